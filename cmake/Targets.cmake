@@ -1,0 +1,28 @@
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
+find_program(MOLD mold)
+if(MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+add_link_options(LINKER:--as-needed)
+
+# A fused multiply-add would round differently from ONNX Runtime and from one SIMD target to the next.
+add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers -Wno-sign-compare
+                    -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 raises these wrongly inside std::string and std::optional.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(QT_NO_KEYWORDS)
+
+# A static library of every source file in and below `folder`, so that a new file needs no build change.
+function(quantscope_library name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+  add_library(quantscope_${name} STATIC ${sources})
+  set_target_properties(quantscope_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(quantscope_${name} PUBLIC ${ARGN})
+endfunction()

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/model/model.h"
+#include "core/numeric/statistics.h"
+#include "core/plan/scheme.h"
+
+namespace quantscope {
+
+struct Suggestion {
+  Scheme scheme;       // only its weight settings count
+  std::string reason;  // in plain words
+  double sqnrDb = 0;   // of the weights; for a large layer, measured on some of its channels
+};
+
+// What a stored tensor looks like, whatever the plan.
+struct LayerReview {
+  Statistics statistics;
+  bool quantizable = false;  // by its use and by its values
+  std::string reason;        // why not
+  std::string diagnosis;     // NaN, Inf, dead channels or a tiny range, with the remedy; else empty
+  Suggestion suggestion;     // float, with `reason`, for a layer that is kept
+};
+
+// Reads the tensor once. Not cached: keep the result.
+LayerReview reviewLayer(const Layer& layer);
+
+// The suggestion once the layer's effect on the model's output is known: wider where `measured`, alone,
+// leaves the output at a poor SQNR; narrower where it leaves a wide margin.
+Suggestion suggestWithSensitivity(const Layer& layer, const LayerReview& review, const Scheme& measured,
+                                  double outputSqnrDb);
+
+// `current` with the suggestion's weight settings; activations and rounding stay.
+Scheme applySuggestion(const Scheme& current, const Suggestion& suggestion);
+
+}  // namespace quantscope

@@ -1,0 +1,43 @@
+#include "core/base/atomic_file.h"
+
+#include <fmt/format.h>
+
+#include <QFile>
+#include <QSaveFile>
+
+#include "core/base/error.h"
+
+namespace quantscope {
+
+AtomicFile::AtomicFile(const std::filesystem::path& path)
+    : file_(std::make_unique<QSaveFile>(QFile::decodeName(path.c_str()))) {
+  if (!file_->open(QIODevice::WriteOnly)) {
+    throw InputError(fmt::format("Cannot write {}: {}.", path.string(), file_->errorString().toStdString()));
+  }
+}
+
+AtomicFile::~AtomicFile() = default;
+
+void AtomicFile::write(std::string_view bytes) {
+  const auto length = static_cast<qint64>(bytes.size());
+  if (length > 0 && file_->write(bytes.data(), length) != length) fail();
+  size_ += length;
+}
+
+void AtomicFile::commit() {
+  // Qt 6.4's commit() overlooks a failure to write its own buffer.
+  if (!file_->flush() || !file_->commit()) fail();
+}
+
+void AtomicFile::fail() const {
+  throw Error(fmt::format("Writing {} failed: {}. Any earlier file of that name is unchanged.",
+                          file_->fileName().toStdString(), file_->errorString().toStdString()));
+}
+
+void writeFileAtomically(const std::filesystem::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+}  // namespace quantscope

@@ -1,0 +1,30 @@
+#include "core/base/memory.h"
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+#include <string>
+
+namespace quantscope {
+namespace {
+
+constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+
+// The number that follows `key` in a file of words, or the file's first word if `key` is empty.
+int64_t readNumber(const char* path, const std::string& key, int64_t fallback) {
+  std::ifstream file(path);
+  for (std::string word; word != key && file >> word;) continue;
+  int64_t number = 0;
+  return file >> number ? number : fallback;
+}
+
+}  // namespace
+
+int64_t availableMemory() {
+  const int64_t system = 1024 * readNumber("/proc/meminfo", "MemAvailable:", kUnlimited / 1024);
+  const int64_t container = readNumber("/sys/fs/cgroup/memory.max", "", kUnlimited) -
+                            readNumber("/sys/fs/cgroup/memory.stat", "anon", 0);
+  return std::min(system, container);
+}
+
+}  // namespace quantscope

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "core/analysis/estimate.h"
+#include "core/analysis/preview.h"
+#include "core/export/verdict.h"
+
+namespace quantscope {
+
+struct Exported {
+  std::vector<std::filesystem::path> files;  // the model first
+  Estimate estimate;
+  std::optional<Preview> preview;
+  Verdict verdict;
+};
+
+// Writes atomically, then reopens and checks the file. With `verify` it also previews the plan, runs
+// the file with optimizations off and on, and holds it against the preview. Throws InputError if
+// `path` is the source or one of its data files.
+Exported exportModel(const Workspace& workspace, const Plan& plan, const std::filesystem::path& path,
+                     bool verify, const Progress& progress = {});
+
+}  // namespace quantscope

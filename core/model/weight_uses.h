@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/model/graph.h"
+#include "core/numeric/layout.h"
+
+namespace quantscope {
+
+// A node that takes a stored tensor as its weight, directly or through constant layout operators.
+struct WeightUse {
+  const onnx::NodeProto* node;
+  int input;
+};
+
+struct Weight {
+  std::vector<WeightUse> uses;  // in graph order, never empty
+  ChannelLayout layout;         // of the stored tensor, as the first use sees it
+  std::optional<int> channelAxis;
+};
+
+// The float initializers that can be quantized, by name. Points into the network.
+std::unordered_map<std::string, Weight> findWeights(const Network& network, const GraphIndex& index);
+
+}  // namespace quantscope

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/numeric/statistics.h"
+
+namespace quantscope {
+
+// What one activation tensor held over a stream of samples, in memory that does not grow with them.
+// Values that are not finite are counted apart.
+class Distribution {
+ public:
+  Distribution() = default;
+  Distribution(std::span<const float> sample, const ChannelLayout& layout);
+
+  // Appends later samples. If their channel count differs, all channels become one.
+  Distribution& operator+=(const Distribution& later);
+
+  int64_t finiteCount() const;
+  int64_t nonFiniteCount() const;
+  Interval extremes() const;
+  const std::vector<Interval>& channelRanges() const;
+  std::vector<double> channelMeanSquares() const;
+
+  // The interval that a grid of `levels` steps should cover; it lies within extremes().
+  Interval chooseRange(const RangeMethod& method, int levels, bool symmetric) const;
+
+  // Percentiles and the outlier ratio are read off the histogram; the rest is exact.
+  Statistics statistics() const;
+};
+
+}  // namespace quantscope

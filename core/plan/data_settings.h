@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/numeric/tensor.h"
+
+namespace quantscope {
+
+struct ImageSize {
+  int width = 0;
+  int height = 0;  // 0 in a resize: `width` is the shorter side, and the aspect is kept
+
+  bool operator==(const ImageSize&) const = default;
+};
+
+// How an image becomes a sample: resize, crop the centre, scale to 0..1, subtract, divide.
+struct ImageSettings {
+  std::optional<ImageSize> resize;  // none: to the model's size
+  std::optional<ImageSize> crop;
+  std::vector<float> mean;  // none, one, or one a channel
+  std::vector<float> deviation;
+  bool bgr = false;
+
+  bool operator==(const ImageSettings&) const = default;
+};
+
+// Where samples come from. An empty path means none.
+struct DataSettings {
+  std::filesystem::path samples;     // to calibrate and search
+  std::filesystem::path evaluation;  // only to measure; by default the samples
+  std::filesystem::path labels;      // of the evaluation samples
+  std::map<std::string, Shape> inputShapes;
+  ImageSettings images;
+
+  bool operator==(const DataSettings&) const = default;
+};
+
+// These throw InputError.
+ImageSettings imagePreset(std::string_view name);                      // "imagenet"
+ImageSize parseImageSize(std::string_view text);                       // "256" or "320x48", width first
+std::vector<float> parseChannelValues(std::string_view text);          // "0.485,0.456,0.406"
+std::pair<std::string, Shape> parseInputShape(std::string_view text);  // "x=1x3x224x224"
+
+}  // namespace quantscope

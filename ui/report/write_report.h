@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/export/report.h"
+
+namespace quantscope {
+
+// Builds the report and writes it atomically: a PDF or a CSV, by the path's extension. Safe on a
+// worker thread; needs a QGuiApplication (an offscreen one will do) for the PDF's fonts.
+void writeReport(const Workspace& workspace, const Plan& plan, Findings findings,
+                 const std::filesystem::path& path, const Progress& progress = {});
+
+}  // namespace quantscope
