@@ -10,9 +10,11 @@
 
 namespace quantscope {
 
+inline constexpr int kLongestImageSide = 16384;
+
 struct ImageSize {
   int width = 0;
-  int height = 0;  // 0 in a resize: `width` is the shorter side, and the aspect is kept
+  int height = 0;  // 0: a resize takes `width` as the shorter side and keeps the aspect; a crop is square
 
   bool operator==(const ImageSize&) const = default;
 };
@@ -44,5 +46,10 @@ ImageSettings imagePreset(std::string_view name);                      // "image
 ImageSize parseImageSize(std::string_view text);                       // "256" or "320x48", width first
 std::vector<float> parseChannelValues(std::string_view text);          // "0.485,0.456,0.406"
 std::pair<std::string, Shape> parseInputShape(std::string_view text);  // "x=1x3x224x224"
+Shape parseShape(std::string_view text);                               // "1x3x224x224" or "scalar"
+
+// As the functions above read them.
+std::string spelled(const ImageSize& size);
+std::string spelled(const Shape& shape);
 
 }  // namespace quantscope

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// JSON as people edit it, read so that every value knows its line.
+namespace quantscope {
+
+struct JsonValue {
+  enum class Kind { Null, Boolean, Number, Text, List, Object };
+
+  Kind kind = Kind::Null;
+  std::string key;                  // as written, for a member of an object
+  std::string text;                 // a string's content, a number's digits, "true" or "false"
+  std::vector<JsonValue> children;  // in the order written, repeated keys included
+  int line = 1;
+};
+
+// Also takes UTF-16, a byte-order mark, comments and trailing commas. Throws InputError with the line.
+JsonValue parseEditedJson(std::string_view text);
+
+// The text in quotes; none if it is not valid UTF-8, which JSON cannot hold.
+std::optional<std::string> jsonString(std::string_view text);
+
+}  // namespace quantscope

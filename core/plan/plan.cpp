@@ -1,0 +1,94 @@
+#include "core/plan/plan.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/model/graph.h"
+#include "core/plan/target.h"
+
+namespace quantscope {
+namespace {
+
+std::string mention(const LayerId& id) {
+  return id.graph.empty() ? fmt::format("\"{}\"", id.name) : fmt::format("\"{}\" in {}", id.name, id.graph);
+}
+
+std::vector<std::string> missingNodes(const Plan& plan, const Model& model) {
+  if (plan.nodes.empty()) return {};
+  auto unseen = plan.nodes;
+  forEachGraph(model.network->proto.graph(), [&](const onnx::GraphProto& graph) {
+    for (const onnx::NodeProto& node : graph.node()) unseen.erase(node.name());
+  });
+  std::vector<std::string> names;
+  names.reserve(unseen.size());
+  for (const auto& [name, activations] : unseen) names.push_back(fmt::format("\"{}\"", name));
+  return names;
+}
+
+}  // namespace
+
+Scheme Plan::schemeOf(const Layer& layer) const {
+  if (layer.quantizable) {
+    if (const auto found = layers.find(layer.id); found != layers.end()) return found->second;
+    if (layer.source.size() >= minElements) return defaults;
+  }
+  return {.format = Format::Float};
+}
+
+Plan planForTarget(std::string_view target) {
+  const Target& row = findTarget(target);
+  return {.target = std::string(row.name), .defaults = row.defaults};
+}
+
+std::vector<size_t> matchLayers(const Model& model, std::string_view glob) {
+  std::vector<size_t> matches;
+  const Layer* kept = nullptr;
+  for (size_t i = 0; i < model.layers.size(); ++i) {
+    const Layer& layer = model.layers[i];
+    if (layer.id.name != glob && !matchesGlob(glob, layer.id.name)) continue;
+    if (layer.quantizable) {
+      matches.push_back(i);
+    } else if (!kept) {
+      kept = &layer;
+    }
+  }
+  if (!matches.empty()) return matches;
+  if (kept) {
+    throw InputError(fmt::format("\"{}\" matches no layer that can be quantized. {} stays float: {}", glob,
+                                 mention(kept->id), kept->reason));
+  }
+  throw InputError(fmt::format("\"{}\" matches no layer of {}. `quantscope inspect` lists their names.", glob,
+                               model.path.filename().string()));
+}
+
+void checkPlanFits(const Plan& plan, const Model& model) {
+  std::set<LayerId> unseen = plan.pinned;
+  for (const auto& [id, scheme] : plan.layers) unseen.insert(id);
+  std::vector<std::string> unquantizable;
+  for (const Layer& layer : model.layers) {
+    unseen.erase(layer.id);
+    const auto entry = plan.layers.find(layer.id);
+    if (!layer.quantizable && entry != plan.layers.end() && entry->second.format != Format::Float) {
+      unquantizable.push_back(mention(layer.id));
+    }
+  }
+  std::vector<std::string> missing;
+  std::ranges::transform(unseen, std::back_inserter(missing), mention);
+
+  std::vector<std::string> problems;
+  const auto add = [&](std::string_view what, const std::vector<std::string>& names) {
+    if (!names.empty()) problems.push_back(fmt::format("{} {}", what, listed(names, 5)));
+  };
+  add("has no layer", missing);
+  add("cannot quantize", unquantizable);
+  add("has no node", missingNodes(plan, model));
+  if (problems.empty()) return;
+  throw InputError(
+      fmt::format("The plan does not fit {}, which {}. Remove these entries, or open the model that the "
+                  "plan was made for.",
+                  model.path.filename().string(), fmt::join(problems, ", and ")));
+}
+
+}  // namespace quantscope

@@ -1,0 +1,233 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <QFile>
+#include <cmath>
+#include <functional>
+
+#include "core/base/error.h"
+#include "core/base/parse.h"
+#include "core/base/text.h"
+#include "core/plan/edited_json.h"
+#include "core/plan/plan_file.h"
+
+namespace quantscope {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = JsonValue::Kind;
+using Value = const JsonValue&;
+
+constexpr qint64 kLargestPlanBytes = qint64{64} << 20;
+
+[[noreturn]] void refuse(Value value, std::string_view problem) {
+  const std::string key = value.key.empty() ? "" : fmt::format(", \"{}\"", value.key);
+  throw InputError(fmt::format("Line {}{}: {}", value.line, key, problem));
+}
+
+Value expect(Value value, Kind kind, std::string_view wanted) {
+  if (value.kind != kind) refuse(value, fmt::format("This must be {}.", wanted));
+  return value;
+}
+
+const std::vector<JsonValue>& itemsOf(Value value) {
+  return expect(value, Kind::List, "a list in [ ]").children;
+}
+
+// Text that is not UTF-8 is written as {"hex": "ff00"}.
+std::string textOf(Value value) {
+  if (value.kind == Kind::Object && value.children.size() == 1 && lowercase(value.children[0].key) == "hex") {
+    const QByteArray digits = QByteArray::fromStdString(lowercase(value.children[0].text));
+    const QByteArray bytes = QByteArray::fromHex(digits);
+    if (bytes.toHex() != digits) refuse(value, "This must be two hexadecimal digits for each byte.");
+    return bytes.toStdString();
+  }
+  return expect(value, Kind::Text, "text in double quotes").text;
+}
+
+bool flagOf(Value value) {
+  return expect(value, Kind::Boolean, "true or false").text == "true";
+}
+
+int64_t countOf(Value value) {
+  const auto count = parseNumber<int64_t>(expect(value, Kind::Number, "a whole number").text);
+  if (!count || *count < 0) refuse(value, "This must be a whole number, 0 or more.");
+  return *count;
+}
+
+// What `parse` makes of a text or a bare number, with the place added to its refusal.
+template <class Parse>
+auto parsed(Value value, const Parse& parse) {
+  const std::string text = value.kind == Kind::Number ? value.text : textOf(value);
+  try {
+    return parse(text);
+  } catch (const InputError& error) {
+    refuse(value, error.what());
+  }
+}
+
+struct Key {
+  std::string_view name;
+  std::function<void(Value)> read;
+};
+
+const JsonValue* findMember(Value object, std::string_view key) {
+  const auto& members = expect(object, Kind::Object, "an object in { }").children;
+  const auto found = std::ranges::find(members, key, [](Value member) { return lowercase(member.key); });
+  return found == members.end() ? nullptr : &*found;
+}
+
+void require(Value object, std::string_view key) {
+  if (!findMember(object, key)) refuse(object, fmt::format("This entry needs a \"{}\".", key));
+}
+
+// Reads the members in the order of `keys`, so that a later one may depend on an earlier one.
+void readObject(Value object, const std::vector<Key>& keys) {
+  std::vector<const JsonValue*> members(keys.size());
+  for (Value member : expect(object, Kind::Object, "an object in { }").children) {
+    const auto key = std::ranges::find(keys, lowercase(member.key), &Key::name);
+    if (key == keys.end()) {
+      std::vector<std::string_view> names;
+      std::ranges::transform(keys, std::back_inserter(names), &Key::name);
+      refuse(member, fmt::format("This key is unknown. The keys here are {}.", fmt::join(names, ", ")));
+    }
+    if (const JsonValue* earlier = std::exchange(members[key - keys.begin()], &member)) {
+      refuse(member, fmt::format("This key is also on line {}. Keep one of the two.", earlier->line));
+    }
+  }
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (members[i]) keys[i].read(*members[i]);
+  }
+}
+
+[[noreturn]] void refuseRepeat(Value entry, std::string_view name) {
+  refuse(entry, fmt::format("\"{}\" has an earlier entry. Keep one of the two.", name));
+}
+
+std::optional<RangeMethod> parseOptionalRange(std::string_view text) {
+  if (lowercase(trimmed(text)) == "auto") return std::nullopt;
+  return parseRangeMethod(text);
+}
+
+std::vector<Key> schemeKeys(Scheme& scheme) {
+  return {{"format", [&](Value v) { scheme.format = parsed(v, parseFormat); }},
+          {"symmetry", [&](Value v) { scheme.symmetry = parsed(v, parseSymmetry); }},
+          {"granularity", [&](Value v) { scheme.granularity = parsed(v, parseGranularity); }},
+          {"range", [&](Value v) { scheme.range = parsed(v, parseOptionalRange); }},
+          {"rounding", [&](Value v) { scheme.rounding = parsed(v, parseRounding); }},
+          {"reduce_range", [&](Value v) { scheme.reducedRange = flagOf(v); }},
+          {"scale_group", [&](Value v) { scheme.scaleGroup = textOf(v); }},
+          {"activations", [&](Value v) { scheme.activations = parsed(v, parseActivations); }},
+          {"activation_range", [&](Value v) { scheme.activationRange = parsed(v, parseOptionalRange); }}};
+}
+
+void readLayers(Value list, Plan& plan) {
+  std::set<LayerId> seen;
+  for (Value entry : itemsOf(list)) {
+    LayerId id;
+    bool pinned = false;
+    Scheme scheme = plan.defaults;
+    std::vector<Key> keys = schemeKeys(scheme);
+    const bool hasSetting =
+        std::ranges::any_of(keys, [&](const Key& key) { return findMember(entry, key.name); });
+    keys.insert(keys.begin(), {{"name", [&](Value v) { id.name = textOf(v); }},
+                               {"graph", [&](Value v) { id.graph = textOf(v); }},
+                               {"pinned", [&](Value v) { pinned = flagOf(v); }}});
+    readObject(entry, keys);
+    require(entry, "name");
+    if (!seen.insert(id).second) refuseRepeat(entry, id.name);
+    if (pinned) plan.pinned.insert(id);
+    if (hasSetting || !pinned) plan.layers.emplace(id, scheme);
+  }
+}
+
+// A list of entries that each hold a name and one more key.
+template <class Setting, class Parse>
+void readNamed(Value list, std::string_view key, const Parse& parse, std::map<std::string, Setting>& byName) {
+  for (Value entry : itemsOf(list)) {
+    std::string name;
+    Setting setting{};
+    readObject(entry, {{"name", [&](Value v) { name = textOf(v); }},
+                       {key, [&](Value v) { setting = parsed(v, parse); }}});
+    require(entry, "name");
+    require(entry, key);
+    if (!byName.emplace(name, setting).second) refuseRepeat(entry, name);
+  }
+}
+
+std::vector<float> numbersOf(Value value) {
+  std::vector<float> numbers;
+  for (Value item : value.kind == Kind::Number ? std::span(&value, 1) : std::span(itemsOf(value))) {
+    const auto number = parseNumber<float>(expect(item, Kind::Number, "a number").text);
+    if (!number) refuse(item, "This number is out of range.");
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+void readImages(Value object, ImageSettings& images) {
+  readObject(object, {{"resize", [&](Value v) { images.resize = parsed(v, parseImageSize); }},
+                      {"crop", [&](Value v) { images.crop = parsed(v, parseImageSize); }},
+                      {"mean", [&](Value v) { images.mean = numbersOf(v); }},
+                      {"std", [&](Value v) { images.deviation = numbersOf(v); }},
+                      {"bgr", [&](Value v) { images.bgr = flagOf(v); }}});
+}
+
+void readData(Value object, const fs::path& folder, DataSettings& data) {
+  const auto pathOf = [&](Value value) -> fs::path {
+    const std::string path = textOf(value);
+    if (path.empty() || folder.empty()) return path;
+    return path == "." ? folder : folder / path;
+  };
+  readObject(object, {{"samples", [&](Value v) { data.samples = pathOf(v); }},
+                      {"eval", [&](Value v) { data.evaluation = pathOf(v); }},
+                      {"labels", [&](Value v) { data.labels = pathOf(v); }},
+                      {"input_shapes", [&](Value v) { readNamed(v, "shape", parseShape, data.inputShapes); }},
+                      {"images", [&](Value v) { readImages(v, data.images); }}});
+}
+
+// Comes before all else, since a newer plan may hold keys that we do not know.
+void checkVersion(Value root) {
+  const JsonValue* written = root.kind == Kind::Object ? findMember(root, "version") : nullptr;
+  if (!written) {
+    throw InputError(fmt::format("This is no plan, which starts with {{\"version\": {}.", kPlanVersion));
+  }
+  const int64_t version = countOf(*written);
+  if (version < 1) refuse(*written, "Versions start at 1.");
+  if (version > kPlanVersion) {
+    refuse(*written, fmt::format("The plan has version {}, and this Quantscope reads up to version {}. Open "
+                                 "it with a newer Quantscope.",
+                                 version, kPlanVersion));
+  }
+}
+
+}  // namespace
+
+Plan planFromJson(std::string_view text, const fs::path& folder) {
+  if (trimmed(text).empty()) throw InputError("The plan is empty.");
+  const JsonValue root = parseEditedJson(text);
+  checkVersion(root);
+  Plan plan;
+  readObject(root, {{"version", [](Value) {}},
+                    {"target", [&](Value v) { plan = parsed(v, planForTarget); }},
+                    {"defaults", [&](Value v) { readObject(v, schemeKeys(plan.defaults)); }},
+                    {"min_elements", [&](Value v) { plan.minElements = countOf(v); }},
+                    {"layers", [&](Value v) { readLayers(v, plan); }},
+                    {"nodes", [&](Value v) { readNamed(v, "activations", parseActivations, plan.nodes); }},
+                    {"data", [&](Value v) { readData(v, folder, plan.data); }}});
+  return plan;
+}
+
+Plan loadPlan(const fs::path& path) {
+  try {
+    QFile file(QFile::decodeName(path.c_str()));
+    if (!file.open(QIODevice::ReadOnly)) throw InputError(file.errorString().toStdString() + ".");
+    const std::string text = file.read(kLargestPlanBytes + 1).toStdString();
+    if (std::ssize(text) > kLargestPlanBytes) throw InputError("It is over 64 MiB, which no plan is.");
+    return planFromJson(text, fs::absolute(path).parent_path());
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("Cannot load the plan {}. {}", path.string(), error.what()));
+  }
+}
+
+}  // namespace quantscope

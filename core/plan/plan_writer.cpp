@@ -1,0 +1,148 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <QByteArray>
+
+#include "core/base/atomic_file.h"
+#include "core/plan/edited_json.h"
+#include "core/plan/plan_file.h"
+
+namespace quantscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Pieces of JSON, such as an object's members or a list's items.
+using Pieces = std::vector<std::string>;
+
+std::string text(std::string_view value) {
+  if (auto quoted = jsonString(value)) return *quoted;
+  const QByteArray hex = QByteArray(value.data(), std::ssize(value)).toHex();
+  return fmt::format(R"({{"hex": "{}"}})", hex.constData());
+}
+
+std::string member(std::string_view key, std::string_view value) {
+  return fmt::format("\"{}\": {}", key, value);
+}
+
+std::string oneLine(const Pieces& members) {
+  return fmt::format("{{{}}}", fmt::join(members, ", "));
+}
+
+// A line for each piece, between brackets that stand at this depth.
+std::string block(std::string_view brackets, const Pieces& pieces, size_t depth) {
+  if (pieces.empty()) return std::string(brackets);
+  const std::string indent = "\n" + std::string(2 * depth, ' ');
+  const std::string separator = "," + indent + "  ";
+  return fmt::format("{0}{1}  {2}{1}{3}", brackets[0], indent, fmt::join(pieces, separator), brackets[1]);
+}
+
+// Every setting, the format first.
+Pieces settingsOf(const Scheme& scheme) {
+  const auto range = [](const std::optional<RangeMethod>& method) {
+    return text(method ? nameOf(*method) : "auto");
+  };
+  return {member("format", text(nameOf(scheme.format))),
+          member("symmetry", text(nameOf(scheme.symmetry))),
+          member("granularity", text(nameOf(scheme.granularity))),
+          member("range", range(scheme.range)),
+          member("rounding", text(nameOf(scheme.rounding))),
+          member("reduce_range", scheme.reducedRange ? "true" : "false"),
+          member("scale_group", text(scheme.scaleGroup)),
+          member("activations", text(nameOf(scheme.activations))),
+          member("activation_range", range(scheme.activationRange))};
+}
+
+// Never empty, so that a layer with a scheme of its own differs from one that is only pinned.
+Pieces differences(const Scheme& scheme, const Pieces& defaults) {
+  const Pieces all = settingsOf(scheme);
+  Pieces changed;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (all[i] != defaults[i]) changed.push_back(all[i]);
+  }
+  return changed.empty() ? Pieces{all.front()} : changed;
+}
+
+Pieces layerEntries(const Plan& plan) {
+  const Pieces defaults = settingsOf(plan.defaults);
+  std::set<LayerId> named = plan.pinned;
+  for (const auto& [id, scheme] : plan.layers) named.insert(id);
+  Pieces entries;
+  for (const LayerId& id : named) {
+    Pieces members{member("name", text(id.name))};
+    if (!id.graph.empty()) members.push_back(member("graph", text(id.graph)));
+    if (plan.pinned.contains(id)) members.push_back(member("pinned", "true"));
+    if (const auto own = plan.layers.find(id); own != plan.layers.end()) {
+      std::ranges::copy(differences(own->second, defaults), std::back_inserter(members));
+    }
+    entries.push_back(oneLine(members));
+  }
+  return entries;
+}
+
+Pieces nodeEntries(const Plan& plan) {
+  Pieces entries;
+  for (const auto& [name, activations] : plan.nodes) {
+    entries.push_back(
+        oneLine({member("name", text(name)), member("activations", text(nameOf(activations)))}));
+  }
+  return entries;
+}
+
+fs::path asWritten(const fs::path& path, const fs::path& folder) {
+  if (folder.empty()) return path;
+  const fs::path whole = fs::absolute(path);
+  const fs::path relative = whole.lexically_relative(fs::absolute(folder));
+  return relative.empty() || *relative.begin() == ".." ? whole : relative;
+}
+
+Pieces imageMembers(const ImageSettings& images) {
+  const auto numbers = [](const std::vector<float>& values) {
+    return fmt::format("[{}]", fmt::join(values, ", "));
+  };
+  Pieces members;
+  if (images.resize) members.push_back(member("resize", text(spelled(*images.resize))));
+  if (images.crop) members.push_back(member("crop", text(spelled(*images.crop))));
+  if (!images.mean.empty()) members.push_back(member("mean", numbers(images.mean)));
+  if (!images.deviation.empty()) members.push_back(member("std", numbers(images.deviation)));
+  if (images.bgr) members.push_back(member("bgr", "true"));
+  return members;
+}
+
+Pieces dataMembers(const DataSettings& data, const fs::path& folder) {
+  Pieces members;
+  const auto addPath = [&](std::string_view key, const fs::path& path) {
+    if (!path.empty()) members.push_back(member(key, text(asWritten(path, folder).generic_string())));
+  };
+  addPath("samples", data.samples);
+  addPath("eval", data.evaluation);
+  addPath("labels", data.labels);
+  Pieces shapes;
+  for (const auto& [name, shape] : data.inputShapes) {
+    shapes.push_back(oneLine({member("name", text(name)), member("shape", text(spelled(shape)))}));
+  }
+  if (!shapes.empty()) members.push_back(member("input_shapes", block("[]", shapes, 2)));
+  const Pieces images = imageMembers(data.images);
+  if (!images.empty()) members.push_back(member("images", block("{}", images, 2)));
+  return members;
+}
+
+}  // namespace
+
+std::string planToJson(const Plan& plan, const fs::path& folder) {
+  // The defaults are written in full, so that the plan keeps its meaning if a target's should change.
+  const Pieces members{member("version", std::to_string(kPlanVersion)),
+                       member("target", text(plan.target)),
+                       member("defaults", block("{}", settingsOf(plan.defaults), 1)),
+                       member("min_elements", std::to_string(plan.minElements)),
+                       member("layers", block("[]", layerEntries(plan), 1)),
+                       member("nodes", block("[]", nodeEntries(plan), 1)),
+                       member("data", block("{}", dataMembers(plan.data, folder), 1))};
+  return block("{}", members, 0) + "\n";
+}
+
+void savePlan(const Plan& plan, const fs::path& path) {
+  writeFileAtomically(path, planToJson(plan, fs::absolute(path).parent_path()));
+}
+
+}  // namespace quantscope
