@@ -32,6 +32,17 @@ struct Network {
   void assign(onnx::TensorProto& initializer, const std::string& name, const TensorSource& source);
 };
 
+bool isStub(const onnx::TensorProto& tensor);
+
+// Replaces the tensor's type, shape and values, and keeps its name and metadata.
+void storeInline(onnx::TensorProto& proto, const Tensor& tensor);
+
+// The tensor's shape. Throws InputError if no tensor can have it.
+Shape checkedShape(const onnx::TensorProto& proto);
+
+// Throws InputError unless this many bytes are what the tensor's type and shape need.
+void requireByteCount(const onnx::TensorProto& proto, int64_t bytes);
+
 // The values of a numeric TensorProto that holds them itself, in any field. Throws InputError.
 Tensor tensorFromProto(const onnx::TensorProto& proto);
 

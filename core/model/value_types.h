@@ -5,7 +5,13 @@
 
 #include "core/model/model.h"
 
+namespace onnx {
+class ValueInfoProto;
+}
+
 namespace quantscope {
+
+Port portOf(const onnx::ValueInfoProto& declaration);
 
 // What onnx's inference and the file's declarations know of each tensor value, in any graph,
 // initializers included. Values of unknown type, and those that are no tensors, are absent.
