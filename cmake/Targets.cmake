@@ -19,6 +19,10 @@ endif()
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(QT_NO_KEYWORDS)
 
+# The target `autogen` makes the moc files that clang-tidy needs, and compiles nothing.
+set(CMAKE_GLOBAL_AUTOGEN_TARGET ON)
+set(CMAKE_AUTOGEN_ORIGIN_DEPENDS OFF)
+
 # A static library of every source file in and below `folder`, so that a new file needs no build change.
 function(quantscope_library name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)

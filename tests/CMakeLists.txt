@@ -28,3 +28,5 @@ foreach(folder base numeric model plan samples runtime prepare calibrate quantiz
 endforeach()
 quantscope_tests(app quantscope_export)
 add_dependencies(tests quantscope)
+
+add_subdirectory(fuzz)

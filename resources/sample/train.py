@@ -29,7 +29,9 @@ REQUIRED_ACCURACY = 0.9
 class Convolution(nn.Module):
     """A convolution and its normalization."""
 
-    def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1
+    ) -> None:
         """Pad so that only the stride changes the image's size."""
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)

@@ -1,0 +1,15 @@
+# Each NAME_fuzzer.cpp is one libFuzzer program. The target `fuzzers` builds them all. Without the
+# `fuzz` preset they are only compiled, which keeps them under the eyes of the linter.
+add_custom_target(fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+    add_executable(${name} EXCLUDE_FROM_ALL ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT EXCLUDE_FROM_ALL ${source})
+  endif()
+  target_link_libraries(${name} PRIVATE quantscope_samples)
+  add_dependencies(fuzzers ${name})
+endforeach()
