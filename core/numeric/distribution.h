@@ -4,7 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "core/numeric/log_histogram.h"
 #include "core/numeric/statistics.h"
+#include "core/numeric/summary.h"
 
 namespace quantscope {
 
@@ -29,6 +31,17 @@ class Distribution {
 
   // Percentiles and the outlier ratio are read off the histogram; the rest is exact.
   Statistics statistics() const;
+
+ private:
+  void addChannels(const Distribution& later);
+  Interval movingAverage(double momentum) const;
+
+  Summary summary_;
+  LogHistogram histogram_;
+  std::vector<double> channelSquares_;
+  // The extremes of each of the latest samples. Earlier ones are averaged into the first entry.
+  std::vector<Interval> sampleRanges_;
+  int64_t sampleCount_ = 0;
 };
 
 }  // namespace quantscope

@@ -35,7 +35,8 @@ struct Grid {
 
 // Values must be finite. A symmetric min-max scale is max|x| / highestCode, as in ONNX Runtime's
 // tools; a symmetric unsigned grid has its zero point in the middle. `importance`, if given, has a
-// weight for each value's squared error, and steers the Mse search.
+// weight for each value's squared error, and steers the Mse search. Percentile P runs from the
+// (100 − P)th to the Pth. Entropy needs tiles of 256 values and of four for each level; else it is Mse.
 Grid chooseGrid(std::span<const float> values, const Tiling& tiling, const GridSettings& settings,
                 std::span<const float> importance = {});
 

@@ -11,7 +11,7 @@
 
 #include "core/base/error.h"
 #include "core/numeric/chunks.h"
-#include "core/numeric/small_float.h"
+#include "core/numeric/kernels.h"
 
 namespace quantscope {
 namespace {
@@ -201,7 +201,11 @@ Tensor convert(const Tensor& tensor, ElementType type) {
   }
   Tensor result(type, tensor.shape());
   forEachChunk(tensor.size(), kChunkSize, [&](int64_t first, int64_t count) {
-    if (isFloat(tensor.type()) || isFloat(type)) {
+    if (type == ElementType::Float32 && isFloat(tensor.type()) && bitsOf(tensor.type()) == 16) {
+      const Coder coder(tensor.type() == ElementType::Float16 ? Format::Fp16 : Format::Bf16);
+      kernels().decode(coder, &tensor.values<std::byte>()[2 * first], {},
+                       result.fill<float>().subspan(first, count));
+    } else if (isFloat(tensor.type()) || isFloat(type)) {
       convertThrough<double>(tensor, result, first, count);
     } else {
       convertThrough<int64_t>(tensor, result, first, count);

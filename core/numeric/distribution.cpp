@@ -1,0 +1,165 @@
+#include "core/numeric/distribution.h"
+
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "core/numeric/histogram_ranges.h"
+#include "core/numeric/tiles.h"
+
+namespace quantscope {
+namespace {
+
+// At a momentum of 0.99, what came before this many samples weighs less than 0.004%.
+constexpr int64_t kRememberedSamples = 1024;
+
+// Adds the squares of `count` values to as many sums, in groups that the compiler can do on vectors.
+void addSquares(const float* values, int64_t count, double* sums) {
+  int64_t at = 0;
+  for (; at + 4 <= count; at += 4) {
+    for (int64_t i = at; i < at + 4; ++i) sums[i] += static_cast<double>(values[i]) * values[i];
+  }
+  for (; at < count; ++at) sums[at] += static_cast<double>(values[at]) * values[at];
+}
+
+double sumOfSquares(std::span<const float> values) {
+  std::array<double, 8> sums{};
+  size_t at = 0;
+  for (; at + sums.size() <= values.size(); at += sums.size()) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < sums.size(); ++i) sums[i] += static_cast<double>(values[at + i]) * values[at + i];
+  }
+  double sum = std::reduce(sums.begin(), sums.end());
+  for (const double value : values.subspan(at)) sum += value * value;
+  return sum;
+}
+
+std::vector<double> squaresByChannel(std::span<const float> values, int64_t channels, int64_t inner) {
+  std::vector<double> sums(channels);
+  for (size_t at = 0; at < values.size(); at += channels * inner) {
+    if (inner == 1) {
+      addSquares(&values[at], channels, sums.data());
+    } else {
+      for (int64_t c = 0; c < channels; ++c) sums[c] += sumOfSquares(values.subspan(at + c * inner, inner));
+    }
+  }
+  return sums;
+}
+
+Interval blend(Interval from, Interval to, double share) {
+  return {static_cast<float>(std::lerp(from.low, to.low, share)),
+          static_cast<float>(std::lerp(from.high, to.high, share))};
+}
+
+}  // namespace
+
+Distribution::Distribution(std::span<const float> sample, const ChannelLayout& layout)
+    : summary_(sample, layout), histogram_(sample) {
+  std::vector<float> cleaned;
+  if (nonFiniteCount() > 0) {
+    cleaned.assign(sample.begin(), sample.end());
+    std::ranges::replace_if(cleaned, [](float value) { return !std::isfinite(value); }, 0.0F);
+    sample = cleaned;
+  }
+  const int64_t channels = std::ssize(channelRanges());
+  channelSquares_ = squaresByChannel(sample, channels, channels == 1 ? std::ssize(sample) : layout.inner);
+  if (finiteCount() > 0) {
+    sampleRanges_ = {extremes()};
+    sampleCount_ = 1;
+  }
+}
+
+Distribution& Distribution::operator+=(const Distribution& later) {
+  addChannels(later);
+  histogram_ += later.histogram_;
+  sampleRanges_.insert(sampleRanges_.end(), later.sampleRanges_.begin(), later.sampleRanges_.end());
+  sampleCount_ += later.sampleCount_;
+  while (std::ssize(sampleRanges_) > kRememberedSamples) {
+    const auto averaged = static_cast<double>(sampleCount_ - std::ssize(sampleRanges_) + 2);
+    sampleRanges_[0] = blend(sampleRanges_[0], sampleRanges_[1], 1 / averaged);
+    sampleRanges_.erase(sampleRanges_.begin() + 1);
+  }
+  return *this;
+}
+
+void Distribution::addChannels(const Distribution& later) {
+  const std::vector<double>& squares = later.channelSquares_;
+  if (channelSquares_.empty() || squares.empty() || squares.size() == channelSquares_.size()) {
+    channelSquares_.resize(std::max(channelSquares_.size(), squares.size()));
+    for (size_t c = 0; c < squares.size(); ++c) channelSquares_[c] += squares[c];
+    summary_ += later.summary_;
+    return;
+  }
+  channelSquares_ = {std::reduce(channelSquares_.begin(), channelSquares_.end()) +
+                     std::reduce(squares.begin(), squares.end())};
+  Summary merged = later.summary_;
+  merged.mergeChannels();
+  summary_.mergeChannels();
+  summary_ += merged;
+}
+
+int64_t Distribution::finiteCount() const {
+  return summary_.finiteCount;
+}
+
+int64_t Distribution::nonFiniteCount() const {
+  return summary_.nanCount + summary_.infinityCount;
+}
+
+Interval Distribution::extremes() const {
+  return summary_.range;
+}
+
+const std::vector<Interval>& Distribution::channelRanges() const {
+  return summary_.channelRanges;
+}
+
+std::vector<double> Distribution::channelMeanSquares() const {
+  std::vector<double> means = channelSquares_;
+  for (size_t c = 0; c < means.size(); ++c) {
+    means[c] /= static_cast<double>(std::max<int64_t>(summary_.channelCounts[c], 1));
+  }
+  return means;
+}
+
+Interval Distribution::movingAverage(double momentum) const {
+  Interval average = sampleRanges_.front();
+  for (const Interval range : sampleRanges_) average = blend(range, average, momentum);
+  return average;
+}
+
+Interval Distribution::chooseRange(const RangeMethod& method, int levels, bool symmetric) const {
+  using enum RangeMethod::Kind;
+  if (finiteCount() == 0 || method.kind == MinMax) return extremes();
+  if (method.kind == MovingAverage) return movingAverage(method.parameter);
+  const Cumulative histogram(histogram_.bins(extremes()));
+  const Interval chosen = method.kind == Percentile ? percentileRange(histogram, method.parameter)
+                          : method.kind == Mse      ? leastErrorRange(histogram, levels, symmetric)
+                                                    : leastDivergenceRange(histogram, levels, symmetric);
+  // A percentile of values that are nearly all zero would clip away all the others.
+  return reachOf(chosen) > 0 ? chosen : extremes();
+}
+
+Statistics Distribution::statistics() const {
+  Statistics result = summary_.statistics();
+  if (finiteCount() == 0) return result;
+  const Cumulative histogram(histogram_.bins(extremes()));
+  for (size_t i = 0; i < kPercentileRanks.size(); ++i) {
+    const int64_t rank = kPercentileRanks[i] * (finiteCount() - 1) / 100;
+    result.percentiles[i] = histogram.valueAt(static_cast<double>(rank) + 0.5);
+  }
+  const Interval fences = outlierFences(result);
+  const double within = histogram.countUpTo(fences.high) - histogram.countBelow(fences.low);
+  result.outlierRatio = std::clamp(1 - within / histogram.total(), 0.0, 1.0);
+
+  result.histogram.range = extremes();
+  int64_t drawn = 0;
+  for (int bin = 1; bin <= kDrawnBins; ++bin) {
+    const double edge = std::lerp(result.min, result.max, static_cast<double>(bin) / kDrawnBins);
+    const int64_t below = edge < result.max ? std::llround(histogram.countBelow(edge)) : finiteCount();
+    result.histogram.counts.push_back(below - std::exchange(drawn, below));
+  }
+  return result;
+}
+
+}  // namespace quantscope
