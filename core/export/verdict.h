@@ -24,10 +24,31 @@ struct Verdict {
   std::vector<std::string> failures;  // verification did not hold
 
   bool passed() const { return failures.empty(); }
+  std::optional<double> latencyRatio() const;  // this file's time over the float one's
 };
+
+// "passed", "failed", or "unverified" for a file that shows no fault but was not run.
+std::string outcomeOf(const Verdict& verdict);
+
+// "64 samples", or "8 synthetic inputs".
+std::string countedSamples(int64_t count, bool synthetic);
+
+// "0.21 ms", "1250 ms".
+std::string formatLatency(double milliseconds);
+
+// The first output that was held against labels, else the first that holds classes, else null.
+const OutputQuality* classOutputOf(const Quality& quality);
+
+// How many dB an SQNR lies under the expected one. Figures so high that they show only the rounding of
+// the model's own float type count as equal.
+double decibelsLost(double expected, double measured, const Model& original);
+inline constexpr double kToleratedLossDb = 3;
 
 // The verdict in a few plain lines: size, error, accuracy, speed, kernels.
 std::vector<std::string> describe(const Verdict& verdict);
+
+// The part of the verdict that needs no run.
+Verdict compareSizes(const Model& original, const Model& changed);
 
 // Any two models, whoever made them. Throws InputError if their inputs or outputs do not correspond.
 Verdict compareModels(const Model& original, const Model& changed, const Samples& samples,

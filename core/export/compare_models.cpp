@@ -1,0 +1,307 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+
+#include "core/base/parallel.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/export/verdict.h"
+
+namespace quantscope {
+namespace {
+
+constexpr double kSlowerRatio = 1.15;  // less is within the noise of a busy machine
+
+std::string namesOf(const std::vector<Port>& ports) {
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const Port& port : ports) names.push_back(fmt::format("{} ({})", port.name, describe(port)));
+  return names.empty() ? "none" : listed(names, 6);
+}
+
+bool shapesAgree(const Port& a, const Port& b) {
+  if (!a.shape || !b.shape) return true;
+  return std::ranges::equal(*a.shape, *b.shape,
+                            [](int64_t x, int64_t y) { return x < 0 || y < 0 || x == y; });
+}
+
+// For each port of the original, the index of its counterpart: by name, or else by position.
+std::vector<size_t> pairPorts(const Model& original, const Model& changed, std::vector<Port> Model::* side,
+                              std::string_view noun) {
+  const std::vector<Port>& ours = original.*side;
+  const std::vector<Port>& theirs = changed.*side;
+  std::vector<size_t> pairs;
+  for (const Port& port : ours) {
+    const auto found = std::ranges::find(theirs, port.name, &Port::name);
+    if (found != theirs.end()) pairs.push_back(found - theirs.begin());
+  }
+  if (pairs.size() < ours.size()) {
+    pairs.resize(ours.size());
+    std::iota(pairs.begin(), pairs.end(), 0);
+  }
+  bool agree = ours.size() == theirs.size();
+  for (size_t i = 0; agree && i < ours.size(); ++i) agree = shapesAgree(ours[i], theirs[pairs[i]]);
+  if (agree) return pairs;
+  throw InputError(
+      fmt::format("The models cannot be compared, because their {} differ. {} has {}; {} has {}.", noun,
+                  original.path.string(), namesOf(ours), changed.path.string(), namesOf(theirs)));
+}
+
+// Lets the changed model be fed and read as if it were the original.
+class Correspondence {
+ public:
+  Correspondence(const Model& original, const Model& changed)
+      : original_(original),
+        changed_(changed),
+        inputs_(pairPorts(original, changed, &Model::inputs, "inputs")),
+        outputs_(pairPorts(original, changed, &Model::outputs, "outputs")) {}
+
+  Feed feedFor(const Feed& feed) const {
+    Feed result;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const Port& port = changed_.inputs[inputs_[i]];
+      const Tensor& tensor = feed.at(original_.inputs[i].name);
+      result[port.name] = isFloat(port.type) && isFloat(tensor.type()) ? convert(tensor, port.type) : tensor;
+    }
+    return result;
+  }
+
+  std::vector<Tensor> inOriginalOrder(const std::vector<Tensor>& outputs) const {
+    std::vector<Tensor> result;
+    result.reserve(outputs_.size());
+    for (const size_t index : outputs_) result.push_back(outputs[index]);
+    return result;
+  }
+
+ private:
+  const Model& original_;
+  const Model& changed_;
+  std::vector<size_t> inputs_;
+  std::vector<size_t> outputs_;
+};
+
+// The changed model at one level of optimization. Its failures are findings, so they are kept, not thrown.
+struct Trial {
+  struct Result {
+    std::vector<QualityMeter::Reading> readings;
+    std::string problem;
+  };
+
+  Trial(const Model& original, const Model& changed, Optimization optimization, const Samples& samples)
+      : meter(original.outputs, samples) {
+    try {
+      session.emplace(changed.path, optimization);
+    } catch (const Error& error) {
+      problem = error.what();
+    }
+  }
+
+  void add(int64_t sample, const Result& result) {
+    if (problem.empty()) problem = result.problem;
+    if (problem.empty()) meter.add(sample, result.readings);
+  }
+
+  std::optional<Session> session;
+  QualityMeter meter;
+  std::string problem;
+};
+
+double median(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+double millisecondsOf(const Session& session, const Feed& feed, const Progress& progress) {
+  const auto start = std::chrono::steady_clock::now();
+  session.run(feed, progress);
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+class Comparison {
+ public:
+  Comparison(const Model& original, const Model& changed, const Samples& samples, const Progress& progress)
+      : original_(original),
+        changed_(changed),
+        samples_(samples),
+        progress_(progress),
+        correspondence_(original, changed),
+        verdict_(compareSizes(original, changed)) {}
+
+  Verdict run() {
+    // At the defaults, the changed model may unpack its weights to the original's size.
+    verdict_.notRun = memoryShortfall(2 * original_.fileBytes + changed_.fileBytes);
+    if (verdict_.notRun.empty()) measure();
+    return verdict_;
+  }
+
+ private:
+  void measure() {
+    progress_.report("Loading both files");
+    std::optional<Session> reference;
+    try {
+      reference.emplace(original_.path, Optimization::Off);
+    } catch (const Error& error) {
+      verdict_.notRun = error.what();
+      return;
+    }
+    Trial plain(original_, changed_, Optimization::Off, samples_);
+    Trial optimized(original_, changed_, Optimization::Default, samples_);
+    if (plain.problem.empty()) runSamples(*reference, plain, optimized);
+    reference.reset();
+    plain.session.reset();
+
+    if (!plain.problem.empty()) {
+      verdict_.failures.push_back(fmt::format("{} does not load or run. {}", changedName(), plain.problem));
+      return;
+    }
+    if (verdict_.notRun.empty()) verdict_.unoptimized = plain.meter.result();
+    judgeAtDefaults(optimized);
+  }
+
+  void runSamples(const Session& reference, Trial& plain, Trial& optimized) {
+    Stage stage(progress_, "Verifying on samples", samples_.count());
+    const int64_t batch = int64_t{4} * threadCount();
+    for (int64_t first = 0; first < samples_.count() && plain.problem.empty(); first += batch) {
+      std::vector<std::pair<Trial::Result, Trial::Result>> results(std::min(batch, samples_.count() - first));
+      try {
+        parallelFor(std::ssize(results), [&](int64_t i) {
+          const Feed feed = samples_.read(first + i);
+          const std::vector<Tensor> expected = reference.run(feed, progress_);
+          results[i] = {attempt(plain, first + i, feed, expected),
+                        attempt(optimized, first + i, feed, expected)};
+          stage.advance();
+        });
+      } catch (const Error& error) {
+        refuseSamples(error);
+        return;
+      }
+      for (int64_t i = 0; i < std::ssize(results); ++i) {
+        plain.add(first + i, results[i].first);
+        optimized.add(first + i, results[i].second);
+      }
+    }
+  }
+
+  Trial::Result attempt(const Trial& trial, int64_t sample, const Feed& feed,
+                        const std::vector<Tensor>& expected) const {
+    if (!trial.problem.empty()) return {};
+    try {
+      const std::vector<Tensor> actual = trial.session->run(correspondence_.feedFor(feed), progress_);
+      return {trial.meter.compare(sample, expected, correspondence_.inOriginalOrder(actual)), ""};
+    } catch (const Error& error) {
+      return {{}, error.what()};
+    }
+  }
+
+  // The user's own samples must suit the float model; ours need not.
+  void refuseSamples(const Error& error) {
+    if (!samples_.synthetic) {
+      throw InputError(fmt::format("{} cannot be run on {}. {}", original_.path.filename().string(),
+                                   samples_.origin, error.what()));
+    }
+    verdict_.notRun =
+        fmt::format("The float model does not run on synthetic inputs; give it samples. {}", error.what());
+  }
+
+  void judgeAtDefaults(const Trial& optimized) {
+    std::optional<Session> baseline;
+    try {
+      baseline.emplace(original_.path, Optimization::Default);
+      if (verdict_.notRun.empty()) baseline->run(samples_.read(0), progress_);
+    } catch (const Error&) {
+      baseline.reset();
+    }
+    if (!optimized.problem.empty()) {
+      (baseline ? verdict_.failures : verdict_.warnings)
+          .push_back(fmt::format("{} does not load or run at the runtime's default settings{}. {}",
+                                 changedName(), baseline ? "" : ", and neither does the float model",
+                                 optimized.problem));
+      return;
+    }
+    if (verdict_.notRun.empty()) verdict_.optimized = optimized.meter.result();
+    if (verdict_.notRun.empty() && baseline) measureLatency(*baseline, *optimized.session);
+    baseline.reset();
+    progress_.report("Counting kernels");
+    try {
+      verdict_.kernels = countKernels(changed_.path);
+    } catch (const Error& error) {
+      verdict_.warnings.push_back(fmt::format("The kernels could not be counted. {}", error.what()));
+    }
+  }
+
+  // Turn and turn about, so that a change in the machine's load strikes both alike.
+  void measureLatency(const Session& baseline, const Session& session) {
+    constexpr size_t kMostPairs = 60;
+    constexpr size_t kFewestPairs = 3;
+    constexpr double kBudgetMilliseconds = 800;
+    progress_.report("Measuring latency");
+    const Feed feed = samples_.read(0);
+    const Feed changedFeed = correspondence_.feedFor(feed);
+    std::vector<double> times;
+    std::vector<double> ratios;
+    for (double spent = 0;
+         times.size() < kFewestPairs || (times.size() < kMostPairs && spent < kBudgetMilliseconds);) {
+      times.push_back(millisecondsOf(baseline, feed, progress_));
+      const double time = millisecondsOf(session, changedFeed, progress_);
+      ratios.push_back(time / times.back());
+      spent += times.back() + time;
+    }
+    verdict_.floatMilliseconds = median(times);
+    verdict_.milliseconds = median(times) * median(ratios);
+  }
+
+  std::string changedName() const { return changed_.path.filename().string(); }
+
+  const Model& original_;
+  const Model& changed_;
+  const Samples& samples_;
+  const Progress& progress_;
+  Correspondence correspondence_;
+  Verdict verdict_;
+};
+
+void warnOfRuns(Verdict& verdict, const Model& original) {
+  if (verdict.unoptimized && verdict.optimized) {
+    const double plain = verdict.unoptimized->sqnrDb();
+    const double optimized = verdict.optimized->sqnrDb();
+    if (decibelsLost(plain, optimized, original) > kToleratedLossDb) {
+      verdict.warnings.push_back(fmt::format(
+          "At the runtime's default settings the output SQNR falls from {} to {}: its fused kernels compute "
+          "less precisely. Lower the session's optimization level, or choose the storage target.",
+          formatDecibels(plain), formatDecibels(optimized)));
+    }
+  }
+  if (const auto ratio = verdict.latencyRatio(); ratio && *ratio > kSlowerRatio) {
+    const bool onIntegers = verdict.kernels && verdict.kernels->integer > 0;
+    verdict.warnings.push_back(fmt::format(
+        "The file is slower than the float model here: it takes {:.2f}× the time. {}", *ratio,
+        onIntegers ? "Converting activations costs more than the integer kernels save."
+                   : "The storage target keeps float speed, and the server target uses integer kernels."));
+  }
+}
+
+}  // namespace
+
+Verdict compareSizes(const Model& original, const Model& changed) {
+  Verdict verdict{.floatBytes = original.fileBytes, .bytes = changed.fileBytes};
+  const double ratio = static_cast<double>(verdict.bytes) / static_cast<double>(verdict.floatBytes);
+  if (ratio > 1.01) {
+    verdict.warnings.push_back(fmt::format("The file is larger than the float model: {} against {}.",
+                                           formatBytes(verdict.bytes), formatBytes(verdict.floatBytes)));
+  } else if (ratio > 0.99) {
+    verdict.warnings.emplace_back("The size is unchanged: the file is as large as the float model.");
+  }
+  return verdict;
+}
+
+Verdict compareModels(const Model& original, const Model& changed, const Samples& samples,
+                      const Progress& progress) {
+  Verdict verdict = Comparison(original, changed, samples, progress).run();
+  warnOfRuns(verdict, original);
+  return verdict;
+}
+
+}  // namespace quantscope
