@@ -11,4 +11,8 @@ namespace quantscope {
 void writeReport(const Workspace& workspace, const Plan& plan, Findings findings,
                  const std::filesystem::path& path, const Progress& progress = {});
 
+// The two steps apart, to write one report in several forms. Both throw InputError for another extension.
+ReportDepth reportDepthFor(const std::filesystem::path& path);
+void writeReport(const Report& report, const std::filesystem::path& path, const Progress& progress = {});
+
 }  // namespace quantscope

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/export/report.h"
+#include "ui/report/pages.h"
+
+// The PDF's sections. To add one, write such a function and list it in write_report.cpp.
+namespace quantscope::pdf {
+
+// summary_section.cpp
+void addSummary(Pages& pages, const Report& report);
+
+// chart_sections.cpp
+void addLayerCharts(Pages& pages, const Report& report);
+void addUniformPlans(Pages& pages, const Report& report);
+void addFrontier(Pages& pages, const Report& report);
+void addSensitivity(Pages& pages, const Report& report);
+void addHistograms(Pages& pages, const Report& report);
+
+// text_sections.cpp
+void addOutputs(Pages& pages, const Report& report);
+void addVerdict(Pages& pages, const Report& report);
+void addAdvice(Pages& pages, const Report& report);
+void addLayerTable(Pages& pages, const Report& report);
+void addStatistics(Pages& pages, const Report& report);
+void addActivations(Pages& pages, const Report& report);
+void addGlossary(Pages& pages, const Report& report);
+
+}  // namespace quantscope::pdf

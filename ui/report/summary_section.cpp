@@ -1,0 +1,224 @@
+#include <fmt/format.h>
+
+#include <QDate>
+#include <array>
+#include <cmath>
+
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/base/version.h"
+#include "core/plan/target.h"
+#include "ui/report/sections.h"
+
+namespace quantscope::pdf {
+namespace {
+
+struct Grade {
+  double leastDb;
+  const char* words;
+  QColor colour;
+};
+
+constexpr std::array<Grade, 4> kGrades{{
+    {40, "which is negligible for most uses", kGreen},
+    {25, "which is small", kGreen},
+    {15, "which can be noticed: check the task's own measure before release", kOrange},
+    {-std::numeric_limits<double>::infinity(), "which is large: results are likely to suffer", kOrange},
+}};
+
+// The figures of the first page: the exported file's where there is one, and else the preview's.
+struct Headline {
+  explicit Headline(const Report& report)
+      : verdict(report.verdict()),
+        floatBytes(report.model->fileBytes),
+        bytes(verdict ? verdict->bytes : report.estimate.fileBytes),
+        quality(verdict && verdict->unoptimized ? &*verdict->unoptimized : report.previewed()) {
+    if (quality && quality->outputs.empty()) quality = nullptr;
+    classes = quality ? classOutputOf(*quality) : nullptr;
+  }
+
+  double compression() const { return static_cast<double>(floatBytes) / static_cast<double>(bytes); }
+  bool hasAccuracy() const { return classes && classes->accuracy && classes->floatAccuracy; }
+  std::optional<double> latencyRatio() const { return verdict ? verdict->latencyRatio() : std::nullopt; }
+  const Grade& grade() const {
+    return *std::ranges::find_if(kGrades,
+                                 [&](const Grade& grade) { return !(quality->sqnrDb() < grade.leastDb); });
+  }
+
+  const Verdict* verdict;
+  int64_t floatBytes;
+  int64_t bytes;
+  const Quality* quality;
+  const OutputQuality* classes;
+};
+
+std::string sizeSentence(const Headline& headline) {
+  const double ratio = headline.compression();
+  const std::string sizes =
+      fmt::format("{} becomes {}", formatBytes(headline.floatBytes), formatBytes(headline.bytes));
+  return ratio >= 1.05  ? fmt::format("This plan makes the model {:.1f} times smaller: {}.", ratio, sizes)
+         : ratio > 0.99 ? fmt::format("This plan hardly changes the model's size: {}.", sizes)
+                        : fmt::format("This plan makes the model larger: {}.", sizes);
+}
+
+std::string errorSentences(const Headline& headline) {
+  if (!headline.quality) return " The model was not run, so nothing is known of the effect on its results.";
+  const Quality& quality = *headline.quality;
+  const std::string samples = countedSamples(quality.sampleCount, quality.synthetic);
+  const double percent = 100 * std::pow(10, -quality.sqnrDb() / 20);
+  std::string text = percent == 0
+                         ? fmt::format(" On {} its output is exactly the original's.", samples)
+                         : fmt::format(" On {} its output differs from the original's by {}, {}.", samples,
+                                       percent >= 100   ? "more than the signal itself"
+                                       : percent < 0.01 ? "less than 0.01%"
+                                                        : fmt::format("{:.2g}%", std::min(percent, 99.0)),
+                                       headline.grade().words);
+  if (headline.hasAccuracy()) {
+    const std::string before = formatPercent(*headline.classes->floatAccuracy);
+    const std::string after = formatPercent(*headline.classes->accuracy);
+    text += before == after ? fmt::format(" Accuracy stays at {}.", after)
+                            : fmt::format(" Accuracy goes from {} to {}.", before, after);
+  } else if (headline.classes) {
+    text += fmt::format(" It picks the same class as the original {} of the time.",
+                        formatPercent(*headline.classes->top1Agreement));
+  }
+  if (quality.synthetic)
+    text += " Synthetic inputs are random numbers, so real data may behave quite differently.";
+  return text;
+}
+
+std::string fileSentences(const Headline& headline) {
+  if (!headline.verdict) return " These figures are a preview: no exported file was checked for this report.";
+  if (!headline.verdict->passed())
+    return " The exported file failed its verification and should not be used.";
+  if (!headline.verdict->unoptimized) return " The file was exported, but not run.";
+  const std::string verified = " The exported file was reopened, run and found to behave as previewed";
+  const std::optional<double> ratio = headline.latencyRatio();
+  if (!ratio) return verified + ".";
+  return verified + (*ratio < 0.9    ? fmt::format("; it runs {:.1f} times as fast.", 1 / *ratio)
+                     : *ratio > 1.15 ? fmt::format("; it is slower, taking {:.1f} times as long.", *ratio)
+                                     : "; its speed is about the same.");
+}
+
+void addConclusion(Pages& pages, const Headline& headline) {
+  constexpr double kInset = 130;
+  const std::string text = sizeSentence(headline) + errorSentences(headline) + fileSentences(headline);
+  const bool failed = headline.verdict && !headline.verdict->passed();
+  const QColor accent = failed                                             ? kOrange
+                        : headline.quality && !headline.quality->synthetic ? headline.grade().colour
+                                                                           : kGrey;
+  const QStringList lines = kLead.wrapped(plainText(text), Pages::kWidth - 2.5 * kInset);
+  pages.place(lines.size() * kLead.lineHeight() + 2 * kInset, [=](QPainter& painter, const QRectF& area) {
+    painter.fillRect(area, kShade);
+    painter.fillRect(QRectF(area.topLeft(), QSizeF(35, area.height())), accent);
+    kLead.draw(painter, area.adjusted(1.5 * kInset, kInset, 0, 0), lines);
+  });
+}
+
+struct Tile {
+  std::string title;
+  std::string after;
+  std::string before;
+};
+
+std::vector<Tile> tilesOf(const Headline& headline, const Report& report) {
+  std::vector<Tile> tiles{
+      {"File size", formatBytes(headline.bytes), "before: " + formatBytes(headline.floatBytes)}};
+  tiles.push_back({"Output SQNR", headline.quality ? formatDecibels(headline.quality->sqnrDb()) : "unknown",
+                   headline.quality ? "higher is better" : "the model was not run"});
+  if (headline.hasAccuracy()) {
+    tiles.push_back({"Accuracy", formatPercent(*headline.classes->accuracy),
+                     "before: " + formatPercent(*headline.classes->floatAccuracy)});
+  } else if (headline.classes) {
+    tiles.push_back(
+        {"Top-1 agreement", formatPercent(*headline.classes->top1Agreement), "with the original"});
+  }
+  if (headline.latencyRatio()) {
+    tiles.push_back({"Time for one sample", formatLatency(*headline.verdict->milliseconds),
+                     "before: " + formatLatency(*headline.verdict->floatMilliseconds)});
+  } else {
+    tiles.push_back(
+        {"Bits a weight", fmt::format("{:.1f}", report.estimate.bitsPerWeight), "scales included"});
+  }
+  return tiles;
+}
+
+void drawTiles(QPainter& painter, const QRectF& area, const std::vector<Tile>& tiles) {
+  constexpr double kGap = 90;
+  constexpr Type kFigure{200, true, kBlue};
+  QRectF box(area.topLeft(), QSizeF((area.width() + kGap) / tiles.size() - kGap, area.height()));
+  for (const Tile& tile : tiles) {
+    painter.setPen(QPen(kGrey, 6));
+    painter.setBrush(Qt::NoBrush);
+    painter.drawRoundedRect(box, 30, 30);
+    const QRectF line(box.left(), box.center().y(), box.width(), 0);
+    kBodyBold.draw(painter, line.translated(0, -220), plainText(tile.title), Qt::AlignHCenter);
+    kFigure.draw(painter, line, plainText(tile.after), Qt::AlignHCenter);
+    kCaption.draw(painter, line.translated(0, 220), plainText(tile.before), Qt::AlignHCenter);
+    box.translate(box.width() + kGap, 0);
+  }
+}
+
+Facts settingsOf(const Report& report) {
+  Facts facts = planFacts(report);
+  facts.front().second += fmt::format(" ({})", findTarget(report.plan.target).description);
+  const Scheme& scheme = report.plan.defaults;
+  if (infoOf(scheme.format).hasScale()) {
+    facts.insert(
+        facts.begin() + 2,
+        {"Grid", fmt::format("{}, scales by {}, {} range, {} rounding",
+                             scheme.isSymmetric() ? "symmetric" : "asymmetric", nameOf(scheme.granularity),
+                             nameOf(scheme.weightRange()), nameOf(scheme.rounding))});
+  }
+  return facts;
+}
+
+// As many as the first page has room for; a later section has them all.
+void addConcerns(Pages& pages, const Report& report) {
+  constexpr int kLines = 3;
+  const double needed = (kLines + 2) * kBody.lineHeight();
+  std::vector<std::string> concerns =
+      report.verdict() ? report.verdict()->failures : std::vector<std::string>();
+  for (const Advice& advice : report.advice) concerns.push_back(advice.message);
+  concerns.insert(concerns.end(), report.warnings.begin(), report.warnings.end());
+  if (concerns.empty() || pages.roomLeft() < needed + 500) return;
+  pages.heading("To keep in mind", {}, 0);
+  size_t shown = 0;
+  for (; shown < std::min<size_t>(concerns.size(), 4) && pages.roomLeft() > needed; ++shown)
+    pages.bullet(concerns[shown], kLines);
+  if (shown < concerns.size()) {
+    pages.paragraph(fmt::format("“Advice and warnings” has {} more.", concerns.size() - shown), kCaption);
+  }
+}
+
+}  // namespace
+
+void addSummary(Pages& pages, const Report& report) {
+  const Headline headline(report);
+  pages.paragraph("Quantization report", kTitle);
+  pages.paragraph(fmt::format("{}  ·  {}  ·  Quantscope {}", report.model->path.filename().string(),
+                              QDate::currentDate().toString(Qt::ISODate).toStdString(), kVersion),
+                  {kLead.size, false, kMuted});
+  pages.space(120);
+  addConclusion(pages, headline);
+  pages.space(130);
+  pages.place(720, [tiles = tilesOf(headline, report)](QPainter& painter, const QRectF& area) {
+    drawTiles(painter, area, tiles);
+  });
+  pages.space(70);
+  pages.paragraph(
+      "SQNR compares the original output with the error that quantization adds: at 20 dB the error is 10% of "
+      "the signal, and at 40 dB it is 1%.",
+      kSmallMuted);
+
+  Facts model = modelFacts(*report.model);
+  model.insert(model.begin() + 1, {"SHA-256", report.sha256});
+  pages.heading("Model", {}, 0);
+  pages.facts(model);
+  pages.heading("Settings and samples", {}, 0);
+  pages.facts(settingsOf(report));
+  addConcerns(pages, report);
+  pages.breakPage();
+}
+
+}  // namespace quantscope::pdf

@@ -1,0 +1,114 @@
+#include <fmt/format.h>
+
+#include "core/analysis/layer_output.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "ui/report/sections.h"
+
+namespace quantscope::pdf {
+
+void addOutputs(Pages& pages, const Report& report) {
+  const Quality* quality = report.previewed();
+  const FigureTable table = outputTable(quality, report.verdict());
+  if (table.columns.empty()) return;
+  const Samples& samples = *report.data.evaluation;
+  std::string introduction = fmt::format("Each output against the float model's, on {}.",
+                                         countedSamples(samples.count(), samples.synthetic));
+  if (report.verdict())
+    introduction += " The written file was run with the runtime's optimizations off, and again with them on.";
+  if (const auto& shares = report.errorShares) {
+    introduction +=
+        fmt::format(" Quantizing only the weights would give {}, and only the activations {}.",
+                    formatDecibels(shares->weightsSqnrDb), formatDecibels(shares->activationsSqnrDb));
+  }
+  pages.heading("Error of each output", introduction, 400);
+  addTable(pages, table);
+}
+
+void addVerdict(Pages& pages, const Report& report) {
+  const Verdict* verdict = report.verdict();
+  if (!verdict) return;
+  pages.heading("Verdict on the exported file: " + outcomeOf(*verdict),
+                "Measured from the two files, on the machine that made this report.");
+  for (const std::string& failure : verdict->failures) pages.paragraph(failure, {kBody.size, true, kOrange});
+  for (const std::string& line : describe(*verdict)) pages.bullet(line);
+}
+
+void addAdvice(Pages& pages, const Report& report) {
+  constexpr size_t kMostWarnings = 40;
+  if (report.advice.empty() && report.warnings.empty()) return;
+  pages.heading("Advice and warnings", {}, 400);
+  for (const Advice& advice : report.advice) pages.bullet(advice.message + " Remedy: " + advice.remedy);
+  for (size_t i = 0; i < std::min(report.warnings.size(), kMostWarnings); ++i)
+    pages.bullet(report.warnings[i]);
+  if (report.warnings.size() > kMostWarnings) {
+    pages.bullet(fmt::format("The command line prints {} more.", report.warnings.size() - kMostWarnings));
+  }
+}
+
+void addLayerTable(Pages& pages, const Report& report) {
+  FigureTable table = planTable(report);
+  if (!table.columns.empty()) {
+    FigureTable::Column numbers{"#", FigureTable::Content::Number, {}};
+    for (size_t row = 1; row <= table.rowCount(); ++row) numbers.cells.push_back(std::to_string(row));
+    table.columns.insert(table.columns.begin(), numbers);
+    std::string introduction =
+        "Every layer that can be quantized, in the order of the graph. Sizes include scales.";
+    if (report.previewed()) {
+      const Samples& samples = *report.data.evaluation;
+      introduction +=
+          fmt::format(" Layer outputs were measured on {}.",
+                      countedSamples(std::min(samples.count(), kLayerOutputSamples), samples.synthetic));
+    }
+    pages.heading("Layers", introduction);
+    addTable(pages, table);
+  }
+  const FigureTable kept = keptReasonTable(*report.model, {});
+  if (kept.columns.empty()) return;
+  pages.heading("Other tensors", "These are never quantized as weights. The CSV report lists each of them.",
+                400);
+  addTable(pages, kept);
+}
+
+void addStatistics(Pages& pages, const Report& report) {
+  const FigureTable table = statisticsTable(*report.model, report.reviews);
+  if (table.columns.empty()) return;
+  pages.heading(
+      "Weight statistics",
+      "Of the tensors as stored, with the scheme that suits each and the weight SQNR that it would give.");
+  addTable(pages, table);
+}
+
+void addActivations(Pages& pages, const Report& report) {
+  const FigureTable table = activationTable(*report.model, report.activations);
+  if (table.columns.empty()) return;
+  const Samples& samples = *report.data.calibration;
+  pages.heading("Activation statistics",
+                fmt::format("What each layer's input held in the float model, over {}.",
+                            countedSamples(samples.count(), samples.synthetic)));
+  addTable(pages, table);
+}
+
+void addGlossary(Pages& pages, const Report&) {
+  pages.heading("Terms", {}, 1700);
+  pages.facts(
+      {
+          {"SQNR",
+           "Signal-to-quantization-noise ratio: 10 log10 of the values' energy over their error's. At 20 dB "
+           "the error is 10% of the signal, and at 40 dB it is 1%. A model's figure is that of its worst "
+           "output."},
+          {"Weight SQNR", "A layer's quantized weights against its float weights."},
+          {"Layer output SQNR",
+           "One layer's result when it is fed the float model's values, so that no other layer's error "
+           "counts."},
+          {"Top-1 same", "How often the quantized model picks the class that the float model picks."},
+          {"KL", "The mean Kullback-Leibler divergence between the two models' probabilities, in nats."},
+          {"Kurtosis", "How heavy the tails are: 0 for a normal distribution."},
+          {"Outliers", "The share of values more than 1.5 interquartile ranges outside the quartiles."},
+          {"Sparsity", "The share of values within 0.0000001 of zero."},
+          {"Channel spread", "The widest channel's range over the median channel's."},
+      },
+      1000);
+}
+
+}  // namespace quantscope::pdf

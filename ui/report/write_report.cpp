@@ -1,0 +1,58 @@
+#include "ui/report/write_report.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "core/base/atomic_file.h"
+#include "core/base/text.h"
+#include "core/export/csv.h"
+#include "ui/report/sections.h"
+
+namespace quantscope {
+namespace {
+
+// In the order of the pages. A section that has nothing to say adds nothing.
+constexpr std::array kSections{
+    pdf::addSummary,     pdf::addLayerCharts, pdf::addUniformPlans, pdf::addFrontier,   pdf::addOutputs,
+    pdf::addVerdict,     pdf::addAdvice,      pdf::addSensitivity,  pdf::addLayerTable, pdf::addStatistics,
+    pdf::addActivations, pdf::addHistograms,  pdf::addGlossary,
+};
+
+std::string reportToPdf(const Report& report, const Progress& progress) {
+  pdf::Pages pages("Quantization report: " + printable(report.model->path.filename().string()));
+  for (const auto addSection : kSections) {
+    progress.report("Laying out the report");
+    addSection(pages, report);
+  }
+  return pages.render(progress);
+}
+
+}  // namespace
+
+ReportDepth reportDepthFor(const std::filesystem::path& path) {
+  const std::string extension = lowercase(path.extension().string());
+  if (extension == ".pdf") return ReportDepth::Everything;
+  if (extension == ".csv") return ReportDepth::Activations;
+  throw InputError(fmt::format("A report's name must end in .pdf or .csv, and {} does not.", path.string()));
+}
+
+void writeReport(const Report& report, const std::filesystem::path& path, const Progress& progress) {
+  if (report.model->isStoredAt(path)) {
+    throw InputError(fmt::format(
+        "{} holds the source model, which is never overwritten. Choose another name for the report.",
+        path.string()));
+  }
+  const bool isPdf = reportDepthFor(path) == ReportDepth::Everything;
+  const std::string bytes = isPdf ? reportToPdf(report, progress) : reportToCsv(report);
+  progress.throwIfStopped();
+  writeFileAtomically(path, bytes);
+}
+
+void writeReport(const Workspace& workspace, const Plan& plan, Findings findings,
+                 const std::filesystem::path& path, const Progress& progress) {
+  writeReport(buildReport(workspace, plan, std::move(findings), progress, reportDepthFor(path)), path,
+              progress);
+}
+
+}  // namespace quantscope
