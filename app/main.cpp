@@ -1,1 +1,68 @@
-int main() {}
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+
+#include "app/commands.h"
+#include "app/terminal.h"
+#include "core/base/parallel.h"
+#include "ui/run_window.h"
+
+namespace quantscope::cli {
+namespace {
+
+bool hasDisplay() {
+  return std::ranges::any_of(std::array{"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"},
+                             [](const char* name) {
+                               const char* value = std::getenv(name);
+                               return value && *value;
+                             });
+}
+
+int openWindow(int& argc, char** argv, const Arguments& arguments) {
+  const std::filesystem::path model = arguments.models.empty() ? "" : arguments.models.front();
+  std::error_code missing;
+  if (!model.empty() && model == model.stem() && !std::filesystem::exists(model, missing)) {
+    throw InputError(
+        fmt::format("\"{}\" is neither a subcommand nor a file. See `quantscope --help`.", model.string()));
+  }
+  if (!hasDisplay()) {
+    throw InputError(
+        "The window needs a display, and neither DISPLAY nor WAYLAND_DISPLAY is set. The subcommands need "
+        "none: see `quantscope --help`.");
+  }
+  return runWindow(argc, argv,
+                   {model, arguments.plan.file, overlayData({}, arguments.data), arguments.sample});
+}
+
+int run(int& argc, char** argv) {
+  const std::optional<Arguments> arguments = parseArguments(argc, argv);
+  if (!arguments) return 0;
+  if (arguments->threads > 0) setThreadCount(arguments->threads);
+  if (!arguments->command) return openWindow(argc, argv, *arguments);
+  return static_cast<int>(arguments->command(*arguments, terminalProgress()));
+}
+
+}  // namespace
+
+Status explainFailure(const std::exception& error, const std::string& prefix) {
+  if (dynamic_cast<const Cancelled*>(&error)) {
+    tell("interrupted", "Unfinished files were discarded.");
+    return Status::Interrupted;
+  }
+  const bool outOfMemory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  tell("error", prefix + (outOfMemory ? "The memory ran out. Fewer --threads need less." : error.what()));
+  return dynamic_cast<const InputError*>(&error) ? Status::Unusable : Status::Failed;
+}
+
+}  // namespace quantscope::cli
+
+int main(int argc, char** argv) {
+  try {
+    return quantscope::cli::run(argc, argv);
+  } catch (const std::exception& error) {
+    return static_cast<int>(quantscope::cli::explainFailure(error));
+  }
+}

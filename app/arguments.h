@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/gates.h"
+#include "app/plan_flags.h"
+#include "core/analysis/tune.h"
+
+namespace quantscope::cli {
+
+enum class Status { Done = 0, NotMet = 1, Unusable = 2, Failed = 3, Interrupted = 130 };
+
+// The command line, parsed. Each subcommand reads the part that it declares.
+struct Arguments {
+  using Command = Status (*)(const Arguments&, const Progress&);
+
+  Command command = nullptr;  // none: the window
+  std::vector<std::filesystem::path> models;
+  PlanFlags plan;
+  DataFlags data;
+  Gates gates;
+  std::optional<TuneGoal> goal;
+
+  std::filesystem::path exportTo;
+  std::filesystem::path savePlanTo;
+  std::vector<std::filesystem::path> reports;
+
+  int threads = 0;  // 0: all cores
+  bool json = false;
+  bool noVerify = false;
+  bool all = false;
+  bool reasons = false;
+  bool spared = false;
+  bool sensitivity = false;
+  bool sample = false;
+};
+
+// None if help or the version was asked for, and has been printed. Throws InputError.
+std::optional<Arguments> parseArguments(int argc, char** argv);
+
+}  // namespace quantscope::cli

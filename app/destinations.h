@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "app/arguments.h"
+
+namespace quantscope::cli {
+
+// Where each model's export goes; empty paths without -o. In a folder, exports take their models' file
+// names, and equal names are told apart by the models' folders. Creates the folder for several models.
+std::vector<std::filesystem::path> exportPaths(const Arguments& arguments);
+
+// Throws InputError if the export, the saved plan or a report would replace something that the command
+// reads, or one another, or cannot be written.
+void checkDestinations(const Arguments& arguments, const std::filesystem::path& exportPath,
+                       const Model& model, const DataSettings& data);
+
+}  // namespace quantscope::cli

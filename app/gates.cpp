@@ -1,0 +1,60 @@
+#include "app/gates.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace quantscope::cli {
+namespace {
+
+struct Gate {
+  std::string_view flag;
+  std::string_view figure;
+  std::string_view unit;
+  std::optional<double> Gates::* limit;
+  double (ErrorMetrics::*measure)() const;
+  bool isCeiling;
+};
+
+constexpr std::array<Gate, 3> kGates{{
+    {"--require-sqnr", "an SQNR", " dB", &Gates::sqnrDb, &ErrorMetrics::sqnrDb, false},
+    {"--require-cosine", "a cosine similarity", "", &Gates::cosine, &ErrorMetrics::cosine, false},
+    {"--require-mse", "a mean squared error", "", &Gates::mse, &ErrorMetrics::mse, true},
+}};
+
+struct Run {
+  const Quality* quality;
+  std::string_view place;
+};
+
+std::optional<std::string> missOf(const Gate& gate, double limit, const std::vector<Run>& runs) {
+  const std::string notMet = fmt::format("{} {} is not met", gate.flag, limit);
+  if (runs.empty() || runs.front().quality->outputs.empty()) return notMet + ": no output could be measured.";
+  for (const auto& [quality, place] : runs) {
+    for (const OutputQuality& output : quality->outputs) {
+      const double value = (output.error.*gate.measure)();
+      if (gate.isCeiling ? value <= limit : value >= limit) continue;
+      return fmt::format("{}: the output {} has {} of {:.6g}{} {}, on {}.", notMet, output.name, gate.figure,
+                         value, gate.unit, place, countedSamples(quality->sampleCount, quality->synthetic));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<std::string> Gates::misses(const Quality* previewed, const Verdict* verdict) const {
+  std::vector<Run> runs;
+  if (verdict && verdict->unoptimized) runs.push_back({&*verdict->unoptimized, "in the file"});
+  if (verdict && verdict->optimized)
+    runs.push_back({&*verdict->optimized, "with the runtime's optimizations"});
+  if (runs.empty() && previewed) runs.push_back({previewed, "in the preview"});
+  std::vector<std::string> result;
+  for (const Gate& gate : kGates) {
+    const std::optional<double>& limit = this->*gate.limit;
+    if (auto miss = limit ? missOf(gate, *limit, runs) : std::nullopt) result.push_back(std::move(*miss));
+  }
+  return result;
+}
+
+}  // namespace quantscope::cli

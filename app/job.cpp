@@ -1,0 +1,136 @@
+#include "app/job.h"
+
+#include <fmt/format.h>
+
+#include <QGuiApplication>
+#include <array>
+#include <clocale>
+
+#include "app/destinations.h"
+#include "app/json_output.h"
+#include "app/terminal.h"
+#include "app/text_layout.h"
+#include "core/base/units.h"
+#include "core/export/export_model.h"
+#include "core/plan/plan_file.h"
+#include "ui/report/write_report.h"
+
+namespace quantscope::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+ReportDepth depthFor(const Arguments& arguments) {
+  ReportDepth depth = arguments.noVerify ? ReportDepth::Estimate : ReportDepth::Errors;
+  for (const fs::path& report : arguments.reports) depth = std::max(depth, reportDepthFor(report));
+  return depth;
+}
+
+// A PDF needs Qt's fonts, and these need an application, though no display.
+void writeReports(const Report& report, const std::vector<fs::path>& paths, const Progress& progress) {
+  std::array<std::string, 3> words{"quantscope", "-platform", "offscreen"};
+  std::array<char*, 4> argv{words[0].data(), words[1].data(), words[2].data(), nullptr};
+  int argc = words.size();
+  const QGuiApplication application(argc, argv.data());
+  std::setlocale(LC_NUMERIC, "C");
+  for (const fs::path& path : paths) writeReport(report, path, progress);
+}
+
+std::string adviceBlock(const std::vector<Advice>& advice) {
+  std::string text = advice.empty() ? "" : "Advice\n";
+  for (const Advice& hazard : advice)
+    text += paragraph(hazard.message, "- ") + paragraph(hazard.remedy, "  Remedy: ");
+  return text;
+}
+
+std::string summaryBlock(const Outcome& outcome) {
+  const Report& report = outcome.report;
+  const std::optional<Verdict>& verdict = report.findings.verdict;
+  std::string text = outcome.tuned ? paragraph(outcome.tuned->summary) : "";
+  const Verdict forecast{
+      .floatBytes = report.model->fileBytes,
+      .bytes = report.estimate.fileBytes,
+      .unoptimized = report.previewed() ? std::optional(*report.previewed()) : std::nullopt};
+  for (const std::string& line : describe(verdict.value_or(forecast))) text += paragraph(line);
+  if (report.errorShares) {
+    text += paragraph(fmt::format("Output SQNR by cause: {} from weights alone, {} from activations alone",
+                                  formatDecibels(report.errorShares->weightsSqnrDb),
+                                  formatDecibels(report.errorShares->activationsSqnrDb)));
+  }
+  if (verdict) text += paragraph("Verification: " + outcomeOf(*verdict));
+  for (const fs::path& file : outcome.exportFiles) text += paragraph(file.string(), "Wrote ");
+  for (const fs::path& file : outcome.otherFiles) text += paragraph(file.string(), "Wrote ");
+  if (!verdict && outcome.otherFiles.empty()) text += "Nothing was written; -o FILE writes the model.\n";
+  return text;
+}
+
+}  // namespace
+
+Job openJob(const Arguments& arguments, const fs::path& model, const fs::path& exportPath,
+            const Progress& progress) {
+  if (depthFor(arguments) == ReportDepth::Estimate && arguments.gates.any()) {
+    throw InputError(
+        "--no-verify measures nothing, so no --require gate could be met. Leave out one or the other.");
+  }
+  const std::shared_ptr<const Model> opened = readModel(model, progress);
+  Plan plan = fitPlan(basePlan(arguments.plan), arguments.plan, *opened);
+  plan.data = overlayData(plan.data, arguments.data);
+  checkDestinations(arguments, exportPath, *opened, plan.data);
+  Data data = openData(plan.data, opened->inputs, progress);
+  return {std::make_unique<Workspace>(opened, std::move(data), !arguments.noVerify), std::move(plan),
+          exportPath};
+}
+
+void saveJobPlan(const Job& job, const Arguments& arguments) {
+  if (!arguments.savePlanTo.empty()) savePlan(job.plan, arguments.savePlanTo);
+}
+
+Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, const Progress& progress) {
+  Outcome outcome;
+  // First, so that a searched plan outlives a failed export.
+  saveJobPlan(job, arguments);
+  if (!arguments.savePlanTo.empty()) outcome.otherFiles.push_back(arguments.savePlanTo);
+
+  if (!job.exportPath.empty()) {
+    Exported exported = exportModel(*job.workspace, job.plan, job.exportPath, !arguments.noVerify, progress);
+    if (!exported.withdrawn) outcome.exportFiles = std::move(exported.files);
+    outcome.failures = exported.verdict.failures;
+    findings.verdict = std::move(exported.verdict);
+  }
+  outcome.report = buildReport(*job.workspace, job.plan, std::move(findings), progress, depthFor(arguments));
+  if (!arguments.reports.empty()) writeReports(outcome.report, arguments.reports, progress);
+  outcome.otherFiles.insert(outcome.otherFiles.end(), arguments.reports.begin(), arguments.reports.end());
+
+  for (std::string& miss : arguments.gates.misses(outcome.report.previewed(), outcome.report.verdict())) {
+    outcome.failures.push_back(std::move(miss));
+  }
+  return outcome;
+}
+
+void showText(const Outcome& outcome, Detail detail) {
+  const Report& report = outcome.report;
+  Facts facts = planFacts(report);
+  facts.insert(facts.begin(), modelFacts(*report.model).front());
+  std::vector<std::string> blocks{layOut(facts)};
+  if (detail == Detail::Tables) {
+    blocks.insert(blocks.end(),
+                  {layOut(planTable(report)), layOut(keptReasonTable(*report.model, {})),
+                   layOut(frontierTable(*report.model, report.findings.frontier)),
+                   layOut(outputTable(report.previewed(), report.verdict())), adviceBlock(report.advice)});
+  }
+  blocks.push_back(summaryBlock(outcome));
+  printBlocks(blocks);
+  for (const std::string& warning : report.warnings) tell("warning", warning);
+}
+
+Status show(const Outcome& outcome, const Arguments& arguments, Detail detail) {
+  if (arguments.json) {
+    print(outcomeJson(outcome));
+  } else {
+    showText(outcome, detail);
+  }
+  for (const std::string& failure : outcome.failures) tell("failed", failure);
+  return outcome.status();
+}
+
+}  // namespace quantscope::cli

@@ -1,0 +1,301 @@
+#include "app/json_output.h"
+
+#include <nlohmann/json.hpp>
+
+namespace quantscope::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// ASCII only, so that no name can steer a terminal. Numbers that are not finite become null.
+std::string textOf(const Json& json) {
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+template <class T>
+Json orNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json listOf(const auto& items, const auto& convert) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Json pathsJson(const std::vector<std::filesystem::path>& paths) {
+  return listOf(paths, [](const std::filesystem::path& path) { return path.string(); });
+}
+
+Json portJson(const Port& port) {
+  return {{"name", port.name},
+          {"type", nameOf(port.type)},
+          {"shape", orNull(port.shape)},
+          {"dimension_names", port.dimensionNames}};
+}
+
+Json modelJson(const Model& model) {
+  return {{"path", model.path.string()},
+          {"data_files", pathsJson(model.dataFiles)},
+          {"size_bytes", model.fileBytes},
+          {"name", model.name},
+          {"producer", model.producer},
+          {"ir_version", model.irVersion},
+          {"opsets", model.opsets},
+          {"node_count", model.nodeCount},
+          {"inputs", listOf(model.inputs, portJson)},
+          {"outputs", listOf(model.outputs, portJson)}};
+}
+
+Json layerJson(const Layer& layer) {
+  return {{"name", layer.id.name},
+          {"graph", layer.id.graph},
+          {"op", layer.op},
+          {"type", nameOf(layer.source.type)},
+          {"shape", layer.source.shape},
+          {"elements", layer.source.size()},
+          {"float_bytes", layer.source.byteSize()}};
+}
+
+Json schemeJson(const Scheme& scheme) {
+  Json json{{"format", nameOf(scheme.format)},
+            {"scheme", describe(scheme)},
+            {"activations", nameOf(scheme.activations)}};
+  if (infoOf(scheme.format).hasScale()) {
+    json.update({{"symmetric", scheme.isSymmetric()},
+                 {"granularity", nameOf(scheme.granularity)},
+                 {"range", nameOf(scheme.weightRange())},
+                 {"rounding", nameOf(scheme.rounding)},
+                 {"reduced_range", scheme.reducedRange},
+                 {"scale_group", scheme.scaleGroup}});
+  }
+  if (scheme.isCalibrated()) json["activation_range"] = nameOf(scheme.rangeForActivations());
+  return json;
+}
+
+Json suggestionJson(const Suggestion& suggestion) {
+  Json json = schemeJson(suggestion.scheme);
+  json.erase("activations");
+  json["sqnr_db"] = suggestion.scheme.format == Format::Float ? Json() : Json(suggestion.sqnrDb);
+  json["reason"] = suggestion.reason;
+  return json;
+}
+
+Json statisticsJson(const Statistics& statistics) {
+  Json json{{"min", statistics.min},
+            {"max", statistics.max},
+            {"mean", statistics.mean},
+            {"std", statistics.standardDeviation},
+            {"kurtosis", statistics.kurtosis},
+            {"sparsity", statistics.sparsity},
+            {"outlier_ratio", statistics.outlierRatio}};
+  for (size_t i = 0; i < kPercentileRanks.size(); ++i) {
+    json["p" + std::to_string(kPercentileRanks[i])] = statistics.percentiles[i];
+  }
+  json.update({{"nan_count", statistics.nanCount},
+               {"inf_count", statistics.infinityCount},
+               {"channel_count", statistics.channelRanges.size()},
+               {"channel_spread", statistics.channelSpread()},
+               {"dead_channels", statistics.deadChannels()},
+               {"histogram", statistics.histogram.counts}});
+  return json;
+}
+
+// All but the SQNR, whose name depends on what was measured.
+Json errorJson(const ErrorMetrics& error) {
+  return {
+      {"mse", error.mse()}, {"mae", error.mae()}, {"max_error", error.maximum}, {"cosine", error.cosine()}};
+}
+
+Json rowJson(const LayerRow& row) {
+  const LayerEstimate& estimate = *row.estimate;
+  Json json = layerJson(*row.layer);
+  json["quantizable"] = row.review ? row.review->quantizable : row.layer->quantizable;
+  json.update(schemeJson(estimate.scheme));
+  json.update({{"size_bytes", estimate.bytes},
+               {"note", estimate.note},
+               {"sqnr_db", row.isQuantized() ? Json(estimate.error.sqnrDb()) : Json()},
+               {"layer_output_sqnr_db", row.output ? Json(row.output->sqnrDb()) : Json()}});
+  if (!row.isWeight()) return json;
+  if (row.isQuantized()) json.update(errorJson(estimate.error));
+  json.update({{"step", estimate.step},
+               {"error_bound", estimate.errorBound},
+               {"integer_kernel", estimate.integerKernel},
+               {"off_integer_path", estimate.offIntegerPath}});
+  if (row.sensitivity) json["output_sqnr_db"] = row.sensitivity->outputSqnrDb;
+  return json;
+}
+
+Json decibelsOf(const Quality* run, size_t output) {
+  return run && output < run->outputs.size() ? Json(run->outputs[output].error.sqnrDb()) : Json();
+}
+
+// The other metrics are the file's if it was run, and else the preview's.
+Json outputsJson(const Quality* previewed, const Verdict* verdict) {
+  const Quality* plain = verdict && verdict->unoptimized ? &*verdict->unoptimized : nullptr;
+  const Quality* measured = plain ? plain : previewed;
+  Json list = Json::array();
+  for (size_t i = 0; measured && i < measured->outputs.size(); ++i) {
+    const OutputQuality& output = measured->outputs[i];
+    Json json{{"name", output.name}};
+    if (previewed) json["preview_sqnr_db"] = decibelsOf(previewed, i);
+    if (plain) json["sqnr_db"] = decibelsOf(plain, i);
+    if (plain && verdict->optimized) json["optimized_sqnr_db"] = decibelsOf(&*verdict->optimized, i);
+    json.update(errorJson(output.error));
+    json.update({{"top1_agreement", orNull(output.top1Agreement)},
+                 {"kl_divergence", orNull(output.klDivergence)},
+                 {"accuracy", orNull(output.accuracy)},
+                 {"float_accuracy", orNull(output.floatAccuracy)},
+                 {"worst_sample", output.worstSample},
+                 {"worst_sample_sqnr_db", output.worstSampleSqnrDb}});
+    list.push_back(std::move(json));
+  }
+  return list;
+}
+
+Json verdictJson(const Verdict& verdict) {
+  Json json{{"size_bytes", verdict.bytes},
+            {"compression", static_cast<double>(verdict.floatBytes) / static_cast<double>(verdict.bytes)}};
+  json["verdict"] = {{"outcome", outcomeOf(verdict)},
+                     {"summary", describe(verdict)},
+                     {"not_run", verdict.notRun},
+                     {"float_latency_ms", orNull(verdict.floatMilliseconds)},
+                     {"latency_ms", orNull(verdict.milliseconds)},
+                     {"latency_ratio", orNull(verdict.latencyRatio())},
+                     {"kernels", nullptr}};
+  if (const auto& kernels = verdict.kernels) {
+    json["verdict"]["kernels"] = {
+        {"integer", kernels->integer}, {"packed", kernels->packed}, {"float", kernels->floating}};
+  }
+  return json;
+}
+
+Json adviceJson(const Report& report) {
+  return listOf(report.advice, [&](const Advice& advice) -> Json {
+    return {
+        {"kind", advice.kind},
+        {"layers", listOf(advice.layers, [&](size_t layer) { return report.model->layers[layer].id.name; })},
+        {"message", advice.message},
+        {"remedy", advice.remedy}};
+  });
+}
+
+Json pointJson(const FrontierPoint& point) {
+  return {{"label", point.label},
+          {"origin", point.origin == FrontierPoint::Origin::Uniform ? "uniform" : "searched"},
+          {"size_bytes", point.bytes},
+          {"sqnr_db", point.sqnrDb},
+          {"measured", point.measured}};
+}
+
+Json settingsJson(const Report& report) {
+  return {{"model", modelJson(*report.model)},
+          {"target", report.plan.target},
+          {"sample_count", report.data.evaluation->count()},
+          {"calibration_sample_count", report.data.calibration->count()},
+          {"synthetic", report.data.evaluation->synthetic},
+          {"warnings", report.warnings}};
+}
+
+}  // namespace
+
+std::string inspectionJson(const Inspection& inspection) {
+  Json layers = Json::array();
+  for (size_t i = 0; i < inspection.reviews.size(); ++i) {
+    const Layer& layer = inspection.model->layers[i];
+    const LayerReview& review = inspection.reviews[i];
+    Json json = layerJson(layer);
+    json.update({{"nodes", layer.nodes},
+                 {"quantizable", review.quantizable},
+                 {"reason", review.reason},
+                 {"diagnosis", review.diagnosis},
+                 {"channel_axis", orNull(layer.channelAxis)}});
+    json["suggestion"] = suggestionJson(review.suggestion);
+    json["stats"] = statisticsJson(review.statistics);
+    if (i < inspection.activations.size() && inspection.activations[i]) {
+      const InputActivations& input = *inspection.activations[i];
+      json["input"] = {{"tensor", input.tensor},
+                       {"sample_count", input.sampleCount},
+                       {"stats", statisticsJson(input.statistics)}};
+    }
+    layers.push_back(std::move(json));
+  }
+  Json json{{"model", modelJson(*inspection.model)}, {"warnings", inspection.warnings}};
+  json["layers"] = std::move(layers);
+  return textOf(json);
+}
+
+std::string outcomeJson(const Outcome& outcome) {
+  const Report& report = outcome.report;
+  Json json = settingsJson(report);
+  json.update({{"failures", outcome.failures},
+               {"float_size_bytes", report.model->fileBytes},
+               {"predicted_size_bytes", report.estimate.fileBytes},
+               {"bits_per_weight", report.estimate.bitsPerWeight},
+               {"opset", report.estimate.opset}});
+  if (report.verdict()) {
+    json["files"] = pathsJson(outcome.exportFiles);
+    json.update(verdictJson(*report.verdict()));
+  }
+  json["outputs"] = outputsJson(report.previewed(), report.verdict());
+  if (const auto& shares = report.errorShares) {
+    json.update(
+        {{"weights_sqnr_db", shares->weightsSqnrDb}, {"activations_sqnr_db", shares->activationsSqnrDb}});
+  }
+  if (const auto& tuned = outcome.tuned) {
+    json.update({{"met", tuned->met},
+                 {"summary", tuned->summary},
+                 {"best", pointJson(tuned->best)},
+                 {"frontier", listOf(tuned->frontier, pointJson)}});
+  }
+  json["advice"] = adviceJson(report);
+  json["layers"] = listOf(report.rows(), rowJson);
+  return textOf(json);
+}
+
+std::string batchJson(std::span<const BatchEntry> entries) {
+  Json models = Json::array();
+  Json failed = Json::array();
+  for (const BatchEntry& entry : entries) {
+    Json json{{"path", entry.model.string()}, {"status", static_cast<int>(entry.status)}};
+    json.update(entry.json.empty() ? Json{{"error", entry.error}} : Json::parse(entry.json));
+    models.push_back(std::move(json));
+    if (entry.status != Status::Done) failed.push_back(entry.model.string());
+  }
+  return textOf({{"failed", failed}, {"models", models}});
+}
+
+std::string sensitivityJson(const Report& report) {
+  const Sensitivity& sensitivity = *report.findings.sensitivity;
+  Json json = settingsJson(report);
+  json.update({{"sample_count", sensitivity.sampleCount},
+               {"mode", sensitivity.mode == SensitivityMode::Alone ? "alone" : "spared"},
+               {"plan_sqnr_db", sensitivity.planSqnrDb}});
+  json["layers"] = listOf(sensitivity.layers, [&](const LayerSensitivity& measured) {
+    Json layer = layerJson(report.model->layers[measured.layer]);
+    layer.update(schemeJson(measured.scheme));
+    layer.update({{"output_sqnr_db", measured.outputSqnrDb},
+                  {"weights_sqnr_db", orNull(measured.weightsSqnrDb)},
+                  {"activations_sqnr_db", orNull(measured.activationsSqnrDb)}});
+    layer["suggestion"] = suggestionJson(report.reviews[measured.layer].suggestion);
+    return layer;
+  });
+  return textOf(json);
+}
+
+std::string comparisonJson(const Model& original, const Model& changed, const Samples& samples,
+                           const Verdict& verdict, const std::vector<std::string>& warnings,
+                           const std::vector<std::string>& failures) {
+  Json json{{"model", modelJson(original)},
+            {"quantized_model", modelJson(changed)},
+            {"sample_count", samples.count()},
+            {"synthetic", samples.synthetic},
+            {"warnings", warnings},
+            {"failures", failures},
+            {"float_size_bytes", verdict.floatBytes}};
+  json.update(verdictJson(verdict));
+  json["outputs"] = outputsJson(nullptr, &verdict);
+  return textOf(json);
+}
+
+}  // namespace quantscope::cli

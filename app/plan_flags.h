@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/plan/plan.h"
+
+namespace quantscope::cli {
+
+// What the flags ask of a plan. What is not given stays as the plan file or the target has it.
+struct PlanFlags {
+  std::filesystem::path file;
+  std::optional<std::string> target;
+  std::optional<Format> weights;
+  std::optional<Symmetry> symmetry;
+  std::optional<Granularity> granularity;
+  std::optional<RangeMethod> range;
+  std::optional<Rounding> rounding;
+  std::optional<Activations> activations;
+  std::optional<RangeMethod> activationRange;
+  bool reduceRange = false;
+  std::optional<int64_t> minElements;
+  std::vector<std::pair<std::string, Format>> layers;  // globs, in the order given
+  std::vector<std::string> sharedScales;
+};
+
+struct DataFlags {
+  DataSettings given;
+  std::optional<ImageSettings> imagePreset;
+};
+
+// The plan file or the target, with the flags that hold for every layer.
+Plan basePlan(const PlanFlags& flags);
+
+// Adds the flags that name layers. Throws InputError for entries and globs that the model lacks.
+Plan fitPlan(Plan plan, const PlanFlags& flags, const Model& model);
+
+// Other samples displace the remembered evaluation samples, and either displaces the remembered labels.
+DataSettings overlayData(DataSettings remembered, const DataFlags& flags);
+
+}  // namespace quantscope::cli

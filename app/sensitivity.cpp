@@ -1,0 +1,25 @@
+#include "app/commands.h"
+#include "app/json_output.h"
+#include "app/terminal.h"
+#include "app/text_layout.h"
+
+namespace quantscope::cli {
+
+Status runSensitivity(const Arguments& arguments, const Progress& progress) {
+  const Job job = openJob(arguments, arguments.models.front(), {}, progress);
+  saveJobPlan(job, arguments);
+  const SensitivityMode mode = arguments.spared ? SensitivityMode::Spared : SensitivityMode::Alone;
+  const Sensitivity sensitivity = measureSensitivity(*job.workspace, job.plan, mode, progress);
+  const Report report =
+      buildReport(*job.workspace, job.plan, {.sensitivity = sensitivity}, progress, ReportDepth::Reviews);
+  if (arguments.json) {
+    print(sensitivityJson(report));
+    return Status::Done;
+  }
+  printBlocks({paragraph(explainSensitivity(sensitivity)),
+               layOut(sensitivityTable(*report.model, sensitivity, report.reviews))});
+  for (const std::string& warning : report.warnings) tell("warning", warning);
+  return Status::Done;
+}
+
+}  // namespace quantscope::cli

@@ -1,0 +1,124 @@
+#include "app/terminal.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#include "app/arguments.h"
+#include "core/base/text.h"
+
+namespace quantscope::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+size_t widthOf(int descriptor) {
+  winsize size{};
+  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+class ProgressBar {
+ public:
+  void show(const std::string& stage, int64_t done, int64_t total) {
+    const std::scoped_lock lock(mutex_);
+    // A new stage is always shown, since it may be long and say nothing more.
+    if (stage == stage_ && Clock::now() < nextDraw_) return;
+    stage_ = stage;
+    nextDraw_ = Clock::now() + 100ms;
+    std::string line = printable(stage);
+    if (total > 0) {
+      constexpr int64_t kCells = 24;
+      const int64_t percent = std::clamp<int64_t>(100 * done / total, 0, 100);
+      line =
+          fmt::format("[{:<{}}] {:>3}% {}", std::string(percent * kCells / 100, '='), kCells, percent, line);
+    }
+    const size_t width = widthOf(STDERR_FILENO);
+    draw(fmt::format("{:.{}}", line, width > 1 ? width - 1 : 79));
+  }
+
+  void clear() {
+    const std::scoped_lock lock(mutex_);
+    if (drawn_ > 0) draw("");
+  }
+
+ private:
+  // Spaces wipe what was there, so any terminal will do.
+  void draw(const std::string& line) {
+    std::fputs(fmt::format("\r{:<{}}\r", line, drawn_).c_str(), stderr);
+    drawn_ = line.size();
+  }
+
+  std::mutex mutex_;
+  std::string stage_;
+  Clock::time_point nextDraw_;
+  size_t drawn_ = 0;
+};
+
+ProgressBar& progressBar() {
+  static ProgressBar bar;
+  return bar;
+}
+
+std::stop_token stopOnSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const std::stop_source source;
+  std::thread([signals, source] {
+    int received = 0;
+    sigwait(&signals, &received);
+    source.request_stop();
+    // Whoever insists gets out at once, but `timeout` and others send one request twice.
+    const Clock::time_point patience = Clock::now() + 1s;
+    while (sigwait(&signals, &received) == 0 && Clock::now() < patience) continue;
+    std::_Exit(static_cast<int>(Status::Interrupted));
+  }).detach();
+  return source.get_token();
+}
+
+}  // namespace
+
+Progress terminalProgress() {
+  // A file-size limit then fails the write, which cleans up, instead of killing the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  if (!isatty(STDERR_FILENO)) return Progress(stopOnSignals());
+  return Progress(stopOnSignals(), [](const std::string& stage, int64_t done, int64_t total) {
+    progressBar().show(stage, done, total);
+  });
+}
+
+void print(std::string_view text) {
+  progressBar().clear();
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw Error(fmt::format("Writing the result failed: {}.", std::generic_category().message(errno)));
+  }
+}
+
+void tell(std::string_view kind, std::string_view message) {
+  progressBar().clear();
+  std::string text = fmt::format("{}: ", kind);
+  // Further lines are indented, so that text from a file cannot pose as a message of ours.
+  message = trimmed(message);
+  for (size_t end = message.find('\n'); end != std::string_view::npos; end = message.find('\n')) {
+    text += printable(message.substr(0, end)) + "\n  ";
+    message.remove_prefix(end + 1);
+  }
+  std::fputs((text + printable(message) + '\n').c_str(), stderr);
+}
+
+size_t terminalWidth() {
+  return widthOf(STDOUT_FILENO);
+}
+
+}  // namespace quantscope::cli

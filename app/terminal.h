@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/base/progress.h"
+
+// Results go to standard output; the progress bar and messages go to standard error.
+namespace quantscope::cli {
+
+// Draws a bar while standard error is a terminal, and stops at Ctrl+C or SIGTERM. Call it before any
+// other thread starts, so that all of them leave those signals to it.
+Progress terminalProgress();
+
+// Writes the text as it is. Throws Error if that fails.
+void print(std::string_view text);
+
+// "warning: ...", made printable.
+void tell(std::string_view kind, std::string_view message);
+
+// Columns of standard output, or 0 if that is no terminal.
+size_t terminalWidth();
+
+}  // namespace quantscope::cli
