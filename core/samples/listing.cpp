@@ -102,9 +102,9 @@ void addClasses(const fs::path& root, Listing& listing) {
   const auto folderOf = [&](const fs::path& file) { return file.lexically_relative(root).begin()->string(); };
   std::map<std::string, int64_t> classes;
   for (const fs::path& file : listing.files) classes[folderOf(file)];
+  if (classes.size() < 2) return;
   const bool numbered = std::ranges::all_of(
       classes, [](const auto& entry) { return parseNumber<uint16_t>(entry.first).has_value(); });
-  if (classes.size() < 2 && !numbered) return;
   int64_t next = 0;
   for (auto& [name, number] : classes) number = numbered ? *parseNumber<uint16_t>(name) : next++;
   for (const fs::path& file : listing.files) listing.classes.push_back(classes[folderOf(file)]);
