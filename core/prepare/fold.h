@@ -6,7 +6,7 @@ namespace quantscope {
 
 // Brings the main graph into the form that integer kernels want, keeping its function and never growing
 // it. Every weight keeps its initializer's name, though its values and shape may change; these are
-// computed lazily, so no weight is read here.
+// computed lazily. A weight is read here only to compute a bias that is small enough to be inline.
 Network foldForQuantization(Network network);
 
 }  // namespace quantscope

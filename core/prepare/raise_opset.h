@@ -11,7 +11,7 @@ struct Raised {
 };
 
 // The network at a higher opset, with the IR version to match. Initializers, inputs, outputs, the
-// names of existing values and metadata stay as they are. Throws Error if the converter cannot do it.
+// names of existing values and metadata stay as they are. Throws Error if a node has no equivalent there.
 Raised raiseOpset(const Network& network, int opset);
 
 }  // namespace quantscope
