@@ -15,6 +15,7 @@ add_subdirectory(core)
 add_subdirectory(resources)
 add_subdirectory(ui)
 add_subdirectory(app)
+add_subdirectory(packaging)
 
 option(BUILD_TESTING "Define the test, benchmark and fuzz targets" ON)
 if(BUILD_TESTING)

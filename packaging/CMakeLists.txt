@@ -1,0 +1,44 @@
+# One layout serves the .deb, under /usr, and the archive, anywhere: the program finds its libraries
+# and the sample relative to itself.
+set(private_libraries lib/quantscope)
+set(documents share/doc/quantscope)
+
+set_target_properties(quantscope PROPERTIES INSTALL_RPATH $ORIGIN/../${private_libraries})
+install(TARGETS quantscope DESTINATION bin)
+install(DIRECTORY ../resources/sample DESTINATION share/quantscope PATTERN *.py EXCLUDE PATTERN .* EXCLUDE)
+install(FILES ../resources/icons/quantscope.svg DESTINATION share/icons/hicolor/scalable/apps)
+install(FILES ../resources/icons/quantscope.png DESTINATION share/icons/hicolor/256x256/apps)
+install(FILES quantscope.desktop DESTINATION share/applications)
+install(FILES org.quantscope.Quantscope.metainfo.xml DESTINATION share/metainfo)
+install(FILES quantscope.mime.xml DESTINATION share/mime/packages RENAME quantscope.xml)
+install(FILES quantscope.bash DESTINATION share/bash-completion/completions RENAME quantscope)
+install(FILES quantscope.1 DESTINATION share/man/man1)
+install(FILES copyright ../LICENSE DESTINATION ${documents})
+install(FILES ../README.md DESTINATION ${documents} OPTIONAL)
+install(DIRECTORY ../docs DESTINATION ${documents})
+
+cmake_path(GET QUANTSCOPE_LIBRARY_FOLDER PARENT_PATH conda_prefix)
+if(IS_DIRECTORY ${conda_prefix}/conda-meta)
+  install(CODE "
+    include([[${CMAKE_CURRENT_SOURCE_DIR}/CarryLibraries.cmake]])
+    carry_libraries([[$<TARGET_FILE:quantscope>]] [[${conda_prefix}]] ${private_libraries} ${documents}/licences)")
+endif()
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_NAME quantscope)
+set(CPACK_PACKAGE_CONTACT "Quantscope maintainers")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Shows where an ONNX model's bits matter, measures the output error of each
+change in ONNX Runtime, and exports a file that it has reopened and run.
+Has a window and a command line, and writes PDF and CSV reports.")
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_SOURCE_DIR}/build/packages)
+set(CPACK_PACKAGE_FILE_NAME quantscope-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# dpkg-shlibdeps sees neither plugins nor fonts.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "qt6-qpa-plugins, fonts-dejavu-core")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "qt6-image-formats-plugins, qt6-wayland")
+include(CPack)
