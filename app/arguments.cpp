@@ -4,12 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
-#include <cmath>
 
 #include "app/commands.h"
 #include "app/terminal.h"
-#include "core/base/text.h"
+#include "core/base/parse.h"
 #include "core/base/units.h"
 #include "core/base/version.h"
 #include "core/plan/target.h"
@@ -20,20 +18,19 @@ namespace {
 namespace fs = std::filesystem;
 
 template <class Number>
-Number parseNumber(std::string_view text, Number least, Number most, std::string_view wanted) {
-  Number number = 0;
-  const auto [rest, problem] = std::from_chars(text.begin(), text.end(), number);
-  if (problem == std::errc() && rest == text.end() && number >= least && number <= most) return number;
+Number parseWithin(std::string_view text, Number least, Number most, std::string_view wanted) {
+  const std::optional<Number> number = parseNumber<Number>(text);
+  if (number && *number >= least && *number <= most) return *number;
   throw InputError(fmt::format("\"{}\" is not {}.", text, wanted));
 }
 
 double parseDecibels(std::string_view text) {
-  if (lowercase(text).ends_with("db")) text = trimmed(text.substr(0, text.size() - 2));
-  return parseNumber(text, -1e3, 1e3, "a number of decibels, such as 30");
+  if (lowercase(text).ends_with("db")) text.remove_suffix(2);
+  return parseWithin(text, -1e3, 1e3, "a number of decibels, such as 30");
 }
 
 double parseError(std::string_view text) {
-  return parseNumber(text, 0.0, 1e300, "an error of 0 or more, such as 0.001");
+  return parseWithin(text, 0.0, 1e300, "an error of 0 or more, such as 0.001");
 }
 
 // An empty path would mean "none", and a script's unset variable would pass unnoticed.
@@ -148,7 +145,7 @@ void addPlanOptions(Options& options) {
                  plan.sharedScales, std::identity());
   options.set("--min-elements", "N", "Smaller layers stay float (default 128)", plan.minElements,
               [](std::string_view text) {
-                return parseNumber<int64_t>(text, 0, INT64_MAX, "a whole number of 0 or more");
+                return parseWithin<int64_t>(text, 0, INT64_MAX, "a whole number of 0 or more");
               });
   options.set("--plan", "FILE", "Start from a saved plan and its samples; other flags override it", plan.file,
               parsePath);
@@ -191,14 +188,14 @@ void addGateOptions(Options& options) {
   options.group("GATES (exit status 1 unless every output meets them)");
   options.set("--require-sqnr", "DB", "The least SQNR", gates.sqnrDb, parseDecibels);
   options.set("--require-cosine", "C", "The least cosine similarity", gates.cosine,
-              [](std::string_view text) { return parseNumber(text, -1.0, 1.0, "a cosine from -1 to 1"); });
+              [](std::string_view text) { return parseWithin(text, -1.0, 1.0, "a cosine from -1 to 1"); });
   options.set("--require-mse", "E", "The greatest mean squared error", gates.mse, parseError);
 }
 
 void addThreadOption(Options& options) {
   options.set(
       "--threads", "N", "Use at most N threads; results do not depend on it", options.arguments().threads,
-      [](std::string_view text) { return parseNumber(text, 1, 4096, "a thread count from 1 to 4096"); });
+      [](std::string_view text) { return parseWithin(text, 1, 4096, "a thread count from 1 to 4096"); });
 }
 
 // For the subcommands that carry out a plan.

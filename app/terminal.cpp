@@ -1,6 +1,7 @@
 #include "app/terminal.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@
 #include <thread>
 
 #include "app/arguments.h"
-#include "core/base/text.h"
+#include "core/base/parse.h"
 
 namespace quantscope::cli {
 namespace {
@@ -107,14 +108,10 @@ void print(std::string_view text) {
 
 void tell(std::string_view kind, std::string_view message) {
   progressBar().clear();
-  std::string text = fmt::format("{}: ", kind);
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(trimmed(message), "\n")) lines.push_back(printable(line));
   // Further lines are indented, so that text from a file cannot pose as a message of ours.
-  message = trimmed(message);
-  for (size_t end = message.find('\n'); end != std::string_view::npos; end = message.find('\n')) {
-    text += printable(message.substr(0, end)) + "\n  ";
-    message.remove_prefix(end + 1);
-  }
-  std::fputs((text + printable(message) + '\n').c_str(), stderr);
+  std::fputs(fmt::format("{}: {}\n", kind, fmt::join(lines, "\n  ")).c_str(), stderr);
 }
 
 size_t terminalWidth() {
