@@ -34,6 +34,8 @@ struct ColumnGroup {
 struct Columns {
   std::vector<ColumnGroup> groups;
   std::optional<size_t> label;
+  std::vector<size_t> text;  // names and remarks
+  size_t needed = 0;         // cells that a row must have
 };
 
 // With several inputs, a column belongs to the one with the longest name that starts its heading.
@@ -45,10 +47,10 @@ const Port* inputHeaded(std::string_view heading, const std::vector<Port>& input
   return best;
 }
 
-Columns assignColumns(const std::vector<std::string>& headings, size_t width, const std::vector<Port>& inputs,
-                      std::vector<std::string>& notes) {
+Columns assignColumns(const std::vector<std::string>& headings, const TableRow& first,
+                      const std::vector<Port>& inputs, std::vector<std::string>& notes) {
   Columns result;
-  for (size_t column = 0; column < width; ++column) {
+  for (size_t column = 0; column < std::max(headings.size(), first.cells.size()); ++column) {
     const std::string heading = headings.empty() ? "?" : headings[column];
     const bool isInput = std::ranges::find(inputs, heading, &Port::name) != inputs.end();
     if (column == 0 && (heading.empty() || heading == "Unnamed: 0")) {
@@ -56,7 +58,12 @@ Columns assignColumns(const std::vector<std::string>& headings, size_t width, co
     } else if (isLabelHeading(heading) && !isInput && !result.label) {
       result.label = column;
       notes.push_back(fmt::format("The column \"{}\" was taken as the labels.", heading));
+    } else if (!headings.empty() &&
+               (column >= first.cells.size() || !NumberReader::isNumber(first.cells[column]))) {
+      result.text.push_back(column);
+      notes.push_back(fmt::format("The column \"{}\" holds no numbers, and was skipped.", heading));
     } else {
+      result.needed = column + 1;
       const Port* input = inputs.size() > 1 ? inputHeaded(heading, inputs) : nullptr;
       const std::string name = input ? input->name : "";
       auto group = std::ranges::find(result.groups, name, &ColumnGroup::name);
@@ -83,6 +90,18 @@ TableRow skipHeadings(TableReader& table, std::vector<std::string>& headings,
   return *row;
 }
 
+void checkRow(const TableRow& row, const TableRow& first, size_t width, const Columns& columns) {
+  if (row.cells.size() < columns.needed || row.cells.size() > width) {
+    throw InputError(fmt::format("Line {} has {}, and line {} has {}. Give every row the same number.",
+                                 row.line, counted(std::ssize(row.cells), "value"), first.line,
+                                 first.cells.size()));
+  }
+  // A number shows that the column is no text, and that its first cell is a mistake.
+  for (const size_t column : columns.text) {
+    if (column < row.cells.size() && NumberReader::isNumber(row.cells[column])) refuseCell(first, column);
+  }
+}
+
 }  // namespace
 
 SampleFile readCsv(const std::filesystem::path& path, const ReadRequest& request) {
@@ -91,20 +110,16 @@ SampleFile readCsv(const std::filesystem::path& path, const ReadRequest& request
   SampleFile file{.fromText = true};
   std::vector<std::string> headings;
   std::optional<TableRow> row = skipHeadings(table, headings, file.notes);
-  const int64_t firstLine = row->line;
-  const size_t width = row->cells.size();
-  if (headings.size() != width) headings.clear();  // a title
-  Columns columns = assignColumns(headings, width, request.inputs, file.notes);
+  const TableRow first = *row;
+  if (headings.size() < first.cells.size()) headings.clear();  // a title
+  Columns columns = assignColumns(headings, first, request.inputs, file.notes);
 
   NumberReader numbers(table.separator());
   std::vector<double> values;
   int64_t rows = 0;
   for (; row; row = table.next()) {
     if (row->cells == headings) continue;  // where files were joined
-    if (row->cells.size() != width) {
-      throw InputError(fmt::format("Line {} has {}, and line {} has {}. Give every row the same number.",
-                                   row->line, counted(std::ssize(row->cells), "value"), firstLine, width));
-    }
+    checkRow(*row, first, std::max(headings.size(), first.cells.size()), columns);
     for (ColumnGroup& group : columns.groups) {
       values.clear();
       for (const size_t column : group.columns) values.push_back(numbers.read(*row, column));

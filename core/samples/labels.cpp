@@ -88,25 +88,34 @@ std::vector<int64_t> labelsByName(const std::vector<TableRow>& rows, size_t colu
   return labels;
 }
 
-std::vector<int64_t> textLabels(const ByteSource& bytes, const std::vector<fs::path>& sampleFiles) {
-  TableReader table(bytes);
-  std::vector<TableRow> rows;
+struct LabelTable {
   std::vector<std::string> headings;
-  while (auto row = table.next()) {
-    const bool isTitle = rows.empty() && !NumberReader::isNumber(row->cells.back());
-    if (isTitle && (row->cells.size() == 1 || !NumberReader::isNumber(row->cells.front()))) {
-      headings = row->cells;
+  std::vector<TableRow> rows;
+};
+
+LabelTable readLabelTable(const ByteSource& bytes) {
+  TableReader reader(bytes);
+  LabelTable table;
+  while (auto row = reader.next()) {
+    const bool isHeaded =
+        table.headings.size() >= row->cells.size() && std::ranges::any_of(table.headings, isLabelHeading);
+    if (table.rows.empty() && !isHeaded && std::ranges::none_of(row->cells, NumberReader::isNumber)) {
+      table.headings = row->cells;
     } else {
-      rows.push_back(std::move(*row));
+      table.rows.push_back(std::move(*row));
     }
   }
-  if (rows.empty())
+  if (table.rows.empty())
     throw InputError("It holds no class numbers. Write one for each sample, counting from 0.");
+  return table;
+}
 
+std::vector<int64_t> textLabels(const ByteSource& bytes, const std::vector<fs::path>& sampleFiles) {
+  const auto [headings, rows] = readLabelTable(bytes);
   std::vector<int64_t> labels;
   const size_t width = rows.front().cells.size();
   const size_t headed = std::ranges::find_if(headings, isLabelHeading) - headings.begin();
-  const size_t column = headed < headings.size() && headings.size() == width ? headed : width - 1;
+  const size_t column = headed < headings.size() && headings.size() >= width ? headed : width - 1;
   const bool named = column > 0 && !NumberReader::isNumber(rows.front().cells.front());
   if (named && sampleFiles.size() > 1) return labelsByName(rows, column, sampleFiles);
   if (rows.size() == 1 && !named && headings.empty()) {
@@ -136,7 +145,9 @@ bool isLabelHeading(std::string_view heading) {
 }
 
 int64_t labelAt(const TableRow& row, size_t column) {
-  const double value = NumberReader(';').read(row, column);
+  NumberReader numbers(',');
+  const double value = numbers.read(row, column);
+  numbers.finish();
   if (!isClass(value)) {
     throw InputError(
         fmt::format("Line {} holds {}, which is no class number. Classes count from 0.", row.line, value));

@@ -178,15 +178,18 @@ bool NumberReader::isNumber(std::string_view cell) {
   return parseCell(cell).has_value();
 }
 
+void refuseCell(const TableRow& row, size_t column) {
+  const std::string_view cell = row.cell(column);
+  const std::string problem =
+      cell.empty() ? "is empty" : fmt::format("holds \"{}\", which is not a number", cell.substr(0, 40));
+  throw InputError(fmt::format("Line {}, column {} {}. Give it a number, or remove the row.", row.line,
+                               column + 1, problem));
+}
+
 double NumberReader::read(const TableRow& row, size_t column) {
-  const std::string_view cell = column < row.cells.size() ? std::string_view(row.cells[column]) : "";
+  const std::string_view cell = row.cell(column);
   const auto number = parseCell(cell);
-  if (!number || std::isnan(number->value)) {
-    const std::string problem =
-        cell.empty() ? "is empty" : fmt::format("holds \"{}\", which is not a number", cell.substr(0, 40));
-    throw InputError(fmt::format("Line {}, column {} {}. Give it a number, or remove the row.", row.line,
-                                 column + 1, problem));
-  }
+  if (!number || std::isnan(number->value)) refuseCell(row, column);
   if (number->decimalMark == '.' && pointLine_ == 0) pointLine_ = row.line;
   if (number->decimalMark == ',') {
     if (commaLine_ == 0) {

@@ -12,7 +12,14 @@ namespace quantscope {
 struct TableRow {
   int64_t line = 0;
   std::vector<std::string> cells;  // trimmed, and without the empty ones at the end
+
+  std::string_view cell(size_t column) const {
+    return column < cells.size() ? std::string_view(cells[column]) : "";
+  }
 };
+
+// Throws InputError for a cell that is no number.
+[[noreturn]] void refuseCell(const TableRow& row, size_t column);
 
 // Streams the rows of text as spreadsheets save it: UTF-8 or UTF-16, any line ending, quoted cells, and
 // commas, semicolons, tabs or spaces between them. Blank rows and those that start with # are left out.

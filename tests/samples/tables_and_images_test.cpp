@@ -57,6 +57,7 @@ class TablesAndImagesTest : public QObject {
     addTextRow("savetxt", "# a b\n5.0e-01 -2.0e+00\n  1.0e+03   4.0e+00\n");
     addTextRow("title and padding", "sep=,\nExport; March,,\n,,\na,b,\n 0.5 , -2,\n\"1,000.0\",4,\n,,\n");
     addTextRow("pandas", ",0,1\n0,0.5,-2\n1,1000,4\n");
+    addTextRow("names and remarks", "id,a,b,remark\nfirst,0.5,-2,\nsecond,1000,4,checked\n");
     addTextRow("joined files", "a,b\n0.5,-2\na,b\n1000,4\n");
     const std::u16string_view wide = u"\ufeffa\tb\r\n0.5\t-2\r\n1000\t4\r\n";
     addTextRow("UTF-16", {reinterpret_cast<const char*>(wide.data()), 2 * wide.size()});
@@ -74,6 +75,7 @@ class TablesAndImagesTest : public QObject {
     addTextColumns();
     addTextRow("word", "a,b\n1,2\n3,four\n", "Line 3, column 2 holds \"four\"");
     addTextRow("word in the first row", "one,2\n3,4\n", "Line 1, column 1");
+    addTextRow("word under a heading", "a,b,c\n1,n/a,3\n4,5,6\n", "Line 2, column 2");
     addTextRow("gap", "1,2\n,4\n", "Line 2, column 1 is empty");
     addTextRow("short row", "1,2\n3,4\n5\n", "Line 3 has 1 value");
     addTextRow("spreadsheet error", "1,2\n3,4\n#N/A,4\n", "Line 3");
@@ -107,11 +109,14 @@ class TablesAndImagesTest : public QObject {
     addTextRow("one line", "2, 0, 1");
     addTextRow("savetxt", "2.0e+00\n0.0e+00\n1.0e+00\n");
     addTextRow("a headed column", "id,label,weight\n1,2,0.5\n2,0,0.5\n3,1,0.5\n");
+    addTextRow("remarks", "label,remark\n2,sure\n0,\n1,unsure\n");
     addTextRow("by file name", "b.npy 0\nc.npy 1\nother.npy 5\na.npy 2\n");
     addTextRow("by stem", "file;class\nc;1\nb;0\na;2\n");
     addTextRow("array", npy("|u1", {3, 1}, std::vector<uint8_t>{2, 0, 1}));
     addTextRow("one-hot", npy("<f4", {3, 3}, Floats{0, 0, 1, 1, 0, 0, 0, 1, 0}));
     addTextRow("too few", "2\n0\n", "2 labels, and three holds 3 samples");
+    addTextRow("thousands", "2\n\"1,000\"\n1\n", "thousands");
+    addTextRow("gap", "file,label\na,\nb,0\nc,1\n", "Line 2, column 2 is empty");
     addTextRow("fraction", "2\n0.5\n1\n", "Line 2");
     addTextRow("names", "cat\ndog\ncat\n", "no class numbers");
     addTextRow("a file left out", "a.npy 2\nc.npy 1\n", "no row for b.npy");
