@@ -1,0 +1,228 @@
+#include "ui/document/document.h"
+
+#include <QFileSystemWatcher>
+#include <utility>
+
+#include "core/base/text.h"
+#include "core/plan/plan_file.h"
+#include "ui/document/exports.h"
+#include "ui/document/focus.h"
+#include "ui/document/loading.h"
+#include "ui/document/measurements.h"
+#include "ui/document/reviews.h"
+#include "ui/document/studies.h"
+#include "ui/widgets/plain_text.h"
+
+namespace quantscope {
+namespace {
+
+using Severity = Notice::Severity;
+using Topic = Notice::Topic;
+
+constexpr int kUndoSteps = 200;
+
+Topic topicOf(JobKind kind) {
+  static const std::map<JobKind, Topic> kTopics{
+      {JobKind::Open, Topic::Model},    {JobKind::Samples, Topic::Samples}, {JobKind::LoadPlan, Topic::Plan},
+      {JobKind::SavePlan, Topic::Plan}, {JobKind::Export, Topic::Export},   {JobKind::Report, Topic::Export},
+      {JobKind::Tune, Topic::Tune}};
+  const auto found = kTopics.find(kind);
+  return found == kTopics.end() ? Topic::Figures : found->second;
+}
+
+void reportProblems(Document& document, const Loaded& loaded) {
+  if (!loaded.planProblem.empty()) document.notify({Topic::Plan, Severity::Error, loaded.planProblem});
+  if (!loaded.samplesProblem.empty())
+    document.notify({Topic::Samples, Severity::Error, loaded.samplesProblem});
+}
+
+SharedPlan withData(const SharedPlan& plan, const DataSettings& settings) {
+  if (plan->data == settings) return plan;
+  auto changed = std::make_shared<Plan>(*plan);
+  changed->data = settings;
+  return changed;
+}
+
+}  // namespace
+
+class Document::PlanChange : public QUndoCommand {
+ public:
+  PlanChange(const QString& name, Document& document, SharedPlan after)
+      : QUndoCommand(name), document_(document), before_(document.plan_), after_(std::move(after)) {}
+  ~PlanChange() override {
+    document_.jobs_.workers().discard(std::pair(std::move(before_), std::move(after_)));
+  }
+
+  void undo() override { document_.restore(before_); }
+  void redo() override { document_.restore(after_); }
+
+ private:
+  Document& document_;
+  SharedPlan before_;
+  SharedPlan after_;
+};
+
+Document::Document()
+    : measurements_(std::make_unique<Measurements>(*this)),
+      reviews_(std::make_unique<Reviews>(*this)),
+      studies_(std::make_unique<Studies>(*this)),
+      focus_(std::make_unique<Focus>(*this)),
+      exports_(std::make_unique<Exports>(*this)) {
+  undoStack_.setUndoLimit(kUndoSteps);
+  connect(&jobs_, &Jobs::started, this, [this](JobKind kind) {
+    if (topicOf(kind) != Topic::Figures || kind == JobKind::Measure) Q_EMIT noticeWithdrawn(topicOf(kind));
+  });
+  connect(&jobs_, &Jobs::ended, this, [this](JobKind kind, Outcome outcome, const std::string& failure) {
+    if (outcome == Outcome::Failed) reportFailure(kind, failure);
+  });
+}
+
+Document::~Document() = default;
+
+void Document::open(const OpenRequest& request) {
+  jobs_.start(JobKind::Open, "Opening " + request.model.filename().string(), [this, request](const Job& job) {
+    job.post([this, request, loaded = loadModel(request, job.progress)] {
+      undoStack_.clear();
+      adoptModel(loaded.workspace, loaded.plan);
+      const bool hasFile = loaded.planProblem.empty() && !request.planIsUnsaved;
+      markSaved(request.planIsUnsaved ? nullptr : plan_, hasFile ? request.plan : std::filesystem::path());
+      reportProblems(*this, loaded);
+      if (request.onOpened && loaded.planProblem.empty()) request.onOpened();
+    });
+  });
+}
+
+void Document::reload() {
+  if (!isOpen()) return;
+  jobs_.start(JobKind::Open, "Reloading",
+              [this, path = model().path, settings = plan_->data](const Job& job) {
+                job.post([this, loaded = reloadModel(path, settings, job.progress)] {
+                  adoptModel(loaded.workspace, *withData(plan_, loaded.plan.data));
+                  Plan fitting = withoutMissingLayers(*plan_, model());
+                  if (const size_t gone = plan_->layers.size() - fitting.layers.size(); gone > 0) {
+                    notify({Topic::Plan, Severity::Warning,
+                            "The model no longer has " + counted(gone, "layer") +
+                                " that the plan named. Undo brings those settings back."});
+                  }
+                  edit("Drop missing layers", std::move(fitting));
+                  reportProblems(*this, loaded);
+                });
+              });
+}
+
+void Document::setData(const DataSettings& settings) {
+  if (!isOpen()) return;
+  jobs_.drop(JobKind::LoadPlan);
+  jobs_.start(JobKind::Samples, "Opening samples",
+              [this, source = workspace_->sharedModel(), settings](const Job& job) {
+                job.post([this, settings, loaded = loadSamples(source, settings, job.progress)] {
+                  adoptSamples(loaded, settings);
+                });
+              });
+}
+
+void Document::loadPlan(const std::filesystem::path& path) {
+  if (!isOpen()) return;
+  jobs_.drop(JobKind::Samples);
+  jobs_.start(JobKind::LoadPlan, "Opening the plan",
+              [this, path, current = workspace_, settings = plan_->data](const Job& job) {
+                job.post([this, path, loaded = loadPlanFile(path, current, settings, job.progress)] {
+                  if (loaded.workspace != workspace_) adoptSamples(loaded.workspace, loaded.plan.data);
+                  edit("Open " + shown(path.filename().string()), loaded.plan);
+                  markSaved(plan_, path);
+                  reportProblems(*this, loaded);
+                });
+              });
+}
+
+void Document::savePlan(const std::filesystem::path& path, const std::function<void()>& onSaved) {
+  if (!isOpen()) return;
+  jobs_.start(JobKind::SavePlan, "Saving the plan",
+              [this, path, onSaved, saved = plan_, source = workspace_->sharedModel()](const Job& job) {
+                refuseToOverwrite(*source, path);
+                quantscope::savePlan(*saved, path);
+                job.post([this, path, onSaved, saved, source] {
+                  if (source->path == model().path) markSaved(saved, path);
+                  if (onSaved) onSaved();
+                });
+              });
+}
+
+void Document::edit(const QString& name, Plan plan) {
+  plan.data = plan_->data;
+  if (!isOpen() || plan == *plan_) return;
+  undoStack_.push(new PlanChange(name, *this, std::make_shared<const Plan>(std::move(plan))));
+}
+
+void Document::resume() {
+  if (!isOpen()) return;
+  reviews_->resume();
+  measurements_->measure();
+}
+
+void Document::adoptModel(const SharedWorkspace& workspace, const Plan& plan) {
+  for (const JobKind kind : {JobKind::Samples, JobKind::LoadPlan}) jobs_.drop(kind);
+  for (const Topic topic : {Topic::Disk, Topic::Samples, Topic::Plan, Topic::Tune, Topic::Export})
+    Q_EMIT noticeWithdrawn(topic);
+  SharedWorkspace former = std::exchange(workspace_, workspace);
+  plan_ = std::make_shared<const Plan>(plan);
+  watchModelFiles();
+  Q_EMIT modelChanged();
+  Q_EMIT workspaceChanged();
+  Q_EMIT planChanged();
+  updateModified();
+  jobs_.workers().discard(std::move(former));
+}
+
+void Document::adoptSamples(const SharedWorkspace& workspace, const DataSettings& settings) {
+  jobs_.workers().discard(std::exchange(workspace_, workspace));
+  plan_ = withData(plan_, settings);
+  Q_EMIT workspaceChanged();
+  Q_EMIT planChanged();
+  updateModified();
+}
+
+void Document::restore(const SharedPlan& plan) {
+  plan_ = withData(plan, plan_->data);
+  Q_EMIT planChanged();
+  updateModified();
+}
+
+void Document::markSaved(const SharedPlan& plan, const std::filesystem::path& path) {
+  savedPlan_ = plan;
+  planPath_ = path;
+  updateModified();
+}
+
+void Document::updateModified() {
+  modified_ = !savedPlan_ || *savedPlan_ != *plan_;
+  Q_EMIT modifiedChanged();
+}
+
+void Document::watchModelFiles() {
+  if (!watcher_) {
+    watcher_ = std::make_unique<QFileSystemWatcher>();
+    connect(watcher_.get(), &QFileSystemWatcher::fileChanged, this, [this] {
+      notify({Topic::Disk,
+              Severity::Warning,
+              model().path.filename().string() + " has changed on disk. Reloading keeps the plan.",
+              {reloadChoice()}});
+    });
+  }
+  if (!watcher_->files().isEmpty()) watcher_->removePaths(watcher_->files());
+  watcher_->addPath(fromPath(model().path));
+  if (!model().dataFiles.empty()) watcher_->addPath(fromPath(model().dataFiles.front()));
+}
+
+void Document::reportFailure(JobKind kind, const std::string& failure) {
+  Notice notice{topicOf(kind), Severity::Error, failure};
+  if (kind == JobKind::Samples) notice.text += " The earlier samples stay in use.";
+  if (notice.topic == Topic::Figures) notice.choices.push_back(reloadChoice());
+  notify(notice);
+}
+
+Notice::Choice Document::reloadChoice() {
+  return {"Reload", [this] { reload(); }};
+}
+
+}  // namespace quantscope

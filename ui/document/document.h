@@ -1,0 +1,106 @@
+#pragma once
+
+#include <QObject>
+#include <QUndoStack>
+#include <filesystem>
+#include <memory>
+
+#include "core/analysis/workspace.h"
+#include "ui/document/jobs.h"
+#include "ui/document/notice.h"
+
+class QFileSystemWatcher;
+
+namespace quantscope {
+
+class Exports;
+class Focus;
+class Measurements;
+class Reviews;
+class Studies;
+
+using SharedPlan = std::shared_ptr<const Plan>;
+using SharedWorkspace = std::shared_ptr<const Workspace>;
+
+struct OpenRequest {
+  std::filesystem::path model;
+  std::filesystem::path plan;      // may be empty
+  DataSettings data;               // overrides the plan's, where it names samples
+  bool planIsUnsaved = false;      // the plan file is a recovered copy, not one that the user saved
+  std::function<void()> onOpened;  // called if the model opens, and with this plan
+};
+
+// The open model, its samples and its plan. No call waits: files are read and written by jobs, and
+// what fails arrives as a notice and changes nothing. Its parts hold what is known about the plan.
+class Document : public QObject {
+  Q_OBJECT
+
+ public:
+  Document();
+  ~Document() override;  // stops the jobs and waits for them, so destroy it after the window
+
+  void open(const OpenRequest& request);
+  void reload();  // keeps the plan and its undo steps
+  void setData(const DataSettings& settings);
+  void loadPlan(const std::filesystem::path& path);
+  void savePlan(const std::filesystem::path& path, const std::function<void()>& onSaved = {});
+
+  // One named undo step, unless nothing changes. Samples are no part of undo.
+  void edit(const QString& name, Plan plan);
+
+  bool isOpen() const { return workspace_ != nullptr; }
+  bool isModified() const { return modified_; }
+  const Model& model() const { return workspace_->model(); }
+  const SharedWorkspace& workspace() const { return workspace_; }
+  const Plan& plan() const { return *plan_; }
+  const SharedPlan& sharedPlan() const { return plan_; }
+  const std::filesystem::path& planPath() const { return planPath_; }  // empty until it has a file
+
+  QUndoStack& undoStack() { return undoStack_; }
+  Jobs& jobs() { return jobs_; }
+  Measurements& measurements() const { return *measurements_; }
+  Reviews& reviews() const { return *reviews_; }
+  Studies& studies() const { return *studies_; }
+  Focus& focus() const { return *focus_; }
+  Exports& exports() const { return *exports_; }
+
+  void notify(const Notice& notice) { Q_EMIT noticed(notice); }
+  void resume();  // takes up what a Cancel left undone
+
+ Q_SIGNALS:
+  // Opening emits all three in this order; other samples emit the last two.
+  void modelChanged();
+  void workspaceChanged();
+  void planChanged();
+  void modifiedChanged();
+  void noticed(const quantscope::Notice& notice);
+  void noticeWithdrawn(quantscope::Notice::Topic topic);
+
+ private:
+  class PlanChange;
+
+  void adoptModel(const SharedWorkspace& workspace, const Plan& plan);
+  void adoptSamples(const SharedWorkspace& workspace, const DataSettings& settings);
+  void restore(const SharedPlan& plan);
+  void markSaved(const SharedPlan& plan, const std::filesystem::path& path);
+  void updateModified();
+  void watchModelFiles();
+  void reportFailure(JobKind kind, const std::string& failure);
+  Notice::Choice reloadChoice();
+
+  Jobs jobs_;
+  SharedWorkspace workspace_;
+  SharedPlan plan_ = std::make_shared<const Plan>();
+  SharedPlan savedPlan_ = plan_;
+  std::filesystem::path planPath_;
+  bool modified_ = false;
+  QUndoStack undoStack_;
+  std::unique_ptr<QFileSystemWatcher> watcher_;
+  std::unique_ptr<Measurements> measurements_;
+  std::unique_ptr<Reviews> reviews_;
+  std::unique_ptr<Studies> studies_;
+  std::unique_ptr<Focus> focus_;
+  std::unique_ptr<Exports> exports_;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,169 @@
+#include "ui/document/edits.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/base/text.h"
+#include "core/plan/target.h"
+#include "ui/document/reviews.h"
+#include "ui/widgets/plain_text.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int kLongestNameInStep = 40;
+
+QString subjectOf(const Model& model, std::span<const size_t> layers) {
+  if (layers.size() != 1) return shown(counted(layers.size(), "layer"));
+  const QString name = shown(model.layers[layers.front()].id.name);
+  return name.size() > kLongestNameInStep ? "…" + name.right(kLongestNameInStep) : name;
+}
+
+// Keeps the plan free of entries that say what the defaults say.
+void assign(Plan& plan, const Layer& layer, const Scheme& scheme) {
+  plan.layers.erase(layer.id);
+  if (plan.schemeOf(layer) != scheme) plan.layers[layer.id] = scheme;
+}
+
+// The step's name is `verb`, the layers, then `rest`.
+void editEach(Document& document, std::span<const size_t> layers, const QString& verb, const QString& rest,
+              const std::function<void(Plan&, size_t layer)>& change) {
+  if (!document.isOpen()) return;
+  const std::vector<size_t> chosen = quantizableAmong(document.model(), layers);
+  Plan plan = document.plan();
+  for (const size_t layer : chosen) change(plan, layer);
+  document.edit(verb + " " + subjectOf(document.model(), chosen) + rest, std::move(plan));
+}
+
+Plan withDefaults(Plan plan, const Scheme& defaults) {
+  for (auto& entry : plan.layers) {
+    Scheme& scheme = entry.second;
+    if (plan.pinned.contains(entry.first) || scheme.format == Format::Float) continue;
+    const auto follow = [&](auto... settings) {
+      ((scheme.*settings =
+            scheme.*settings == plan.defaults.*settings ? defaults.*settings : scheme.*settings),
+       ...);
+    };
+    follow(&Scheme::format, &Scheme::symmetry, &Scheme::granularity, &Scheme::range, &Scheme::rounding,
+           &Scheme::reducedRange, &Scheme::activations, &Scheme::activationRange);
+  }
+  plan.defaults = defaults;
+  return plan;
+}
+
+std::string unusedScaleGroup(const Plan& plan) {
+  std::set<std::string> used;
+  for (const auto& [id, scheme] : plan.layers) used.insert(scheme.scaleGroup);
+  for (int number = 1;; ++number) {
+    std::string name = "shared-" + std::to_string(number);
+    if (!used.contains(name)) return name;
+  }
+}
+
+}  // namespace
+
+void changeFormat(Scheme& scheme, Format format, const Scheme& defaults) {
+  if (format == Format::Float) {
+    scheme.activations = Activations::Float;
+  } else if (scheme.format == Format::Float && scheme.activations == Activations::Float) {
+    scheme.activations = defaults.activations;
+  }
+  scheme.format = format;
+}
+
+void changeWidth(Scheme& scheme, const Width& width, const Scheme& defaults) {
+  if (infoOf(scheme.format).bits == width.bits) return;
+  const bool isUnsigned = infoOf(scheme.format).isUnsigned() || infoOf(defaults.format).isUnsigned();
+  changeFormat(scheme, isUnsigned ? width.unsignedFormat : width.format, defaults);
+}
+
+void editLayers(Document& document, std::span<const size_t> layers, const QString& value,
+                const SchemeChange& change) {
+  editEach(document, layers, "Set", " to " + value, [&](Plan& plan, size_t index) {
+    const Layer& layer = document.model().layers[index];
+    Scheme scheme = plan.schemeOf(layer);
+    change(scheme);
+    assign(plan, layer, scheme);
+  });
+}
+
+void setFormat(Document& document, std::span<const size_t> layers, Format format) {
+  editLayers(document, layers, shown(nameOf(format)),
+             [&](Scheme& scheme) { changeFormat(scheme, format, document.plan().defaults); });
+}
+
+void setWidth(Document& document, std::span<const size_t> layers, const Width& width) {
+  editLayers(document, layers, shown(counted(width.bits, "bit")),
+             [&](Scheme& scheme) { changeWidth(scheme, width, document.plan().defaults); });
+}
+
+void resetLayers(Document& document, std::span<const size_t> layers) {
+  editEach(document, layers, "Reset", "",
+           [&](Plan& plan, size_t layer) { plan.layers.erase(document.model().layers[layer].id); });
+}
+
+void setPinned(Document& document, std::span<const size_t> layers, bool pinned) {
+  editEach(document, layers, pinned ? "Pin" : "Unpin", "", [&](Plan& plan, size_t layer) {
+    const LayerId& id = document.model().layers[layer].id;
+    plan.pinned.erase(id);
+    if (pinned) plan.pinned.insert(id);
+  });
+}
+
+void shareScale(Document& document, std::span<const size_t> layers, bool shared) {
+  const std::string group = shared ? unusedScaleGroup(document.plan()) : "";
+  editLayers(document, layers, shared ? "one shared scale" : "separate scales", [&](Scheme& scheme) {
+    scheme.scaleGroup = group;
+    scheme.granularity =
+        shared ? Granularity{Granularity::Kind::Tensor} : document.plan().defaults.granularity;
+  });
+}
+
+void applySuggestions(Document& document, std::span<const size_t> layers) {
+  editEach(document, layers, "Apply suggestions to", "", [&](Plan& plan, size_t index) {
+    const Layer& layer = document.model().layers[index];
+    const Suggestion* suggestion = document.reviews().suggestionFor(index);
+    if (suggestion == nullptr) return;
+    Scheme scheme = plan.schemeOf(layer);
+    changeFormat(scheme, suggestion->scheme.format, plan.defaults);
+    assign(plan, layer, constrain(applySuggestion(scheme, *suggestion), findTarget(plan.target)));
+  });
+}
+
+void applyAllSuggestions(Document& document) {
+  std::vector<size_t> layers(document.model().layers.size());
+  std::iota(layers.begin(), layers.end(), 0);
+  std::erase_if(layers, [&](size_t layer) {
+    return document.plan().pinned.contains(document.model().layers[layer].id);
+  });
+  applySuggestions(document, layers);
+}
+
+void editDefaults(Document& document, const QString& value, const SchemeChange& change) {
+  Scheme defaults = document.plan().defaults;
+  change(defaults);
+  document.edit("Set the default to " + value, withDefaults(document.plan(), defaults));
+}
+
+void setTarget(Document& document, std::string_view target) {
+  if (target == document.plan().target) return;
+  Plan plan = withDefaults(document.plan(), findTarget(target).defaults);
+  plan.target = target;
+  document.edit("Set the target to " + shown(target), std::move(plan));
+}
+
+std::vector<size_t> quantizableAmong(const Model& model, std::span<const size_t> layers) {
+  std::vector<size_t> chosen;
+  std::ranges::copy_if(layers, std::back_inserter(chosen),
+                       [&](size_t layer) { return model.layers[layer].quantizable; });
+  return chosen;
+}
+
+bool areAllPinned(const Document& document, std::span<const size_t> layers) {
+  const std::vector<size_t> chosen = quantizableAmong(document.model(), layers);
+  return !chosen.empty() && std::ranges::all_of(chosen, [&](size_t layer) {
+    return document.plan().pinned.contains(document.model().layers[layer].id);
+  });
+}
+
+}  // namespace quantscope

@@ -1,0 +1,83 @@
+#include "ui/document/exports.h"
+
+#include "core/base/units.h"
+#include "ui/document/studies.h"
+#include "ui/report/write_report.h"
+
+namespace quantscope {
+namespace {
+
+Notice noticeOf(const Exported& exported, const std::filesystem::path& path) {
+  const Verdict& verdict = exported.verdict;
+  const std::string wrote = "Wrote " + path.string() + " (" + formatBytes(verdict.bytes) + ")";
+  if (exported.withdrawn) {
+    return {Notice::Topic::Export, Notice::Severity::Error,
+            "The export failed verification, so the earlier " + path.string() + " was kept. " +
+                verdict.failures.front()};
+  }
+  if (!verdict.passed()) {
+    return {Notice::Topic::Export, Notice::Severity::Error,
+            wrote + ", but it failed verification. " + verdict.failures.front()};
+  }
+  if (!verdict.notRun.empty())
+    return {Notice::Topic::Export, Notice::Severity::Warning, wrote + ", unverified. " + verdict.notRun};
+  return {Notice::Topic::Export, Notice::Severity::Information, wrote + ", then reopened it and ran it."};
+}
+
+}  // namespace
+
+void refuseToOverwrite(const Model& model, const std::filesystem::path& path) {
+  if (model.isStoredAt(path))
+    throw InputError(path.string() +
+                     " holds the open model, which is never overwritten. Choose another name.");
+}
+
+Exports::Exports(Document& document) : document_(document) {
+  connect(&document, &Document::modelChanged, this, [this] { last_ = {}; });
+  connect(&document, &Document::workspaceChanged, this, [this] { last_.plan = nullptr; });
+}
+
+bool Exports::isLastCurrent() const {
+  return last_.plan && *last_.plan == document_.plan();
+}
+
+void Exports::writeModel(const std::filesystem::path& path) {
+  if (!document_.isOpen()) return;
+  document_.jobs().start(
+      JobKind::Export, "Exporting",
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path](const Job& job) {
+        auto result = measured(exportModel(*workspace, *plan, path, true, job.progress), plan);
+        job.post([this, workspace, path, result] {
+          document_.notify(noticeOf(*result.value, path));
+          if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
+          last_ = {result.value, workspace == document_.workspace() ? result.plan : nullptr};
+          Q_EMIT modelWritten();
+        });
+      });
+}
+
+void Exports::writeReport(const std::filesystem::path& path) {
+  if (!document_.isOpen()) return;
+  document_.jobs().start(JobKind::Report, "Writing the report",
+                         [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path,
+                          known = findings()](const Job& job) {
+                           refuseToOverwrite(workspace->model(), path);
+                           quantscope::writeReport(*workspace, *plan, known, path, job.progress);
+                           job.post([this, path] {
+                             document_.notify({Notice::Topic::Export, Notice::Severity::Information,
+                                               "Wrote " + path.string() + "."});
+                           });
+                         });
+}
+
+Findings Exports::findings() const {
+  const Studies& studies = document_.studies();
+  const Measured<Sensitivity>& sensitivity = studies.wholeSensitivity();
+  Findings known;
+  if (isLastCurrent()) known.verdict = last_.value->verdict;
+  if (sensitivity.plan && *sensitivity.plan == document_.plan()) known.sensitivity = *sensitivity.value;
+  for (const SharedPoint& point : studies.frontier()) known.frontier.push_back(*point);
+  return known;
+}
+
+}  // namespace quantscope

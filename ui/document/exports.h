@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/export/export_model.h"
+#include "core/export/report.h"
+#include "ui/document/measurements.h"
+
+namespace quantscope {
+
+// Throws InputError if writing to `path` would change the model or its data.
+void refuseToOverwrite(const Model& model, const std::filesystem::path& path);
+
+// Writes the quantized model and the reports. They are of the plan as it was when they were asked for.
+class Exports : public QObject {
+  Q_OBJECT
+
+ public:
+  explicit Exports(Document& document);
+
+  void writeModel(const std::filesystem::path& path);
+  void writeReport(const std::filesystem::path& path);  // PDF or CSV, by the extension
+
+  const Measured<Exported>& last() const { return last_; }
+  bool isLastCurrent() const;
+
+ Q_SIGNALS:
+  void modelWritten();
+
+ private:
+  Findings findings() const;
+
+  Document& document_;
+  Measured<Exported> last_;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "ui/document/document.h"
+
+// The slow halves of opening things, which run on a worker.
+namespace quantscope {
+
+struct Loaded {
+  SharedWorkspace workspace;
+  Plan plan;                   // its `data` names the samples that the workspace really has
+  std::string planProblem;     // why the plan is not the one asked for
+  std::string samplesProblem;  // likewise for the samples
+};
+
+// Throws only if the model cannot be read: a bad plan gives the default one, bad samples synthetic ones.
+Loaded loadModel(const OpenRequest& request, const Progress& progress);
+Loaded reloadModel(const std::filesystem::path& path, const DataSettings& settings, const Progress& progress);
+
+// Throws InputError unless the samples can be read and suit the model.
+SharedWorkspace loadSamples(const std::shared_ptr<const Model>& model, const DataSettings& settings,
+                            const Progress& progress);
+
+// Throws if the plan is unusable. The current samples stay if it names none, or bad ones.
+Loaded loadPlanFile(const std::filesystem::path& path, const SharedWorkspace& current,
+                    const DataSettings& currentSettings, const Progress& progress);
+
+// Without the entries for layers that the model lacks or cannot quantize.
+Plan withoutMissingLayers(Plan plan, const Model& model);
+
+}  // namespace quantscope

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <QTimer>
+
+#include "core/analysis/advice.h"
+#include "core/analysis/estimate.h"
+#include "core/analysis/preview.h"
+#include "ui/document/document.h"
+
+namespace quantscope {
+
+// A result, which stays on show, dimmed, until that of a newer plan replaces it.
+template <class Value>
+struct Measured {
+  std::shared_ptr<const Value> value;  // null before the first result
+  SharedPlan plan;                     // that it was measured on; null once the samples have changed
+
+  bool isFor(const SharedPlan& current) const { return value && plan == current; }
+  // Whether it still holds for one layer, whatever has happened to the others.
+  bool holdsFor(const Layer& layer, const Plan& current) const {
+    return plan && (plan.get() == &current ||
+                    (plan->target == current.target && plan->schemeOf(layer) == current.schemeOf(layer)));
+  }
+};
+
+template <class Value>
+Measured<Value> measured(Value value, SharedPlan plan) {
+  return {std::make_shared<const Value>(std::move(value)), std::move(plan)};
+}
+
+using LayerOutputs = std::vector<std::optional<ErrorMetrics>>;
+
+// The figures that follow every edit. The quickest come first, and the others wait for them.
+class Measurements : public QObject {
+  Q_OBJECT
+
+ public:
+  explicit Measurements(Document& document);
+
+  const Measured<Estimate>& estimate() const { return estimate_; }
+  const Measured<Preview>& preview() const { return preview_; }
+  const Measured<LayerOutputs>& layerOutputs() const { return layerOutputs_; }
+  const Measured<std::optional<ErrorShares>>& shares() const { return shares_; }
+  const Measured<std::vector<Advice>>& advice() const { return advice_; }
+  double previewSeconds() const { return previewSeconds_; }  // of the longest on these samples
+
+  void measure();
+  void refreshAdvice();
+
+ Q_SIGNALS:
+  void layersChanged();   // the estimate or the layers' output errors
+  void outputsChanged();  // the preview or the shares
+  void adviceChanged();
+  // The first output error is in, or is slow to come: quick side jobs may run.
+  void unhurried();
+  // All is measured: long side jobs may run.
+  void completed();
+
+ private:
+  void forgetModel();
+  void forgetSamples();
+  void runMeasure(const Job& job, const Workspace& workspace, const SharedPlan& plan);
+  void takePreview(const Measured<Preview>& preview);
+  void refine();
+  void stopHurrying();
+
+  Document& document_;
+  Measured<Estimate> estimate_;
+  Measured<Preview> preview_;
+  Measured<LayerOutputs> layerOutputs_;
+  Measured<std::optional<ErrorShares>> shares_;
+  Measured<std::vector<Advice>> advice_;
+  double previewSeconds_ = 0;
+  bool hurried_ = false;
+  QTimer patience_;
+};
+
+}  // namespace quantscope

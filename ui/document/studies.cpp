@@ -1,0 +1,212 @@
+#include "ui/document/studies.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ui/document/reviews.h"
+#include "ui/widgets/plain_text.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int kBatchMs = 100;
+constexpr double kUnaskedSeconds = 30;  // the longest that sensitivity may take without being asked for
+
+// What a result may do to its layer's suggestion; none if it should leave it alone.
+std::optional<Suggestion> informedSuggestion(const Workspace& workspace, const LayerReview* review,
+                                             const LayerSensitivity& result) {
+  if (review == nullptr || workspace.data().evaluation->synthetic) return std::nullopt;
+  return suggestWithSensitivity(workspace.model().layers[result.layer], *review, result.scheme,
+                                result.weightsSqnrDb.value_or(result.outputSqnrDb));
+}
+
+std::vector<SharedPoint> shared(std::vector<FrontierPoint> points) {
+  std::vector<SharedPoint> result;
+  result.reserve(points.size());
+  for (FrontierPoint& point : points)
+    result.push_back(std::make_shared<const FrontierPoint>(std::move(point)));
+  return result;
+}
+
+}  // namespace
+
+Studies::Studies(Document& document) : document_(document) {
+  batch_.setSingleShot(true);
+  batch_.setInterval(kBatchMs);
+  connect(&batch_, &QTimer::timeout, this, &Studies::sensitivityChanged);
+  connect(&document, &Document::modelChanged, this, [this] {
+    following_.reset();
+    forget();
+  });
+  connect(&document, &Document::workspaceChanged, this, &Studies::forget);
+  connect(&document, &Document::planChanged, this, &Studies::giveWay);
+  connect(&document.measurements(), &Measurements::completed, this, [this] {
+    figuresComplete_ = true;
+    carryOn();
+  });
+  connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind, Outcome outcome) {
+    if (kind == JobKind::Sensitivity && outcome != Outcome::Done) following_ = false;
+    if (kind == JobKind::Uniform && outcome != Outcome::Done) uniformWanted_ = false;
+    const bool heldOthersUp = kind == JobKind::Uniform || kind == JobKind::Tune || kind == JobKind::Review;
+    if (heldOthersUp && outcome == Outcome::Done) carryOn();
+  });
+}
+
+void Studies::forget() {
+  for (const JobKind kind : {JobKind::Sensitivity, JobKind::Uniform, JobKind::Tune})
+    document_.jobs().drop(kind);
+  sensitivities_.clear();
+  measuredOn_.clear();
+  whole_ = {};
+  uniform_.clear();
+  searched_.clear();
+}
+
+void Studies::giveWay() {
+  figuresComplete_ = false;
+  document_.jobs().drop(JobKind::Sensitivity);
+  document_.jobs().drop(JobKind::Uniform);
+  if (std::exchange(frontierTarget_, document_.plan().target) != document_.plan().target) {
+    document_.jobs().drop(JobKind::Tune);
+    uniform_.clear();
+    searched_.clear();
+  }
+}
+
+void Studies::carryOn() {
+  const Jobs& jobs = document_.jobs();
+  const bool busy =
+      jobs.isRunning(JobKind::Tune) || jobs.isRunning(JobKind::Uniform) || jobs.isRunning(JobKind::Review);
+  if (!figuresComplete_ || busy || !document_.measurements().preview().value->notRun.empty()) return;
+  if (uniformWanted_ && uniform_.empty()) {
+    measureUniform();
+  } else if (following_.value_or(isSensitivityQuick()) && !whole_.isFor(document_.sharedPlan()) &&
+             !jobs.isRunning(JobKind::Sensitivity)) {
+    measureSensitivities();
+  }
+}
+
+bool Studies::isSensitivityQuick() const {
+  const auto layers = std::ranges::count(document_.model().layers, true, &Layer::quantizable);
+  // On average, half of the model follows a layer.
+  return document_.measurements().previewSeconds() * layers / 2 < kUnaskedSeconds;
+}
+
+void Studies::followSensitivity(SensitivityMode mode) {
+  if (!document_.isOpen()) return;
+  following_ = true;
+  if (std::exchange(mode_, mode) != mode) {
+    sensitivities_.clear();
+    whole_ = {};
+    Q_EMIT sensitivityChanged();
+  }
+  measureSensitivities();
+}
+
+bool Studies::isCurrent(const LayerSensitivity& sensitivity) const {
+  const SharedPlan& plan = measuredOn_.at(sensitivity.layer);
+  if (mode_ == SensitivityMode::Spared) return plan == document_.sharedPlan();
+  return Measured<Sensitivity>{nullptr, plan}.holdsFor(document_.model().layers[sensitivity.layer],
+                                                       document_.plan());
+}
+
+void Studies::measureSensitivities() {
+  document_.jobs().start(
+      JobKind::Sensitivity, "Measuring sensitivity",
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), mode = mode_,
+       reviews = document_.reviews().all()](const Job& job) {
+        const auto onLayer = [&](const LayerSensitivity& result) {
+          std::optional<Suggestion> suggestion;
+          if (mode == SensitivityMode::Alone)
+            suggestion = informedSuggestion(*workspace, reviews[result.layer].get(), result);
+          job.post([this, result, plan, suggestion] {
+            take(result, plan);
+            // Only the first result counts, so that suggestions hold still while the user edits.
+            if (suggestion && !document_.reviews().isInformed(result.layer))
+              document_.reviews().inform(result.layer, *suggestion);
+          });
+        };
+        job.post([this, result = measured(measureSensitivity(*workspace, *plan, mode, job.progress, onLayer),
+                                          plan)] {
+          whole_ = result;
+          sensitivities_.clear();
+          for (const LayerSensitivity& layer : result.value->layers) take(layer, result.plan);
+          batch_.stop();
+          Q_EMIT sensitivityChanged();
+        });
+      });
+}
+
+void Studies::take(const LayerSensitivity& sensitivity, const SharedPlan& plan) {
+  sensitivities_[sensitivity.layer] = sensitivity;
+  measuredOn_[sensitivity.layer] = plan;
+  if (!batch_.isActive()) batch_.start();
+}
+
+void Studies::wantUniformPlans(bool wanted) {
+  uniformWanted_ = wanted;
+  if (wanted) carryOn();
+}
+
+void Studies::measureUniform() {
+  document_.jobs().drop(JobKind::Sensitivity);
+  document_.jobs().start(
+      JobKind::Uniform, "Measuring uniform plans",
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan()](const Job& job) {
+        job.post([this, points = shared(measureUniformPlans(*workspace, *plan, job.progress))]() mutable {
+          uniform_.swap(points);
+          uniformWanted_ = !uniform_.empty();
+          Q_EMIT frontierChanged();
+        });
+      });
+}
+
+void Studies::tune(const TuneGoal& goal) {
+  if (!document_.isOpen()) return;
+  document_.jobs().drop(JobKind::Sensitivity);
+  document_.jobs().drop(JobKind::Uniform);
+  searched_.clear();
+  Q_EMIT frontierChanged();
+  document_.jobs().start(
+      JobKind::Tune, "Tuning",
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), goal](const Job& job) {
+        const auto onPoint = [&](const FrontierPoint& point) {
+          job.post([this, found = std::make_shared<const FrontierPoint>(point)] {
+            searched_.push_back(found);
+            Q_EMIT frontierChanged();
+          });
+        };
+        job.post([this, plan, tuned = tunePlan(*workspace, *plan, goal, job.progress, onPoint)] {
+          takeTuned(tuned, plan);
+        });
+      });
+}
+
+void Studies::takeTuned(const Tuned& tuned, const SharedPlan& start) {
+  searched_ = shared(tuned.frontier);
+  Notice notice{Notice::Topic::Tune, tuned.met ? Notice::Severity::Information : Notice::Severity::Warning,
+                tuned.summary};
+  const auto applyBest = [this, plan = tuned.best.plan] { document_.edit("Tune", plan); };
+  if (document_.plan() == *start) {
+    applyBest();
+  } else {
+    notice.text += " It is not applied, since the plan was edited meanwhile.";
+    notice.choices.push_back({"Apply", applyBest});
+  }
+  Q_EMIT frontierChanged();
+  document_.notify(notice);
+}
+
+std::vector<SharedPoint> Studies::frontier() const {
+  std::vector<SharedPoint> points = uniform_;
+  std::ranges::copy_if(searched_, std::back_inserter(points), [this](const SharedPoint& point) {
+    return uniform_.empty() || point->origin != FrontierPoint::Origin::Uniform;
+  });
+  return points;
+}
+
+void Studies::apply(const FrontierPoint& point) {
+  document_.edit("Apply the plan " + shown(point.label), point.plan);
+}
+
+}  // namespace quantscope

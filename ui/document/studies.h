@@ -1,0 +1,62 @@
+#pragma once
+
+#include <QTimer>
+
+#include "core/analysis/sensitivity.h"
+#include "core/analysis/tune.h"
+#include "ui/document/measurements.h"
+
+namespace quantscope {
+
+using SharedPoint = std::shared_ptr<const FrontierPoint>;
+
+// Questions that take many runs of the model: each layer's sensitivity, the uniform plans, the search.
+// Those that the user did not wait for stop at an edit, and go on once its figures are complete.
+class Studies : public QObject {
+  Q_OBJECT
+
+ public:
+  explicit Studies(Document& document);
+
+  // Measures now, and again after each edit until a Cancel. A quick model does so unasked.
+  void followSensitivity(SensitivityMode mode);
+  SensitivityMode sensitivityMode() const { return mode_; }
+  // By layer, filling as results arrive.
+  const std::map<size_t, LayerSensitivity>& sensitivities() const { return sensitivities_; }
+  bool isCurrent(const LayerSensitivity& sensitivity) const;
+  const Measured<Sensitivity>& wholeSensitivity() const { return whole_; }
+
+  void wantUniformPlans(bool wanted);
+  void tune(const TuneGoal& goal);
+  std::vector<SharedPoint> frontier() const;  // uniform plans, then searched ones
+  void apply(const FrontierPoint& point);
+
+ Q_SIGNALS:
+  void sensitivityChanged();
+  void frontierChanged();
+
+ private:
+  void forget();
+  void giveWay();
+  void carryOn();
+  bool isSensitivityQuick() const;
+  void measureSensitivities();
+  void measureUniform();
+  void take(const LayerSensitivity& sensitivity, const SharedPlan& plan);
+  void takeTuned(const Tuned& tuned, const SharedPlan& start);
+
+  Document& document_;
+  bool figuresComplete_ = false;
+  std::optional<bool> following_;  // none until the user decides
+  SensitivityMode mode_ = SensitivityMode::Alone;
+  std::map<size_t, LayerSensitivity> sensitivities_;
+  std::map<size_t, SharedPlan> measuredOn_;
+  Measured<Sensitivity> whole_;
+  QTimer batch_;
+  bool uniformWanted_ = false;
+  std::string frontierTarget_;
+  std::vector<SharedPoint> uniform_;
+  std::vector<SharedPoint> searched_;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,40 @@
+#include "ui/inspector/inspector.h"
+
+#include <QBoxLayout>
+#include <QSettings>
+#include <QSplitter>
+#include <QTabWidget>
+
+#include "ui/inspector/layer_figures.h"
+#include "ui/inspector/layer_plots.h"
+#include "ui/inspector/selection_controls.h"
+
+namespace quantscope {
+
+Inspector::Inspector(Document& document) : splitter_(new QSplitter(Qt::Vertical)) {
+  auto* figures = new QTabWidget;
+  figures->setObjectName("layerFigures");
+  figures->setDocumentMode(true);
+  figures->addTab(scrolling(new LayerSummary(document)), "Summary");
+  figures->addTab(scrolling(new LayerStatistics(document)), "Statistics");
+  figures->addTab(new FormatTrials(document), "Every format");
+  splitter_->addWidget(new LayerPlots(document));
+  splitter_->addWidget(figures);
+  splitter_->setChildrenCollapsible(false);
+  splitter_->setSizes({1000, 1000});
+  auto* box = new QVBoxLayout(this);
+  box->setContentsMargins({});
+  box->setSpacing(0);
+  box->addWidget(new SelectionControls(document));
+  box->addWidget(splitter_, 1);
+}
+
+void Inspector::saveState(QSettings& settings) const {
+  settings.setValue("inspector/split", splitter_->saveState());
+}
+
+void Inspector::restoreState(const QSettings& settings) {
+  splitter_->restoreState(settings.value("inspector/split").toByteArray());
+}
+
+}  // namespace quantscope

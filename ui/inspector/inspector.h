@@ -1,0 +1,24 @@
+#pragma once
+
+#include <QWidget>
+
+class QSettings;
+class QSplitter;
+
+namespace quantscope {
+
+class Document;
+
+// The selection's settings, above the plots and figures of one layer.
+class Inspector : public QWidget {
+ public:
+  explicit Inspector(Document& document);
+
+  void saveState(QSettings& settings) const;
+  void restoreState(const QSettings& settings);
+
+ private:
+  QSplitter* splitter_;
+};
+
+}  // namespace quantscope

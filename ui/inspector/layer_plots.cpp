@@ -1,0 +1,86 @@
+#include "ui/inspector/layer_plots.h"
+
+#include <QBoxLayout>
+#include <QTabBar>
+#include <QToolButton>
+
+#include "ui/document/focus.h"
+#include "ui/plots/layer_charts.h"
+#include "ui/plots/plot.h"
+#include "ui/widgets/plain_text.h"
+
+namespace quantscope {
+namespace {
+
+enum Tab { kDistribution, kError, kChannels, kInputs };
+
+}  // namespace
+
+LayerPlots::LayerPlots(Document& document) : document_(document), tabs_(new QTabBar), plot_(new Plot) {
+  plot_->setObjectName("layerPlot");
+  tabs_->setObjectName("layerPlots");
+  tabs_->setDocumentMode(true);
+  tabs_->setDrawBase(false);
+  tabs_->setExpanding(false);
+  for (const auto& [title, meaning] :
+       {std::pair{"Distribution", "The weights before and after quantization, and where the grid clips."},
+        {"Error", "How far each quantized weight lies from its original."},
+        {"Channels", "Each channel's least and greatest weight. Uneven channels need their own scales."},
+        {"Inputs", "What the layer's input held over the calibration samples."}}) {
+    tabs_->setTabToolTip(tabs_->addTab(title), meaning);
+  }
+  auto* logScale = new QToolButton;
+  logScale->setDefaultAction(plot_->logScale());
+  logScale->setAutoRaise(true);
+  auto* bar = new QHBoxLayout;
+  bar->addWidget(tabs_, 1);
+  bar->addWidget(logScale);
+  auto* box = new QVBoxLayout(this);
+  box->setContentsMargins({});
+  box->setSpacing(0);
+  box->addLayout(bar);
+  box->addWidget(plot_, 1);
+  connect(tabs_, &QTabBar::currentChanged, this,
+          [this](int tab) { document_.focus().wantInput(tab == kInputs); });
+  follow(*tabs_, &QTabBar::currentChanged);
+  follow(document, &Document::planChanged);
+  follow(document.focus(), &Focus::selectionChanged, &Focus::detailChanged);
+}
+
+void LayerPlots::refresh() {
+  const std::optional<size_t> layer = document_.focus().layer();
+  if (!layer) {
+    plot_->setChart({});
+    return;
+  }
+  Chart chart = tabs_->currentIndex() == kInputs ? inputsChart() : weightsChart(*layer);
+  chart.subject = fromPath(document_.model().path) + QString(":%1:%2").arg(*layer).arg(tabs_->currentIndex());
+  plot_->setChart(std::move(chart));
+}
+
+Chart LayerPlots::weightsChart(size_t layer) const {
+  const Measured<LayerDetail>& detail = document_.focus().detail();
+  if (!detail.value) return {};
+  const auto& estimate = document_.measurements().estimate().value;
+  const int tab = tabs_->currentIndex();
+  Chart chart = tab == kDistribution ? distributionChart(*detail.value)
+                : tab == kChannels
+                    ? channelChart(*detail.value)
+                    : errorChart(*detail.value, estimate ? estimate->layers[layer].errorBound : 0);
+  chart.stale = !detail.holdsFor(document_.model().layers[layer], document_.plan());
+  return chart;
+}
+
+Chart LayerPlots::inputsChart() const {
+  const Measured<LayerInput>& input = document_.focus().input();
+  if (!input.value) return emptyChart("Running the samples…");
+  if (!input.value->activations)
+    return emptyChart(
+        "Inputs are not recorded for embeddings, kept tensors,\nnested graphs, or a model that cannot be "
+        "run.");
+  Chart chart = inputChart(*input.value->activations, input.value->clip);
+  chart.stale = !input.isFor(document_.sharedPlan());
+  return chart;
+}
+
+}  // namespace quantscope

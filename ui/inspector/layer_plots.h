@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ui/plots/chart.h"
+#include "ui/widgets/pane.h"
+
+class QTabBar;
+
+namespace quantscope {
+
+class Document;
+class Plot;
+
+// Distribution, error, channels and inputs of the inspected layer.
+class LayerPlots : public Pane {
+ public:
+  explicit LayerPlots(Document& document);
+
+ private:
+  void refresh() override;
+  Chart weightsChart(size_t layer) const;
+  Chart inputsChart() const;
+
+  Document& document_;
+  QTabBar* tabs_;
+  Plot* plot_;
+};
+
+}  // namespace quantscope

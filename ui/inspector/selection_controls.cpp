@@ -1,0 +1,128 @@
+#include "ui/inspector/selection_controls.h"
+
+#include <QBoxLayout>
+#include <QCheckBox>
+#include <QToolButton>
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "ui/document/focus.h"
+#include "ui/inspector/scheme_editor.h"
+#include "ui/widgets/labels.h"
+#include "ui/widgets/plain_text.h"
+
+namespace quantscope {
+namespace {
+
+std::vector<Scheme> distinctSchemes(const Document& document, const std::vector<size_t>& layers) {
+  std::vector<Scheme> schemes;
+  for (const size_t layer : layers) {
+    Scheme scheme = document.plan().schemeOf(document.model().layers[layer]);
+    if (std::ranges::find(schemes, scheme) == schemes.end()) schemes.push_back(std::move(scheme));
+  }
+  return schemes;
+}
+
+}  // namespace
+
+SelectionControls::SelectionControls(Document& document)
+    : document_(document),
+      title_(new ElidedLabel),
+      subtitle_(new ElidedLabel),
+      controls_(new QWidget),
+      pinned_(new QCheckBox("Pin")),
+      shared_(new QCheckBox("Shared scale")),
+      editor_(new SchemeEditor(document, [&document](const QString& value, const SchemeChange& change) {
+        editLayers(document, document.focus().selection(), value, change);
+      })) {
+  title_->setObjectName("inspected");
+  title_->setFont(scaledFont(font(), 1.15, true));
+  subtitle_->setForegroundRole(QPalette::PlaceholderText);
+  pinned_->setToolTip("Tune and Apply suggestions leave a pinned layer as it is. Key: P");
+  shared_->setToolTip("The selected layers use one and the same scale. Select two or more.");
+  connect(pinned_, &QCheckBox::clicked, this,
+          [this](bool pinned) { setPinned(document_, document_.focus().selection(), pinned); });
+  connect(shared_, &QCheckBox::clicked, this,
+          [this](bool shared) { shareScale(document_, document_.focus().selection(), shared); });
+  editor_->addOption(shared_);
+
+  auto* controls = new QVBoxLayout(controls_);
+  controls->setContentsMargins(0, 4, 0, 0);
+  controls->addLayout(makeWidthButtons());
+  controls->addWidget(editor_);
+  auto* box = new QVBoxLayout(this);
+  box->setContentsMargins(10, 6, 10, 8);
+  box->setSpacing(1);
+  for (QWidget* widget : std::initializer_list<QWidget*>{title_, subtitle_, controls_})
+    box->addWidget(widget);
+  follow(document, &Document::planChanged);
+  follow(document.focus(), &Focus::selectionChanged);
+}
+
+QLayout* SelectionControls::makeWidthButtons() {
+  auto* row = new QHBoxLayout;
+  row->setSpacing(2);
+  row->addWidget(faintLabel("Bits"));
+  row->addSpacing(6);
+  for (const Width& width : kWidths) {
+    QToolButton* button = widths_.emplace_back(new QToolButton);
+    button->setObjectName(QString("bits%1").arg(width.bits));
+    button->setText(QString::number(width.bits));
+    button->setToolTip(shown(nameOf(width.format)) + ". Key: " + QKeySequence(width.key).toString());
+    button->setCheckable(true);
+    button->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+    button->setMinimumWidth(fontMetrics().horizontalAdvance("0000"));
+    connect(button, &QToolButton::clicked, this, [this, width] {
+      setWidth(document_, document_.focus().selection(), width);
+      invalidate();  // a click on the current width must not leave it unchecked
+    });
+    row->addWidget(button, 1);
+  }
+  row->addSpacing(8);
+  row->addWidget(pinned_);
+  return row;
+}
+
+void SelectionControls::refresh() {
+  describeSelection();
+  const std::vector<size_t> layers = quantizableAmong(document_.model(), document_.focus().selection());
+  controls_->setEnabled(!layers.empty());
+  const std::vector<Scheme> schemes =
+      layers.empty() ? std::vector{Scheme{Format::Float}} : distinctSchemes(document_, layers);
+  editor_->showSchemes(schemes);
+  for (size_t index = 0; index < kWidths.size(); ++index) {
+    const bool chosen = std::ranges::all_of(
+        schemes, [&](const Scheme& scheme) { return infoOf(scheme.format).bits == kWidths.at(index).bits; });
+    QPalette colours;
+    if (chosen) colours.setColor(QPalette::Button, palette().color(QPalette::Highlight));
+    widths_[index]->setPalette(colours);
+    widths_[index]->setChecked(chosen);
+  }
+  pinned_->setChecked(areAllPinned(document_, layers));
+  const std::string& group = schemes.front().scaleGroup;
+  shared_->setChecked(!group.empty() &&
+                      std::ranges::count(schemes, group, &Scheme::scaleGroup) == std::ssize(schemes));
+  shared_->setEnabled(layers.size() > 1 || shared_->isChecked());
+}
+
+void SelectionControls::describeSelection() {
+  const Focus& focus = document_.focus();
+  if (!focus.layer()) {
+    title_->setWholeText("No layer selected");
+    subtitle_->setWholeText("Choose one in the tree.");
+    return;
+  }
+  const Layer& layer = document_.model().layers[*focus.layer()];
+  if (focus.selection().size() > 1) {
+    title_->setWholeText(shown(counted(focus.selection().size(), "layer")));
+    subtitle_->setWholeText("Plots and figures are of " + shown(layer.id.name));
+    return;
+  }
+  title_->setWholeText(shown(layer.id.name));
+  subtitle_->setWholeText(shown((layer.op.empty() ? "" : layer.op + " · ") + formatShape(layer.source.shape) +
+                                " · " + formatCount(layer.source.size()) + " " +
+                                std::string(nameOf(layer.source.type)) + " values"));
+}
+
+}  // namespace quantscope

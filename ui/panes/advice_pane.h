@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ui/widgets/pane.h"
+
+class QVBoxLayout;
+
+namespace quantscope {
+
+class Document;
+struct Advice;
+
+// The plan's hazards, each with its remedy on a button.
+class AdvicePane : public Pane {
+ public:
+  explicit AdvicePane(Document& document);
+
+ private:
+  void refresh() override;
+  QWidget* makeEntry(const Advice& advice);
+
+  Document& document_;
+  QVBoxLayout* box_;
+  QWidget* list_ = nullptr;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "ui/widgets/pane.h"
+
+namespace quantscope {
+
+class Document;
+
+// The plan's totals, which follow every edit.
+class SummaryStrip : public Pane {
+ public:
+  explicit SummaryStrip(Document& document);
+
+ private:
+  class Total;
+
+  void refresh() override;
+  void showSize();
+  void showQuality();
+
+  Document& document_;
+  Total* size_;
+  Total* bits_;
+  Total* error_;
+  Total* agreement_;
+  Total* accuracy_;
+};
+
+}  // namespace quantscope

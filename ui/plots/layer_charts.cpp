@@ -1,0 +1,102 @@
+#include "ui/plots/layer_charts.h"
+
+#include "core/base/units.h"
+#include "core/export/verdict.h"
+#include "ui/widgets/plain_text.h"
+
+namespace quantscope {
+namespace {
+
+Series seriesOf(const Histogram& histogram, const QString& name, Series::Look look, Ink ink) {
+  Series series{name, look, ink};
+  const double low = histogram.range.low;
+  const double width = (histogram.range.high - low) / std::max<double>(histogram.counts.size(), 1);
+  for (size_t bin = 0; bin < histogram.counts.size(); ++bin)
+    series.add(low + (bin + 0.5) * width, static_cast<double>(histogram.counts[bin]));
+  series.barWidth = width * 0.6;
+  return series;
+}
+
+// All series must have the same bins.
+Chart histogramChart(std::vector<Series> series, const QString& xLabel) {
+  Chart chart;
+  chart.xLabel = xLabel;
+  chart.series = std::move(series);
+  chart.logAxis = Chart::LogAxis::Y;
+  chart.describe = [all = chart.series](ChartPoint point) {
+    QString text = "Around " + shown(formatNumber(all[point.series].x[point.index]));
+    for (const Series& each : all) {
+      if (point.index >= each.y.size()) continue;
+      text += "\n" + (each.name.isEmpty() ? "Count" : each.name) + ": " +
+              QString::number(each.y[point.index], 'f', 0);
+    }
+    return text;
+  };
+  return chart;
+}
+
+void markClip(Chart& chart, std::optional<Interval> clip) {
+  if (clip) chart.marks = {clip->low, clip->high};
+  chart.marksName = "clip";
+}
+
+}  // namespace
+
+Chart emptyChart(const QString& message) {
+  Chart chart;
+  chart.message = message;
+  return chart;
+}
+
+Chart distributionChart(const LayerDetail& detail) {
+  if (detail.original.counts.empty()) return emptyChart("There are no finite values to plot.");
+  Chart chart = histogramChart({seriesOf(detail.quantized, "Quantized", Series::Look::Bars, Ink::Quantized),
+                                seriesOf(detail.original, "Original", Series::Look::Area, Ink::Original)},
+                               detail.differsFromStored ? "Weight, after folding (not as stored)" : "Weight");
+  markClip(chart, detail.clip);
+  return chart;
+}
+
+Chart errorChart(const LayerDetail& detail, double errorBound) {
+  if (detail.error.counts.empty()) return emptyChart("The weights stay as they are.");
+  Chart chart = histogramChart({seriesOf(detail.error, {}, Series::Look::Area, Ink::Error)},
+                               "Quantized weight less original");
+  if (errorBound > 0) chart.marks = {-errorBound, errorBound};
+  chart.marksName = "half a step";
+  return chart;
+}
+
+Chart channelChart(const LayerDetail& detail) {
+  if (detail.channelRanges.empty()) return emptyChart("The tensor has no channels.");
+  // Thousands of bars would be slow to draw, and no clearer than their outline.
+  constexpr size_t kMostBars = 256;
+  const auto look = detail.channelRanges.size() > kMostBars ? Series::Look::Area : Series::Look::Bars;
+  Chart chart;
+  chart.xLabel = "Channel, from its least weight to its greatest";
+  chart.wholeX = true;
+  chart.series = {{{}, look, Ink::Size}, {{}, look, Ink::Size}};
+  for (size_t channel = 0; channel < detail.channelRanges.size(); ++channel) {
+    chart.series[0].add(static_cast<double>(channel), detail.channelRanges[channel].low);
+    chart.series[1].add(static_cast<double>(channel), detail.channelRanges[channel].high);
+  }
+  chart.describe = [ranges = detail.channelRanges, sqnr = detail.channelSqnrDb](ChartPoint point) {
+    const Interval range = ranges[point.index];
+    std::string text = "Channel " + std::to_string(point.index) + ": " + formatNumber(range.low) + " to " +
+                       formatNumber(range.high);
+    if (point.index < sqnr.size()) text += "\nWeight error: " + formatDecibels(sqnr[point.index]);
+    return shownLines(text);
+  };
+  return chart;
+}
+
+Chart inputChart(const InputActivations& input, std::optional<Interval> clip) {
+  const Statistics& statistics = input.statistics;
+  Chart chart = histogramChart({seriesOf(statistics.histogram, {}, Series::Look::Area, Ink::Good)},
+                               shown(countedSamples(input.sampleCount, input.synthetic) + ": " +
+                                     formatPercent(statistics.outlierRatio) + " outliers, " +
+                                     formatPercent(statistics.sparsity) + " zeros"));
+  markClip(chart, clip);
+  return chart;
+}
+
+}  // namespace quantscope

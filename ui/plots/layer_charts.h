@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/analysis/layer_detail.h"
+#include "ui/plots/chart.h"
+
+// The inspector's charts of one layer.
+namespace quantscope {
+
+Chart distributionChart(const LayerDetail& detail);
+Chart errorChart(const LayerDetail& detail, double errorBound);
+Chart channelChart(const LayerDetail& detail);
+Chart inputChart(const InputActivations& input, std::optional<Interval> clip);
+Chart emptyChart(const QString& message);
+
+}  // namespace quantscope

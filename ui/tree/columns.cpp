@@ -1,0 +1,219 @@
+#include "ui/tree/columns.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "ui/document/reviews.h"
+#include "ui/document/studies.h"
+#include "ui/widgets/glossary.h"
+#include "ui/widgets/plain_text.h"
+
+namespace quantscope {
+namespace {
+
+using Number = std::optional<double>;
+using Pooling = Unit::Pooling;
+
+const Layer& layerAt(const Document& document, size_t layer) {
+  return document.model().layers[layer];
+}
+
+const LayerEstimate* estimateAt(const Document& document, size_t layer) {
+  const auto& estimate = document.measurements().estimate().value;
+  return estimate ? &estimate->layers[layer] : nullptr;
+}
+
+std::string nameAt(const Document& document, size_t layer) {
+  return layerAt(document, layer).id.name;
+}
+
+std::string operatorAt(const Document& document, size_t layer) {
+  return layerAt(document, layer).op;
+}
+
+std::string shapeAt(const Document& document, size_t layer) {
+  return formatShape(layerAt(document, layer).source.shape);
+}
+
+Number parametersAt(const Document& document, size_t layer) {
+  return layerAt(document, layer).source.size();
+}
+
+template <double Statistics::* kStatistic>
+Number statisticAt(const Document& document, size_t layer) {
+  const LayerReview* review = document.reviews().of(layer);
+  return review ? Number(review->statistics.*kStatistic) : std::nullopt;
+}
+
+std::string suggestedAt(const Document& document, size_t layer) {
+  if (!layerAt(document, layer).quantizable) return layerAt(document, layer).reason;
+  const Suggestion* suggestion = document.reviews().suggestionFor(layer);
+  return suggestion ? nameOf(suggestion->scheme.format) : "";
+}
+
+Number suggestedBitsAt(const Document& document, size_t layer) {
+  const Suggestion* suggestion = document.reviews().suggestionFor(layer);
+  return suggestion ? Number(infoOf(suggestion->scheme.format).bits) : std::nullopt;
+}
+
+std::string formatAt(const Document& document, size_t layer) {
+  return nameOf(shownScheme(document, layer).format);
+}
+
+Number bitsAt(const Document& document, size_t layer) {
+  return infoOf(shownScheme(document, layer).format).bits;
+}
+
+std::string pinAt(const Document& document, size_t layer) {
+  return document.plan().pinned.contains(layerAt(document, layer).id) ? "pinned" : "";
+}
+
+std::string schemeAt(const Document& document, size_t layer) {
+  return describe(shownScheme(document, layer));
+}
+
+Number bytesAt(const Document& document, size_t layer) {
+  const LayerEstimate* estimate = estimateAt(document, layer);
+  return estimate ? Number(estimate->bytes) : std::nullopt;
+}
+
+Number weightErrorAt(const Document& document, size_t layer) {
+  const LayerEstimate* estimate = estimateAt(document, layer);
+  return estimate && layerAt(document, layer).quantizable ? Number(estimate->error.sqnrDb()) : std::nullopt;
+}
+
+bool estimateHolds(const Document& document, size_t layer) {
+  return document.measurements().estimate().holdsFor(layerAt(document, layer), document.plan());
+}
+
+Number layerErrorAt(const Document& document, size_t layer) {
+  const auto& outputs = document.measurements().layerOutputs().value;
+  return outputs && (*outputs)[layer] ? Number((*outputs)[layer]->sqnrDb()) : std::nullopt;
+}
+
+bool layerErrorHolds(const Document& document, size_t layer) {
+  return document.measurements().layerOutputs().holdsFor(layerAt(document, layer), document.plan());
+}
+
+Number sensitivityAt(const Document& document, size_t layer) {
+  const auto& all = document.studies().sensitivities();
+  return all.contains(layer) ? Number(all.at(layer).outputSqnrDb) : std::nullopt;
+}
+
+bool sensitivityHolds(const Document& document, size_t layer) {
+  const auto& all = document.studies().sensitivities();
+  return !all.contains(layer) || document.studies().isCurrent(all.at(layer));
+}
+
+constexpr Unit kCount{Pooling::Sum, [](double value) { return formatCount(std::llround(value)); }, ""};
+constexpr Unit kShare{Pooling::MeanByWeights, formatPercent, " (share)"};
+constexpr Unit kWidth{Pooling::MeanByWeights, formatNumber, ""};
+constexpr Unit kBytes{Pooling::Sum, [](double value) { return formatBytes(std::llround(value)); }, " (bytes)",
+                      Ink::Size};
+constexpr Unit kDecibels{Pooling::Least, formatDecibels, " (dB)", Ink::Error};
+
+constexpr std::array<ColumnInfo, 15> kColumns{{
+    {"Layer", "A stored float tensor, under the name that the file gives it.", 24, nameAt},
+    {"Op", "The operator that computes with the tensor.", 8, operatorAt},
+    {"Shape", "The tensor's shape as stored.", 0, shapeAt},
+    {"Params", "How many values the tensor holds.", 8, nullptr, parametersAt, &kCount},
+    {"Values", "A histogram from the least value to the greatest; heights are square roots.", 8},
+    {"Outliers", glossary::kOutliers, 8, nullptr, statisticAt<&Statistics::outlierRatio>, &kShare},
+    {"Sparsity", glossary::kSparsity, 8, nullptr, statisticAt<&Statistics::sparsity>, &kShare},
+    {"Suggested",
+     "The format that the statistics and measured errors speak for. It changes nothing until applied.", 10,
+     suggestedAt, suggestedBitsAt, &kWidth},
+    {"Bits", "The format that the layer gets. Click it, or press a number key.", 10, formatAt, bitsAt,
+     &kWidth},
+    {"Pin", "Tune and Apply suggestions leave a pinned layer as it is.", 4, pinAt},
+    {"Scheme", "The format, with every setting that differs from its defaults.", 0, schemeAt},
+    {"Size", glossary::kLayerSize, 9, nullptr, bytesAt, &kBytes, estimateHolds},
+    {"Weight err", glossary::kWeightError, 10, nullptr, weightErrorAt, &kDecibels, estimateHolds},
+    {"Layer err", glossary::kLayerError, 0, nullptr, layerErrorAt, &kDecibels, layerErrorHolds},
+    {"Sensitivity", glossary::kSensitivity, 10, nullptr, sensitivityAt, &kDecibels, sensitivityHolds},
+}};
+
+// What a group's quantizable layers have in common.
+std::string commonWords(const Document& document, Column column, std::span<const size_t> layers) {
+  const auto words = infoOf(column).words;
+  if (layers.size() == 1) return words(document, layers.front());
+  if (column < Column::Suggested) return {};
+  std::optional<std::string> common;
+  for (const size_t layer : layers) {
+    if (!layerAt(document, layer).quantizable) continue;
+    std::string own = words(document, layer);
+    if (common && own != *common) return "mixed";
+    common = std::move(own);
+  }
+  return common.value_or("");
+}
+
+}  // namespace
+
+std::span<const ColumnInfo> columnTable() {
+  return kColumns;
+}
+
+const ColumnInfo& infoOf(Column column) {
+  return kColumns.at(static_cast<size_t>(column));
+}
+
+Scheme shownScheme(const Document& document, size_t layer) {
+  return estimateHolds(document, layer) ? estimateAt(document, layer)->scheme
+                                        : document.plan().schemeOf(layerAt(document, layer));
+}
+
+std::optional<double> numberOf(const Document& document, Column column, std::span<const size_t> layers) {
+  const ColumnInfo& info = infoOf(column);
+  Number pooled;
+  double weights = 0;
+  for (const size_t layer : layers) {
+    const Number own = info.number(document, layer);
+    if (!own || std::isnan(*own)) continue;
+    const double size = *parametersAt(document, layer);
+    weights += size;
+    if (!pooled) {
+      pooled = own;
+    } else if (info.unit->pooling == Pooling::MeanByWeights) {
+      *pooled += (*own - *pooled) * size / std::max(weights, 1.0);
+    } else {
+      pooled = info.unit->pooling == Pooling::Sum ? *pooled + *own : std::min(*pooled, *own);
+    }
+  }
+  return pooled;
+}
+
+Cell cellOf(const Document& document, Column column, std::span<const size_t> layers) {
+  const ColumnInfo& info = infoOf(column);
+  Cell cell;
+  if (info.number) cell.number = numberOf(document, column, layers);
+  if (info.words) {
+    cell.text = shown(commonWords(document, column, layers));
+  } else if (cell.number) {
+    cell.text = shown(info.unit->write(*cell.number));
+  }
+  cell.stale =
+      info.holds && !std::ranges::all_of(layers, [&](size_t layer) { return info.holds(document, layer); });
+  return cell;
+}
+
+QString tooltipOf(const Document& document, Column column, size_t layer) {
+  const Layer& stored = layerAt(document, layer);
+  if (column == Column::Name) {
+    QString text = shown(stored.id.name) + "\n" + shown(shapeAt(document, layer));
+    if (!stored.id.graph.empty()) text += "\nIn " + shown(stored.id.graph);
+    return stored.nodes.empty() ? text : text + "\nUsed by " + shown(listed(stored.nodes));
+  }
+  if (column >= Column::Suggested && !stored.quantizable) return shown(stored.reason);
+  const Suggestion* suggestion = document.reviews().suggestionFor(layer);
+  if (column == Column::Suggested && suggestion)
+    return shown(describe(suggestion->scheme)) + "\n" + shown(suggestion->reason);
+  if (column != Column::Bits && column != Column::Settings) return infoOf(column).meaning;
+  const std::string note = estimateHolds(document, layer) ? estimateAt(document, layer)->note : "";
+  return shown(schemeAt(document, layer)) + (note.empty() ? "" : "\n" + shown(note));
+}
+
+}  // namespace quantscope

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <QTreeView>
+
+#include "ui/tree/layer_model.h"
+
+namespace quantscope {
+
+// The layer tree. Its selection is the document's; a group's row stands for all that it holds.
+class LayerView : public QTreeView {
+ public:
+  LayerView(Document& document, LayerModel& model);
+
+  void select(const std::vector<size_t>& layers, std::optional<size_t> current);
+  void selectAll() override;
+  void copySelection() const;
+  void chooseFormat();  // opens the menu of formats at the current row
+  void resetColumns();
+  void keyboardSearch(const QString& /*search*/) override {}  // letters and digits are commands
+
+ protected:
+  void drawRow(QPainter* painter, const QStyleOptionViewItem& option,
+               const QModelIndex& index) const override;
+  void dataChanged(const QModelIndex& first, const QModelIndex& last, const QList<int>& roles) override;
+  void mousePressEvent(QMouseEvent* event) override;
+  void paintEvent(QPaintEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
+
+ private:
+  void setUpHeader();
+  void showColumnMenu(const QPoint& position);
+  void fitNameColumn();
+  void restoreAfterReset();
+  void publishSelection();
+  void preferVisibleLayers();
+  bool isWithinSelection(QModelIndex index) const;
+
+  Document& document_;
+  LayerModel& model_;
+  bool selecting_ = false;
+};
+
+}  // namespace quantscope

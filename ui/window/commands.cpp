@@ -1,0 +1,186 @@
+#include "ui/window/commands.h"
+
+#include <QComboBox>
+#include <QMainWindow>
+#include <QMenuBar>
+#include <QToolBar>
+#include <QToolButton>
+
+#include "core/plan/target.h"
+#include "ui/dialogs/samples_dialog.h"
+#include "ui/dialogs/tune_dialog.h"
+#include "ui/document/edits.h"
+#include "ui/document/reviews.h"
+#include "ui/tree/layer_menu.h"
+#include "ui/widgets/glyphs.h"
+#include "ui/widgets/labels.h"
+#include "ui/widgets/plain_text.h"
+#include "ui/window/file_commands.h"
+#include "ui/window/recent_files.h"
+
+namespace quantscope {
+namespace {
+
+bool always() {
+  return true;
+}
+
+void putOnBar(QToolBar* bar, QAction* action, Glyph glyph, const QString& label, const QString& tip) {
+  action->setIcon(iconOf(glyph));
+  action->setIconVisibleInMenu(false);
+  action->setIconText(label);
+  action->setToolTip(asTooltip(tip + " (" + action->shortcut().toString(QKeySequence::NativeText) + ")"));
+  bar->addAction(action);
+}
+
+void nameStep(QAction* action, const QString& verb, const QString& step) {
+  action->setText("&" + (verb + " " + withoutMnemonics(step)).trimmed());
+  action->setToolTip(asTooltip(step.isEmpty() ? verb : verb + ": " + step));
+}
+
+}  // namespace
+
+Commands::Commands(Document& document, FileCommands& files, const RecentFiles& recent, QMainWindow& window)
+    : document_(document), files_(files), window_(window) {
+  addFileMenu(recent);
+  addEditMenu();
+  layerMenu_ = quantscope::layerMenu(document, &window);
+  window.menuBar()->addMenu(layerMenu_);
+  addPlanMenu();
+  addToolBar();
+  connect(&document, &Document::planChanged, this, &Commands::update);
+  connect(&document.undoStack(), &QUndoStack::indexChanged, this, &Commands::update);
+  connect(&document.reviews(), &Reviews::changed, this, &Commands::update);
+  connect(&document.jobs(), &Jobs::started, this, &Commands::update);
+  connect(&document.jobs(), &Jobs::ended, this, &Commands::update);
+  update();
+}
+
+QAction* Commands::add(QMenu* menu, const QString& text, const QList<QKeySequence>& keys,
+                       const std::function<void()>& act, const Condition& condition) {
+  QAction* action = menu->addAction(text, this, act);
+  action->setShortcuts(keys);
+  conditions_.emplace_back(action, condition ? condition : [this] { return document_.isOpen(); });
+  return action;
+}
+
+void Commands::addFileMenu(const RecentFiles& recent) {
+  QMenu* menu = window_.menuBar()->addMenu("&File");
+  open_ = add(menu, "&Open Model…", {QKeySequence::Open}, [this] { files_.askToOpenModel(); }, always);
+  QMenu* recentMenu = menu->addMenu("Open &Recent");
+  connect(recentMenu, &QMenu::aboutToShow, this, [this, recentMenu, &recent] {
+    recentMenu->clear();
+    for (const QString& path : recent.paths())
+      recentMenu->addAction(withoutMnemonics(shown(path.toStdString())), this,
+                            [this, path] { files_.open({toPath(path)}); });
+    recentMenu->addSeparator();
+    recentMenu->addAction("The &Sample", this, [this] { files_.open(bundledSample()); });
+  });
+  add(menu, "Re&load Model", {Qt::Key_F5}, [this] { document_.reload(); });
+  samples_ = add(menu, "Sa&mples…", {Qt::CTRL | Qt::Key_D},
+                 [this] { (new SamplesDialog(document_, &window_))->open(); });
+  menu->addSeparator();
+  add(menu, "Open &Plan…", {Qt::CTRL | Qt::SHIFT | Qt::Key_O}, [this] { files_.askToOpenPlan(); });
+  add(menu, "&Save Plan", {QKeySequence::Save}, [this] { files_.savePlan(); });
+  add(menu, "Save Plan &As…", {Qt::CTRL | Qt::SHIFT | Qt::Key_S}, [this] { files_.askToSavePlan(); });
+  menu->addSeparator();
+  addExportMenu(menu);
+  menu->addSeparator();
+  add(menu, "&Quit", {Qt::CTRL | Qt::Key_Q}, [this] { window_.close(); }, always);
+}
+
+void Commands::addExportMenu(QMenu* file) {
+  // A second export would cancel the first, which nobody means to do.
+  const auto unless = [this](JobKind kind) {
+    return [this, kind] { return document_.isOpen() && !document_.jobs().isRunning(kind); };
+  };
+  exportMenu_ = new QMenu(&window_);
+  export_ = add(
+      exportMenu_, "&Export Model…", {Qt::CTRL | Qt::Key_E}, [this] { files_.askToExportModel(); },
+      unless(JobKind::Export));
+  add(
+      exportMenu_, "Export P&DF Report…", {Qt::CTRL | Qt::Key_P}, [this] { files_.askToExportReport("pdf"); },
+      unless(JobKind::Report));
+  add(
+      exportMenu_, "Export &CSV Report…", {Qt::CTRL | Qt::SHIFT | Qt::Key_P},
+      [this] { files_.askToExportReport("csv"); }, unless(JobKind::Report));
+  file->addActions(exportMenu_->actions());
+}
+
+void Commands::addEditMenu() {
+  QMenu* menu = window_.menuBar()->addMenu("&Edit");
+  QUndoStack& steps = document_.undoStack();
+  undo_ =
+      add(menu, {}, {QKeySequence::Undo}, [&steps] { steps.undo(); }, [&steps] { return steps.canUndo(); });
+  redo_ = add(
+      menu, {}, {Qt::CTRL | Qt::SHIFT | Qt::Key_Z, Qt::CTRL | Qt::Key_Y}, [&steps] { steps.redo(); },
+      [&steps] { return steps.canRedo(); });
+  menu->addSeparator();
+  find_ = add(menu, "&Filter Layers", {QKeySequence::Find}, [] {});
+  add(
+      menu, "&Cancel Jobs", {Qt::CTRL | Qt::Key_Period}, [this] { document_.jobs().cancelAll(); },
+      [this] { return !document_.jobs().isIdle(); });
+}
+
+void Commands::addPlanMenu() {
+  QMenu* menu = window_.menuBar()->addMenu("&Plan");
+  suggestions_ = add(
+      menu, "Apply All &Suggestions", {Qt::CTRL | Qt::Key_G}, [this] { applyAllSuggestions(document_); },
+      [this] { return document_.isOpen() && document_.reviews().hasEverySuggestion(); });
+  tune_ =
+      add(menu, "&Tune…", {Qt::CTRL | Qt::Key_T}, [this] { (new TuneDialog(document_, &window_))->open(); });
+  add(menu, "&Reset to the Target's Defaults", {},
+      [this] { document_.edit("Reset the plan", planForTarget(document_.plan().target)); });
+}
+
+void Commands::addToolBar() {
+  QToolBar* bar = window_.addToolBar("Toolbar");
+  bar->setMovable(false);
+  bar->toggleViewAction()->setVisible(false);
+  bar->setIconSize({16, 16});
+  bar->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
+  putOnBar(bar, open_, Glyph::Open, "Open", "Opens an ONNX model");
+  putOnBar(bar, samples_, Glyph::Samples, "Samples", "Chooses the inputs to calibrate and measure on");
+  bar->addSeparator();
+  putOnBar(bar, undo_, Glyph::Undo, "Undo", {});
+  putOnBar(bar, redo_, Glyph::Redo, "Redo", {});
+  bar->addSeparator();
+  addTargetBox(bar);
+  putOnBar(bar, suggestions_, Glyph::Suggest, "Apply suggestions",
+           "Gives every layer that is not pinned its suggestion");
+  putOnBar(bar, tune_, Glyph::Tune, "Tune…", "Searches for the best plan within a size or an error");
+  auto* gap = new QWidget;
+  gap->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+  bar->addWidget(gap);
+  putOnBar(bar, export_, Glyph::Export, "Export", "Writes the quantized model, then checks and runs it");
+  auto* button = qobject_cast<QToolButton*>(bar->widgetForAction(export_));
+  button->setMenu(exportMenu_);
+  button->setPopupMode(QToolButton::MenuButtonPopup);
+}
+
+void Commands::addTargetBox(QToolBar* bar) {
+  QLabel* label = faintLabel("Target");
+  label->setContentsMargins(6, 0, 6, 0);
+  auto* box = new QComboBox;
+  box->setAccessibleName("Target");
+  box->setToolTip("Where the model will run. It sets the defaults, and rules out what that runtime lacks.");
+  box->setMaxVisibleItems(20);
+  for (const Target& target : targetTable()) {
+    box->addItem(shown(target.name));
+    box->setItemData(box->count() - 1, asTooltip(shown(target.description)), Qt::ToolTipRole);
+  }
+  connect(box, &QComboBox::activated, this,
+          [this](int row) { setTarget(document_, targetTable()[row].name); });
+  connect(&document_, &Document::planChanged, box,
+          [this, box] { box->setCurrentText(shown(document_.plan().target)); });
+  bar->addWidget(label);
+  conditions_.emplace_back(bar->addWidget(box), [this] { return document_.isOpen(); });
+}
+
+void Commands::update() {
+  for (const auto& [action, condition] : conditions_) action->setEnabled(condition());
+  nameStep(undo_, "Undo", document_.undoStack().undoText());
+  nameStep(redo_, "Redo", document_.undoStack().redoText());
+}
+
+}  // namespace quantscope

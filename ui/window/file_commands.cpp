@@ -1,0 +1,146 @@
+#include "ui/window/file_commands.h"
+
+#include <QCoreApplication>
+#include <QMessageBox>
+
+#include "core/base/text.h"
+#include "ui/document/exports.h"
+#include "ui/widgets/plain_text.h"
+
+namespace quantscope {
+namespace {
+
+constexpr const char* kModelFilter = "ONNX models (*.onnx);;All files (*)";
+constexpr const char* kPlanFilter = "Plans (*.json);;All files (*)";
+
+// The place in a request that a dropped file belongs in.
+std::filesystem::path& placeOf(const std::filesystem::path& path, OpenRequest& request) {
+  const std::string extension = lowercase(path.extension().string());
+  const std::string stem = lowercase(path.stem().string());
+  if (extension == ".json") return request.plan;
+  const bool holdsData = QFileInfo(fromPath(path)).isDir() || extension == ".npz" || extension == ".npy" ||
+                         extension == ".csv" || extension == ".tsv" || extension == ".txt";
+  if (!holdsData) return request.model;  // the model reader names whatever else it is
+  if (stem.find("label") != std::string::npos) return request.data.labels;
+  return stem.find("eval") != std::string::npos ? request.data.evaluation : request.data.samples;
+}
+
+}  // namespace
+
+OpenRequest bundledSample() {
+  const std::filesystem::path folder =
+      (toPath(QCoreApplication::applicationDirPath()) / "../share/quantscope/sample").lexically_normal();
+  return {folder / "fashion_mnist.onnx",
+          {},
+          {folder / "calibration.npz", folder / "evaluation.npz", folder / "labels.npy"}};
+}
+
+FileCommands::FileCommands(Document& document, QWidget& window) : document_(document), window_(window) {
+  connect(&document, &Document::modelChanged, this, [this] {
+    const bool isSample = document_.model().path == bundledSample().model;
+    outputFolder_ = isSample ? QDir::homePath() : QFileInfo(fromPath(document_.model().path)).absolutePath();
+  });
+}
+
+void FileCommands::open(const OpenRequest& request) {
+  confirmLeavingPlan([this, request] { document_.open(request); });
+}
+
+void FileCommands::openDropped(const std::vector<std::filesystem::path>& paths) {
+  OpenRequest request;
+  for (const std::filesystem::path& path : paths) placeOf(path, request) = path;
+  DataSettings& dropped = request.data;
+  if (dropped.samples.empty()) std::swap(dropped.samples, dropped.evaluation);
+  if (!request.model.empty()) {
+    open(request);
+  } else if (!document_.isOpen()) {
+    document_.notify({Notice::Topic::Model, Notice::Severity::Warning,
+                      "Samples and plans belong to a model. Open one first, or drop it together with them."});
+  } else if (!request.plan.empty()) {
+    document_.loadPlan(request.plan);
+  } else {
+    DataSettings settings = document_.plan().data;
+    settings.labels = dropped.labels;
+    if (!dropped.samples.empty()) {
+      settings.samples = dropped.samples;
+      settings.evaluation = dropped.evaluation;
+    }
+    document_.setData(settings);
+  }
+}
+
+QFileDialog* FileCommands::ask(const QString& title, const QString& filter, const Chosen& chosen) {
+  auto* dialog = new QFileDialog(&window_, title, outputFolder_, filter);
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  dialog->setFileMode(QFileDialog::ExistingFile);
+  connect(dialog, &QFileDialog::accepted, this,
+          [dialog, chosen] { chosen(toPath(dialog->selectedFiles().value(0))); });
+  return dialog;
+}
+
+void FileCommands::askToWrite(const QString& title, const QString& filter, const QString& ending,
+                              const Chosen& chosen) {
+  QFileDialog* dialog = ask(title, filter, [this, chosen](const std::filesystem::path& path) {
+    outputFolder_ = fromPath(path.parent_path());
+    chosen(path);
+  });
+  dialog->setAcceptMode(QFileDialog::AcceptSave);
+  dialog->setFileMode(QFileDialog::AnyFile);
+  dialog->setDefaultSuffix(ending.section('.', -1));
+  dialog->selectFile(fromPath(document_.model().path.stem()) + ending);
+  dialog->open();
+}
+
+void FileCommands::askToOpenModel() {
+  ask("Open a Model", kModelFilter, [this](const std::filesystem::path& path) { open({path}); })->open();
+}
+
+void FileCommands::askToOpenPlan() {
+  ask("Open a Plan", kPlanFilter, [this](const std::filesystem::path& path) {
+    document_.loadPlan(path);
+  })->open();
+}
+
+void FileCommands::savePlan(const std::function<void()>& onSaved) {
+  if (document_.planPath().empty()) {
+    askToSavePlan(onSaved);
+  } else {
+    document_.savePlan(document_.planPath(), onSaved);
+  }
+}
+
+void FileCommands::askToSavePlan(const std::function<void()>& onSaved) {
+  askToWrite("Save the Plan", kPlanFilter, ".plan.json",
+             [this, onSaved](const std::filesystem::path& path) { document_.savePlan(path, onSaved); });
+}
+
+void FileCommands::askToExportModel() {
+  askToWrite("Export the Model", kModelFilter, ".quantized.onnx",
+             [this](const std::filesystem::path& path) { document_.exports().writeModel(path); });
+}
+
+void FileCommands::askToExportReport(const QString& extension) {
+  askToWrite("Export a Report", QString("%1 files (*.%2)").arg(extension.toUpper(), extension),
+             ".report." + extension,
+             [this](const std::filesystem::path& path) { document_.exports().writeReport(path); });
+}
+
+void FileCommands::confirmLeavingPlan(const std::function<void()>& proceed) {
+  if (!document_.isModified()) {
+    proceed();
+    return;
+  }
+  auto* question = new QMessageBox(QMessageBox::Question, "Unsaved Plan", {},
+                                   QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, &window_);
+  question->setAttribute(Qt::WA_DeleteOnClose);
+  question->setTextFormat(Qt::PlainText);
+  question->setText("Save the plan for " + shown(document_.model().path.filename().string()) + "?");
+  question->setDefaultButton(QMessageBox::Save);
+  connect(question, &QMessageBox::finished, this, [this, proceed](int answer) {
+    if (answer == QMessageBox::Save) savePlan(proceed);
+    if (answer == QMessageBox::Discard) proceed();
+  });
+  question->open();
+}
+
+}  // namespace quantscope

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <QFileDialog>
+
+#include "ui/document/document.h"
+
+namespace quantscope {
+
+OpenRequest bundledSample();
+
+// Asks which file to read or write, and sees that no unsaved plan is lost on the way. Its dialogs never
+// run an event loop of their own.
+class FileCommands : public QObject {
+ public:
+  FileCommands(Document& document, QWidget& window);
+
+  void open(const OpenRequest& request);
+  // A model, a plan, samples and labels, in any combination; told apart by their names.
+  void openDropped(const std::vector<std::filesystem::path>& paths);
+
+  void askToOpenModel();
+  void askToOpenPlan();
+  void savePlan(const std::function<void()>& onSaved = {});
+  void askToSavePlan(const std::function<void()>& onSaved = {});
+  void askToExportModel();
+  void askToExportReport(const QString& extension);
+
+  // Calls `proceed` once the plan is saved or given up; at once if it is unmodified.
+  void confirmLeavingPlan(const std::function<void()>& proceed);
+
+ private:
+  using Chosen = std::function<void(const std::filesystem::path&)>;
+
+  QFileDialog* ask(const QString& title, const QString& filter, const Chosen& chosen);
+  // Offers the model's name with this ending.
+  void askToWrite(const QString& title, const QString& filter, const QString& ending, const Chosen& chosen);
+
+  Document& document_;
+  QWidget& window_;
+  QString outputFolder_;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,157 @@
+#include "ui/window/main_window.h"
+
+#include <QActionGroup>
+#include <QBoxLayout>
+#include <QDropEvent>
+#include <QMenuBar>
+#include <QMessageBox>
+#include <QMimeData>
+#include <QScreen>
+#include <QSettings>
+#include <QStackedWidget>
+
+#include "core/base/version.h"
+#include "ui/widgets/plain_text.h"
+#include "ui/window/notice_list.h"
+#include "ui/window/start_page.h"
+#include "ui/window/status_line.h"
+#include "ui/window/workbench.h"
+
+namespace quantscope {
+namespace {
+
+constexpr QSize kFirstSize(1440, 860);
+
+std::vector<std::filesystem::path> localFiles(const QMimeData& dropped) {
+  std::vector<std::filesystem::path> paths;
+  for (const QUrl& url : dropped.urls()) {
+    if (url.isLocalFile()) paths.push_back(toPath(QDir::cleanPath(url.toLocalFile())));
+  }
+  return paths;
+}
+
+QString inTitle(const std::filesystem::path& path) {
+  return shown(path.filename().string()).replace("[*]", "[*][*]");  // a lone one is Qt's modified marker
+}
+
+}  // namespace
+
+MainWindow::MainWindow(Document& document, const QString& stateFolder)
+    : document_(document),
+      settingsFile_(stateFolder + "/window.ini"),
+      files_(document, *this),
+      recent_(document, settingsFile_),
+      recovery_(document, stateFolder + "/unsaved"),
+      commands_(document, files_, recent_, *this) {
+  setWindowIcon(QIcon(":/icons/quantscope.png"));
+  setAcceptDrops(true);
+  addPages();
+  setStatusBar(new StatusLine(document));
+  restoreLayout();
+  addViewMenu();
+  addHelpMenu();
+  updateTitle();
+  connect(&document, &Document::modifiedChanged, this, &MainWindow::updateTitle);
+  recovery_.offer([this](const std::function<void()>& restore) { files_.confirmLeavingPlan(restore); });
+}
+
+void MainWindow::addPages() {
+  workbench_ = new Workbench(document_, commands_);
+  auto* pages = new QStackedWidget;
+  pages->addWidget(new StartPage(files_, recent_));
+  pages->addWidget(workbench_);
+  connect(&document_, &Document::modelChanged, pages, [this, pages] {
+    pages->setCurrentWidget(workbench_);
+    workbench_->setFocus();
+  });
+  auto* centre = new QWidget;
+  auto* box = new QVBoxLayout(centre);
+  box->setContentsMargins({});
+  box->setSpacing(0);
+  box->addWidget(pages, 1);
+  box->addWidget(new NoticeList(document_));  // below, where it moves no row under the pointer
+  setCentralWidget(centre);
+}
+
+void MainWindow::addViewMenu() {
+  QMenu* menu = menuBar()->addMenu("&View");
+  auto* themes = new QActionGroup(this);
+  for (const auto& [name, theme] : {std::pair{"&Desktop's Theme", Theme::System},
+                                    {"&Light Theme", Theme::Light},
+                                    {"Dar&k Theme", Theme::Dark}}) {
+    QAction* action = themes->addAction(
+        menu->addAction(name, this, [this, chosen = theme] { applyTheme(theme_ = chosen); }));
+    action->setCheckable(true);
+    action->setChecked(theme == theme_);
+  }
+}
+
+void MainWindow::addHelpMenu() {
+  menuBar()->addMenu("&Help")->addAction("&About Quantscope", this, [this] {
+    auto* about =
+        new QMessageBox(QMessageBox::NoIcon, "About Quantscope",
+                        "Quantscope " + shown(kVersion) +
+                            "\n\nQuantizes ONNX models layer by layer, with the error in view.\n\nFree "
+                            "software under the GNU GPL, "
+                            "version 3 or later. The sample is trained on Zalando Research's Fashion-MNIST.",
+                        QMessageBox::Close, this);
+    about->setIconPixmap(windowIcon().pixmap(64));
+    about->setAttribute(Qt::WA_DeleteOnClose);
+    about->open();
+  });
+}
+
+void MainWindow::updateTitle() {
+  if (!document_.isOpen()) {
+    setWindowTitle("Quantscope");
+    return;
+  }
+  const QString plan = document_.planPath().empty() ? "" : ", " + inTitle(document_.planPath());
+  setWindowTitle(inTitle(document_.model().path) + plan + " [*]– Quantscope");
+  setWindowModified(document_.isModified());
+}
+
+void MainWindow::restoreLayout() {
+  const QSettings settings(settingsFile_, QSettings::IniFormat);
+  theme_ = static_cast<Theme>(std::clamp(settings.value("theme").toInt(), 0, static_cast<int>(Theme::Dark)));
+  applyTheme(theme_);
+  if (!restoreGeometry(settings.value("geometry").toByteArray())) {
+    const QSize room = screen()->availableSize();
+    resize(kFirstSize.boundedTo(room));
+    if (size() != kFirstSize) setWindowState(Qt::WindowMaximized);
+  }
+  workbench_->restoreState(settings);
+}
+
+void MainWindow::saveLayout() const {
+  QSettings settings(settingsFile_, QSettings::IniFormat);
+  settings.setValue("theme", static_cast<int>(theme_));
+  settings.setValue("geometry", saveGeometry());
+  if (document_.isOpen()) workbench_->saveState(settings);  // else it was never laid out
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+  if (document_.isModified() && !mayClose_) {
+    event->ignore();
+    files_.confirmLeavingPlan([this] {
+      mayClose_ = true;
+      close();
+    });
+    return;
+  }
+  saveLayout();
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+  if (localFiles(*event->mimeData()).empty()) return;
+  event->setDropAction(Qt::CopyAction);  // a move would have the source delete its file
+  event->accept();
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+  files_.openDropped(localFiles(*event->mimeData()));
+  event->setDropAction(Qt::CopyAction);
+  event->accept();
+}
+
+}  // namespace quantscope

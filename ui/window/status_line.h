@@ -1,0 +1,33 @@
+#pragma once
+
+#include <QStatusBar>
+#include <QTimer>
+
+class QProgressBar;
+class QToolButton;
+
+namespace quantscope {
+
+class Document;
+class ElidedLabel;
+
+// What the jobs are doing, with Cancel, and which samples are in use.
+class StatusLine : public QStatusBar {
+ public:
+  explicit StatusLine(Document& document);
+
+ private:
+  void refresh();
+  void describeSamples();
+
+  Document& document_;
+  ElidedLabel* stage_;
+  QProgressBar* bar_;
+  QToolButton* cancel_;
+  QToolButton* resume_;
+  ElidedLabel* samples_;
+  bool cancelled_ = false;
+  QTimer poll_;
+};
+
+}  // namespace quantscope
