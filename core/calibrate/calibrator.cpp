@@ -1,0 +1,158 @@
+#include "core/calibrate/calibrator.h"
+
+#include <map>
+
+#include "core/calibrate/followers.h"
+#include "core/calibrate/unfold.h"
+#include "core/runtime/in_order.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int64_t kMomentBytesAPass = 600'000'000;
+constexpr int64_t kRangesKept = 1 << 16;
+
+// Enough rows for steady moments; convolutions over large images offer far more.
+int64_t rowsWanted(int64_t width) {
+  return std::clamp<int64_t>(64 * width, 4096, 32768);
+}
+
+int64_t widthOf(const PreparedLayer& layer) {
+  return layer.layout.outer * layer.layout.inner;
+}
+
+std::unordered_map<std::string, Observed> valuesToObserve(const PreparedModel& model) {
+  std::unordered_map<std::string, Observed> values;
+  for (const PreparedLayer& layer : model.layers) {
+    for (const Product& product : layer.products)
+      values.try_emplace(product.input(), Observed{{}, product.trailingAxes});
+  }
+  for (const PreparedLayer& layer : model.layers) {
+    for (const Product& product : layer.products) {
+      if (isOp(*product.node, "Conv")) values[product.result()].trailingAxes = product.trailingAxes;
+    }
+  }
+  for (const auto& node : model.network->proto.graph().node()) {
+    const Follower kind = followerKind(node, model.index);
+    if (kind == Follower::No) continue;
+    for (int i = 0; i < activationCount(node, kind); ++i) values.try_emplace(node.input(i));
+    values.try_emplace(model.afterClamp(node.output(0)));
+  }
+  return values;
+}
+
+// Dense layers in graph order, cut into runs that fit the budget; the run that holds `layer`.
+std::vector<size_t> passOf(const PreparedModel& model, size_t layer) {
+  std::vector<size_t> pass;
+  int64_t bytes = 0;
+  for (size_t i = 0; i < model.layers.size(); ++i) {
+    if (!model.layers[i].dense) continue;
+    const int64_t own =
+        InputMoments::bytesFor(model.layers[i].products.front().groups, widthOf(model.layers[i]));
+    if (!pass.empty() && bytes + own > kMomentBytesAPass) {
+      if (pass.back() >= layer) break;
+      pass.clear();
+      bytes = 0;
+    }
+    pass.push_back(i);
+    bytes += own;
+  }
+  return pass;
+}
+
+}  // namespace
+
+Calibrator::Calibrator(const Preparer& preparer, std::shared_ptr<const Samples> samples)
+    : preparer_(preparer), samples_(std::move(samples)), calibration_(1), ranges_(kRangesKept), moments_(2) {}
+
+std::shared_ptr<const Calibration> Calibrator::calibration(const Progress& progress) const {
+  return calibration_.get(0, [&] { return observe(progress); });
+}
+
+Calibration Calibrator::observe(const Progress& progress) const {
+  Calibration result{.notRun = preparer_.whyNotRunnable(*samples_, progress)};
+  if (!result.notRun.empty()) return result;
+
+  const auto model = preparer_.prepare({.fold = true}, progress);
+  result.values = valuesToObserve(*model);
+  std::vector<std::string> taps;
+  for (const auto& [name, observed] : result.values) taps.push_back(name);
+  const Pipeline pipeline = preparer_.pipeline(*model, taps);
+
+  using Seen = std::vector<std::pair<Observed*, Distribution>>;
+  Stage stage(progress, "Calibrating", samples_->count());
+  const auto observeSample = [&](int64_t sample) {
+    Seen seen;
+    const auto onTap = [&](const std::string& name, const Tensor& tensor) {
+      if (tensor.type() != ElementType::Float32 || tensor.size() == 0) return;
+      Observed& observed = result.values.at(name);
+      seen.emplace_back(&observed,
+                        Distribution(tensor.floats(), layoutOf(tensor.shape(), observed.trailingAxes)));
+    };
+    pipeline.tap(*samples_, sample, onTap, progress);
+    stage.advance();
+    return seen;
+  };
+  mapInOrder(0, samples_->count(), 1, observeSample, [](int64_t, const Seen& seen) {
+    for (const auto& [observed, distribution] : seen) observed->distribution += distribution;
+  });
+  return result;
+}
+
+Interval Calibrator::range(const Observed& observed, const RangeMethod& method, int levels,
+                           bool symmetric) const {
+  const auto key =
+      fingerprint(reinterpret_cast<uintptr_t>(&observed), method.kind, method.parameter, levels, symmetric);
+  return *ranges_.get(key, [&] { return observed.distribution.chooseRange(method, levels, symmetric); });
+}
+
+std::shared_ptr<const InputMoments> Calibrator::moments(size_t layer, const Progress& progress) const {
+  const auto model = preparer_.prepare({.fold = true}, progress);
+  const std::vector<size_t> pass = passOf(*model, layer);
+  return moments_.get(pass.front(), [&] { return gatherMoments(*model, pass, progress); })->at(layer);
+}
+
+Calibrator::MomentsByLayer Calibrator::gatherMoments(const PreparedModel& model,
+                                                     const std::vector<size_t>& layers,
+                                                     const Progress& progress) const {
+  MomentsByLayer moments;
+  std::multimap<std::string, std::pair<size_t, const Product*>> readers;
+  std::vector<std::string> taps;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const PreparedLayer& layer = model.layers[layers[i]];
+    moments[layers[i]] = std::make_shared<InputMoments>(layer.products.front().groups, widthOf(layer));
+    for (const Product& product : layer.products)
+      readers.insert({taps.emplace_back(product.input()), {i, &product}});
+  }
+  const Pipeline pipeline = preparer_.pipeline(model, taps);
+
+  using Windows = std::vector<std::vector<Tensor>>;  // for each layer, from each of its products
+  Stage stage(progress, "Gathering second moments", samples_->count());
+  const auto unfoldSample = [&](int64_t sample) {
+    Windows windows(layers.size());
+    const auto onTap = [&](const std::string& name, const Tensor& tensor) {
+      for (auto [at, end] = readers.equal_range(name); at != end; ++at) {
+        const auto& [i, product] = at->second;
+        const PreparedLayer& layer = model.layers[layers[i]];
+        const int64_t rows = rowsWanted(widthOf(layer)) / samples_->count() + 1;
+        windows[i].push_back(unfold(tensor, *product, layer.values.shape, rows, sample));
+      }
+    };
+    pipeline.tap(*samples_, sample, onTap, progress);
+    return windows;
+  };
+  mapInOrder(0, samples_->count(), 1, unfoldSample, [&](int64_t, const Windows& windows) {
+    parallelFor(std::ssize(layers), [&](int64_t i) {
+      for (const Tensor& rows : windows[i]) {
+        const int64_t groups = rows.shape()[0];
+        const int64_t each = rows.size() / groups;
+        for (int64_t g = 0; g < groups && each > 0; ++g)
+          moments.at(layers[i])->add(g, rows.floats().subspan(g * each, each));
+      }
+    });
+    stage.advance();
+  });
+  return moments;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "core/numeric/distribution.h"
+#include "core/numeric/gptq.h"
+#include "core/prepare/preparer.h"
+
+namespace quantscope {
+
+struct Observed {
+  Distribution distribution;
+  std::optional<int> trailingAxes;  // after the axis whose channels are told apart, if one is
+};
+
+// What every tensor that some plan could quantize held, in the folded float model.
+struct Calibration {
+  std::unordered_map<std::string, Observed> values;
+  std::string notRun;  // why there are none
+};
+
+// Runs the samples through the float model, once, whatever methods and widths are tried afterwards.
+// Safe from any thread.
+class Calibrator {
+ public:
+  Calibrator(const Preparer& preparer, std::shared_ptr<const Samples> samples);
+
+  const Samples& samples() const { return *samples_; }
+
+  std::shared_ptr<const Calibration> calibration(const Progress& progress) const;
+
+  // Observed::distribution's range, remembered.
+  Interval range(const Observed& observed, const RangeMethod& method, int levels, bool symmetric) const;
+
+  // For a dense layer of a model that can be run. Neighbouring layers are gathered in the same pass,
+  // as many as fit a memory budget, so ask in graph order.
+  std::shared_ptr<const InputMoments> moments(size_t layer, const Progress& progress) const;
+
+ private:
+  using MomentsByLayer = std::unordered_map<size_t, std::shared_ptr<InputMoments>>;
+
+  Calibration observe(const Progress& progress) const;
+  MomentsByLayer gatherMoments(const PreparedModel& model, const std::vector<size_t>& layers,
+                               const Progress& progress) const;
+
+  const Preparer& preparer_;
+  std::shared_ptr<const Samples> samples_;
+  mutable Cache<Calibration> calibration_;
+  mutable Cache<Interval> ranges_;
+  mutable Cache<MomentsByLayer> moments_;
+};
+
+}  // namespace quantscope

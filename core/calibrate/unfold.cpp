@@ -1,0 +1,105 @@
+#include "core/calibrate/unfold.h"
+
+#include <algorithm>
+
+namespace quantscope {
+namespace {
+
+// One row from each of equal strata, so that no stride can fall in step with the image.
+std::vector<int64_t> pickRows(int64_t total, int64_t most, uint64_t seed) {
+  std::vector<int64_t> rows(std::min(total, most));
+  const int64_t count = std::ssize(rows);
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t start = i * total / count;
+    rows[i] = start + static_cast<int64_t>(mix(seed, i) % ((i + 1) * total / count - start));
+  }
+  return rows;
+}
+
+// One spatial axis of a convolution.
+struct Axis {
+  int64_t size;
+  int64_t kernel;
+  int64_t stride;
+  int64_t dilation;
+  int64_t padBefore = 0;
+  int64_t outputs = 0;
+};
+
+std::vector<Axis> axesOf(const onnx::NodeProto& node, const Shape& input, const Shape& weight) {
+  const size_t rank = weight.size() - 2;
+  const auto strides = intsAttribute(node, "strides", Shape(rank, 1));
+  const auto dilations = intsAttribute(node, "dilations", Shape(rank, 1));
+  const auto pads = intsAttribute(node, "pads", Shape(2 * rank, 0));
+  const std::string automatic = stringAttribute(node, "auto_pad", "NOTSET");
+  std::vector<Axis> axes;
+  for (size_t i = 0; i < rank; ++i) {
+    Axis axis{input.at(i + 2), weight[i + 2], strides.at(i), dilations.at(i), pads.at(i)};
+    const int64_t extent = (axis.kernel - 1) * axis.dilation + 1;
+    int64_t padding = pads.at(i) + pads.at(i + rank);
+    if (automatic.starts_with("SAME")) {
+      padding = std::max<int64_t>(0, (axis.size - 1) / axis.stride * axis.stride + extent - axis.size);
+      axis.padBefore = automatic == "SAME_UPPER" ? padding / 2 : padding - padding / 2;
+    }
+    axis.outputs = std::max<int64_t>(0, (axis.size + padding - extent) / axis.stride + 1);
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+// Where each tap of the window at `position` lies within one channel; -1 in the padding.
+std::vector<int64_t> windowAt(int64_t position, const std::vector<Axis>& axes) {
+  std::vector<int64_t> offsets{0};
+  int64_t stride = 1;
+  for (size_t i = axes.size(); i-- > 0;) {
+    const Axis& axis = axes[i];
+    const int64_t start = position % axis.outputs * axis.stride - axis.padBefore;
+    std::vector<int64_t> wider;
+    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+      const int64_t at = start + tap * axis.dilation;
+      for (const int64_t inner : offsets)
+        wider.push_back(at < 0 || at >= axis.size || inner < 0 ? -1 : at * stride + inner);
+    }
+    offsets = std::move(wider);
+    position /= axis.outputs;
+    stride *= axis.size;
+  }
+  return offsets;
+}
+
+}  // namespace
+
+ChannelLayout layoutOf(const Shape& shape, std::optional<int> trailingAxes) {
+  if (!trailingAxes || shape.empty()) return {1, 1, elementCount(shape)};
+  const auto axis = shape.begin() + std::max<int64_t>(0, std::ssize(shape) - 1 - *trailingAxes);
+  return {elementCount({shape.begin(), axis}), *axis, elementCount({axis + 1, shape.end()})};
+}
+
+Tensor unfold(const Tensor& input, const Product& product, const Shape& weightShape, int64_t mostRows,
+              uint64_t seed) {
+  const auto [batch, channels, area] = layoutOf(input.shape(), product.trailingAxes);
+  // A matrix product is a convolution with one tap, along one axis.
+  const auto axes = isOp(*product.node, "Conv") ? axesOf(*product.node, input.shape(), weightShape)
+                                                : std::vector<Axis>{{area, 1, 1, 1, 0, area}};
+  int64_t positions = 1;
+  for (const Axis& axis : axes) positions *= axis.outputs;
+
+  const std::vector<int64_t> rows = pickRows(batch * positions, mostRows, seed);
+  const int64_t perGroup = channels / product.groups;
+  const int64_t width = perGroup * product.taps;
+  Tensor result(ElementType::Float32, {product.groups, std::ssize(rows), width});
+  float* const first = result.fill<float>().data();
+  for (int64_t row = 0; row < std::ssize(rows); ++row) {
+    const std::vector<int64_t> window = windowAt(rows[row] % positions, axes);
+    const float* plane = input.floats().data() + rows[row] / positions * channels * area;
+    for (int64_t group = 0; group < product.groups; ++group) {
+      float* out = first + (group * std::ssize(rows) + row) * width;
+      for (int64_t channel = 0; channel < perGroup; ++channel, plane += area) {
+        for (const int64_t offset : window) *out++ = offset < 0 ? 0 : plane[offset];
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace quantscope

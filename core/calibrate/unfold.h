@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "core/prepare/prepared_model.h"
+
+namespace quantscope {
+
+// An activation's channels are the axis that has `trailingAxes` after it; without that, all is one channel.
+ChannelLayout layoutOf(const Shape& shape, std::optional<int> trailingAxes);
+
+// The vectors that a dense product's weights multiply, as [groups, rows, width]: for a convolution, its
+// padded windows. Where there are more than `mostRows`, the seed picks an even spread of them.
+Tensor unfold(const Tensor& input, const Product& product, const Shape& weightShape, int64_t mostRows,
+              uint64_t seed);
+
+}  // namespace quantscope

@@ -1,0 +1,119 @@
+#include "core/prepare/prepared_model.h"
+
+#include <algorithm>
+
+#include "core/model/weight_uses.h"
+
+namespace quantscope {
+namespace {
+
+const onnx::NodeProto* clampAfter(const GraphIndex& index, const std::string& value) {
+  const onnx::NodeProto* reader = index.soleReader(value);
+  return reader && isAnyOp(*reader, {"Relu", "Clip"}) && reader->input(0) == value ? reader : nullptr;
+}
+
+bool isBias(const GraphIndex& index, const std::string& value, int64_t channels) {
+  const onnx::TensorProto* constant = index.constant(value);
+  return constant && constant->dims_size() > 0 && *constant->dims().rbegin() == channels &&
+         elementCount({constant->dims().begin(), constant->dims().end()}) == channels;
+}
+
+void findBias(Product& product, const GraphIndex& index, int64_t channels) {
+  const onnx::NodeProto& node = *product.node;
+  if (product.activationInput != 0) return;
+  if (!isOp(node, "MatMul")) {
+    const bool unscaled = floatAttribute(node, "alpha", 1) == 1 && floatAttribute(node, "beta", 1) == 1;
+    if (unscaled && hasInput(node, 2) && isBias(index, node.input(2), channels)) {
+      product.biasNode = &node;
+      product.biasInput = 2;
+    }
+  } else if (const onnx::NodeProto* add = index.soleReader(node.output(0)); add && isOp(*add, "Add")) {
+    product.biasInput = add->input(0) == node.output(0) ? 1 : 0;
+    if (isBias(index, add->input(product.biasInput), channels)) product.biasNode = add;
+  }
+}
+
+std::optional<Product> productOf(const WeightUse& use, const PreparedLayer& layer, const GraphIndex& index) {
+  const onnx::NodeProto& node = *use.node;
+  if (!isAnyOp(node, {"Conv", "ConvTranspose", "MatMul", "Gemm"})) return std::nullopt;
+  Product product{.node = &node, .activationInput = 1 - use.input};
+  if (index.constant(product.input())) return std::nullopt;
+
+  const Shape& shape = layer.values.shape;
+  if (isAnyOp(node, {"Conv", "ConvTranspose"})) {
+    if (shape.size() < 3) return std::nullopt;
+    product.trailingAxes = static_cast<int>(shape.size()) - 2;
+    product.groups = intAttribute(node, "group", 1);
+    product.taps = elementCount({shape.begin() + 2, shape.end()});
+    if (product.groups < 1 || shape[0] % product.groups != 0) return std::nullopt;
+  } else if (product.activationInput == 0) {
+    product.trailingAxes = intAttribute(node, "transA", 0) ? 1 : 0;
+  } else {
+    product.trailingAxes = intAttribute(node, "transB", 0) ? 0 : 1;
+  }
+  findBias(product, index, layer.layout.channels);
+  product.clamp = clampAfter(index, product.result());
+  return product;
+}
+
+bool seeAlike(const Product& a, const Product& b) {
+  const char* transposed = a.activationInput == 0 ? "transB" : "transA";
+  return a.activationInput == b.activationInput && a.groups == b.groups &&
+         isOp(*a.node, "ConvTranspose") == isOp(*b.node, "ConvTranspose") &&
+         intAttribute(*a.node, transposed, 0) == intAttribute(*b.node, transposed, 0);
+}
+
+std::vector<Product> productsOf(const Weight& weight, const PreparedLayer& layer,
+                                const PreparedModel& model) {
+  if (!layer.direct || layer.values.type != ElementType::Float32) return {};
+  std::vector<Product> products;
+  for (const WeightUse& use : weight.uses) {
+    const bool inMainGraph = model.index.graphOf(*use.node) == &model.network->proto.graph();
+    const auto product = inMainGraph ? productOf(use, layer, model.index) : std::nullopt;
+    if (!product || (!products.empty() && !seeAlike(products.front(), *product))) return {};
+    products.push_back(*product);
+  }
+  return products;
+}
+
+PreparedLayer describe(const Layer& stored, const Weight& weight, const PreparedModel& model) {
+  PreparedLayer layer{.values = model.network->sourceOf(*model.index.constant(stored.value)),
+                      .layout = weight.layout,
+                      .channelAxis = weight.channelAxis};
+  layer.differsFromStored = layer.values.identity != stored.source.identity;
+  for (const WeightUse& use : weight.uses) {
+    layer.users.push_back(use.node);
+    layer.direct &= use.node->input(use.input) == stored.value;
+    layer.gathered |= isOp(*use.node, "Gather");
+  }
+  layer.products = productsOf(weight, layer, model);
+  if (!layer.products.empty()) {
+    const onnx::NodeProto& node = *layer.products.front().node;
+    layer.dense = isOp(node, "Conv") || layer.values.shape.size() == 2;
+  }
+  return layer;
+}
+
+}  // namespace
+
+PreparedModel::PreparedModel(const Model& model, std::shared_ptr<const Network> prepared)
+    : network(std::move(prepared)), index(*network), layers(model.layers.size()) {
+  const auto weights = findWeights(*network, index);
+  std::unordered_set<std::string> operands;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const auto weight = weights.find(model.layers[i].value);
+    if (!model.layers[i].quantizable || weight == weights.end() || !index.constant(weight->first)) continue;
+    layers[i] = describe(model.layers[i], weight->second, *this);
+    // A quantized lookup no longer reads the table by its name, so that would be no steady place to cut.
+    if (layers[i].gathered) continue;
+    for (const WeightUse& use : weight->second.uses) operands.insert(use.node->input(use.input));
+  }
+  cuts = chooseCuts(*network, operands);
+}
+
+const std::string& PreparedModel::afterClamp(const std::string& value) const {
+  const onnx::NodeProto* clamp = clampAfter(index, value);
+  return clamp ? clamp->output(0) : value;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/model/graph.h"
+#include "core/model/model.h"
+#include "core/runtime/cuts.h"
+
+namespace quantscope {
+
+// What a plan needs done to the graph before it can be carried.
+struct Preparation {
+  bool fold = false;
+  int opset = 0;  // at least
+};
+
+// A float32 Conv, ConvTranspose, MatMul or Gemm of the main graph that reads its weight directly.
+// Only these have activations of their own.
+struct Product {
+  const onnx::NodeProto* node = nullptr;
+  int activationInput = 0;
+  int trailingAxes = 0;  // of the activation, after the axis that is summed over
+  int64_t groups = 1;
+  int64_t taps = 1;  // weights that one output channel has for one input channel
+
+  const onnx::NodeProto* biasNode =
+      nullptr;  // the node itself or an Add, if a constant has one value a channel
+  int biasInput = 0;
+  const onnx::NodeProto* clamp = nullptr;  // a Relu or Clip that an integer kernel absorbs
+
+  const std::string& input() const { return node->input(activationInput); }
+  const std::string& result() const { return (clamp ? clamp : biasNode ? biasNode : node)->output(0); }
+};
+
+// A layer as the prepared graph holds it. All is empty for one that cannot be quantized.
+struct PreparedLayer {
+  TensorSource values;
+  ChannelLayout layout;
+  std::optional<int> channelAxis;
+  bool differsFromStored = false;
+
+  std::vector<const onnx::NodeProto*> users;
+  bool direct = true;     // no layout operator lies between the tensor and a user
+  bool gathered = false;  // some user looks up its rows
+  // One for each user, or none unless all users are products that see the tensor alike.
+  std::vector<Product> products;
+  // Each output channel is a dot product of its weights with a window of the input, which is what
+  // equalization and compensated rounding build on.
+  bool dense = false;
+};
+
+// The float model in the form that a plan needs; it computes what the stored one does.
+struct PreparedModel {
+  PreparedModel(const Model& model, std::shared_ptr<const Network> prepared);
+
+  std::shared_ptr<const Network> network;
+  GraphIndex index;
+  std::vector<PreparedLayer> layers;  // one for each of Model::layers
+  Cuts cuts;
+  std::vector<std::string> warnings;  // of what could not be done as asked
+
+  // The value after the Relu or Clip that alone reads this one, else the value itself.
+  const std::string& afterClamp(const std::string& value) const;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,138 @@
+#include "core/prepare/preparer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "core/numeric/error_metrics.h"
+#include "core/prepare/fold.h"
+#include "core/prepare/raise_opset.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int kFormsKept = 16;
+constexpr int64_t kQuickToRunBytes = 256'000'000;
+// The opsets that bring something we use, to fall back on when a higher one is out of reach.
+constexpr std::array kUsefulOpsets{13, 11};
+
+bool agree(const Tensor& expected, const Tensor& actual, double floorDb) {
+  if (expected.type() != actual.type() || expected.shape() != actual.shape()) return false;
+  if (!isConvertible(expected.type())) return true;
+  return measureError(toFloat32(expected).floats(), toFloat32(actual).floats()).sqnrDb() >= floorDb;
+}
+
+// Reordered arithmetic differs by rounding, and by more in 16-bit floats.
+bool agree(const Model& model, const std::vector<Tensor>& expected, const std::vector<Tensor>& actual) {
+  const bool narrow =
+      std::ranges::any_of(model.layers, [](const Layer& layer) { return bitsOf(layer.source.type) < 32; });
+  return std::ranges::equal(expected, actual,
+                            [&](auto& a, auto& b) { return agree(a, b, narrow ? 40 : 60); });
+}
+
+}  // namespace
+
+Preparer::Preparer(std::shared_ptr<const Model> model, std::shared_ptr<const Samples> samples, bool trialRuns)
+    : model_(std::move(model)),
+      samples_(std::move(samples)),
+      trialRuns_(trialRuns),
+      forms_(kFormsKept),
+      obstacles_(kFormsKept) {}
+
+std::shared_ptr<const PreparedModel> Preparer::prepare(Preparation wanted, const Progress& progress) const {
+  if (wanted.opset <= model_->network->opset()) wanted.opset = 0;
+  return forms_.get(fingerprint(wanted.fold, wanted.opset), [&] {
+    if (wanted.opset > 0) return raise(*prepare({wanted.fold}, progress), wanted, progress);
+    return wanted.fold ? fold(progress) : PreparedModel(*model_, model_->network);
+  });
+}
+
+PreparedModel Preparer::fold(const Progress& progress) const {
+  progress.report("Preparing the graph");
+  try {
+    PreparedModel folded(*model_, std::make_shared<Network>(foldForQuantization(*model_->network)));
+    check(folded, "folding normalizations", progress);
+    return folded;
+  } catch (const InputError&) {
+    throw;
+  } catch (const Error& error) {
+    PreparedModel unfolded = *prepare({}, progress);
+    unfolded.warnings.push_back(
+        fmt::format("Normalizations were not folded into the weights. {}", error.what()));
+    return unfolded;
+  }
+}
+
+PreparedModel Preparer::raise(const PreparedModel& from, Preparation wanted, const Progress& progress) const {
+  progress.report("Raising the opset");
+  try {
+    Raised raised = raiseOpset(*from.network, wanted.opset);
+    PreparedModel result(*model_, std::make_shared<Network>(std::move(raised.network)));
+    result.warnings = from.warnings;
+    if (raised.needsCheck) check(result, "raising the opset", progress);
+    return result;
+  } catch (const InputError&) {
+    throw;
+  } catch (const Error& error) {
+    const auto* const lower =
+        std::ranges::find_if(kUsefulOpsets, [&](int opset) { return opset < wanted.opset; });
+    PreparedModel result = *prepare({wanted.fold, lower == kUsefulOpsets.end() ? 0 : *lower}, progress);
+    result.warnings.push_back(
+        fmt::format("The model cannot go to opset {}, so it is written for opset {}. {}", wanted.opset,
+                    result.network->opset(), error.what()));
+    return result;
+  }
+}
+
+void Preparer::check(PreparedModel& changed, const char* change, const Progress& progress) const {
+  const auto unchecked = [&](const char* reason) {
+    changed.warnings.push_back(fmt::format("That {} changed nothing is unchecked: {}.", change, reason));
+  };
+  if (!trialRuns_ && model_->fileBytes > kQuickToRunBytes) return unchecked("trial runs are turned off");
+  if (!whyNotRunnable(*samples_, progress).empty()) return unchecked("the model was not run");
+
+  const Pipeline original = pipeline(*prepare({}, progress));
+  const std::vector<Tensor> expected = original.run(*samples_, 0, 0, progress).outputs;
+  if (agree(*model_, expected, pipeline(changed).run(*samples_, 0, 0, progress).outputs)) return;
+  if (!agree(*model_, expected, original.run(*samples_, 0, 0, progress).outputs)) {
+    return unchecked("the model's outputs are random");
+  }
+  throw Error(fmt::format("In a trial run, {} changed the outputs.", change));
+}
+
+std::string Preparer::whyNotRunnable(const Samples& samples, const Progress& progress) const {
+  return *obstacles_.get(reinterpret_cast<uintptr_t>(&samples), [&]() -> std::string {
+    // The float model and the quantized one are loaded side by side.
+    if (std::string shortfall = memoryShortfall(2 * model_->fileBytes); !shortfall.empty()) return shortfall;
+    progress.report("Loading the model");
+    std::string failure;
+    try {
+      pipeline(*prepare({}, progress)).run(samples, 0, 0, progress);
+      return {};
+    } catch (const InputError& error) {
+      if (!samples.synthetic) throw;
+      failure = error.what();
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+    try {
+      const Session whole(*model_->network, Optimization::Off);
+    } catch (const InputError&) {
+      throw;
+    } catch (const Error& error) {
+      return fmt::format("ONNX Runtime cannot load the float model. {}", error.what());
+    }
+    if (!samples.synthetic) {
+      throw InputError(fmt::format("The model cannot run on the samples in {}. {}", samples.origin, failure));
+    }
+    return fmt::format("The float model cannot run on synthetic inputs: give it samples, or input shapes. {}",
+                       failure);
+  });
+}
+
+Pipeline Preparer::pipeline(const PreparedModel& prepared, const std::vector<std::string>& taps) const {
+  return {prepared.network, prepared.cuts, runCaches_, taps};
+}
+
+}  // namespace quantscope

@@ -1,0 +1,193 @@
+#include "core/quantize/weight_encoding.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/memory.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int64_t kMostCachedBytes = int64_t{2} << 30;
+constexpr int64_t kRangesKept = 1 << 14;
+constexpr float kLargestHalf = 65504;
+
+Fingerprint identityOf(const GridSettings& settings) {
+  return fingerprint(settings.format, settings.symmetric, settings.reducedRange, settings.range.kind,
+                     settings.range.parameter, settings.preferHalfScales);
+}
+
+TensorSource keptCodes(Tensor codes, Fingerprint identity) {
+  return {codes.type(), codes.shape(), identity, [codes] { return codes; }};
+}
+
+int64_t cachedBytes(const EncodedWeight& weight, bool holdsCodes) {
+  const int64_t grid = 4 * (std::ssize(weight.grid.scales) + std::ssize(weight.grid.zeroPoints));
+  return 1024 + (holdsCodes ? grid + weight.codes.byteSize() : 2 * grid);
+}
+
+void measureOutputs(EncodedWeight& weight, std::span<const float> values, const ChannelLayout& layout,
+                    const InputMoments& moments) {
+  Tensor change = dequantize(weight.codes.read(), weight.grid);
+  std::ranges::transform(change.floats(), values, change.fill<float>().begin(), std::minus());
+  weight.outputShift = moments.meanShift(change.floats(), layout);
+  const std::vector<double> squares = moments.meanSquareShift(change.floats(), layout);
+  for (size_t i = 0; i < squares.size(); ++i) {
+    weight.outputNoise += std::max(0.0, squares[i] - weight.outputShift[i] * weight.outputShift[i]);
+  }
+}
+
+// For a grid with one tile a channel, or one in all.
+std::vector<bool> liveTiles(std::span<const float> values, const Tiling& tiling) {
+  std::vector<bool> live(tiling.tileCount());
+  for (int64_t start = 0; start < std::ssize(values); start += tiling.tileColumns) {
+    const int64_t tile = start % tiling.columns / tiling.tileColumns;
+    if (!live[tile])
+      live[tile] = std::ranges::any_of(values.subspan(start, tiling.tileColumns), std::identity());
+  }
+  return live;
+}
+
+}  // namespace
+
+GridSettings gridSettingsOf(const Scheme& scheme) {
+  return {.format = scheme.format,
+          .symmetric = scheme.isSymmetric(),
+          .reducedRange = scheme.reducedRange,
+          .range = scheme.weightRange(),
+          .preferHalfScales =
+              scheme.granularity.kind == Granularity::Kind::Block ||
+              (scheme.granularity.kind == Granularity::Kind::Channel && infoOf(scheme.format).bits < 8)};
+}
+
+int64_t storedBytes(const Grid& grid) {
+  const FormatInfo& format = infoOf(grid.format);
+  const auto codes = static_cast<double>(grid.tiling.rows * grid.tiling.columns);
+  const int zeroPointBits = format.nativeType == ElementType::Undefined ? 8 : bitsOf(format.nativeType);
+  return std::llround(std::ceil(codes * format.bits / 8)) +
+         std::ssize(grid.scales) * (grid.halfScales ? 2 : 4) +
+         (std::ssize(grid.zeroPoints) * zeroPointBits + 7) / 8;
+}
+
+TensorSource scaledWeights(const TensorSource& values, const ChannelLayout& layout,
+                           const WeightScaling& scaling) {
+  const auto read = [values, layout, scaling] {
+    Tensor plain = toFloat32(values.read());
+    if (scaling.inputs.empty() && scaling.outputs.empty()) return plain;
+    Tensor scaled(ElementType::Float32, plain.shape());
+    const auto [outer, channels, inner] = layout;
+    const int64_t groups = std::ssize(scaling.inputs) / (outer * inner);
+    const float* in = plain.floats().data();
+    float* out = scaled.fill<float>().data();
+    for (int64_t o = 0; o < outer; ++o) {
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        const float divisor = scaling.outputs.empty() ? 1 : scaling.outputs[channel];
+        const float* factors =
+            groups ? &scaling.inputs[(channel * groups / channels * outer + o) * inner] : nullptr;
+        for (int64_t i = 0; i < inner; ++i) *out++ = *in++ * (factors ? factors[i] : 1) / divisor;
+      }
+    }
+    return scaled;
+  };
+  const Fingerprint identity = fingerprint(values.identity, contentFingerprint<float>(scaling.inputs),
+                                           contentFingerprint<float>(scaling.outputs));
+  return {ElementType::Float32, values.shape, identity, read};
+}
+
+Fingerprint WeightRequest::identity() const {
+  const Interval shared = sharedRange.value_or(Interval{1, -1});
+  const Fingerprint key =
+      fingerprint(values.identity, identityOf(gridSettingsOf(scheme)), layout.channels, layout.inner,
+                  scheme.granularity.kind, scheme.granularity.blockSize, shared.low, shared.high);
+  return scheme.rounding == Rounding::Nearest
+             ? key
+             : fingerprint(key, contentFingerprint<float>(inputFactors), owner);
+}
+
+WeightEncoder::WeightEncoder(bool keepCodes)
+    : keepCodes_(keepCodes),
+      weights_(std::min(kMostCachedBytes, availableMemory() / 6)),
+      ranges_(kRangesKept) {}
+
+WeightEncoder::Result WeightEncoder::find(const WeightRequest& request) const {
+  return weights_.find(request.identity());
+}
+
+WeightEncoder::Result WeightEncoder::encode(const WeightRequest& request, const InputMoments* moments,
+                                            const Progress& progress) const {
+  const bool holdsCodes = keepCodes_ || request.scheme.rounding == Rounding::Gptq;
+  return weights_.get(
+      request.identity(), [&] { return compute(request, moments, progress); },
+      [&](const EncodedWeight& weight) { return cachedBytes(weight, holdsCodes); });
+}
+
+EncodedWeight WeightEncoder::compute(const WeightRequest& request, const InputMoments* moments,
+                                     const Progress& progress) const {
+  progress.throwIfStopped();
+  const Tensor tensor = request.values.read();
+  const std::span<const float> values = tensor.floats();
+  const auto [low, high] = extremes(values);
+  if (std::isnan(low)) return {.problem = EncodedWeight::Problem::NotFinite};
+  if (request.scheme.format == Format::Fp16 && std::max(-low, high) > kLargestHalf) {
+    return {.problem = EncodedWeight::Problem::Overflow};
+  }
+
+  const Tiling tiling = tile(request.layout, request.scheme.granularity);
+  const GridSettings settings = gridSettingsOf(request.scheme);
+  if (request.scheme.rounding == Rounding::Gptq) {
+    std::optional<InputMoments> scaled;
+    if (!request.inputFactors.empty()) moments = &scaled.emplace(moments->scaled(request.inputFactors));
+    auto [grid, quantized] =
+        roundWithCompensation(values, request.layout, tiling, settings, *moments, progress);
+    EncodedWeight weight{.grid = std::move(grid),
+                         .codes = keptCodes(quantized.codes, request.identity()),
+                         .error = quantized.error};
+    measureOutputs(weight, values, request.layout, *moments);
+    return weight;
+  }
+
+  Grid grid = request.sharedRange ? gridFor(*request.sharedRange, tiling, settings)
+                                  : chooseGrid(values, tiling, settings);
+  progress.throwIfStopped();
+  const Quantized quantized = quantize(values, grid);
+  TensorSource codes = keptCodes(quantized.codes, request.identity());
+  if (!keepCodes_)
+    codes.read = [source = request.values, grid] { return quantize(source.read().floats(), grid).codes; };
+  return {.grid = std::move(grid), .codes = std::move(codes), .error = quantized.error};
+}
+
+WeightEncoder::Result WeightEncoder::withScalesFor(const Result& weight, const TensorSource& values,
+                                                   const std::vector<float>& least) const {
+  const Fingerprint key = fingerprint(weight->codes.identity, contentFingerprint<float>(least));
+  const auto rescale = [&] {
+    EncodedWeight result = *weight;
+    const Tensor rounded = dequantize(weight->codes.read(), weight->grid);
+    const std::vector<bool> live = liveTiles(rounded.floats(), weight->grid.tiling);
+    const float finest = std::ranges::min(weight->grid.scales);
+    for (size_t i = 0; i < least.size(); ++i) {
+      result.grid.scales[i] = std::max(least[i], live[i] ? weight->grid.scales[i] : finest);
+    }
+    if (result.grid.scales == weight->grid.scales) return result;
+    result.codes = keptCodes(quantize(rounded.floats(), result.grid).codes, key);
+    result.error =
+        measureError(values.read().floats(), dequantize(result.codes.read(), result.grid).floats());
+    return result;
+  };
+  return weights_.get(
+      key, rescale, [&](const EncodedWeight& made) { return cachedBytes(made, made.codes.identity == key); });
+}
+
+std::optional<Interval> WeightEncoder::wholeRange(const TensorSource& values, const Scheme& scheme) const {
+  const GridSettings settings = gridSettingsOf(scheme);
+  return *ranges_.get(fingerprint(values.identity, identityOf(settings)), [&]() -> std::optional<Interval> {
+    const Tensor tensor = values.read();
+    const Interval all = extremes(tensor.floats());
+    if (std::isnan(all.low)) return std::nullopt;
+    if (settings.range.kind == RangeMethod::Kind::MinMax) return all;
+    const Tiling whole = tile({.inner = tensor.size()}, {Granularity::Kind::Tensor});
+    const Interval reach = chooseGrid(tensor.floats(), whole, settings).reach(0);
+    return settings.symmetric ? Interval{-reach.high, reach.high} : reach;
+  });
+}
+
+}  // namespace quantscope

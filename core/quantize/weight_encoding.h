@@ -1,0 +1,81 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/base/cache.h"
+#include "core/model/tensor_source.h"
+#include "core/numeric/gptq.h"
+#include "core/plan/scheme.h"
+
+namespace quantscope {
+
+GridSettings gridSettingsOf(const Scheme& scheme);
+
+// Codes, scales and zero points.
+int64_t storedBytes(const Grid& grid);
+
+// Equalization: weights are multiplied by `inputs` and divided by `outputs`. Either may be empty.
+struct WeightScaling {
+  std::vector<float> inputs;   // [groups × weights of one output channel]
+  std::vector<float> outputs;  // one for each output channel
+};
+
+// The values as float32, scaled when they are read.
+TensorSource scaledWeights(const TensorSource& values, const ChannelLayout& layout,
+                           const WeightScaling& scaling);
+
+// All that decides a layer's codes.
+struct WeightRequest {
+  size_t owner = 0;     // the layer, whose inputs steer compensated rounding
+  TensorSource values;  // float32, scaled already
+  ChannelLayout layout;
+  Scheme scheme;
+  std::optional<Interval> sharedRange;
+  std::vector<float> inputFactors;  // as in WeightScaling, to scale the moments to match
+
+  Fingerprint identity() const;
+};
+
+struct EncodedWeight {
+  enum class Problem { None, NotFinite, Overflow };
+
+  Problem problem = Problem::None;  // if there is one, nothing else is set
+  Grid grid;
+  TensorSource codes;  // one-dimensional, unpacked
+  ErrorMetrics error;
+  std::vector<double> outputShift;  // for each channel, the mean error of its output; with moments only
+  double outputNoise = 0;           // the mean squared error of the outputs once that is corrected; likewise
+};
+
+// Encodes each distinct request once. Safe from any thread.
+class WeightEncoder {
+ public:
+  using Result = std::shared_ptr<const EncodedWeight>;
+
+  // Without `keepCodes`, codes that rounding to nearest gives are made again whenever they are read.
+  explicit WeightEncoder(bool keepCodes);
+
+  Result find(const WeightRequest& request) const;
+  // `moments` are needed for compensated rounding, and ignored otherwise.
+  Result encode(const WeightRequest& request, const InputMoments* moments, const Progress& progress) const;
+
+  // The same weights on scales that are at least `least` (one a tile), and no larger than they need be
+  // on tiles that hold only zeros.
+  Result withScalesFor(const Result& weight, const TensorSource& values,
+                       const std::vector<float>& least) const;
+
+  // The interval that the scheme would give the whole tensor; none if a value is not finite.
+  std::optional<Interval> wholeRange(const TensorSource& values, const Scheme& scheme) const;
+
+ private:
+  EncodedWeight compute(const WeightRequest& request, const InputMoments* moments,
+                        const Progress& progress) const;
+
+  bool keepCodes_;
+  mutable Cache<EncodedWeight> weights_;
+  mutable Cache<std::optional<Interval>> ranges_;
+};
+
+}  // namespace quantscope
