@@ -48,6 +48,7 @@ class QualityMeter {
     int64_t labelled = 0;
     int64_t correct = 0;
     int64_t floatCorrect = 0;
+    int64_t distributions = 0;
     double divergence = 0;
     double rootNoise = 0;
   };

@@ -2,15 +2,39 @@
 
 #include <memory>
 
-#include "core/model/network.h"
+#include "core/calibrate/calibrator.h"
 #include "core/plan/plan.h"
+#include "core/quantize/encoding.h"
+#include "core/quantize/equalizer.h"
 
 namespace quantscope {
 
+// Turns plans for one model into numbers and graphs, and keeps what it computed on the way.
+// Safe from any thread.
 class Quantizer {
  public:
+  Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<const Samples>& samples,
+            bool trialRuns);
+
+  // `atLeast` lets plans that are compared share one prepared graph, and so their cached segments.
+  Encoding resolve(const Plan& plan, const Progress& progress, Preparation atLeast = {}) const;
+
   // The graph that carries the plan: the one that is previewed, sized and written.
   Network quantizedNetwork(const Plan& plan, const Progress& progress) const;
+
+  const Preparer& preparer() const { return preparer_; }
+  const Calibrator& calibrator() const { return calibrator_; }
+  const WeightEncoder& encoder() const { return encoder_; }
+
+ private:
+  std::vector<WeightRequest> requestWeights(Encoding& encoding) const;
+  void encodeWeights(Encoding& encoding, const Progress& progress) const;
+
+  std::shared_ptr<const Model> model_;
+  Preparer preparer_;
+  Calibrator calibrator_;
+  Equalizer equalizer_;
+  WeightEncoder encoder_;
 };
 
 }  // namespace quantscope

@@ -181,9 +181,9 @@ Pipeline::Run Pipeline::run(const Samples& samples, int64_t sample, size_t keep,
   auto [next, feed] = state_->resume(boundaryCount(), samples, sample);
   for (; next < state_->segments.size(); ++next) {
     state_->advance(state_->segments[next], feed, {}, progress);
-    result.boundaryBytes += bytesOf(feed);
-    if (next < keep)
-      state_->caches.boundaries.insert(state_->boundaryKey(next, samples, sample), feed, bytesOf(feed));
+    if (next >= keep) continue;
+    state_->caches.boundaries.insert(state_->boundaryKey(next, samples, sample), feed, bytesOf(feed));
+    result.keptBytes += bytesOf(feed);
   }
   for (const auto& output : state_->network->proto.graph().output())
     result.outputs.push_back(feed.at(output.name()));

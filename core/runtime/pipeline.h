@@ -39,7 +39,7 @@ class Pipeline {
 
   struct Run {
     std::vector<Tensor> outputs;
-    int64_t boundaryBytes = 0;  // what keeping every boundary that it computed would take
+    int64_t keptBytes = 0;  // of the boundaries that it cached
   };
   // The first `keep` boundaries are cached for later runs.
   Run run(const Samples& samples, int64_t sample, size_t keep, const Progress& progress) const;

@@ -1,0 +1,45 @@
+#include "core/analysis/preview.h"
+
+#include <algorithm>
+
+#include "core/analysis/trial.h"
+#include "core/quantize/fitting.h"
+#include "core/quantize/quantizer.h"
+
+namespace quantscope {
+
+std::string whyNotRunnable(const Workspace& workspace, const Progress& progress) {
+  return workspace.quantizer().preparer().whyNotRunnable(*workspace.data().evaluation, progress);
+}
+
+Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress& progress,
+                    const std::function<void(const Preview&)>& onPartial) {
+  const SampleRange samples = SampleRange::all(*workspace.data().evaluation);
+  if (std::string obstacle = whyNotRunnable(workspace, progress); !obstacle.empty())
+    return {.notRun = std::move(obstacle)};
+  const Trial trial(workspace, plan, progress);
+  // Only a caller who watches will edit next, so only then are boundaries worth their memory.
+  if (!onPartial) return {trial.measure(samples, progress), samples.count};
+  const auto report = [&](const Quality& quality) { onPartial({quality, samples.count}); };
+  return {trial.measureLive(samples, progress, report), samples.count};
+}
+
+std::optional<ErrorShares> measureErrorShares(const Workspace& workspace, const Plan& plan,
+                                              const Progress& progress) {
+  const auto hasActivations = [&](const Layer& layer) {
+    return plan.schemeOf(layer).activations != Activations::Float;
+  };
+  if (std::ranges::none_of(workspace.model().layers, hasActivations) ||
+      !whyNotRunnable(workspace, progress).empty()) {
+    return std::nullopt;
+  }
+  const auto sqnrOf = [&](const Plan& part) {
+    const Trial trial(workspace, part, progress, preparationFor(plan, workspace.model()));
+    return trial.measure(SampleRange::all(*workspace.data().evaluation), progress).sqnrDb();
+  };
+  Plan weightsOnly = withEachScheme(plan, dropActivations);
+  weightsOnly.nodes.clear();
+  return ErrorShares{sqnrOf(weightsOnly), sqnrOf(withEachScheme(plan, dropWeights))};
+}
+
+}  // namespace quantscope

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/plan/target.h"
+#include "core/prepare/prepared_model.h"
+#include "core/quantize/weight_encoding.h"
+
+namespace quantscope {
+
+// One quantized form of an activation.
+struct Edge {
+  std::string value;
+  Activations type = Activations::UInt8;
+  Affine affine;
+  Interval covered;  // of the value's own range
+
+  // Quantized as it is made, for every reader; else only for the nodes that ask for this form.
+  bool atSource = false;
+  // Equalization: each channel is divided by its factor before it is quantized. Weights that read the
+  // edge make up for that, and at the source, so do the weights that write it.
+  std::vector<float> factors;
+  int trailingAxes = 0;
+};
+
+ElementType codeTypeOf(Activations type);
+
+struct Bias {
+  int input = 0;
+  Tensor values;              // float32, or int32 with scales
+  std::vector<float> scales;  // one, or one a channel
+};
+
+// What changes about one node of the main graph.
+struct NodeEncoding {
+  std::vector<std::shared_ptr<const Edge>> reads;  // by input; null for one that stays as it is
+  std::optional<Bias> bias;
+  bool dynamic = false;  // its activation is quantized anew in each run
+};
+
+struct LayerEncoding {
+  Scheme scheme;  // what the layer really gets
+  std::string note;
+  WeightForm form = WeightForm::Dequantize;
+  TensorSource values;           // the float32 weights that get quantized
+  bool equalized = false;        // which makes `values` differ from the prepared ones
+  WeightEncoder::Result weight;  // null where the weights stay float
+  std::string offIntegerPath;    // why quantized activations will not lead to an integer kernel
+
+  bool usesIntegerKernel() const {
+    return scheme.activations != Activations::Float && offIntegerPath.empty();
+  }
+  bool changesModel() const { return weight || scheme.activations != Activations::Float; }
+};
+
+// Every number that a plan leads to.
+struct Encoding {
+  std::shared_ptr<const Model> model;
+  std::shared_ptr<const PreparedModel> prepared;
+  std::vector<LayerEncoding> layers;                    // one for each of Model::layers
+  std::unordered_map<std::string, size_t> layerOf;      // by initializer, for those whose tensor changes
+  std::unordered_map<std::string, NodeEncoding> nodes;  // by the node's first output
+  std::unordered_map<std::string, std::shared_ptr<const Edge>> sourceEdges;  // by value
+  std::vector<std::string> warnings;
+
+  // The edge that a layer's product reads; null if it has none.
+  const Edge* inputOf(const Product& product) const;
+  const Edge* resultOf(const Product& product) const;
+};
+
+}  // namespace quantscope

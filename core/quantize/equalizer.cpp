@@ -1,0 +1,126 @@
+#include "core/quantize/equalizer.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace quantscope {
+namespace {
+
+// Short of 1, so that a channel which was quiet on the samples keeps room to be louder later.
+constexpr std::array kPowers{0.25F, 0.5F, 0.75F};
+// Nothing tells how much each channel matters where no weights read the edge, so take the middle way.
+constexpr float kBlindPower = 0.5F;
+constexpr float kQuietest = 1e-3F;  // of the loudest channel
+constexpr double kFreeGain = 1.1;
+constexpr double kGainWorthANode = 2;
+
+float reachOf(Interval range) {
+  return std::max(-range.low, range.high);
+}
+
+Equalizer::Result withPower(const Equalizer::Case& edge, float power) {
+  Equalizer::Result result;
+  const float loudest = reachOf(edge.covered);
+  for (const Interval& channel : edge.distribution->channelRanges()) {
+    const Interval range{std::clamp(channel.low, edge.covered.low, edge.covered.high),
+                         std::clamp(channel.high, edge.covered.low, edge.covered.high)};
+    const float factor = std::pow(std::max(reachOf(range) / loudest, kQuietest), power);
+    result.factors.push_back(factor);
+    result.span = {std::min(result.span.low, range.low / factor),
+                   std::max(result.span.high, range.high / factor)};
+  }
+  return result;
+}
+
+double square(double x) {
+  return x * x;
+}
+
+// The variance that rounding adds to an activation channel, in its own units.
+double roundingNoise(const Equalizer::Result& choice, size_t channel) {
+  return square((choice.span.high - choice.span.low) / 255 * choice.factors[channel]) / 12;
+}
+
+// The noise in a reader's outputs, from rounding its input and from rounding its weights.
+double noiseThrough(const Equalizer::Reader& reader, std::span<const float> weights,
+                    const Equalizer::Result& choice, const std::vector<double>& meanSquares) {
+  const auto [outer, channels, inner] = reader.layer->layout;
+  const Product& product = reader.layer->products.front();
+  const int64_t perGroup = std::ssize(choice.factors) / product.groups;
+  std::vector<double> gain(choice.factors.size());
+  std::vector<float> largest(channels);
+  const float* weight = weights.data();
+  for (int64_t o = 0; o < outer; ++o) {
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      int64_t input = channel * product.groups / channels * perGroup + o;
+      for (int64_t i = 0; i < inner; i += product.taps, ++input) {
+        for (int64_t tap = 0; tap < product.taps; ++tap, ++weight) {
+          gain[input] += square(*weight);
+          largest[channel] = std::max(largest[channel], std::abs(*weight) * choice.factors[input]);
+        }
+      }
+    }
+  }
+
+  double noise = 0;
+  std::vector<double> power(product.groups);
+  for (size_t input = 0; input < gain.size(); ++input) {
+    noise += gain[input] * roundingNoise(choice, input);
+    power[input / perGroup] +=
+        static_cast<double>(product.taps) * meanSquares[input] / square(choice.factors[input]);
+  }
+  if (reader.scheme.granularity.kind == Granularity::Kind::Tensor)
+    std::ranges::fill(largest, std::ranges::max(largest));
+  const double steps = std::exp2(infoOf(reader.scheme.format).bits - 1);
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    noise += square(largest[channel] / steps) / 12 * power[channel * product.groups / channels];
+  }
+  return noise;
+}
+
+Equalizer::Result choose(const Equalizer::Case& edge) {
+  if (reachOf(edge.covered) <= 0) return {.span = edge.covered};
+  const std::vector<double> meanSquares = edge.distribution->channelMeanSquares();
+  std::vector<Tensor> weights;
+  for (const auto& reader : edge.readers) weights.push_back(reader.layer->values.read());
+  const auto noiseOf = [&](const Equalizer::Result& choice) {
+    double noise = 0;
+    for (size_t i = 0; i < weights.size(); ++i)
+      noise += noiseThrough(edge.readers[i], weights[i].floats(), choice, meanSquares);
+    for (size_t i = 0; weights.empty() && i < choice.factors.size(); ++i) noise += roundingNoise(choice, i);
+    return noise;
+  };
+
+  Equalizer::Result best{.span = edge.covered};
+  double least = noiseOf(withPower(edge, 0)) / (edge.free ? kFreeGain : kGainWorthANode);
+  for (const float power : kPowers) {
+    if (edge.readers.empty() && power != kBlindPower) continue;
+    Equalizer::Result choice = withPower(edge, power);
+    if (const double noise = noiseOf(choice); noise < least) {
+      least = noise;
+      best = std::move(choice);
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::shared_ptr<const Equalizer::Result> Equalizer::equalize(const Case& edge) const {
+  Fingerprint key = fingerprint(reinterpret_cast<uintptr_t>(edge.distribution), edge.covered.low,
+                                edge.covered.high, edge.free);
+  for (const Reader& reader : edge.readers) {
+    key =
+        fingerprint(key, reader.layer->values.identity, reader.scheme.format, reader.scheme.granularity.kind);
+  }
+  return results_.get(key, [&] { return choose(edge); });
+}
+
+std::vector<float> spreadOverTaps(const std::vector<float>& factors, const Product& product) {
+  std::vector<float> spread;
+  for (const float factor : factors) spread.insert(spread.end(), product.taps, factor);
+  return spread;
+}
+
+}  // namespace quantscope

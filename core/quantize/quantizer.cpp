@@ -1,0 +1,194 @@
+#include "core/quantize/quantizer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/base/parallel.h"
+#include "core/base/text.h"
+#include "core/quantize/biases.h"
+#include "core/quantize/edges.h"
+#include "core/quantize/fitting.h"
+#include "core/quantize/rewrite.h"
+
+namespace quantscope {
+namespace {
+
+// Beyond this many weights, codes are made again when they are needed, so that memory stays flat.
+constexpr int64_t kMostKeptCodes = 140'000'000;
+// Small layers are encoded side by side, up to this many weights at once; a large one goes alone.
+constexpr int64_t kWeightsAtOnce = 16'000'000;
+
+bool codesFit(const Model& model) {
+  int64_t count = 0;
+  for (const Layer& layer : model.layers) count += layer.quantizable ? layer.source.size() : 0;
+  return count <= kMostKeptCodes;
+}
+
+bool needsSamples(const Scheme& scheme) {
+  return scheme.isCalibrated() || scheme.rounding == Rounding::Gptq;
+}
+
+bool hasEdges(const Encoding& encoding, const Plan& plan) {
+  return std::ranges::any_of(encoding.layers,
+                             [](const LayerEncoding& layer) { return layer.scheme.isCalibrated(); }) ||
+         std::ranges::any_of(plan.nodes,
+                             [](const auto& entry) { return entry.second != Activations::Float; });
+}
+
+WeightScaling scalingOf(const Encoding& encoding, const PreparedLayer& layer) {
+  if (layer.products.size() != 1) return {};
+  const Product& product = layer.products.front();
+  WeightScaling scaling;
+  if (const Edge* input = encoding.inputOf(product)) scaling.inputs = spreadOverTaps(input->factors, product);
+  if (const Edge* result = encoding.resultOf(product)) scaling.outputs = result->factors;
+  return scaling;
+}
+
+bool answerProblems(Encoding& encoding) {
+  bool any = false;
+  for (LayerEncoding& layer : encoding.layers) {
+    if (!layer.weight || layer.weight->problem == EncodedWeight::Problem::None) continue;
+    fallBack(layer, layer.weight->problem, encoding.prepared->network->opset());
+    any = true;
+  }
+  return any;
+}
+
+// Layers with the same note share one warning.
+void warnOfNotes(Encoding& encoding) {
+  std::map<std::string, std::vector<std::string>> byNote;
+  for (size_t i = 0; i < encoding.layers.size(); ++i) {
+    if (!encoding.layers[i].note.empty())
+      byNote[encoding.layers[i].note].push_back(encoding.model->layers[i].id.name);
+  }
+  for (const auto& [note, names] : byNote)
+    encoding.warnings.push_back(fmt::format("{}: {}", listed(names), note));
+}
+
+}  // namespace
+
+ElementType codeTypeOf(Activations type) {
+  switch (type) {
+    case Activations::Int8:
+      return ElementType::Int8;
+    case Activations::UInt16:
+      return ElementType::UInt16;
+    case Activations::Int16:
+      return ElementType::Int16;
+    default:
+      return ElementType::UInt8;
+  }
+}
+
+const Edge* Encoding::inputOf(const Product& product) const {
+  const auto node = nodes.find(product.node->output(0));
+  return node == nodes.end() || node->second.reads.empty()
+             ? nullptr
+             : node->second.reads[product.activationInput].get();
+}
+
+const Edge* Encoding::resultOf(const Product& product) const {
+  const auto edge = sourceEdges.find(product.result());
+  return edge == sourceEdges.end() ? nullptr : edge->second.get();
+}
+
+Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<const Samples>& samples,
+                     bool trialRuns)
+    : model_(std::move(model)),
+      preparer_(model_, samples, trialRuns),
+      calibrator_(preparer_, samples),
+      encoder_(codesFit(*model_)) {}
+
+Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparation atLeast) const {
+  const Preparation needed = preparationFor(plan, *model_);
+  Encoding encoding{.model = model_};
+  encoding.prepared =
+      preparer_.prepare({needed.fold || atLeast.fold, std::max(needed.opset, atLeast.opset)}, progress);
+  const Samples& samples = calibrator_.samples();
+  fitSchemes(encoding, plan, needed.fold ? preparer_.whyNotRunnable(samples, progress) : "");
+
+  // Only encoding the weights shows some problems, and a layer that falls back changes its neighbours' edges.
+  do {
+    encoding.nodes.clear();
+    encoding.sourceEdges.clear();
+    encoding.warnings = encoding.prepared->warnings;
+    if (hasEdges(encoding, plan)) placeEdges(encoding, plan, calibrator_, equalizer_, progress);
+    encodeWeights(encoding, progress);
+  } while (answerProblems(encoding));
+  encodeBiases(encoding, findTarget(plan.target), encoder_);
+
+  for (size_t i = 0; i < encoding.layers.size(); ++i) {
+    const LayerEncoding& layer = encoding.layers[i];
+    if (layer.weight || layer.equalized) encoding.layerOf[model_->layers[i].value] = i;
+    if (layer.scheme.activations != Activations::Dynamic) continue;
+    for (const Product& product : encoding.prepared->layers[i].products)
+      encoding.nodes[product.node->output(0)].dynamic = true;
+  }
+  warnOfNotes(encoding);
+  if (samples.synthetic && std::ranges::any_of(encoding.layers, needsSamples, &LayerEncoding::scheme)) {
+    encoding.warnings.emplace_back(
+        "Calibrated on synthetic inputs, which real data will not resemble. Give samples.");
+  }
+  return encoding;
+}
+
+// One request for each layer whose weights are quantized.
+std::vector<WeightRequest> Quantizer::requestWeights(Encoding& encoding) const {
+  std::vector<WeightRequest> requests;
+  std::map<std::string, Interval> shared;
+  for (size_t i = 0; i < encoding.layers.size(); ++i) {
+    LayerEncoding& layer = encoding.layers[i];
+    const PreparedLayer& prepared = encoding.prepared->layers[i];
+    layer.weight = nullptr;
+    if (prepared.users.empty()) continue;
+    WeightScaling scaling = scalingOf(encoding, prepared);
+    layer.equalized = !scaling.inputs.empty() || !scaling.outputs.empty();
+    layer.values = scaledWeights(prepared.values, prepared.layout, scaling);
+    if (layer.scheme.format == Format::Float) continue;
+    requests.push_back(
+        {i, layer.values, prepared.layout, layer.scheme, std::nullopt, std::move(scaling.inputs)});
+    if (layer.scheme.scaleGroup.empty() || !infoOf(layer.scheme.format).hasScale()) continue;
+    const Interval own = encoder_.wholeRange(layer.values, layer.scheme).value_or(Interval{});
+    Interval& all = shared[layer.scheme.scaleGroup];
+    all = {std::min(all.low, own.low), std::max(all.high, own.high)};
+  }
+  for (WeightRequest& request : requests) {
+    if (const auto group = shared.find(request.scheme.scaleGroup); group != shared.end())
+      request.sharedRange = group->second;
+  }
+  return requests;
+}
+
+void Quantizer::encodeWeights(Encoding& encoding, const Progress& progress) const {
+  std::vector<WeightRequest> missing = requestWeights(encoding);
+  std::erase_if(missing, [&](const WeightRequest& request) {
+    return (encoding.layers[request.owner].weight = encoder_.find(request)) != nullptr;
+  });
+  if (missing.empty()) return;
+
+  Stage stage(progress, "Quantizing weights", std::ssize(missing));
+  for (size_t start = 0; start < missing.size();) {
+    std::vector<std::shared_ptr<const InputMoments>> moments;
+    for (int64_t weights = 0; start + moments.size() < missing.size();) {
+      const WeightRequest& next = missing[start + moments.size()];
+      if ((weights += next.values.size()) > kWeightsAtOnce && !moments.empty()) break;
+      moments.push_back(next.scheme.rounding == Rounding::Gptq ? calibrator_.moments(next.owner, progress)
+                                                               : nullptr);
+    }
+    parallelFor(std::ssize(moments), [&](int64_t i) {
+      const WeightRequest& request = missing[start + i];
+      encoding.layers[request.owner].weight = encoder_.encode(request, moments[i].get(), progress.silent());
+      stage.advance();
+    });
+    start += moments.size();
+  }
+}
+
+Network Quantizer::quantizedNetwork(const Plan& plan, const Progress& progress) const {
+  const Encoding encoding = resolve(plan, progress);
+  return rewrite(*encoding.prepared->network, encoding);
+}
+
+}  // namespace quantscope
