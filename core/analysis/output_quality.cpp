@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/numeric/grid.h"
+
 namespace quantscope {
 namespace {
 

@@ -18,15 +18,16 @@ struct PreviewCaches {
   Cache<ErrorMetrics> layerOutputs;
 };
 
-// Which samples of a set to measure on: every `step`th from `first`, up to `count` of them.
+// Which samples of a set to measure on: `count` of them, evenly spread.
 struct SampleRange {
   const Samples* samples;
   int64_t count;
-  int64_t first = 0;
-  int64_t step = 1;
 
   static SampleRange all(const Samples& samples) { return {&samples, samples.count()}; }
-  int64_t at(int64_t i) const { return first + i * step; }
+  static SampleRange spread(const Samples& samples, int64_t most) {
+    return {&samples, std::min(most, samples.count())};
+  }
+  int64_t at(int64_t i) const { return i * samples->count() / count; }
 };
 
 // A plan's graph, ready to be measured against the float model.

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/plan/plan.h"
 #include "core/plan/target.h"
 #include "core/prepare/prepared_model.h"
 #include "core/quantize/weight_encoding.h"
