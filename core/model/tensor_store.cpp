@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include "core/base/error.h"
+#include "core/base/parse.h"
 #include "core/base/text.h"
 #include "core/model/limits.h"
 #include "core/model/network.h"
@@ -30,10 +30,7 @@ const std::string* findEntry(const onnx::TensorProto& tensor, std::string_view k
 int64_t numberEntry(const onnx::TensorProto& tensor, std::string_view key) {
   const std::string* text = findEntry(tensor, key);
   if (!text) return 0;
-  int64_t number = 0;
-  const char* last = text->data() + text->size();
-  const auto [end, error] = std::from_chars(text->data(), last, number);
-  if (error == std::errc() && end == last && number >= 0) return number;
+  if (const int64_t number = parseNumber<int64_t>(*text).value_or(-1); number >= 0) return number;
   throw InputError(
       fmt::format("The external data of tensor \"{}\" has the invalid {} \"{}\". Export the model again.",
                   printable(tensor.name()), key, printable(*text)));
