@@ -1,7 +1,7 @@
 #pragma once
 
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "core/model/model.h"
 #include "core/numeric/statistics.h"
@@ -12,23 +12,28 @@ namespace quantscope {
 struct Suggestion {
   Scheme scheme;       // only its weight settings count
   std::string reason;  // in plain words
-  double sqnrDb = 0;   // of the weights; for a large layer, measured on some of its channels
+  double sqnrDb =
+      0;  // of the weights; for a large layer, measured on some of its channels; NaN if not at all
 };
 
 // What a stored tensor looks like, whatever the plan.
 struct LayerReview {
   Statistics statistics;
-  bool quantizable = false;  // by its use and by its values
-  std::string reason;        // why not
-  std::string diagnosis;     // NaN, Inf, dead channels or a tiny range, with the remedy; else empty
-  Suggestion suggestion;     // float, with `reason`, for a layer that is kept
+  bool quantizable = false;         // by its use and by its values
+  std::string reason;               // why not
+  std::string diagnosis;            // NaN, Inf, dead channels or a tiny range, with the remedy; else empty
+  Suggestion suggestion;            // float, with `reason`, for a layer that is kept
+  std::vector<Suggestion> byWidth;  // the best scheme of each width that is worth having, narrowest first
 };
+
+// Whether a few values lie so far out that a min-max range wastes most of its levels on them.
+bool hasManyOutliers(const Statistics& statistics);
 
 // Reads the tensor once. Not cached: keep the result.
 LayerReview reviewLayer(const Layer& layer);
 
 // The suggestion once the layer's effect on the model's output is known: wider where `measured`, alone,
-// leaves the output at a poor SQNR; narrower where it leaves a wide margin.
+// leaves the output at a poor SQNR; narrower where it leaves a wide margin. Reads nothing.
 Suggestion suggestWithSensitivity(const Layer& layer, const LayerReview& review, const Scheme& measured,
                                   double outputSqnrDb);
 
