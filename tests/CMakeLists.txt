@@ -29,4 +29,5 @@ endforeach()
 quantscope_tests(app quantscope_export)
 add_dependencies(tests quantscope)
 
+add_subdirectory(benchmarks)
 add_subdirectory(fuzz)
