@@ -1,6 +1,7 @@
 #include "core/numeric/tensor.h"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <cmath>
@@ -53,6 +54,18 @@ constexpr auto kTypes = std::to_array<TypeInfo>({{"undefined", 0},
 TypeInfo typeInfo(ElementType type) {
   const auto index = static_cast<size_t>(type);
   return index < kTypes.size() ? kTypes[index] : TypeInfo{"unknown", 0};
+}
+
+std::shared_ptr<std::byte[]> allocate(size_t bytes) {
+  auto data = std::make_unique_for_overwrite<std::byte[]>(bytes);
+#ifdef MADV_HUGEPAGE
+  // Touching fresh memory in small pages costs more than most kernels do.
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* start = data.get();
+  if (std::align(kHugePage, kHugePage, start, bytes))
+    madvise(start, bytes - bytes % kHugePage, MADV_HUGEPAGE);
+#endif
+  return data;
 }
 
 // Elements that C++ has no arithmetic type for. Any byte but 0 is true.
@@ -184,7 +197,7 @@ std::string formatShape(const Shape& shape) {
 }
 
 Tensor::Tensor(ElementType type, Shape shape)
-    : type_(type), shape_(std::move(shape)), data_(std::make_unique_for_overwrite<std::byte[]>(byteSize())) {}
+    : type_(type), shape_(std::move(shape)), data_(allocate(byteSize())) {}
 
 Tensor::Tensor(ElementType type, Shape shape, std::shared_ptr<std::byte[]> data)
     : type_(type), shape_(std::move(shape)), data_(std::move(data)) {}

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <cstring>
+#include <ctime>
 #include <random>
 
 #include "core/base/parallel.h"
@@ -20,15 +21,21 @@ namespace {
 constexpr int64_t kRows = 2048;
 constexpr int64_t kColumns = 12288;  // together, well beyond any cache
 
+// On one thread this is processor time, which other programs disturb less.
+double secondsNow() {
+  if (threadCount() == 1) return static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 template <class Work>
-double bestSeconds(const Work& work, int runs = 5) {
-  std::chrono::duration<double> best = std::chrono::hours(1);
+double bestSeconds(const Work& work, int runs = 3) {
+  double best = std::numeric_limits<double>::infinity();
   for (int run = 0; run < runs; ++run) {
-    const auto start = std::chrono::steady_clock::now();
+    const double start = secondsNow();
     work();
-    best = std::min<std::chrono::duration<double>>(best, std::chrono::steady_clock::now() - start);
+    best = std::min(best, secondsNow() - start);
   }
-  return best.count();
+  return best;
 }
 
 Tensor heavyTailed(int64_t count) {
