@@ -12,7 +12,6 @@ namespace {
 
 constexpr float kCoarseRatio = 0.8F;
 constexpr int kCoarseSteps = 32;
-constexpr int kFineSteps = 4;
 
 // Either up to kLanes tiles, one in each lane and padded with zeros, or one tile across all lanes.
 struct Batch {
@@ -21,28 +20,42 @@ struct Batch {
   bool oneTile;
 };
 
+constexpr int kFours = kLanes / 4;
+using Lanes = std::array<Four, kFours>;
+
 struct LaneSums {
-  PerLane<double> lanes;
+  Lanes lanes;
 
   LaneSums& operator+=(const LaneSums& other) {
-    for (int lane = 0; lane < kLanes; ++lane) lanes[lane] += other.lanes[lane];
+    for (int i = 0; i < kFours; ++i) lanes[i] += other.lanes[i];
     return *this;
   }
+};
+
+// An interval for each lane.
+struct Ends {
+  Lanes low;
+  Lanes high;
 };
 
 // Searches all lanes of a batch in step.
 class Search {
  public:
-  Search(const Batch& batch, const Coder& coder, const ScaleRule& rule, const PerLane<Interval>& whole)
+  Search(const Batch& batch, const Coder& coder, const ScaleRule& rule, const Ends& whole)
       : batch_(batch), coder_(coder), rule_(rule), whole_(whole), best_(whole) {
-    least_.fill(std::numeric_limits<double>::infinity());
+    for (int i = 0; i < kFours; ++i) {
+      firstFactors_[i] = 1 / rule.scaleFor(whole.low[i], whole.high[i]);
+      least_[i] = Four{} + std::numeric_limits<float>::infinity();
+    }
   }
 
-  PerLane<Interval> run() {
+  Ends run() {
     descend();
     float ratio = kCoarseRatio;
     if (!rule_.isSymmetric()) moveEachEnd(ratio);
-    for (int step = 0; step < kFineSteps; ++step) {
+    // The more levels, the closer to the end lies the best limit.
+    const int fineSteps = coder_.highest - coder_.lowest < 16 ? 3 : 4;
+    for (int step = 0; step < fineSteps; ++step) {
       ratio = std::sqrt(ratio);
       if (rule_.isSymmetric()) {
         moveEnds(ratio, ratio);
@@ -59,10 +72,10 @@ class Search {
   void descend() {
     float share = 1;
     for (int step = 0; step < kCoarseSteps; ++step, share *= kCoarseRatio) {
-      PerLane<Interval> candidates;
-      for (int lane = 0; lane < kLanes; ++lane) {
-        const float limit = share * reachOf(whole_[lane]);
-        candidates[lane] = {std::max(whole_[lane].low, -limit), std::min(whole_[lane].high, limit)};
+      Ends candidates;
+      for (int i = 0; i < kFours; ++i) {
+        candidates.high[i] = share * greater(-whole_.low[i], whole_.high[i]);
+        candidates.low[i] = -candidates.high[i];
       }
       if (!attempt(candidates)) return;
     }
@@ -75,60 +88,79 @@ class Search {
 
   // Tries the best intervals with their ends multiplied, then divided, by these ratios.
   void moveEnds(float lowRatio, float highRatio) {
-    const PerLane<Interval> centre = best_;
-    for (const Interval ratio : {Interval{lowRatio, highRatio}, Interval{1 / lowRatio, 1 / highRatio}}) {
-      PerLane<Interval> candidates;
-      for (int lane = 0; lane < kLanes; ++lane) {
-        candidates[lane] = {std::max(whole_[lane].low, centre[lane].low * ratio.low),
-                            std::min(whole_[lane].high, centre[lane].high * ratio.high)};
-      }
-      if (candidates != centre) attempt(candidates);
+    Ends narrower = best_;
+    Ends wider = best_;
+    for (int i = 0; i < kFours; ++i) {
+      narrower.low[i] *= lowRatio;
+      narrower.high[i] *= highRatio;
+      wider.low[i] *= 1 / lowRatio;
+      wider.high[i] *= 1 / highRatio;
     }
+    attempt(narrower);
+    attempt(wider);
   }
 
-  // Keeps the candidates that are better. Returns whether any came within twice the best error.
-  bool attempt(const PerLane<Interval>& candidates) {
-    constexpr double kMargin = 1 - 1e-4;  // for the rounding of single-precision sums
-    PerLane<float> scales;
-    PerLane<float> factors;
-    PerLane<float> zeroPoints;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      scales[lane] = rule_.scaleFor(candidates[lane]);
-      zeroPoints[lane] = rule_.zeroPointFor(candidates[lane], scales[lane]);
+  // Trims the candidates to the whole intervals, and keeps those that are better. Returns whether
+  // any came within twice the best error.
+  bool attempt(Ends& candidates) {
+    constexpr float kMargin = 1 - 1e-4F;  // for the rounding of single-precision sums
+    Lanes scales;
+    Lanes factors;
+    Lanes zeroPoints;
+    for (int i = 0; i < kFours; ++i) {
+      candidates.low[i] = greater(candidates.low[i], whole_.low[i]);
+      candidates.high[i] = lesser(candidates.high[i], whole_.high[i]);
+      scales[i] = rule_.scaleFor(candidates.low[i], candidates.high[i]);
+      factors[i] = 1 / scales[i];
+      zeroPoints[i] = rule_.zeroPointFor(candidates.low[i], scales[i]);
     }
-    for (int lane = 0; lane < kLanes; ++lane) factors[lane] = 1 / scales[lane];
-    const PerLane<double> noise = noiseInSteps(factors, zeroPoints);
-    bool close = false;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const double error = noise[lane] * scales[lane] * scales[lane];
-      const bool better = error < kMargin * least_[lane];
-      close |= error < 2 * least_[lane];
-      best_[lane] = *(better ? &candidates[lane] : &best_[lane]);
-      least_[lane] = std::min(least_[lane], error);
+    const Lanes noise =
+        noiseInSteps(std::bit_cast<PerLane<float>>(factors), std::bit_cast<PerLane<float>>(zeroPoints));
+    Four close{};
+    for (int i = 0; i < kFours; ++i) {
+      const Four step = scales[i] * firstFactors_[i];
+      const Four error = noise[i] * step * step;
+      const auto better = error < kMargin * least_[i];
+      best_.low[i] = better ? candidates.low[i] : best_.low[i];
+      best_.high[i] = better ? candidates.high[i] : best_.high[i];
+      close = error < 2 * least_[i] ? close + 1 : close;
+      least_[i] = lesser(error, least_[i]);
     }
-    return close;
+    return close[0] + close[1] + close[2] + close[3] > 0;
   }
 
-  PerLane<double> noiseInSteps(const PerLane<float>& factors, const PerLane<float>& zeroPoints) const {
+  Lanes noiseInSteps(const PerLane<float>& factors, const PerLane<float>& zeroPoints) const {
     LaneSums sums = sumOverChunks(std::ssize(batch_.values), kChunkSize, [&](int64_t first, int64_t count) {
       const float* weights = batch_.importance.empty() ? nullptr : &batch_.importance[first];
-      const PerLane<float> noise =
-          kernels().roundingNoise(coder_, batch_.values.subspan(first, count), weights, factors, zeroPoints);
-      LaneSums part;
-      std::ranges::copy(noise, part.lanes.begin());
-      return part;
+      return std::bit_cast<LaneSums>(
+          kernels().roundingNoise(coder_, batch_.values.subspan(first, count), weights, factors, zeroPoints));
     });
-    if (batch_.oneTile) sums.lanes.fill(std::accumulate(sums.lanes.begin(), sums.lanes.end(), 0.0));
+    if (batch_.oneTile) {
+      const Four total = std::reduce(sums.lanes.begin(), sums.lanes.end(), Four{});
+      sums.lanes.fill(Four{} + (total[0] + total[1] + total[2] + total[3]));
+    }
     return sums.lanes;
   }
 
   Batch batch_;
   const Coder& coder_;
-  const ScaleRule& rule_;
-  PerLane<Interval> whole_;
-  PerLane<Interval> best_;
-  PerLane<double> least_;
+  ScaleRule rule_;
+  Ends whole_;
+  Ends best_;
+  Lanes firstFactors_;
+  Lanes least_;  // in squared steps of the first grid, which suits float32 at any magnitude
 };
+
+// One interval in each lane, widened to hold zero. Spare lanes repeat the last one.
+Ends endsOf(std::span<const Interval> intervals) {
+  Ends ends{};
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    const Interval interval = hull(intervals[std::min(lane, intervals.size() - 1)], {});
+    ends.low[lane / 4][lane % 4] = interval.low;
+    ends.high[lane / 4][lane % 4] = interval.high;
+  }
+  return ends;
+}
 
 // Puts `count` tiles side by side, one in each lane.
 std::span<const float> interleave(std::span<const float> values, const Tiling& tiling, int64_t firstTile,
@@ -171,12 +203,11 @@ void searchClipping(std::span<const float> values, std::span<const float> import
         return oneTile ? valuesOfTile(from, tiling, tile, buffer)
                        : interleave(from, tiling, tile, count, buffer);
       };
-      PerLane<Interval> whole;
-      for (int64_t lane = 0; lane < kLanes; ++lane) {
-        whole[lane] = hull(intervals[tile + std::min(lane, count - 1)], {});
-      }
       const Batch batch{gather(values, valueBuffer), gather(importance, importanceBuffer), oneTile};
-      std::copy_n(Search(batch, coder, rule, whole).run().begin(), count, &intervals[tile]);
+      const Ends best = Search(batch, coder, rule, endsOf(intervals.subspan(tile, count))).run();
+      for (int64_t lane = 0; lane < count; ++lane) {
+        intervals[tile + lane] = {best.low[lane / 4][lane % 4], best.high[lane / 4][lane % 4]};
+      }
     }
   });
 }

@@ -27,15 +27,14 @@ bool isDead(Interval interval) {
 
 bool halfScalesCostNothing(const ScaleRule& rule, std::span<const Interval> intervals) {
   constexpr float kFaintest = 0x1p-21F;  // a float16 of four significant bits
-  constexpr float kNegligible = 1e-5F;   // beside the largest scale
-  float largest = 0;
-  float largestFaint = 0;
-  for (const Interval interval : intervals) {
-    const float scale = isDead(interval) ? 0 : rule.scaleFor(interval);
-    largest = std::max(largest, scale);
-    if (scale < kFaintest) largestFaint = std::max(largestFaint, scale);
-  }
-  return largest <= kFloat16.largest && largestFaint <= kNegligible * largest;
+  constexpr float kNegligible = 1e-5F;   // beside the widest tile
+  float widest = 0;
+  for (const Interval interval : intervals) widest = greater(widest, reachOf(interval));
+  const float largest = rule.scaleFor(-widest, widest);
+  const float sure = kFaintest * (widest / rule.scaleFor(0.0F, widest));  // a reach that cannot fade
+  return largest <= kFloat16.largest && std::ranges::none_of(intervals, [&](Interval interval) {
+           return reachOf(interval) < sure && reachOf(interval) > kNegligible * widest;
+         });
 }
 
 ScaleRule ruleFor(const Grid& grid, const GridSettings& settings, std::span<const Interval> intervals) {

@@ -29,21 +29,37 @@ struct Block {
   double unit;
   std::span<const double> damping;
 
-  double at(int64_t i, int64_t j) const {
-    return unit > 0 ? products[std::max(i, j) * stride + std::min(i, j)] / unit : 0;
-  }
+  double at(int64_t i, int64_t j) const { return unit > 0 ? products[i * stride + j] / unit : 0; }  // j ≤ i
 };
+
+// Fills the factor's matrix with the block, in the order of its inputs.
+void arrange(const Block& block, MomentFactor& factor) {
+  constexpr int64_t kSide = 32;  // a square of this side stays in the cache, read along either axis
+  const int64_t size = std::ssize(factor.inputs);
+  std::vector<int64_t> places(size);
+  for (int64_t row = 0; row < size; ++row) places[factor.inputs[row]] = row;
+  std::vector<float>& matrix = factor.matrix;
+  matrix.assign(size * size, 0);
+  for (int64_t i = 0; i < size; ++i) {
+    for (int64_t j = 0; j <= i; ++j)
+      matrix[places[i] * size + places[j]] = static_cast<float>(block.at(i, j));
+  }
+  // Each product has landed on one side of the diagonal, and belongs on both.
+  for (int64_t left = 0; left < size; left += kSide) {
+    for (int64_t row = left; row < size; ++row) {
+      for (int64_t column = left; column < std::min(left + kSide, row); ++column) {
+        matrix[column * size + row] = matrix[row * size + column] += matrix[column * size + row];
+      }
+    }
+  }
+}
 
 bool tryToFactorize(const Block& block, double strength, MomentFactor& factor) {
   const int64_t size = std::ssize(factor.inputs);
+  arrange(block, factor);
   for (int64_t row = 0; row < size; ++row) {
-    const int64_t input = factor.inputs[row];
-    float* const to = &factor.matrix[row * size];
-    for (int64_t column = 0; column < size; ++column) {
-      to[column] = static_cast<float>(block.at(input, factor.inputs[column]));
-    }
-    to[row] += static_cast<float>(strength * block.damping[input]);
-    factor.pivots[row] = to[row];
+    factor.matrix[row * size + row] += static_cast<float>(strength * block.damping[factor.inputs[row]]);
+    factor.pivots[row] = factor.matrix[row * size + row];
   }
   char triangle = 'L';  // LAPACK counts by columns, so this is our upper one
   auto order = static_cast<blasint>(size);
@@ -61,7 +77,7 @@ bool tryToFactorize(const Block& block, double strength, MomentFactor& factor) {
 
 MomentFactor factorizeBlock(Block block) {
   const size_t size = block.damping.size();
-  MomentFactor factor{std::vector<int64_t>(size), std::vector<float>(size * size), std::vector<float>(size)};
+  MomentFactor factor{std::vector<int64_t>(size), {}, std::vector<float>(size)};
   std::iota(factor.inputs.begin(), factor.inputs.end(), 0);
   std::ranges::sort(factor.inputs, {}, [&](int64_t i) { return std::pair(block.at(i, i), i); });
   // Rounding can leave singular moments slightly indefinite. At worst, only the damping remains.

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -56,6 +57,12 @@ struct LaneErrors {
   bool operator==(const LaneErrors&) const = default;
 };
 
+// The bins in two units. Distances are halved, since a whole one can exceed float32's range.
+inline float halfUnitDensity(Interval interval, int bins) {
+  const double half = (static_cast<double>(interval.high) - interval.low) / 2;
+  return static_cast<float>(std::min<double>(half > 0 ? bins / half : 0, std::numeric_limits<float>::max()));
+}
+
 // Values must be finite, except where a kernel says otherwise.
 struct Kernels {
   std::string_view name;
@@ -83,6 +90,9 @@ struct Kernels {
 
   // Takes any values; NaN is never within.
   int64_t (*countWithin)(std::span<const float> values, Interval interval);
+
+  // Which of `bins` equal parts of the interval holds each value; `bins` if none does. Takes any values.
+  void (*findBins)(std::span<const float> values, Interval interval, int bins, int32_t* indices);
 
   // Σ(value − centre)ᵏ for k from 1 to 4.
   std::array<PerLane<double>, 4> (*powerSums)(std::span<const float> values, float centre);

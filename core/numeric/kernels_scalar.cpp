@@ -98,6 +98,15 @@ int64_t countWithin(std::span<const float> values, Interval interval) {
                                [&](float value) { return value >= interval.low && value <= interval.high; });
 }
 
+void findBins(std::span<const float> values, Interval interval, int bins, int32_t* indices) {
+  const float density = halfUnitDensity(interval, bins);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const bool inside = values[i] >= interval.low && values[i] <= interval.high;
+    const float place = (values[i] / 2 - interval.low / 2) * density;
+    indices[i] = inside ? std::min(static_cast<int32_t>(place), bins - 1) : bins;
+  }
+}
+
 std::array<PerLane<double>, 4> powerSums(std::span<const float> values, float centre) {
   std::array<PerLane<double>, 4> sums{};
   for (size_t i = 0; i < values.size(); ++i) {
@@ -115,7 +124,7 @@ std::array<PerLane<double>, 4> powerSums(std::span<const float> values, float ce
 
 const Kernels& scalarKernels() {
   static constexpr Kernels kTable{"scalar", encode,       decode,      roundingNoise, compare,
-                                  range,    widenColumns, countWithin, powerSums};
+                                  range,    widenColumns, countWithin, findBins,      powerSums};
   return kTable;
 }
 

@@ -27,11 +27,46 @@ constexpr size_t kWidth = hn::MaxLanes(kFloat);
 using Floats = hn::Vec<decltype(kFloat)>;
 using Ints = hn::Vec<decltype(kInt)>;
 
-// Calls step(index, count) for vectors that lie `stride` apart; only the last one can be partial.
+// Calls step(index, count) for each vector; only the last one can be partial.
 template <size_t kCount = kWidth, class Step>
 HWY_INLINE void forEachVector(size_t first, size_t end, size_t stride, const Step& step) {
   for (; first + kCount <= end; first += stride) step(first, std::integral_constant<size_t, kCount>());
   if (first < end) step(first, end - first);
+}
+
+// kLanes floats, in as many vectors as that takes.
+struct Lanes {
+  static constexpr size_t kParts = kLanes / kWidth;
+
+  HWY_INLINE explicit Lanes(const PerLane<float>& values = {}) {
+    HWY_UNROLL(4)
+    for (size_t part = 0; part < kParts; ++part) parts[part] = hn::LoadU(kFloat, &values[part * kWidth]);
+  }
+
+  HWY_INLINE PerLane<float> values() const {
+    PerLane<float> result;
+    HWY_UNROLL(4)
+    for (size_t part = 0; part < kParts; ++part) hn::StoreU(parts[part], kFloat, &result[part * kWidth]);
+    return result;
+  }
+
+  std::array<Floats, kParts> parts;
+};
+
+// Calls step(part, index, count) for each vector, where `part` is its place in Lanes.
+template <class Step>
+HWY_INLINE void forEachPart(size_t size, const Step& step) {
+  size_t at = 0;
+  for (; at + kLanes <= size; at += kLanes) {
+    HWY_UNROLL(4)
+    for (size_t part = 0; part < Lanes::kParts; ++part) {
+      step(part, at + part * kWidth, std::integral_constant<size_t, kWidth>());
+    }
+  }
+  HWY_UNROLL(4)
+  for (size_t part = 0; part < Lanes::kParts; ++part, at += kWidth) {
+    if (at < size) step(part, at, std::min(kWidth, size - at));
+  }
 }
 
 // Missing lanes are zero.
@@ -53,6 +88,10 @@ HWY_INLINE Floats floats(float value) {
   return hn::Set(kFloat, value);
 }
 
+HWY_INLINE void add(Floats& sum, Floats term) {
+  sum = hn::Add(sum, term);
+}
+
 HWY_INLINE Ints ints(uint32_t value) {
   return hn::Set(kInt, static_cast<int32_t>(value));
 }
@@ -68,8 +107,9 @@ struct IntegerRounding {
   Floats highest;
 
   HWY_INLINE Nearest round(Floats scaled, Floats zeroPoint) const {
-    const Floats code = hn::Clamp(hn::Add(hn::Round(scaled), zeroPoint), lowest, highest);
-    return {hn::ConvertInRangeTo(kInt, code), hn::Sub(code, zeroPoint)};
+    const Floats value =
+        hn::Clamp(hn::Round(scaled), hn::Sub(lowest, zeroPoint), hn::Sub(highest, zeroPoint));
+    return {hn::ConvertInRangeTo(kInt, hn::Add(value, zeroPoint)), value};
   }
 
   HWY_INLINE Floats valueOf(Ints code, Floats zeroPoint) const {
@@ -200,61 +240,51 @@ HWY_FLATTEN void decode(const Coder& coder, const std::byte* codes, Scaling scal
 HWY_FLATTEN PerLane<float> roundingNoise(const Coder& coder, std::span<const float> values,
                                          const float* weights, const PerLane<float>& factors,
                                          const PerLane<float>& zeroPoints) {
-  PerLane<float> noise;
+  const Lanes factor(factors);
+  const Lanes zeroPoint(zeroPoints);
+  Lanes noise;
   withRounding(coder, [&](const auto& rounding) HWY_ATTR {
-    for (size_t lane = 0; lane < kLanes; lane += kWidth) {
-      const Floats factor = hn::LoadU(kFloat, &factors[lane]);
-      const Floats zeroPoint = hn::LoadU(kFloat, &zeroPoints[lane]);
-      Floats sum = floats(0);
-      forEachVector(lane, values.size(), kLanes, [&](size_t at, auto count) HWY_ATTR {
-        const Floats scaled = hn::Mul(load(kFloat, values.data() + at, count), factor);
-        const Floats error = hn::Sub(scaled, rounding.round(scaled, zeroPoint).value);
-        const Floats square = hn::Mul(error, error);
-        sum = hn::Add(sum, weights ? hn::Mul(square, load(kFloat, weights + at, count)) : square);
-      });
-      hn::StoreU(sum, kFloat, &noise[lane]);
-    }
+    forEachPart(values.size(), [&](size_t part, size_t at, auto count) HWY_ATTR {
+      const Floats scaled = hn::Mul(load(kFloat, &values[at], count), factor.parts[part]);
+      const Floats error = hn::Sub(scaled, rounding.round(scaled, zeroPoint.parts[part]).value);
+      const Floats square = hn::Mul(error, error);
+      add(noise.parts[part], weights ? hn::Mul(square, load(kFloat, weights + at, count)) : square);
+    });
   });
-  return noise;
+  return noise.values();
 }
 
 HWY_FLATTEN LaneErrors compare(std::span<const float> reference, const float* actual) {
-  LaneErrors sums;
-  for (size_t lane = 0; lane < kLanes; lane += kWidth) {
-    Floats signal = floats(0);
-    Floats noise = signal;
-    Floats energy = signal;
-    Floats absolute = signal;
-    Floats maximum = signal;
-    forEachVector(lane, reference.size(), kLanes, [&](size_t at, auto count) HWY_ATTR {
-      const Floats wanted = load(kFloat, reference.data() + at, count);
-      const Floats got = load(kFloat, actual + at, count);
-      const Floats error = hn::AbsDiff(wanted, got);
-      signal = hn::Add(signal, hn::Mul(wanted, wanted));
-      noise = hn::Add(noise, hn::Mul(error, error));
-      energy = hn::Add(energy, hn::Mul(got, got));
-      absolute = hn::Add(absolute, error);
-      maximum = hn::Max(maximum, error);
-    });
-    hn::StoreU(signal, kFloat, &sums.signal[lane]);
-    hn::StoreU(noise, kFloat, &sums.noise[lane]);
-    hn::StoreU(energy, kFloat, &sums.energy[lane]);
-    hn::StoreU(absolute, kFloat, &sums.absolute[lane]);
-    hn::StoreU(maximum, kFloat, &sums.maximum[lane]);
-  }
-  return sums;
+  Lanes signal;
+  Lanes noise;
+  Lanes energy;
+  Lanes absolute;
+  Lanes maximum;
+  forEachPart(reference.size(), [&](size_t part, size_t at, auto count) HWY_ATTR {
+    // Callers go block by block, so memory would otherwise lie idle now.
+    if (part == 0) hwy::Prefetch(&reference[at] + reference.size());
+    const Floats wanted = load(kFloat, &reference[at], count);
+    const Floats got = load(kFloat, actual + at, count);
+    const Floats error = hn::AbsDiff(wanted, got);
+    add(signal.parts[part], hn::Mul(wanted, wanted));
+    add(noise.parts[part], hn::Mul(error, error));
+    add(energy.parts[part], hn::Mul(got, got));
+    add(absolute.parts[part], error);
+    maximum.parts[part] = hn::Max(maximum.parts[part], error);
+  });
+  return {signal.values(), noise.values(), energy.values(), absolute.values(), maximum.values()};
 }
 
 HWY_FLATTEN Interval range(std::span<const float> values) {
-  const Floats first = floats(values[0]);
-  Floats low = first;
-  Floats high = first;
-  forEachVector(0, values.size(), kWidth, [&](size_t at, size_t count) HWY_ATTR {
-    const Floats value =
-        count == kWidth ? hn::LoadU(kFloat, &values[at]) : hn::LoadNOr(first, kFloat, &values[at], count);
+  if (values.size() < kWidth) return scalarKernels().range(values);
+  // The last vector overlaps the others, which does no harm here.
+  Floats low = hn::LoadU(kFloat, &values[values.size() - kWidth]);
+  Floats high = low;
+  for (size_t at = 0; at + kWidth < values.size(); at += kWidth) {
+    const Floats value = hn::LoadU(kFloat, &values[at]);
     low = hn::Min(low, value);
     high = hn::Max(high, value);
-  });
+  }
   return {hn::ReduceMin(kFloat, low), hn::ReduceMax(kFloat, high)};
 }
 
@@ -284,6 +314,17 @@ HWY_FLATTEN int64_t countWithin(std::span<const float> values, Interval interval
     within += hn::CountTrue(kFloat, hn::And(inside, hn::FirstN(kFloat, count)));
   });
   return static_cast<int64_t>(within);
+}
+
+HWY_FLATTEN void findBins(std::span<const float> values, Interval interval, int bins, int32_t* indices) {
+  const Floats density = floats(halfUnitDensity(interval, bins));
+  forEachVector(0, values.size(), kWidth, [&](size_t at, auto count) HWY_ATTR {
+    const Floats value = load(kFloat, &values[at], count);
+    const auto inside = hn::And(hn::Ge(value, floats(interval.low)), hn::Le(value, floats(interval.high)));
+    const Floats place = hn::Mul(hn::Sub(hn::Mul(value, floats(0.5)), floats(interval.low / 2)), density);
+    const Floats bin = hn::IfThenElse(inside, hn::Min(place, floats(bins - 1)), floats(bins));
+    store(hn::ConvertInRangeTo(kInt, bin), kInt, indices + at, count);
+  });
 }
 
 HWY_FLATTEN std::array<PerLane<double>, 4> powerSums(std::span<const float> values, float centre) {
@@ -323,6 +364,7 @@ const Kernels& table() {
                               range,
                               widenColumns,
                               countWithin,
+                              findBins,
                               powerSums};
   return kTable;
 }

@@ -59,7 +59,7 @@ void drain(Counters* table, const Take& take) {
 LogHistogram::LogHistogram(std::span<const float> values) {
   constexpr size_t kMostAtOnce = size_t{1} << 31;  // for 32-bit counters
   thread_local std::vector<Counters> table(2 * kSign);
-  entries_.reserve(std::min<size_t>(values.size(), 2 * kFirstInfinite));
+  entries_.reserve(std::min<size_t>(values.size(), 64 * kOctave));
   count(values.first(std::min(values.size(), kMostAtOnce)), table.data());
   drain(table.data(), [&](int key, int64_t found) {
     if (entries_.empty() || entries_.back().key != key) entries_.push_back({key, 0});

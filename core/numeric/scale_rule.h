@@ -4,11 +4,25 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <type_traits>
 
 #include "core/numeric/grid.h"
 #include "core/numeric/kernels.h"
 
 namespace quantscope {
+
+// Four floats on which arithmetic, comparison and ?: work side by side.
+using Four = float __attribute__((vector_size(16)));
+
+template <class Real>
+Real greater(Real a, Real b) {
+  return a > b ? a : b;
+}
+
+template <class Real>
+Real lesser(Real a, Real b) {
+  return a < b ? a : b;
+}
 
 // How the interval that a tile should cover becomes its scale and zero point.
 class ScaleRule {
@@ -17,56 +31,66 @@ class ScaleRule {
 
   ScaleRule(const Coder& coder, bool symmetric) : lowest_(coder.lowest), highest_(coder.highest) {
     if (coder.coding == Coding::Integer) {
-      symmetric_ = symmetric;
-      middle_ = symmetric ? std::ceil((lowest_ + highest_) / 2) : 0;
-      steps_ = highest_ - (symmetric ? middle_ : lowest_);
+      shortSideShare_ = symmetric ? 0 : 0.5;
+      zeroPoint_ = symmetric ? std::ceil((lowest_ + highest_) / 2) : lowest_;
+      steps_ = highest_ - zeroPoint_;
     } else {
       steps_ = coder.coding == Coding::Codebook ? coder.codebook.back() : coder.smallFloat.largest;
     }
   }
 
-  bool isSymmetric() const { return symmetric_; }
-  bool hasHalfScales() const { return halfScales_; }
-  void useHalfScales() { halfScales_ = true; }
+  bool isSymmetric() const { return shortSideShare_ == 0; }
+  bool hasHalfScales() const { return droppedBits_ != 0; }
 
-  // The interval is widened to hold zero.
-  float scaleFor(Interval interval) const {
-    const double below = std::max(-interval.low, 0.0F);
-    const double above = std::max(interval.high, 0.0F);
-    const auto exact = static_cast<float>((symmetric_ ? std::max(below, above) : below + above) / steps_);
-    const float scale = std::max(exact, kSmallestScale);
-    return halfScales_ ? halfAtLeast(scale) : scale;
+  void useHalfScales() {
+    droppedBits_ = (1U << kFloat16.droppedBits()) - 1;
+    subnormalAnchor_ = kFloat16.subnormalAnchor();
   }
 
-  float zeroPointFor(Interval interval, float scale) const {
-    if (symmetric_) return middle_;
-    return std::min(std::rint(lowest_ - std::min(interval.low, 0.0F) / scale), highest_);
+  // The interval is widened to hold zero. `Real` is float or Four.
+  template <class Real>
+  Real scaleFor(Real low, Real high) const {
+    using Bits = std::conditional_t<std::is_same_v<Real, float>, uint32_t, FourWords>;
+    const Real below = greater(-low, Real{});
+    const Real above = greater(high, Real{});
+    // Halves, since the whole width can exceed float32's range.
+    const Real half = greater(below, above) / 2 + lesser(below, above) * shortSideShare_;
+    const Real scale = greater(half / (steps_ / 2), Real{} + kSmallestScale);
+    // Up to a float16 if so asked, normal or subnormal: rounding up clips nothing.
+    const auto normal = std::bit_cast<Real>((std::bit_cast<Bits>(scale) + droppedBits_) & ~droppedBits_);
+    const Real nearest = (normal + subnormalAnchor_) - subnormalAnchor_;
+    return nearest < normal ? nearest + 0x1p-24F : nearest;
+  }
+
+  template <class Real>
+  Real zeroPointFor(Real low, Real scale) const {
+    constexpr float kWholeAnchor = 0x1.8p23F;  // adding it rounds to a whole number
+    if (isSymmetric()) return Real{} + zeroPoint_;
+    return lesser((zeroPoint_ + greater(-low, Real{}) / scale + kWholeAnchor) - kWholeAnchor,
+                  Real{} + highest_);
   }
 
   Affine affineFor(Interval interval) const {
-    float scale = scaleFor(interval);
-    const float zeroPoint = zeroPointFor(interval, scale);
+    float scale = scaleFor(interval.low, interval.high);
+    const float zeroPoint = zeroPointFor(interval.low, scale);
+    if (scale < 0x1p100F) return {scale, static_cast<int32_t>(zeroPoint)};
     // Near the end of float32's range, the outermost code must still stand for a finite value.
-    const float farthest = std::max({highest_ - zeroPoint, zeroPoint - lowest_, symmetric_ ? steps_ : 0});
+    const float farthest = std::max({highest_ - zeroPoint, zeroPoint - lowest_, isSymmetric() ? steps_ : 0});
     if (std::isinf(scale * farthest))
       scale = std::nextafter(std::numeric_limits<float>::max() / farthest, 0.0F);
     return {scale, static_cast<int32_t>(zeroPoint)};
   }
 
  private:
-  // Rounding up clips nothing.
-  static float halfAtLeast(float scale) {
-    constexpr uint32_t kDropped = 0x1fff;
-    if (scale < 0x1p-14F) return std::ceil(scale * 0x1p24F) * 0x1p-24F;
-    return std::bit_cast<float>((std::bit_cast<uint32_t>(scale) + kDropped) & ~kDropped);
-  }
+  using FourWords = uint32_t __attribute__((vector_size(16)));
 
   float lowest_;
   float highest_;
-  float middle_ = 0;
-  float steps_ = 1;  // from zero to the top if symmetric, else from end to end
-  bool symmetric_ = true;
-  bool halfScales_ = false;
+  float zeroPoint_ = 0;       // of an interval without negative values
+  float steps_ = 1;           // from zero to the top if symmetric, else from end to end
+  float shortSideShare_ = 0;  // a half if asymmetric
+  uint32_t droppedBits_ = 0;
+  float subnormalAnchor_ = 0;
 };
 
 }  // namespace quantscope

@@ -1,8 +1,10 @@
 #include "core/numeric/statistics.h"
 
 #include <mutex>
+#include <numeric>
 
 #include "core/numeric/chunks.h"
+#include "core/numeric/kernels.h"
 #include "core/numeric/ranks.h"
 #include "core/numeric/summary.h"
 #include "core/numeric/tiles.h"
@@ -12,23 +14,25 @@ namespace quantscope {
 Histogram histogramOf(std::span<const float> values, Interval range, int bins) {
   Histogram histogram{range, std::vector<int64_t>(bins)};
   if (bins == 0) return histogram;
-  const double low = range.low;
-  const double binsPerUnit = range.high > low ? bins / (range.high - low) : 0;
   std::mutex merging;
-  forEachChunk(
-      std::ssize(values), 4 * kChunkSize, [&, range, low, binsPerUnit](int64_t first, int64_t count) {
-        // Neighbours often share a bin; counters of their own save them from waiting for each other.
-        constexpr int64_t kCopies = 4;
-        std::vector<uint32_t> counts((bins + 1) * kCopies);
-        for (int64_t i = first; i < first + count; ++i) {
-          if (!(values[i] >= range.low && values[i] <= range.high)) continue;
-          ++counts[static_cast<int64_t>((values[i] - low) * binsPerUnit) * kCopies + (i & (kCopies - 1))];
-        }
-        const std::scoped_lock lock(merging);
-        for (size_t i = 0; i < counts.size(); ++i) {
-          histogram.counts[std::min<size_t>(i / kCopies, bins - 1)] += counts[i];
-        }
-      });
+  forEachChunk(std::ssize(values), 4 * kChunkSize, [&](int64_t first, int64_t count) {
+    // Neighbours often share a bin; counters of their own save them from waiting for each other.
+    constexpr int kCopies = 4;
+    std::vector<std::array<uint32_t, kCopies>> counts(bins + 1);
+    std::array<int32_t, 1024> indices;
+    for (int64_t at = first; at < first + count; at += std::ssize(indices)) {
+      const int64_t length = std::min(std::ssize(indices), first + count - at);
+      kernels().findBins(values.subspan(at, length), range, bins, indices.data());
+      std::fill_n(indices.begin() + length, (kCopies - length % kCopies) % kCopies, bins);
+      for (int64_t i = 0; i < length; i += kCopies) {
+#pragma GCC unroll 4
+        for (int copy = 0; copy < kCopies; ++copy) ++counts[indices[i + copy]][copy];
+      }
+    }
+    const std::scoped_lock lock(merging);
+    for (int bin = 0; bin < bins; ++bin)
+      histogram.counts[bin] += std::reduce(counts[bin].begin(), counts[bin].end());
+  });
   return histogram;
 }
 

@@ -139,6 +139,11 @@ class KernelsTest : public QObject {
       values.front() = std::nanf("");
       QCOMPARE(simd.countWithin(values, {-1, values.back()}),
                scalar.countWithin(values, {-1, values.back()}));
+      std::vector<int32_t> expected(values.size());
+      std::vector<int32_t> actual(values.size());
+      scalar.findBins(values, {-1, 1.5}, 7, expected.data());
+      simd.findBins(values, {-1, 1.5}, 7, actual.data());
+      QCOMPARE(actual, expected);
     });
   }
 
