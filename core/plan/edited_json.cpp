@@ -20,7 +20,7 @@ constexpr size_t kDeepestNesting = 16;
 std::string asUtf8(std::string_view text) {
   if (!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff")) return std::string(text);
   QStringDecoder decode(QStringDecoder::Utf16);
-  return QString(decode(QByteArrayView(text.data(), std::ssize(text)))).toStdString();
+  return QString(decode(QByteArrayView(text))).toStdString();
 }
 
 // The last position of the string or comment that starts at `at`; `at` itself if none does.

@@ -25,13 +25,13 @@ constexpr qint64 kLargestPlanBytes = qint64{64} << 20;
   throw InputError(fmt::format("Line {}{}: {}", value.line, key, problem));
 }
 
-Value expect(Value value, Kind kind, std::string_view wanted) {
+const JsonValue* expect(Value value, Kind kind, std::string_view wanted) {
   if (value.kind != kind) refuse(value, fmt::format("This must be {}.", wanted));
-  return value;
+  return &value;
 }
 
 const std::vector<JsonValue>& itemsOf(Value value) {
-  return expect(value, Kind::List, "a list in [ ]").children;
+  return expect(value, Kind::List, "a list in [ ]")->children;
 }
 
 // Text that is not UTF-8 is written as {"hex": "ff00"}.
@@ -42,15 +42,15 @@ std::string textOf(Value value) {
     if (bytes.toHex() != digits) refuse(value, "This must be two hexadecimal digits for each byte.");
     return bytes.toStdString();
   }
-  return expect(value, Kind::Text, "text in double quotes").text;
+  return expect(value, Kind::Text, "text in double quotes")->text;
 }
 
 bool flagOf(Value value) {
-  return expect(value, Kind::Boolean, "true or false").text == "true";
+  return expect(value, Kind::Boolean, "true or false")->text == "true";
 }
 
 int64_t countOf(Value value) {
-  const auto count = parseNumber<int64_t>(expect(value, Kind::Number, "a whole number").text);
+  const auto count = parseNumber<int64_t>(expect(value, Kind::Number, "a whole number")->text);
   if (!count || *count < 0) refuse(value, "This must be a whole number, 0 or more.");
   return *count;
 }
@@ -72,7 +72,7 @@ struct Key {
 };
 
 const JsonValue* findMember(Value object, std::string_view key) {
-  const auto& members = expect(object, Kind::Object, "an object in { }").children;
+  const auto& members = expect(object, Kind::Object, "an object in { }")->children;
   const auto found = std::ranges::find(members, key, [](Value member) { return lowercase(member.key); });
   return found == members.end() ? nullptr : &*found;
 }
@@ -84,7 +84,7 @@ void require(Value object, std::string_view key) {
 // Reads the members in the order of `keys`, so that a later one may depend on an earlier one.
 void readObject(Value object, const std::vector<Key>& keys) {
   std::vector<const JsonValue*> members(keys.size());
-  for (Value member : expect(object, Kind::Object, "an object in { }").children) {
+  for (Value member : expect(object, Kind::Object, "an object in { }")->children) {
     const auto key = std::ranges::find(keys, lowercase(member.key), &Key::name);
     if (key == keys.end()) {
       std::vector<std::string_view> names;
@@ -158,7 +158,7 @@ void readNamed(Value list, std::string_view key, const Parse& parse, std::map<st
 std::vector<float> numbersOf(Value value) {
   std::vector<float> numbers;
   for (Value item : value.kind == Kind::Number ? std::span(&value, 1) : std::span(itemsOf(value))) {
-    const auto number = parseNumber<float>(expect(item, Kind::Number, "a number").text);
+    const auto number = parseNumber<float>(expect(item, Kind::Number, "a number")->text);
     if (!number) refuse(item, "This number is out of range.");
     numbers.push_back(*number);
   }
@@ -175,7 +175,7 @@ void readImages(Value object, ImageSettings& images) {
 
 void readData(Value object, const fs::path& folder, DataSettings& data) {
   const auto pathOf = [&](Value value) -> fs::path {
-    const std::string path = textOf(value);
+    fs::path path = textOf(value);
     if (path.empty() || folder.empty()) return path;
     return path == "." ? folder : folder / path;
   };

@@ -17,7 +17,7 @@ using Pieces = std::vector<std::string>;
 
 std::string text(std::string_view value) {
   if (auto quoted = jsonString(value)) return *quoted;
-  const QByteArray hex = QByteArray(value.data(), std::ssize(value)).toHex();
+  const QByteArray hex = QByteArrayView(value).toByteArray().toHex();
   return fmt::format(R"({{"hex": "{}"}})", hex.constData());
 }
 

@@ -159,7 +159,7 @@ void Binding::countWholeFeeds() {
       notes_.push_back(fmt::format("\"{}\" is given once, and goes with every sample.", input.port.name));
     } else {
       throw InputError(
-          fmt::format("It holds {} for \"{}\" but {} for \"{}\". Give every input the same number.",
+          fmt::format(R"(It holds {} for "{}" but {} for "{}". Give every input the same number.)",
                       counted(pieceCount_, "sample"), most.port.name, input.pieceCount(), input.port.name));
     }
   }

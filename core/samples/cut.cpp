@@ -52,8 +52,8 @@ std::optional<Fit> unflattened(const Shape& stored, const Shape& wanted) {
 std::optional<Fit> withChannelsMoved(const Shape& stored, const Shape& wanted) {
   if (stored.size() != 3 || wanted.size() != 3) return std::nullopt;
   const auto isColours = [](int64_t size) { return size == 3 || size == 4; };
-  const Fit first{{stored[2], stored[0], stored[1]}, {2, 0, 1}};
-  const Fit last{{stored[1], stored[2], stored[0]}, {1, 2, 0}};
+  Fit first{{stored[2], stored[0], stored[1]}, {2, 0, 1}};
+  Fit last{{stored[1], stored[2], stored[0]}, {1, 2, 0}};
   if (isColours(wanted.front()) && fitsShape(first.shape, wanted)) return first;
   if (isColours(wanted.back()) && fitsShape(last.shape, wanted)) return last;
   return std::nullopt;

@@ -90,7 +90,7 @@ bool isTestDataSet(const fs::path& folder) {
 const FileKind* commonestKind(const std::vector<fs::path>& files) {
   std::array<int64_t, kFileKinds.size()> counts{};
   for (const fs::path& file : files) {
-    if (const FileKind* kind = kindOf(file)) ++counts[kind - kFileKinds.data()];
+    if (const FileKind* kind = kindOf(file)) ++counts.at(kind - kFileKinds.data());
   }
   const auto* most = std::max_element(counts.begin(), counts.end() - 1);
   if (*most > 0) return &kFileKinds[most - counts.begin()];

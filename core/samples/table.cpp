@@ -147,11 +147,9 @@ TableRow TableReader::readRow() {
     cell.clear();
   };
   for (auto c = take(); c && c != '\n'; c = take()) {
-    if (comment) {
-      cell += *c;
-    } else if (c == separator_) {
+    if (!comment && c == separator_) {
       endCell();
-    } else if (c == '"' && trimmed(cell).empty()) {
+    } else if (!comment && c == '"' && trimmed(cell).empty()) {
       readQuoted(cell);
     } else if (c != '\x1a') {  // the end-of-file mark of DOS
       cell += *c;
