@@ -4,10 +4,10 @@
 #include <chrono>
 #include <numeric>
 
-#include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/export/verdict.h"
+#include "core/runtime/in_order.h"
 
 namespace quantscope {
 namespace {
@@ -83,13 +83,13 @@ class Correspondence {
 };
 
 // The changed model at one level of optimization. Its failures are findings, so they are kept, not thrown.
-struct Trial {
+struct Level {
   struct Result {
     std::vector<QualityMeter::Reading> readings;
     std::string problem;
   };
 
-  Trial(const Model& original, const Model& changed, Optimization optimization, const Samples& samples)
+  Level(const Model& original, const Model& changed, Optimization optimization, const Samples& samples)
       : meter(original.outputs, samples) {
     try {
       session.emplace(changed.path, optimization);
@@ -147,8 +147,8 @@ class Comparison {
       verdict_.notRun = error.what();
       return;
     }
-    Trial plain(original_, changed_, Optimization::Off, samples_);
-    Trial optimized(original_, changed_, Optimization::Default, samples_);
+    Level plain(original_, changed_, Optimization::Off, samples_);
+    Level optimized(original_, changed_, Optimization::Default, samples_);
     if (plain.problem.empty()) runSamples(*reference, plain, optimized);
     reference.reset();
     plain.session.reset();
@@ -161,36 +161,30 @@ class Comparison {
     judgeAtDefaults(optimized);
   }
 
-  void runSamples(const Session& reference, Trial& plain, Trial& optimized) {
+  void runSamples(const Session& reference, Level& plain, Level& optimized) {
     Stage stage(progress_, "Verifying on samples", samples_.count());
-    const int64_t batch = int64_t{4} * threadCount();
-    for (int64_t first = 0; first < samples_.count() && plain.problem.empty(); first += batch) {
-      std::vector<std::pair<Trial::Result, Trial::Result>> results(std::min(batch, samples_.count() - first));
-      try {
-        parallelFor(std::ssize(results), [&](int64_t i) {
-          const Feed feed = samples_.read(first + i);
-          const std::vector<Tensor> expected = reference.run(feed, progress_);
-          results[i] = {attempt(plain, first + i, feed, expected),
-                        attempt(optimized, first + i, feed, expected)};
-          stage.advance();
-        });
-      } catch (const Error& error) {
-        refuseSamples(error);
-        return;
-      }
-      for (int64_t i = 0; i < std::ssize(results); ++i) {
-        plain.add(first + i, results[i].first);
-        optimized.add(first + i, results[i].second);
-      }
+    const auto runSample = [&](int64_t sample) {
+      const Feed feed = samples_.read(sample);
+      const std::vector<Tensor> expected = reference.run(feed, progress_);
+      return std::pair(runAt(plain, sample, feed, expected), runAt(optimized, sample, feed, expected));
+    };
+    try {
+      mapInOrder(0, samples_.count(), /*perThread=*/8, runSample, [&](int64_t sample, const auto& results) {
+        plain.add(sample, results.first);
+        optimized.add(sample, results.second);
+        stage.advance();
+      });
+    } catch (const Error& error) {
+      refuseSamples(error);
     }
   }
 
-  Trial::Result attempt(const Trial& trial, int64_t sample, const Feed& feed,
-                        const std::vector<Tensor>& expected) const {
-    if (!trial.problem.empty()) return {};
+  Level::Result runAt(const Level& level, int64_t sample, const Feed& feed,
+                      const std::vector<Tensor>& expected) const {
+    if (!level.problem.empty()) return {};
     try {
-      const std::vector<Tensor> actual = trial.session->run(correspondence_.feedFor(feed), progress_);
-      return {trial.meter.compare(sample, expected, correspondence_.inOriginalOrder(actual)), ""};
+      const std::vector<Tensor> actual = level.session->run(correspondence_.feedFor(feed), progress_);
+      return {level.meter.compare(sample, expected, correspondence_.inOriginalOrder(actual)), ""};
     } catch (const Error& error) {
       return {{}, error.what()};
     }
@@ -206,7 +200,7 @@ class Comparison {
         fmt::format("The float model does not run on synthetic inputs; give it samples. {}", error.what());
   }
 
-  void judgeAtDefaults(const Trial& optimized) {
+  void judgeAtDefaults(const Level& optimized) {
     std::optional<Session> baseline;
     try {
       baseline.emplace(original_.path, Optimization::Default);

@@ -196,7 +196,10 @@ FigureTable planTable(const Report& report) {
   rows.add("Scheme", Text, [&](size_t i) {
     Scheme weights = all[i].estimate->scheme;
     weights.activations = Activations::Float;
-    return describe(weights);
+    // Any other note is among the warnings.
+    const bool tooSmall =
+        report.plan.schemeOf(*all[i].layer).format == Format::Float && !all[i].estimate->note.empty();
+    return describe(weights) + (tooSmall ? " (too small)" : "");
   });
   rows.add("Activations", Text, [&](size_t i) {
     const LayerEstimate& estimate = *all[i].estimate;
@@ -209,7 +212,6 @@ FigureTable planTable(const Report& report) {
   });
   rows.add("Layer output SQNR", Number,
            [&](size_t i) { return all[i].output ? formatDecibels(all[i].output->sqnrDb()) : ""; });
-  rows.add("Note", Text, [&](size_t i) { return all[i].estimate->note; });
   return rows.table;
 }
 
