@@ -187,7 +187,7 @@ Interval extremes(std::span<const float> values) {
   if (values.empty()) return {};
   const int64_t size = std::ssize(values);
   if (countWithin(values, kFiniteValues) < size) return {kNan, kNan};
-  return tileRanges(values, {1, size, 1, size}).front();
+  return size <= kChunkSize ? kernels().range(values) : tileRanges(values, {1, size, 1, size}).front();
 }
 
 }  // namespace quantscope
