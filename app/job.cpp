@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <QGuiApplication>
+#include <QLoggingCategory>
 #include <array>
 #include <clocale>
 
@@ -31,6 +32,8 @@ void writeReports(const Report& report, const std::vector<fs::path>& paths, cons
   std::array<std::string, 3> words{"quantscope", "-platform", "offscreen"};
   std::array<char*, 4> argv{words[0].data(), words[1].data(), words[2].data(), nullptr};
   int argc = words.size();
+  // Without a desktop session Qt warns of things, such as XDG_RUNTIME_DIR, that no report needs.
+  QLoggingCategory::setFilterRules("*.warning=false");
   const QGuiApplication application(argc, argv.data());
   std::setlocale(LC_NUMERIC, "C");
   for (const fs::path& path : paths) writeReport(report, path, progress);
@@ -111,11 +114,13 @@ void showText(const Outcome& outcome, Detail detail) {
   const Report& report = outcome.report;
   Facts facts = planFacts(report);
   facts.insert(facts.begin(), modelFacts(*report.model).front());
+  std::vector<FrontierPoint> frontier = report.findings.frontier;
+  std::ranges::stable_sort(frontier, {}, &FrontierPoint::bytes);
   std::vector<std::string> blocks{layOut(facts)};
   if (detail == Detail::Tables) {
     blocks.insert(blocks.end(),
                   {layOut(planTable(report)), layOut(keptReasonTable(*report.model, {})),
-                   layOut(frontierTable(*report.model, report.findings.frontier)),
+                   layOut(frontierTable(*report.model, frontier)),
                    layOut(outputTable(report.previewed(), report.verdict())), adviceBlock(report.advice)});
   }
   blocks.push_back(summaryBlock(outcome));

@@ -258,18 +258,21 @@ class Comparison {
 };
 
 void warnOfRuns(Verdict& verdict, const Model& original) {
+  const bool onIntegers = verdict.kernels && verdict.kernels->integer > 0;
   if (verdict.unoptimized && verdict.optimized) {
     const double plain = verdict.unoptimized->sqnrDb();
     const double optimized = verdict.optimized->sqnrDb();
     if (decibelsLost(plain, optimized, original) > kToleratedLossDb) {
-      verdict.warnings.push_back(fmt::format(
-          "At the runtime's default settings the output SQNR falls from {} to {}: its fused kernels compute "
-          "less precisely. Lower the session's optimization level, or choose the storage target.",
-          formatDecibels(plain), formatDecibels(optimized)));
+      verdict.warnings.push_back(
+          fmt::format("At the runtime's default settings the output SQNR falls from {} to {}. {}",
+                      formatDecibels(plain), formatDecibels(optimized),
+                      onIntegers ? "Integer kernels can overflow on x86 processors without VNNI; a reduced "
+                                   "range (--reduce-range) prevents that."
+                                 : "Its fused kernels compute less precisely. Lower the session's "
+                                   "optimization level, or choose the storage target."));
     }
   }
   if (const auto ratio = verdict.latencyRatio(); ratio && *ratio > kSlowerRatio) {
-    const bool onIntegers = verdict.kernels && verdict.kernels->integer > 0;
     verdict.warnings.push_back(fmt::format(
         "The file is slower than the float model here: it takes {:.2f}× the time. {}", *ratio,
         onIntegers ? "Converting activations costs more than the integer kernels save."

@@ -82,6 +82,13 @@ std::string describeMix(const Report& report) {
   return fmt::format("{}; {:.2f} bits a weight", fmt::join(parts, ", "), report.estimate.bitsPerWeight);
 }
 
+std::string describeSchemes(const Report& report) {
+  const Plan& plan = report.plan;
+  if (!usesDefaultScheme(report) && !plan.layers.empty()) return "chosen for each layer";
+  if (plan.layers.empty()) return describe(plan.defaults);
+  return fmt::format("{}; {} set apart", describe(plan.defaults), counted(std::ssize(plan.layers), "layer"));
+}
+
 std::string describeSamples(const Samples& samples) {
   if (samples.synthetic) return countedSamples(samples.count(), true);
   return fmt::format("{}, {}{}", printable(samples.origin), countedSamples(samples.count(), false),
@@ -117,14 +124,15 @@ Facts modelFacts(const Model& model) {
   return facts;
 }
 
+bool usesDefaultScheme(const Report& report) {
+  return std::ranges::any_of(report.model->layers, [&](const Layer& layer) {
+    return layer.quantizable && report.plan.schemeOf(layer) == report.plan.defaults;
+  });
+}
+
 Facts planFacts(const Report& report) {
   const Plan& plan = report.plan;
-  const std::string exceptions = plan.layers.empty() ? ""
-                                                     : fmt::format(" by default; {} set singly",
-                                                                   counted(std::ssize(plan.layers), "layer"));
-  Facts facts{{"Target", plan.target},
-              {"Scheme", describe(plan.defaults) + exceptions},
-              {"Layers", describeMix(report)}};
+  Facts facts{{"Target", plan.target}, {"Scheme", describeSchemes(report)}, {"Layers", describeMix(report)}};
   if (report.data.calibration != report.data.evaluation) {
     facts.emplace_back("Calibration", describeSamples(*report.data.calibration));
     facts.emplace_back("Evaluation", describeSamples(*report.data.evaluation));
@@ -140,7 +148,7 @@ FigureTable statisticsTable(const Model& model, std::span<const LayerReview> rev
   rows.add("Shape", Number, [&](size_t i) { return formatShape(model.layers[i].source.shape); });
   rows.addStatistics([&](size_t i) -> const Statistics& { return reviews[i].statistics; });
   rows.add("Suggested", Text, [&](size_t i) { return describe(reviews[i].suggestion.scheme); });
-  rows.add("Its SQNR", Number, [&](size_t i) {
+  rows.add("Weight SQNR", Number, [&](size_t i) {
     const Suggestion& suggestion = reviews[i].suggestion;
     return suggestion.scheme.format == Format::Float ? "" : formatDecibels(suggestion.sqnrDb);
   });
@@ -172,9 +180,9 @@ FigureTable keptReasonTable(const Model& model, std::span<const LayerReview> rev
   }
   std::ranges::stable_sort(groups, std::greater(), &Group::bytes);
   Tabulator rows(groups.size());
+  rows.add("Why a tensor stays float", Text, [&](size_t i) { return groups[i].reason; });
   rows.add("Tensors", Number, [&](size_t i) { return std::to_string(groups[i].tensors); });
   rows.add("Size", Number, [&](size_t i) { return formatBytes(groups[i].bytes); });
-  rows.add("Why they stay float", Text, [&](size_t i) { return groups[i].reason; });
   return rows.table;
 }
 

@@ -31,6 +31,7 @@ struct FigureTable {
 using Facts = std::vector<std::pair<std::string, std::string>>;  // labels and printable() values
 
 Facts modelFacts(const Model& model);
+bool usesDefaultScheme(const Report& report);  // for any layer
 // The target, the default scheme, how many layers got which scheme, and the samples.
 Facts planFacts(const Report& report);
 

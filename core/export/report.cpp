@@ -9,6 +9,7 @@
 
 #include "core/analysis/layer_output.h"
 #include "core/base/parallel.h"
+#include "core/base/text.h"
 
 namespace quantscope {
 namespace {
@@ -54,23 +55,43 @@ void informSuggestions(Report& report) {
   }
 }
 
+// The estimate already speaks of weights that it had to leave in float.
+std::vector<std::string> diagnoses(const Report& report) {
+  constexpr size_t kSpelledOut = 2;
+  std::vector<std::string> found;
+  std::vector<std::string> others;
+  for (size_t i = 0; i < report.reviews.size(); ++i) {
+    const LayerReview& review = report.reviews[i];
+    if (!review.quantizable || review.diagnosis.empty()) continue;
+    if (found.size() < kSpelledOut) {
+      found.push_back(review.diagnosis);
+    } else {
+      others.push_back(qualifiedName(report.model->layers[i]));
+    }
+  }
+  if (!others.empty()) {
+    found.push_back(fmt::format(
+        "Dead channels or tiny ranges are also in {}; `quantscope inspect` and the CSV report diagnose each.",
+        listed(others)));
+  }
+  return found;
+}
+
 std::vector<std::string> gatherWarnings(const Report& report) {
   std::vector<std::string> all;
   const auto add = [&](const std::vector<std::string>& more) {
     all.insert(all.end(), more.begin(), more.end());
   };
-  if (!report.data.calibration->synthetic || report.previewed() || calibrates(report.estimate)) {
-    add(sampleNotes(report.data));
-  }
-  add(report.estimate.warnings);
-  for (size_t i = 0; i < report.reviews.size(); ++i) {
-    // The estimate already speaks of weights that it had to leave in float.
-    if (report.reviews[i].quantizable) all.push_back(report.reviews[i].diagnosis);
-  }
+  // The gravest first, since the PDF's first page has room for only a few.
   if (report.preview && !report.preview->notRun.empty()) {
     all.push_back("Unverified: the model was not run. " + report.preview->notRun);
   }
-  if (report.findings.verdict) add(report.findings.verdict->warnings);
+  if (report.verdict()) add(report.verdict()->warnings);
+  add(report.estimate.warnings);
+  if (!report.data.calibration->synthetic || report.previewed() || calibrates(report.estimate)) {
+    add(sampleNotes(report.data));
+  }
+  add(diagnoses(report));
 
   std::unordered_set<std::string> seen{""};
   std::erase_if(all, [&](const std::string& warning) { return !seen.insert(warning).second; });

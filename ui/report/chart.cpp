@@ -37,6 +37,8 @@ void drawMark(QPainter& painter, const QPointF& centre, const Series& series, do
     painter.drawPolygon(QPolygonF({centre - across, centre - down, centre + across, centre + down}));
   } else if (series.mark == Mark::Dashes) {
     painter.drawLine(centre - down, centre + down);
+  } else if (series.mark == Mark::Line) {
+    painter.fillRect(QRectF(centre - across, QSizeF(2 * across.x(), 6)), series.colour);
   } else {
     painter.drawEllipse(centre, radius, radius);
   }
@@ -145,10 +147,10 @@ void Chart::verticalLine(double x, const Series& series) {
   painter_.drawLine(at(x, y_.low), at(x, y_.high));
 }
 
-void Chart::line(const std::vector<QPointF>& points, const QColor& colour) {
+void Chart::line(const std::vector<QPointF>& points, const QColor& colour, double width) {
   QPolygonF path;
   for (const QPointF& point : points) path << at(point.x(), point.y());
-  painter_.setPen(QPen(colour, 8));
+  painter_.setPen(QPen(colour, width));
   painter_.drawPolyline(path);
 }
 
@@ -156,8 +158,8 @@ void Chart::label(double x, double y, const QString& text, const Type& type) {
   constexpr double kAway = 60;
   const QSizeF size(type.widthOf(text), type.size);
   const QRectF bounds = plot_.adjusted(0, -kAway, 130, 0);
-  for (const double down : {0.0, 1.1 * type.size, -1.1 * type.size}) {
-    for (const double across : {kAway, -kAway - size.width()}) {
+  for (const double across : {kAway, -kAway - size.width()}) {
+    for (const double down : {0.0, 1.1 * type.size, -1.1 * type.size}) {
       const QRectF place(at(x, y) + QPointF(across, down - size.height() / 2), size);
       const auto overlaps = [&](const QRectF& other) { return other.intersects(place); };
       if (!bounds.contains(place) || std::ranges::any_of(taken_, overlaps)) continue;

@@ -36,7 +36,7 @@ Axis axisFromZero(std::span<const double> values, const QString& title, TickLabe
 // Whole powers of ten around positive values.
 Axis decadeAxis(double low, double high, const QString& title, TickLabel label);
 
-enum class Mark { Bar, Dot, Ring, Diamond, Dashes };
+enum class Mark { Bar, Dot, Ring, Diamond, Dashes, Line };
 
 struct Series {
   QString name;
@@ -52,7 +52,7 @@ class Chart {
   void bar(double from, double to, double height, const QColor& colour);
   void mark(double x, double y, const Series& series, double radius = 24);
   void verticalLine(double x, const Series& series);
-  void line(const std::vector<QPointF>& points, const QColor& colour);
+  void line(const std::vector<QPointF>& points, const QColor& colour, double width);
 
   // Beside the point, clear of the marks and labels so far; left out if there is no such place.
   void label(double x, double y, const QString& text, const Type& type);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double kLayerChartHeight = 1400;
 constexpr double kPlanChartHeight = 1800;
-constexpr double kHistogramHeight = 1650;
+constexpr double kHistogramHeight = 1550;
 constexpr double kNotMeasured = std::numeric_limits<double>::quiet_NaN();
 
 const Series kThisPlan{"This plan", kOrange, Mark::Diamond};
@@ -110,7 +110,7 @@ void drawPlans(QPainter& painter, const QRectF& area, std::vector<FrontierPoint>
   }
   Chart chart(painter, area, axisFromZero(sizes, "File size", bytesLabel),
               axisFromZero(decibels, "Model output SQNR, dB"), legend);
-  chart.line(bestPlans(points), kGrey);
+  chart.line(bestPlans(points), kGrey, 8);
   chart.mark(plan.bytes, plan.sqnrDb, kThisPlan, 38);
   for (const FrontierPoint& point : points) chart.mark(point.bytes, point.sqnrDb, seriesOf(point), 20);
   for (const FrontierPoint& point : points) {
@@ -118,18 +118,24 @@ void drawPlans(QPainter& painter, const QRectF& area, std::vector<FrontierPoint>
   }
 }
 
-void drawCounts(Chart& chart, const Histogram& histogram, double inset, const QColor& colour) {
-  const double width = (1.0 * histogram.range.high - histogram.range.low) / histogram.counts.size();
-  for (size_t i = 0; i < histogram.counts.size(); ++i) {
-    const double left = histogram.range.low + i * width;
-    if (histogram.counts[i] > 0)
-      chart.bar(left + inset * width, left + (1 - inset) * width, histogram.counts[i], colour);
+// The left edge of a bin.
+double edgeOf(const Histogram& histogram, size_t bin) {
+  return std::lerp(double{histogram.range.low}, double{histogram.range.high},
+                   1.0 * bin / histogram.counts.size());
+}
+
+std::vector<QPointF> outlineOf(const Histogram& histogram) {
+  std::vector<QPointF> outline;
+  for (size_t bin = 0; bin < histogram.counts.size(); ++bin) {
+    outline.emplace_back(edgeOf(histogram, bin), histogram.counts[bin]);
+    outline.emplace_back(edgeOf(histogram, bin + 1), histogram.counts[bin]);
   }
+  return outline;
 }
 
 void drawHistogram(QPainter& painter, const QRectF& area, const LayerRow& row, const LayerDetail& detail) {
-  const Series original{detail.differsFromStored ? "Prepared" : "Original", kGrey, Mark::Bar};
-  const Series quantized{"Quantized", kBlue, Mark::Bar};
+  const Series original{detail.differsFromStored ? "Prepared" : "Original", kInk, Mark::Line};
+  const Series quantized{"Quantized", kSky, Mark::Bar};
   const Series clip{"Clip", kOrange, Mark::Dashes};
   std::string figures = fmt::format("{}: weights {}", nameOf(row.estimate->scheme.format),
                                     formatDecibels(row.estimate->error.sqnrDb()));
@@ -149,8 +155,12 @@ void drawHistogram(QPainter& painter, const QRectF& area, const LayerRow& row, c
   Chart chart(painter, area.adjusted(0, 2.2 * title.height(), 0, -120),
               exactAxis(low - margin, high + margin, 5, {}), decadeAxis(1, most, "Count", countLabel),
               {original, quantized, clip});
-  drawCounts(chart, detail.original, -0.05, original.colour);
-  drawCounts(chart, detail.quantized, 0.27, quantized.colour);
+  for (size_t bin = 0; bin < detail.quantized.counts.size(); ++bin) {
+    const int64_t count = detail.quantized.counts[bin];
+    if (count > 0)
+      chart.bar(edgeOf(detail.quantized, bin), edgeOf(detail.quantized, bin + 1), count, quantized.colour);
+  }
+  chart.line(outlineOf(detail.original), original.colour, 4);
   if (!detail.clip) return;
   for (const float end : {detail.clip->low, detail.clip->high}) {
     if (end >= low - margin && end <= high + margin) chart.verticalLine(end, clip);
@@ -174,6 +184,7 @@ void addLayerCharts(Pages& pages, const Report& report) {
                 2 * kLayerChartHeight);
   pages.place(kLayerChartHeight,
               [=](QPainter& painter, const QRectF& area) { drawSizes(painter, area, rows); });
+  pages.space(100);
   pages.place(kLayerChartHeight, [=](QPainter& painter, const QRectF& area) {
     drawDecibels(painter, area, "SQNR, dB", {outputs, weights});
   });
@@ -194,6 +205,7 @@ void addUniformPlans(Pages& pages, const Report& report) {
       drawPlans(painter, area, report.uniformPlans, plan);
     });
   }
+  pages.space(100);
   std::vector<FrontierPoint> points = report.uniformPlans;
   points.insert(points.begin(), plan);
   addTable(pages, frontierTable(*report.model, points), kBody, 0);
@@ -241,6 +253,7 @@ void addSensitivity(Pages& pages, const Report& report) {
   pages.place(kLayerChartHeight, [=](QPainter& painter, const QRectF& area) {
     drawDecibels(painter, area, "Model output SQNR, dB", figures);
   });
+  pages.space(100);
   addTable(pages, table);
 }
 

@@ -50,4 +50,8 @@ class Pages {
 void addTable(Pages& pages, const FigureTable& table, const Type& type = kSmall,
               std::optional<size_t> boldRow = std::nullopt);
 
+// A heading and its table, on one page if that is short. Adds nothing for an empty table.
+void addTableSection(Pages& pages, const std::string& title, const std::string& introduction,
+                     const FigureTable& table);
+
 }  // namespace quantscope::pdf

@@ -35,6 +35,10 @@ struct Headline {
         quality(verdict && verdict->unoptimized ? &*verdict->unoptimized : report.previewed()) {
     if (quality && quality->outputs.empty()) quality = nullptr;
     classes = quality ? classOutputOf(*quality) : nullptr;
+    if (quality && verdict && verdict->optimized &&
+        decibelsLost(quality->sqnrDb(), verdict->optimized->sqnrDb(), *report.model) > kToleratedLossDb) {
+      worseWhenOptimizedDb = verdict->optimized->sqnrDb();
+    }
   }
 
   double compression() const { return static_cast<double>(floatBytes) / static_cast<double>(bytes); }
@@ -50,7 +54,14 @@ struct Headline {
   int64_t bytes;
   const Quality* quality;
   const OutputQuality* classes;
+  std::optional<double> worseWhenOptimizedDb;
 };
+
+std::string errorInWords(double decibels) {
+  const double percent = 100 * std::pow(10, -decibels / 20);
+  if (percent >= 99.5) return "as much as the output itself, or more";
+  return percent < 0.01 ? "less than 0.01%" : fmt::format("{:.2g}%", percent);
+}
 
 std::string sizeSentence(const Headline& headline) {
   const double ratio = headline.compression();
@@ -65,14 +76,10 @@ std::string errorSentences(const Headline& headline) {
   if (!headline.quality) return " The model was not run, so nothing is known of the effect on its results.";
   const Quality& quality = *headline.quality;
   const std::string samples = countedSamples(quality.sampleCount, quality.synthetic);
-  const double percent = 100 * std::pow(10, -quality.sqnrDb() / 20);
-  std::string text = percent == 0
+  std::string text = quality.sqnrDb() == std::numeric_limits<double>::infinity()
                          ? fmt::format(" On {} its output is exactly the original's.", samples)
                          : fmt::format(" On {} its output differs from the original's by {}, {}.", samples,
-                                       percent >= 100   ? "more than the signal itself"
-                                       : percent < 0.01 ? "less than 0.01%"
-                                                        : fmt::format("{:.2g}%", std::min(percent, 99.0)),
-                                       headline.grade().words);
+                                       errorInWords(quality.sqnrDb()), headline.grade().words);
   if (headline.hasAccuracy()) {
     const std::string before = formatPercent(*headline.classes->floatAccuracy);
     const std::string after = formatPercent(*headline.classes->accuracy);
@@ -92,6 +99,11 @@ std::string fileSentences(const Headline& headline) {
   if (!headline.verdict->passed())
     return " The exported file failed its verification and should not be used.";
   if (!headline.verdict->unoptimized) return " The file was exported, but not run.";
+  if (headline.worseWhenOptimizedDb) {
+    return fmt::format(
+        " The exported file does worse at the runtime's default settings, where it differs by {}.",
+        errorInWords(*headline.worseWhenOptimizedDb));
+  }
   const std::string verified = " The exported file was reopened, run and found to behave as previewed";
   const std::optional<double> ratio = headline.latencyRatio();
   if (!ratio) return verified + ".";
@@ -103,7 +115,7 @@ std::string fileSentences(const Headline& headline) {
 void addConclusion(Pages& pages, const Headline& headline) {
   constexpr double kInset = 130;
   const std::string text = sizeSentence(headline) + errorSentences(headline) + fileSentences(headline);
-  const bool failed = headline.verdict && !headline.verdict->passed();
+  const bool failed = (headline.verdict && !headline.verdict->passed()) || headline.worseWhenOptimizedDb;
   const QColor accent = failed                                             ? kOrange
                         : headline.quality && !headline.quality->synthetic ? headline.grade().colour
                                                                            : kGrey;
@@ -126,6 +138,8 @@ std::vector<Tile> tilesOf(const Headline& headline, const Report& report) {
       {"File size", formatBytes(headline.bytes), "before: " + formatBytes(headline.floatBytes)}};
   tiles.push_back({"Output SQNR", headline.quality ? formatDecibels(headline.quality->sqnrDb()) : "unknown",
                    headline.quality ? "higher is better" : "the model was not run"});
+  if (const auto worse = headline.worseWhenOptimizedDb)
+    tiles.back().before = "optimized: " + formatDecibels(*worse);
   if (headline.hasAccuracy()) {
     tiles.push_back({"Accuracy", formatPercent(*headline.classes->accuracy),
                      "before: " + formatPercent(*headline.classes->floatAccuracy)});
@@ -161,8 +175,10 @@ void drawTiles(QPainter& painter, const QRectF& area, const std::vector<Tile>& t
 
 Facts settingsOf(const Report& report) {
   Facts facts = planFacts(report);
-  facts.front().second += fmt::format(" ({})", findTarget(report.plan.target).description);
+  const Target& target = findTarget(report.plan.target);
   const Scheme& scheme = report.plan.defaults;
+  if (!usesDefaultScheme(report)) return facts;
+  if (scheme == target.defaults) facts.front().second += fmt::format(" ({})", target.description);
   if (infoOf(scheme.format).hasScale()) {
     facts.insert(
         facts.begin() + 2,
@@ -179,8 +195,12 @@ void addConcerns(Pages& pages, const Report& report) {
   const double needed = (kLines + 2) * kBody.lineHeight();
   std::vector<std::string> concerns =
       report.verdict() ? report.verdict()->failures : std::vector<std::string>();
-  for (const Advice& advice : report.advice) concerns.push_back(advice.message);
-  concerns.insert(concerns.end(), report.warnings.begin(), report.warnings.end());
+  const auto add = [&](const std::string& concern) {
+    if (std::ranges::find(concerns, concern) == concerns.end()) concerns.push_back(concern);
+  };
+  if (report.verdict()) std::ranges::for_each(report.verdict()->warnings, add);
+  for (const Advice& advice : report.advice) add(advice.message);
+  std::ranges::for_each(report.warnings, add);
   if (concerns.empty() || pages.roomLeft() < needed + 500) return;
   pages.heading("To keep in mind", {}, 0);
   size_t shown = 0;

@@ -41,6 +41,12 @@ Type boldOf(Type type) {
   return type;
 }
 
+// Text is set off from a figure before it, which ends at the very edge of its column.
+double indentOf(const FigureTable& table, size_t column) {
+  const bool afterFigure = column > 0 && table.columns[column - 1].content == Content::Number;
+  return afterFigure && table.columns[column].content != Content::Number ? 1.5 * kPadding : 0;
+}
+
 // A title may take two lines, so that it need not widen a column of short figures.
 double naturalWidth(const FigureTable::Column& column, const Type& type, std::optional<size_t> boldRow) {
   const QString title = QString::fromStdString(column.title);
@@ -64,7 +70,7 @@ std::vector<double> columnWidths(const FigureTable& table, const Type& type, std
   double shares = 0;
   const auto shareOf = [&](size_t i) { return table.columns[i].content == Content::Name ? 2.0 : 1.0; };
   for (size_t i = 0; i < table.columns.size(); ++i) {
-    widths.push_back(naturalWidth(table.columns[i], type, boldRow));
+    widths.push_back(naturalWidth(table.columns[i], type, boldRow) + indentOf(table, i));
     if (table.columns[i].content == Content::Number) {
       room -= widths[i];
     } else {
@@ -78,7 +84,10 @@ std::vector<double> columnWidths(const FigureTable& table, const Type& type, std
     room -= widths[i];
     shares -= shareOf(i);
   }
-  for (double& width : widths) width += room / static_cast<double>(widths.size());
+  // Spare room goes between the columns, not before a leading figure.
+  const size_t first = widths.size() > 1 && table.columns.front().content == Content::Number ? 1 : 0;
+  for (size_t i = first; i < widths.size(); ++i)
+    widths[i] += room / static_cast<double>(widths.size() - first);
   return widths;
 }
 
@@ -89,11 +98,12 @@ Row layOutRow(const FigureTable& table, const std::vector<double>& widths, std::
   for (size_t i = 0; i < widths.size(); ++i) {
     const FigureTable::Column& column = table.columns[i];
     const QString text = QString::fromStdString(index ? column.cells[*index] : column.title);
-    const double width = widths[i] - 2 * kPadding;
+    const double width = widths[i] - 2 * kPadding - indentOf(table, i);
     const bool figure = column.content == Content::Number;
     row.cells.push_back({figure && index ? QStringList{text}
                                          : type.wrapped(text, width, column.content == Content::Name ? 3 : 8),
-                         left + kPadding, width, figure ? Qt::AlignRight : Qt::AlignLeft});
+                         left + kPadding + indentOf(table, i), width,
+                         figure ? Qt::AlignRight : Qt::AlignLeft});
     left += widths[i];
   }
   return row;
@@ -119,6 +129,15 @@ void addTable(Pages& pages, const FigureTable& table, const Type& type, std::opt
     });
   }
   pages.space(80);
+}
+
+void addTableSection(Pages& pages, const std::string& title, const std::string& introduction,
+                     const FigureTable& table) {
+  constexpr size_t kUnbrokenRows = 20;
+  if (table.columns.empty()) return;
+  const size_t together = table.rowCount() <= kUnbrokenRows ? table.rowCount() : kUnbrokenRows / 2;
+  pages.heading(title, introduction, (together + 2) * (kSmall.lineHeight() + 2 * kRowPadding));
+  addTable(pages, table);
 }
 
 }  // namespace quantscope::pdf

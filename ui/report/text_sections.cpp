@@ -8,9 +8,6 @@
 namespace quantscope::pdf {
 
 void addOutputs(Pages& pages, const Report& report) {
-  const Quality* quality = report.previewed();
-  const FigureTable table = outputTable(quality, report.verdict());
-  if (table.columns.empty()) return;
   const Samples& samples = *report.data.evaluation;
   std::string introduction = fmt::format("Each output against the float model's, on {}.",
                                          countedSamples(samples.count(), samples.synthetic));
@@ -21,8 +18,8 @@ void addOutputs(Pages& pages, const Report& report) {
         fmt::format(" Quantizing only the weights would give {}, and only the activations {}.",
                     formatDecibels(shares->weightsSqnrDb), formatDecibels(shares->activationsSqnrDb));
   }
-  pages.heading("Error of each output", introduction, 400);
-  addTable(pages, table);
+  addTableSection(pages, "Error of each output", introduction,
+                  outputTable(report.previewed(), report.verdict()));
 }
 
 void addVerdict(Pages& pages, const Report& report) {
@@ -60,37 +57,30 @@ void addLayerTable(Pages& pages, const Report& report) {
           fmt::format(" Layer outputs were measured on {}.",
                       countedSamples(std::min(samples.count(), kLayerOutputSamples), samples.synthetic));
     }
-    pages.heading("Layers", introduction);
-    addTable(pages, table);
+    addTableSection(pages, "Layers", introduction, table);
   }
-  const FigureTable kept = keptReasonTable(*report.model, {});
-  if (kept.columns.empty()) return;
-  pages.heading("Other tensors", "These are never quantized as weights. The CSV report lists each of them.",
-                400);
-  addTable(pages, kept);
+  addTableSection(pages, "Other tensors",
+                  "These are never quantized as weights. The CSV report lists each of them.",
+                  keptReasonTable(*report.model, {}));
 }
 
 void addStatistics(Pages& pages, const Report& report) {
-  const FigureTable table = statisticsTable(*report.model, report.reviews);
-  if (table.columns.empty()) return;
-  pages.heading(
-      "Weight statistics",
-      "Of the tensors as stored, with the scheme that suits each and the weight SQNR that it would give.");
-  addTable(pages, table);
+  addTableSection(
+      pages, "Weight statistics",
+      "Of the tensors as stored, with the scheme that suits each and the weight SQNR that it would give.",
+      statisticsTable(*report.model, report.reviews));
 }
 
 void addActivations(Pages& pages, const Report& report) {
-  const FigureTable table = activationTable(*report.model, report.activations);
-  if (table.columns.empty()) return;
   const Samples& samples = *report.data.calibration;
-  pages.heading("Activation statistics",
-                fmt::format("What each layer's input held in the float model, over {}.",
-                            countedSamples(samples.count(), samples.synthetic)));
-  addTable(pages, table);
+  addTableSection(pages, "Activation statistics",
+                  fmt::format("What each layer's input held in the float model, over {}.",
+                              countedSamples(samples.count(), samples.synthetic)),
+                  activationTable(*report.model, report.activations));
 }
 
 void addGlossary(Pages& pages, const Report&) {
-  pages.heading("Terms", {}, 1700);
+  pages.heading("Terms", {}, 1500);
   pages.facts(
       {
           {"SQNR",
