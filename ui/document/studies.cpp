@@ -1,6 +1,8 @@
 #include "ui/document/studies.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <utility>
 
 #include "ui/document/reviews.h"
@@ -12,12 +14,22 @@ namespace {
 constexpr int kBatchMs = 100;
 constexpr double kUnaskedSeconds = 30;  // the longest that sensitivity may take without being asked for
 
+// Sensitivity waits for these. It would also spoil an export's timings.
+constexpr std::array kGoFirst{JobKind::Review, JobKind::Uniform, JobKind::Tune, JobKind::Export,
+                              JobKind::Report};
+
+bool goesFirst(JobKind kind) {
+  return std::ranges::count(kGoFirst, kind) > 0;
+}
+
 // What a result may do to its layer's suggestion; none if it should leave it alone.
 std::optional<Suggestion> informedSuggestion(const Workspace& workspace, const LayerReview* review,
                                              const LayerSensitivity& result) {
-  if (review == nullptr || workspace.data().evaluation->synthetic) return std::nullopt;
-  return suggestWithSensitivity(workspace.model().layers[result.layer], *review, result.scheme,
-                                result.weightsSqnrDb.value_or(result.outputSqnrDb));
+  const double sqnrDb = result.weightsSqnrDb.value_or(result.outputSqnrDb);
+  // An output without any error more likely means that the samples never took the layer's branch.
+  if (review == nullptr || workspace.data().evaluation->synthetic || !std::isfinite(sqnrDb))
+    return std::nullopt;
+  return suggestWithSensitivity(workspace.model().layers[result.layer], *review, result.scheme, sqnrDb);
 }
 
 std::vector<SharedPoint> shared(std::vector<FrontierPoint> points) {
@@ -47,8 +59,10 @@ Studies::Studies(Document& document) : document_(document) {
   connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind, Outcome outcome) {
     if (kind == JobKind::Sensitivity && outcome != Outcome::Done) following_ = false;
     if (kind == JobKind::Uniform && outcome != Outcome::Done) uniformWanted_ = false;
-    const bool heldOthersUp = kind == JobKind::Uniform || kind == JobKind::Tune || kind == JobKind::Review;
-    if (heldOthersUp && outcome == Outcome::Done) carryOn();
+    if (goesFirst(kind) && outcome != Outcome::Cancelled) carryOn();
+  });
+  connect(&document.jobs(), &Jobs::started, this, [this](JobKind kind) {
+    if (goesFirst(kind)) document_.jobs().drop(JobKind::Sensitivity);
   });
 }
 
@@ -75,13 +89,13 @@ void Studies::giveWay() {
 
 void Studies::carryOn() {
   const Jobs& jobs = document_.jobs();
-  const bool busy =
-      jobs.isRunning(JobKind::Tune) || jobs.isRunning(JobKind::Uniform) || jobs.isRunning(JobKind::Review);
+  const bool busy = std::ranges::any_of(kGoFirst, [&](JobKind kind) { return jobs.isRunning(kind); });
   if (!figuresComplete_ || busy || !document_.measurements().preview().value->notRun.empty()) return;
   if (uniformWanted_ && uniform_.empty()) {
     measureUniform();
   } else if (following_.value_or(isSensitivityQuick()) && !whole_.isFor(document_.sharedPlan()) &&
              !jobs.isRunning(JobKind::Sensitivity)) {
+    following_ = true;
     measureSensitivities();
   }
 }
@@ -149,7 +163,6 @@ void Studies::wantUniformPlans(bool wanted) {
 }
 
 void Studies::measureUniform() {
-  document_.jobs().drop(JobKind::Sensitivity);
   document_.jobs().start(
       JobKind::Uniform, "Measuring uniform plans",
       [this, workspace = document_.workspace(), plan = document_.sharedPlan()](const Job& job) {
@@ -163,7 +176,6 @@ void Studies::measureUniform() {
 
 void Studies::tune(const TuneGoal& goal) {
   if (!document_.isOpen()) return;
-  document_.jobs().drop(JobKind::Sensitivity);
   document_.jobs().drop(JobKind::Uniform);
   searched_.clear();
   Q_EMIT frontierChanged();

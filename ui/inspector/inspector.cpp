@@ -21,7 +21,7 @@ Inspector::Inspector(Document& document) : splitter_(new QSplitter(Qt::Vertical)
   splitter_->addWidget(new LayerPlots(document));
   splitter_->addWidget(figures);
   splitter_->setChildrenCollapsible(false);
-  splitter_->setSizes({1000, 1000});
+  splitter_->setSizes({1100, 1000});
   auto* box = new QVBoxLayout(this);
   box->setContentsMargins({});
   box->setSpacing(0);

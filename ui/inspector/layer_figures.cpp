@@ -32,12 +32,13 @@ const LayerEstimate* currentEstimate(const Document& document, size_t layer) {
 std::vector<Fact> errorFacts(const Document& document, size_t layer) {
   const auto fact = [&](const QString& name, Column column, const QString& rest = {}) {
     const Cell cell = cellOf(document, column, {&layer, 1});
-    return Fact{name, cell.text.isEmpty() ? "–" : cell.text + rest, infoOf(column).meaning, cell.stale};
+    return Fact{name, cell.number ? cell.text + rest : "not measured", infoOf(column).meaning,
+                cell.stale || !cell.number};
   };
   const bool alone = document.studies().sensitivityMode() == SensitivityMode::Alone;
   return {fact("Weight error", Column::WeightError), fact("Layer output error", Column::LayerError),
           fact("Model output error", Column::Sensitivity,
-               alone ? " from this layer alone" : " with this layer spared")};
+               alone ? " with this layer alone" : " with this layer spared")};
 }
 
 QStringList warningsAbout(const Document& document, size_t layer) {

@@ -3,6 +3,7 @@
 #include <QBoxLayout>
 #include <QTabBar>
 #include <QToolButton>
+#include <utility>
 
 #include "ui/document/focus.h"
 #include "ui/plots/layer_charts.h"
@@ -40,8 +41,12 @@ LayerPlots::LayerPlots(Document& document) : document_(document), tabs_(new QTab
   box->setSpacing(0);
   box->addLayout(bar);
   box->addWidget(plot_, 1);
-  connect(tabs_, &QTabBar::currentChanged, this,
-          [this](int tab) { document_.focus().wantInput(tab == kInputs); });
+  connect(tabs_, &QTabBar::currentChanged, this, [this, otherScale = true](int tab) mutable {
+    // Inputs have their own scale, at first logarithmic: the zeros after a ReLU dwarf all else.
+    if (std::exchange(onInputs_, tab == kInputs) != (tab == kInputs))
+      plot_->logScale()->setChecked(std::exchange(otherScale, plot_->logScale()->isChecked()));
+    document_.focus().wantInput(onInputs_);
+  });
   follow(*tabs_, &QTabBar::currentChanged);
   follow(document, &Document::planChanged);
   follow(document.focus(), &Focus::selectionChanged, &Focus::detailChanged);

@@ -23,6 +23,7 @@ class LayerPlots : public Pane {
   Document& document_;
   QTabBar* tabs_;
   Plot* plot_;
+  bool onInputs_ = false;
 };
 
 }  // namespace quantscope

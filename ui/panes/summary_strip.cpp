@@ -48,6 +48,9 @@ class SummaryStrip::Total : public QWidget {
     value_->setFont(scaledFont(font(), 1.45, true));
     caption_->setForegroundRole(QPalette::PlaceholderText);
     setToolTip(asTooltip(meaning));
+    QSizePolicy policy = sizePolicy();
+    policy.setRetainSizeWhenHidden(true);
+    setSizePolicy(policy);
     setMaximumWidth(digits * fontMetrics().horizontalAdvance('0'));
     auto* box = new QVBoxLayout(this);
     box->setContentsMargins({});

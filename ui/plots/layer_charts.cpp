@@ -1,5 +1,7 @@
 #include "ui/plots/layer_charts.h"
 
+#include <numeric>
+
 #include "core/base/units.h"
 #include "core/export/verdict.h"
 #include "ui/widgets/plain_text.h"
@@ -7,7 +9,23 @@
 namespace quantscope {
 namespace {
 
-Series seriesOf(const Histogram& histogram, const QString& name, Series::Look look, Ink ink) {
+// Joins neighbouring bins until each holds enough values for a shape to show.
+Histogram coarsened(Histogram histogram) {
+  constexpr int64_t kValuesPerBin = 12;
+  constexpr size_t kFewestBins = 40;
+  std::vector<int64_t>& counts = histogram.counts;
+  const int64_t values = std::accumulate(counts.begin(), counts.end(), int64_t{0});
+  const size_t joined = counts.size() / std::max<size_t>(values / kValuesPerBin, kFewestBins);
+  if (joined < 2) return histogram;
+  std::vector<int64_t> sums((counts.size() + joined - 1) / joined);
+  for (size_t bin = 0; bin < counts.size(); ++bin) sums[bin / joined] += counts[bin];
+  const auto [low, high] = histogram.range;
+  const float stretch = static_cast<float>(sums.size() * joined) / static_cast<float>(counts.size());
+  return {{low, low + (high - low) * stretch}, std::move(sums)};
+}
+
+Series seriesOf(const Histogram& fine, const QString& name, Series::Look look, Ink ink) {
+  const Histogram histogram = coarsened(fine);
   Series series{name, look, ink};
   const double low = histogram.range.low;
   const double width = (histogram.range.high - low) / std::max<double>(histogram.counts.size(), 1);

@@ -26,7 +26,7 @@ bool isBars(const Series& series) {
 
 QCPScatterStyle scatterStyle(Look look, const QColor& colour, const QColor& paper) {
   if (look == Look::Diamond)
-    return {QCPScatterStyle::ssDiamond, QPen(colour, 2), withAlpha(colour, 0.35), 15};
+    return {QCPScatterStyle::ssDiamond, QPen(colour, 2), withAlpha(colour, 0.35), 12};
   if (look == Look::Squares) return {QCPScatterStyle::ssSquare, colour, colour, 7};
   return {QCPScatterStyle::ssCircle, QPen(colour, 1.2), look == Look::HollowDots ? paper : colour, 7};
 }
@@ -54,6 +54,17 @@ void dressAxis(QCPAxis& axis, const QString& label, bool logarithmic, const QWid
   axis.ticker()->setTickCount(4);
 }
 
+// Whether a label under this point would run into the next one's.
+bool hasPointJustBelow(const Series& series, size_t index, const QCustomPlot& canvas) {
+  constexpr double kNear = 0.15;  // of an axis
+  for (size_t other = 0; other < series.x.size(); ++other) {
+    const double drop = (series.y[index] - series.y[other]) / canvas.yAxis->range().size();
+    const double apart = std::abs(series.x[index] - series.x[other]) / canvas.xAxis->range().size();
+    if (apart < kNear && drop < kNear && (drop > 0 || (drop == 0 && other > index))) return true;
+  }
+  return false;
+}
+
 // The range with a share of its length added at each end.
 QCPRange padded(QCPRange range, double below, double above, bool logarithmic) {
   if (logarithmic) {
@@ -79,8 +90,8 @@ Plot::Plot() : canvas_(new QCustomPlot(this)) {
   canvas_->axisRect()->setMinimumMargins({4, 8, 10, 2});
   canvas_->axisRect()->insetLayout()->setMargins({2, 0, 0, 2});
   canvas_->legend->setBorderPen(Qt::NoPen);
-  canvas_->legend->setIconSize(12, 10);
-  canvas_->legend->setRowSpacing(-2);
+  canvas_->legend->setIconSize(15, 14);
+  canvas_->legend->setRowSpacing(-3);
   canvas_->legend->setMargins({4, 1, 4, 1});
   addActions();
   followMouse();
@@ -153,9 +164,9 @@ void Plot::redraw() {
   canvas_->setBackground(palette().base());
   dressAxes();
   for (const Series& series : chart_.series) addSeries(series);
+  if (!zoomed_) showAll();
   addAnnotations();
   canvas_->legend->setVisible(canvas_->legend->itemCount() > 0);
-  if (!zoomed_) showAll();
   canvas_->replot(QCustomPlot::rpQueuedReplot);
 }
 
@@ -192,9 +203,11 @@ void Plot::addSeries(const Series& series) {
   QCPAbstractPlottable* plottable = nullptr;
   if (isBars(series)) {
     auto* bars = new QCPBars(canvas_->xAxis, canvas_->yAxis);
+    const double base = logY ? kLogFloor : chart_.barBase;
+    for (double& y : ys) y -= base;  // a bar's value is its length
     bars->setData(xs, ys);
     bars->setWidth(series.barWidth);
-    bars->setBaseValue(logY ? kLogFloor : chart_.barBase);
+    bars->setBaseValue(base);
     bars->setPen(QPen(colour, 0));  // keeps a bar visible that is narrower than a pixel
     bars->setBrush(colour);
     bars->setAntialiased(false);
@@ -240,7 +253,8 @@ void Plot::addAnnotations() {
   for (const Series& series : chart_.series) {
     for (size_t index = 0; index < series.x.size(); ++index) {
       if (series.labels[index].isEmpty()) continue;
-      write(series.labels[index], Qt::AlignLeft | Qt::AlignTop)
+      const bool above = hasPointJustBelow(series, index, *canvas_);
+      write(series.labels[index], Qt::AlignLeft | (above ? Qt::AlignBottom : Qt::AlignTop))
           ->position->setCoords(series.x[index], series.y[index]);
     }
   }
@@ -274,7 +288,8 @@ void Plot::showAll() {
   for (const double mark : chart_.marks) include(across, mark);
   if (grounded) include(up, logY ? kLogFloor : chart_.barBase);
   const bool scattered = std::ranges::any_of(chart_.series, isScattered);
-  const double foot = grounded ? 0 : 0.16;
+  const bool hangsDown = !chart_.reversedY && up->lower < chart_.barBase;
+  const double foot = !grounded ? 0.16 : hangsDown ? 0.05 : 0;
   canvas_->xAxis->setRange(padded(*across, 0.03, scattered ? 0.3 : 0.03, isLog(Chart::LogAxis::X)));
   canvas_->yAxis->setRange(chart_.reversedY ? padded(*up, 0.1, foot, logY) : padded(*up, foot, 0.1, logY));
 }

@@ -64,6 +64,7 @@ std::string formatAt(const Document& document, size_t layer) {
 }
 
 Number bitsAt(const Document& document, size_t layer) {
+  if (!layerAt(document, layer).quantizable) return std::nullopt;
   return infoOf(shownScheme(document, layer).format).bits;
 }
 
@@ -124,7 +125,7 @@ constexpr std::array<ColumnInfo, 15> kColumns{{
     {"Outliers", glossary::kOutliers, 8, nullptr, statisticAt<&Statistics::outlierRatio>, &kShare},
     {"Sparsity", glossary::kSparsity, 8, nullptr, statisticAt<&Statistics::sparsity>, &kShare},
     {"Suggested",
-     "The format that the statistics and measured errors speak for. It changes nothing until applied.", 10,
+     "The format that the statistics and measured errors speak for. It changes nothing until applied.", 11,
      suggestedAt, suggestedBitsAt, &kWidth},
     {"Bits", "The format that the layer gets. Click it, or press a number key.", 10, formatAt, bitsAt,
      &kWidth},

@@ -34,6 +34,15 @@ void paintHistogram(QPainter& painter, const QRectF& area, const Histogram& hist
   painter.drawPolygon(outline << area.bottomRight());
 }
 
+// Opaque, so that it does not turn muddy on a selected row.
+QColor tint(Ink ink, float strength, const QPalette& palette) {
+  const QColor colour = colourOf(ink, palette);
+  const QColor paper = palette.color(QPalette::Base);
+  return QColor::fromRgbF(std::lerp(paper.redF(), colour.redF(), strength),
+                          std::lerp(paper.greenF(), colour.greenF(), strength),
+                          std::lerp(paper.blueF(), colour.blueF(), strength));
+}
+
 void paintPin(QPainter& painter, const QPointF& centre, const QColor& colour) {
   painter.translate(centre);
   painter.rotate(35);
@@ -73,7 +82,7 @@ void LayerDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
     paintFormat(*painter, option, index);
   } else {
     if (const Unit* unit = infoOf(column).unit; unit && unit->bar) {
-      painter->setBrush(withAlpha(colourOf(*unit->bar, option.palette), cell.stale ? 0.12 : 0.34));
+      painter->setBrush(tint(*unit->bar, cell.stale ? 0.14F : 0.38F, option.palette));
       painter->drawRoundedRect(
           QRectF(area.topLeft(), QSizeF(area.width() * model_.barAt(index), area.height())), 2, 2);
     }
@@ -112,7 +121,7 @@ void LayerDelegate::paintFormat(QPainter& painter, const QStyleOptionViewItem& o
                   : bits < 8                         ? Ink::Quantized
                   : bits > 8                         ? Ink::Good
                                                      : Ink::Size;
-  painter.setBrush(withAlpha(colourOf(ink, option.palette), row.isGroup() ? 0.14 : 0.3));
+  painter.setBrush(tint(ink, row.isGroup() ? 0.16F : 0.38F, option.palette));
   painter.drawRoundedRect(area, 4, 4);
   const QPointF arrow(area.right() - 8, area.center().y());
   painter.setBrush(colourOf(Ink::Faint, option.palette));

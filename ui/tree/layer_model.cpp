@@ -12,7 +12,7 @@ namespace quantscope {
 namespace {
 
 // Error bars share one scale, so that a bar moves only when its own layer does.
-constexpr double kEmptyBarDb = 60;
+constexpr double kEmptyBarDb = 70;
 constexpr double kFullSparingGainDb = 10;
 
 // Pads numbers, so that layer.2 comes before layer.10.
@@ -33,6 +33,9 @@ bool showsNumbers(const ColumnInfo& info) {
 }
 
 QVariant alignmentOf(const ColumnInfo& info) {
+  // Between columns of figures, left-aligned words would run into their neighbour.
+  if (&info >= &infoOf(Column::Values) && &info <= &infoOf(Column::Pin) && !showsNumbers(info))
+    return static_cast<int>(Qt::AlignCenter);
   return static_cast<int>(Qt::AlignVCenter | (showsNumbers(info) ? Qt::AlignRight : Qt::AlignLeft));
 }
 

@@ -196,7 +196,7 @@ void LayerView::drawRow(QPainter* painter, const QStyleOptionViewItem& option,
   if (!model_.isKept(model_.rowAt(index))) return;
   int left = 0;
   for (int column = 0; column < static_cast<int>(Column::Suggested); ++column) left += columnWidth(column);
-  const QRect rest = whole.adjusted(left - header()->offset() + 4, 0, -4, 0);
+  const QRect rest = whole.adjusted(left - header()->offset() + 14, 0, -4, 0);
   const QString reason = model_.cellAt(index.siblingAtColumn(static_cast<int>(Column::Suggested))).text;
   painter->setPen(palette().color(QPalette::PlaceholderText));
   painter->drawText(rest, Qt::AlignVCenter, fontMetrics().elidedText(reason, Qt::ElideRight, rest.width()));

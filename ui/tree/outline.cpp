@@ -14,10 +14,12 @@ std::string_view belowScope(std::string_view name, const std::vector<std::string
   for (const std::string& group : scope) {
     const size_t start = std::min(name.find_first_not_of(kSeparators), name.size());
     const size_t end = start + group.size();
-    const bool repeats = name.substr(start).starts_with(group) && end + 1 < name.size() &&
-                         kSeparators.find(name[end]) != std::string_view::npos;
-    if (!repeats) break;
-    name.remove_prefix(end + 1);
+    if (!name.substr(start).starts_with(group) || end + 1 >= name.size()) continue;
+    if (kSeparators.find(name[end]) != std::string_view::npos) {
+      name.remove_prefix(end + 1);
+    } else if (group.ends_with('_')) {  // as inlining writes its prefixes
+      name.remove_prefix(end);
+    }
   }
   return name;
 }
@@ -28,10 +30,11 @@ void mergeLoneMembers(Row& group, const Model& model) {
       Row* lone = member->members.front();
       if (lone->isGroup()) {
         lone->label = member->label + "/" + lone->label;
-      } else if (const QString name = shown(model.layers[lone->layer].id.name); name != lone->label) {
-        lone->label = member->label + "." + lone->label;
-      } else if (!name.contains(member->label)) {
-        lone->label = member->label + " · " + name;
+      } else if (const QString joined = member->label + "." + lone->label;
+                 shown(model.layers[lone->layer].id.name).endsWith(joined)) {
+        lone->label = joined;
+      } else if (!lone->label.contains(member->label)) {
+        lone->label = member->label + " · " + lone->label;
       }
       member = lone;
     }

@@ -1,6 +1,8 @@
 #include "ui/widgets/theme.h"
 
 #include <QApplication>
+#include <QProxyStyle>
+#include <QStyleOption>
 #include <QToolTip>
 #include <array>
 
@@ -51,6 +53,41 @@ bool isDark(const QPalette& palette) {
   return palette.color(QPalette::Window).lightness() < 128;
 }
 
+class CalmFusion : public QProxyStyle {
+ public:
+  CalmFusion() : QProxyStyle("Fusion") {}
+
+  int styleHint(StyleHint hint, const QStyleOption* option, const QWidget* widget,
+                QStyleHintReturn* extra) const override {
+    return hint == SH_DialogButtonBox_ButtonsHaveIcons ? 0
+                                                       : QProxyStyle::styleHint(hint, option, widget, extra);
+  }
+
+  // Fusion outlines these in a shade of the window's colour, which is lost on a dark one.
+  void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter,
+                     const QWidget* widget) const override {
+    const auto* button = qstyleoption_cast<const QStyleOptionButton*>(option);
+    if (!button || !isDark(option->palette) ||
+        (element != PE_IndicatorCheckBox && element != PE_IndicatorRadioButton)) {
+      QProxyStyle::drawPrimitive(element, option, painter, widget);
+      return;
+    }
+    QStyleOptionButton outlined = *button;
+    outlined.palette.setColor(QPalette::Window, colourOf(Ink::Faint, option->palette));
+    QProxyStyle::drawPrimitive(element, &outlined, painter, widget);
+  }
+
+  int pixelMetric(PixelMetric metric, const QStyleOption* option, const QWidget* widget) const override {
+    return metric == PM_HeaderMargin ? 4 : QProxyStyle::pixelMetric(metric, option, widget);
+  }
+
+  QSize sizeFromContents(ContentsType type, const QStyleOption* option, const QSize& size,
+                         const QWidget* widget) const override {
+    return QProxyStyle::sizeFromContents(type, option, size, widget) +
+           (type == CT_ItemViewItem ? QSize(14, 3) : QSize(0, 0));
+  }
+};
+
 QColor pick(const Shades& shades, bool dark) {
   return QColor(dark ? shades.dark : shades.light);
 }
@@ -61,7 +98,7 @@ void applyTheme(Theme theme) {
   // Once our own palette is set, the desktop's can no longer be asked for.
   static const bool kDesktopIsDark = [] {
     const bool dark = isDark(QApplication::palette());
-    QApplication::setStyle("Fusion");
+    QApplication::setStyle(new CalmFusion);
     return dark;
   }();
   const bool dark = theme == Theme::System ? kDesktopIsDark : theme == Theme::Dark;

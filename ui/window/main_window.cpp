@@ -107,7 +107,7 @@ void MainWindow::updateTitle() {
     return;
   }
   const QString plan = document_.planPath().empty() ? "" : ", " + inTitle(document_.planPath());
-  setWindowTitle(inTitle(document_.model().path) + plan + " [*]– Quantscope");
+  setWindowTitle(inTitle(document_.model().path) + plan + "[*] – Quantscope");
   setWindowModified(document_.isModified());
 }
 
