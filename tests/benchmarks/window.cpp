@@ -1,0 +1,161 @@
+// Times the real window: window [MODEL [SAMPLES]]. Without a display it draws offscreen.
+
+#include <fmt/format.h>
+
+#include <QApplication>
+#include <QElapsedTimer>
+#include <QLineEdit>
+#include <QScrollBar>
+#include <QTemporaryDir>
+#include <QTreeView>
+#include <algorithm>
+#include <numeric>
+
+#include "ui/document/edits.h"
+#include "ui/document/exports.h"
+#include "ui/document/focus.h"
+#include "ui/widgets/plain_text.h"
+#include "ui/window/main_window.h"
+
+using namespace quantscope;
+
+namespace {
+
+constexpr size_t kMostEdits = 24;
+constexpr int kScrollSteps = 50;
+
+double millisecondsOf(const QElapsedTimer& clock) {
+  return static_cast<double>(clock.nsecsElapsed()) / 1e6;
+}
+
+void waitUntil(const std::function<bool()>& condition) {
+  while (!condition()) QApplication::processEvents(QEventLoop::WaitForMoreEvents);
+}
+
+// Finds the longest gap between the ticks of a timer that wants to fire every millisecond.
+class StallWatch {
+ public:
+  StallWatch() {
+    timer_.setTimerType(Qt::PreciseTimer);
+    QObject::connect(&timer_, &QTimer::timeout, [this] { tick(); });
+    timer_.start(1);
+    sinceTick_.start();
+  }
+
+  void report(std::string_view phase) {
+    tick();
+    fmt::print("{:<42}{:>22.1f} ms\n", fmt::format("Longest stall, {}", phase), std::exchange(longest_, 0));
+  }
+
+ private:
+  void tick() {
+    longest_ = std::max(longest_, millisecondsOf(sinceTick_));
+    sinceTick_.start();
+  }
+
+  QTimer timer_;
+  QElapsedTimer sinceTick_;
+  double longest_ = 0;
+};
+
+void report(std::string_view what, std::vector<double> times) {
+  if (times.empty()) return;
+  std::ranges::sort(times);
+  fmt::print("{:<42}median {:>6.1f}, worst {:>6.1f} ms\n", what, times[times.size() / 2], times.back());
+}
+
+// The long jobs that follow an edit are left running, as they would be under a user's next edit.
+void waitForFigures(Document& document) {
+  waitUntil([&] {
+    return std::ranges::none_of(std::array{JobKind::Open, JobKind::Review, JobKind::Measure},
+                                [&](JobKind kind) { return document.jobs().isRunning(kind); });
+  });
+}
+
+void timeEdits(Document& document) {
+  std::vector<size_t> all(document.model().layers.size());
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<size_t> layers = quantizableAmong(document.model(), all);
+  const Measurements& figures = document.measurements();
+  std::vector<double> toWeightError;
+  std::vector<double> toOutputError;
+  for (size_t index = 0; index < layers.size(); index += (layers.size() - 1) / kMostEdits + 1) {
+    document.focus().reveal({layers[index]});
+    waitUntil([&] { return !document.jobs().isRunning(JobKind::Formats); });
+    QElapsedTimer clock;
+    clock.start();
+    setFormat(document, document.focus().selection(), Format::Int4);
+    const auto hasEnded = [&] { return !document.jobs().isRunning(JobKind::Measure); };
+    waitUntil([&] { return figures.estimate().isFor(document.sharedPlan()) || hasEnded(); });
+    toWeightError.push_back(millisecondsOf(clock));
+    waitUntil([&] { return figures.preview().isFor(document.sharedPlan()) || hasEnded(); });
+    toOutputError.push_back(millisecondsOf(clock));
+    waitForFigures(document);
+  }
+  report("Edit to weight error", toWeightError);
+  report("Edit to first output error", toOutputError);
+}
+
+double timeWithRepaint(QWidget& widget, const std::function<void()>& act) {
+  QElapsedTimer clock;
+  clock.start();
+  act();
+  widget.repaint();
+  return millisecondsOf(clock);
+}
+
+void timeTree(Document& document, const MainWindow& window) {
+  const auto views = window.findChildren<QTreeView*>();
+  QTreeView& tree = **std::ranges::find(views, "Layers", &QWidget::accessibleName);
+  QScrollBar& bar = *tree.verticalScrollBar();
+  std::vector<double> times;
+  for (int step = 0; step <= kScrollSteps; ++step)
+    times.push_back(
+        timeWithRepaint(*tree.viewport(), [&] { bar.setValue(bar.maximum() * step / kScrollSteps); }));
+  report("Scroll and repaint", std::exchange(times, {}));
+
+  auto* filter = window.findChild<QLineEdit*>("filter");
+  const QString name = shown(document.model().layers.back().id.name);
+  for (qsizetype length = name.size(); length >= 0; --length)
+    times.push_back(timeWithRepaint(*tree.viewport(), [&] { filter->setText(name.left(length)); }));
+  report("Filter keystroke and repaint", times);
+  const auto editAll = [&] { setFormat(document, document.focus().selection(), Format::Int6); };
+  report("Select all, edit all", {timeWithRepaint(*tree.viewport(), [&] { tree.selectAll(); }),
+                                  timeWithRepaint(*tree.viewport(), editAll)});
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (qEnvironmentVariableIsEmpty("DISPLAY") && qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY"))
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+  const QApplication application(argc, argv);
+  const QTemporaryDir scratch;
+  Document document;
+  MainWindow window(document, scratch.path());
+  window.setWindowState(Qt::WindowNoState);
+  window.resize(1366, 768);
+  window.show();
+  QApplication::processEvents();
+  QObject::connect(&document, &Document::noticed, [](const Notice& notice) {
+    if (notice.severity == Notice::Severity::Error) fmt::print(stderr, "{}\n", notice.text);
+  });
+
+  StallWatch stalls;
+  QElapsedTimer clock;
+  clock.start();
+  document.open(argc > 1 ? OpenRequest{argv[1], {}, {argc > 2 ? argv[2] : ""}} : bundledSample());
+  waitUntil([&] { return !document.jobs().isRunning(JobKind::Open); });
+  if (!document.isOpen() || document.model().layers.empty()) return 2;
+  fmt::print("{}: {} nodes, {} float tensors\n", document.model().path.string(), document.model().nodeCount,
+             document.model().layers.size());
+  fmt::print("{:<42}{:>22.1f} ms\n", "Open to tree", millisecondsOf(clock));
+  waitForFigures(document);
+  stalls.report("opening");
+  timeEdits(document);
+  stalls.report("editing");
+  document.exports().writeModel(toPath(scratch.filePath("quantized.onnx")));
+  waitUntil([&] { return !document.jobs().isRunning(JobKind::Export); });
+  stalls.report("exporting");
+  timeTree(document, window);
+}
