@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <semaphore.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -69,20 +70,20 @@ ProgressBar& progressBar() {
   return bar;
 }
 
+// A handler may run on any thread, a library's too, and may do no more than post a semaphore.
 std::stop_token stopOnSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  static sem_t requests;
+  sem_init(&requests, 0, 0);
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { sem_post(&requests); });
   const std::stop_source source;
-  std::thread([signals, source] {
-    int received = 0;
-    sigwait(&signals, &received);
+  std::thread([source] {
+    const auto awaitRequest = [] {
+      while (sem_wait(&requests) != 0) continue;
+    };
+    awaitRequest();
     source.request_stop();
     // Whoever insists gets out at once, but `timeout` and others send one request twice.
-    const Clock::time_point patience = Clock::now() + 1s;
-    while (sigwait(&signals, &received) == 0 && Clock::now() < patience) continue;
+    for (const Clock::time_point patience = Clock::now() + 1s; Clock::now() < patience;) awaitRequest();
     std::_Exit(static_cast<int>(Status::Interrupted));
   }).detach();
   return source.get_token();

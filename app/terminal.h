@@ -8,8 +8,7 @@
 // Results go to standard output; the progress bar and messages go to standard error.
 namespace quantscope::cli {
 
-// Draws a bar while standard error is a terminal, and stops at Ctrl+C or SIGTERM. Call it before any
-// other thread starts, so that all of them leave those signals to it.
+// Draws a bar while standard error is a terminal, and stops at Ctrl+C or SIGTERM. Call it once.
 Progress terminalProgress();
 
 // Writes the text as it is. Throws Error if that fails.

@@ -150,7 +150,7 @@ FigureTable statisticsTable(const Model& model, std::span<const LayerReview> rev
   rows.add("Suggested", Text, [&](size_t i) { return describe(reviews[i].suggestion.scheme); });
   rows.add("Weight SQNR", Number, [&](size_t i) {
     const Suggestion& suggestion = reviews[i].suggestion;
-    return suggestion.scheme.format == Format::Float ? "" : formatDecibels(suggestion.sqnrDb);
+    return suggestion.scheme.format == Format::Float ? "" : decibelsOrBlank(suggestion.sqnrDb);
   });
   return rows.table;
 }

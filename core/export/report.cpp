@@ -52,6 +52,7 @@ void informSuggestions(Report& report) {
     LayerReview& review = report.reviews[measured.layer];
     review.suggestion = suggestWithSensitivity(report.model->layers[measured.layer], review, measured.scheme,
                                                measured.outputSqnrDb);
+    review.suggestion.scheme.activations = Activations::Float;  // it speaks only of weights
   }
 }
 

@@ -226,7 +226,8 @@ class ExportTest : public QObject {
     std::vector<float> ramp(256);
     for (size_t i = 0; i < ramp.size(); ++i) ramp[i] = static_cast<float>(i) - 55.5F;
     const auto model = test::makeModel(
-        R"(g (float[1,16] x) => (float[1,16] y) { t = MatMul(x, "=a,\"b\"") y = Add(t, bias) })",
+        // NOLINTNEXTLINE(modernize-raw-string-literal): moc cannot read this as a raw string.
+        "g (float[1,16] x) => (float[1,16] y) { t = MatMul(x, \"=a,\\\"b\\\"\") y = Add(t, bias) }",
         {{"=a,\"b\"", Tensor::of(ElementType::Float32, {16, 16}, ramp)}, {"bias", test::randomTensor({16})}});
     const std::string csv =
         reportToCsv(buildReport(onSyntheticInputs(model), {}, {}, {}, ReportDepth::Activations));

@@ -59,7 +59,8 @@ class ReportTest : public QObject {
     const auto model = readModel(test::sampleFile("fashion_mnist.onnx"));
     const Workspace workspace(model,
                               openData({.samples = test::sampleFile("calibration.npz")}, model->inputs));
-    const Plan plan = planForTarget("server");
+    Plan plan = planForTarget("server");
+    plan.defaults.reducedRange = true;  // the same result with and without VNNI
     const Findings findings{exportModel(workspace, plan, folder_ / "out.onnx", true).verdict,
                             measureSensitivity(workspace, plan, SensitivityMode::Alone),
                             {{.label = "4 bits", .bytes = 100'000, .sqnrDb = 20}}};
@@ -100,7 +101,7 @@ class ReportTest : public QObject {
       QVERIFY(pages[i].contains(QString("Page %1 of %2").arg(i + 1).arg(pages.size())));
       if (!pages[i].contains("MatMul 12×12")) continue;
       QVERIFY(pages[i].contains("Layer Op Shape"));
-      tables += pages[i];
+      tables += pages[i].section("The layers that matter most", 0, 0);
     }
     for (int i = 0; i < 150; ++i)
       QCOMPARE(tables.count(QString("end%1x").arg(i)), 2);  // layers and statistics

@@ -118,6 +118,16 @@ void drawPlans(QPainter& painter, const QRectF& area, std::vector<FrontierPoint>
   }
 }
 
+// Few values in many bins show noise in place of a shape.
+Histogram coarsened(Histogram histogram, int64_t values) {
+  std::vector<int64_t>& counts = histogram.counts;
+  while (counts.size() > 32 && counts.size() % 2 == 0 && values < 40 * std::ssize(counts)) {
+    for (size_t bin = 0; bin < counts.size() / 2; ++bin) counts[bin] = counts[2 * bin] + counts[2 * bin + 1];
+    counts.resize(counts.size() / 2);
+  }
+  return histogram;
+}
+
 // The left edge of a bin.
 double edgeOf(const Histogram& histogram, size_t bin) {
   return std::lerp(double{histogram.range.low}, double{histogram.range.high},
@@ -133,11 +143,14 @@ std::vector<QPointF> outlineOf(const Histogram& histogram) {
   return outline;
 }
 
-void drawHistogram(QPainter& painter, const QRectF& area, const LayerRow& row, const LayerDetail& detail) {
+void drawHistogram(QPainter& painter, const QRectF& area, const LayerRow& row, int64_t number,
+                   LayerDetail detail) {
+  detail.original = coarsened(detail.original, row.layer->source.size());
+  detail.quantized = coarsened(detail.quantized, row.layer->source.size());
   const Series original{detail.differsFromStored ? "Prepared" : "Original", kInk, Mark::Line};
   const Series quantized{"Quantized", kSky, Mark::Bar};
   const Series clip{"Clip", kOrange, Mark::Dashes};
-  std::string figures = fmt::format("{}: weights {}", nameOf(row.estimate->scheme.format),
+  std::string figures = fmt::format("#{}, {}: weights {}", number, nameOf(row.estimate->scheme.format),
                                     formatDecibels(row.estimate->error.sqnrDb()));
   if (row.output) figures += ", layer output " + formatDecibels(row.output->sqnrDb());
   if (detail.clippedShare >= 0.0005) figures += ", " + formatPercent(detail.clippedShare) + " clipped";
@@ -272,7 +285,9 @@ void addHistograms(Pages& pages, const Report& report) {
     pages.place(kHistogramHeight, [&report, rows, first](QPainter& painter, const QRectF& area) {
       QRectF half(area.left(), area.top() + 40, area.width() / 2 - 60, area.height() - 40);
       for (size_t i = first; i < std::min(first + 2, report.highlights.size()); ++i) {
-        drawHistogram(painter, half, rows[report.highlights[i].layer], report.highlights[i].detail);
+        const auto row = rows.begin() + report.highlights[i].layer;
+        const int64_t number = std::ranges::count_if(rows.begin(), row + 1, &LayerRow::isWeight);
+        drawHistogram(painter, half, *row, number, report.highlights[i].detail);
         half.moveRight(area.right());
       }
     });

@@ -6,6 +6,20 @@
 #include "ui/report/sections.h"
 
 namespace quantscope::pdf {
+namespace {
+
+// Nobody reads statistics by the thousand on paper.
+void addStatisticsTable(Pages& pages, const std::string& title, const std::string& introduction,
+                        const FigureTable& table) {
+  constexpr size_t kMostRows = 300;
+  if (table.rowCount() <= kMostRows) {
+    addTableSection(pages, title, introduction, table);
+  } else {
+    pages.heading(title, fmt::format("The CSV report has them for all {} layers.", table.rowCount()), 0);
+  }
+}
+
+}  // namespace
 
 void addOutputs(Pages& pages, const Report& report) {
   const Samples& samples = *report.data.evaluation;
@@ -65,7 +79,7 @@ void addLayerTable(Pages& pages, const Report& report) {
 }
 
 void addStatistics(Pages& pages, const Report& report) {
-  addTableSection(
+  addStatisticsTable(
       pages, "Weight statistics",
       "Of the tensors as stored, with the scheme that suits each and the weight SQNR that it would give.",
       statisticsTable(*report.model, report.reviews));
@@ -73,10 +87,10 @@ void addStatistics(Pages& pages, const Report& report) {
 
 void addActivations(Pages& pages, const Report& report) {
   const Samples& samples = *report.data.calibration;
-  addTableSection(pages, "Activation statistics",
-                  fmt::format("What each layer's input held in the float model, over {}.",
-                              countedSamples(samples.count(), samples.synthetic)),
-                  activationTable(*report.model, report.activations));
+  addStatisticsTable(pages, "Activation statistics",
+                     fmt::format("What each layer's input held in the float model, over {}.",
+                                 countedSamples(samples.count(), samples.synthetic)),
+                     activationTable(*report.model, report.activations));
 }
 
 void addGlossary(Pages& pages, const Report&) {

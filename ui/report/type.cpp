@@ -9,7 +9,20 @@
 namespace quantscope::pdf {
 namespace {
 
-QStringList breakIntoLines(const QString& text, const QFont& font, double width) {
+constexpr QChar kMayBreak(0x200b);
+
+// Names have no spaces, so they may also break between their parts.
+QString withBreaksInNames(const QString& text) {
+  QString result;
+  for (qsizetype i = 0; i < text.size(); ++i) {
+    if (i > 0 && (text[i - 1] == '_' || text[i - 1] == '.') && text[i].isLetter()) result += kMayBreak;
+    result += text[i];
+  }
+  return result;
+}
+
+QStringList breakIntoLines(const QString& whole, const QFont& font, double width) {
+  const QString text = withBreaksInNames(whole);
   QTextLayout layout(text, font);
   QTextOption option;
   option.setWrapMode(QTextOption::WrapAtWordBoundaryOrAnywhere);
@@ -18,7 +31,7 @@ QStringList breakIntoLines(const QString& text, const QFont& font, double width)
   QStringList lines;
   for (QTextLine line = layout.createLine(); line.isValid(); line = layout.createLine()) {
     line.setLineWidth(width);
-    lines.push_back(text.mid(line.textStart(), line.textLength()).trimmed());
+    lines.push_back(text.mid(line.textStart(), line.textLength()).remove(kMayBreak).trimmed());
   }
   layout.endLayout();
   return lines;
