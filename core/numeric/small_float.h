@@ -40,7 +40,7 @@ struct SmallFloat {
 
   float decode(uint32_t code) const {
     const uint32_t size = code & ((1U << (bits() - 1)) - 1);
-    float value = std::bit_cast<float>((size << droppedBits()) + rebias());
+    auto value = std::bit_cast<float>((size << droppedBits()) + rebias());
     if (size >> mantissaBits == 0) {
       value = std::bit_cast<float>(std::bit_cast<uint32_t>(subnormalAnchor()) + size) - subnormalAnchor();
     } else if (size > largestCode()) {
