@@ -18,6 +18,7 @@ constexpr double kDecibelsPerBit = 6.02;
 
 // Weight SQNR: a bell curve gives about 21 dB at 4 bits in blocks, and 41 dB at 8.
 constexpr double kGoodAtFourBitsDb = 20;
+constexpr double kGoodAtEightBitsDb = 33;
 constexpr double kPoorAtEightBitsDb = 30;
 constexpr int64_t kLargeLayer = 1 << 15;
 
@@ -105,12 +106,17 @@ std::vector<Scheme> eightBitCandidates(const Traits& traits, const ChannelLayout
   const Format format = traits.oneSided ? Format::UInt8 : Format::Int8;
   if (traits.oneSided) candidates.push_back({.format = format});
   if (traits.outliers) candidates.push_back({.format = format, .range = kClipped});
-  if (traits.outliers && hasRoomForBlocks(layout))
-    candidates.push_back({.format = format, .granularity = kBlocks});
   if (traits.evenChannels && layout.outer * layout.inner < 32) {
     candidates.push_back({.format = format, .granularity = {Granularity::Kind::Tensor}});
   }
   return candidates;
+}
+
+Trial bestAtEightBits(const Excerpt& excerpt, const Traits& traits) {
+  Trial best = bestOf(excerpt, eightBitCandidates(traits, excerpt.layout));
+  // Integer kernels take no blocks, so these are only for layers that need them.
+  if (best.sqnrDb >= kGoodAtEightBitsDb || !hasRoomForBlocks(excerpt.layout)) return best;
+  return bestOf(excerpt, {best.scheme, {.format = best.scheme.format, .granularity = kBlocks}});
 }
 
 std::vector<Scheme> fourBitCandidates(const Traits& traits, const ChannelLayout& layout) {
@@ -172,7 +178,7 @@ void suggest(const Layer& layer, const Tensor& values, LayerReview& review) {
   const Traits traits(review.statistics);
   const Excerpt excerpt = excerptOf(values, layer.layout);
   const Trial four = bestOf(excerpt, fourBitCandidates(traits, layer.layout));
-  const Trial eight = bestOf(excerpt, eightBitCandidates(traits, layer.layout));
+  const Trial eight = bestAtEightBits(excerpt, traits);
   const Trial wide = bitsOf(layer.source.type) > 16 ? bestOf(excerpt, sixteenBitCandidates(review.statistics))
                                                     : measure(excerpt, {.format = Format::Float});
   for (const Trial& trial : {four, eight, wide}) {

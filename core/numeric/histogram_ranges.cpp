@@ -105,8 +105,8 @@ Interval leastErrorRange(const Cumulative& histogram, int levels, bool symmetric
   // Tries clip(limit) for falling limits, until the error has clearly turned.
   const auto descend = [&](double limit, const auto& clip) {
     double leastHere = std::numeric_limits<double>::infinity();
-    for (int step = 0; step < kSteps && limit > 0; ++step, limit *= kRatio) {
-      const Interval candidate = clip(limited(whole, limit));
+    for (int step = 0; step < kSteps && limit > 0; ++step) {
+      const Interval candidate = clip(limited(whole, limit * std::pow(kRatio, step)));
       const double error = expectedError(histogram, candidate, stepOf(candidate, levels, symmetric));
       if (error > 2 * leastHere) return;
       leastHere = std::min(leastHere, error);

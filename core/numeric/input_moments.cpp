@@ -81,8 +81,8 @@ MomentFactor factorizeBlock(Block block) {
   std::iota(factor.inputs.begin(), factor.inputs.end(), 0);
   std::ranges::sort(factor.inputs, {}, [&](int64_t i) { return std::pair(block.at(i, i), i); });
   // Rounding can leave singular moments slightly indefinite. At worst, only the damping remains.
-  for (double strength = 1; !tryToFactorize(block, strength, factor); strength *= 10) {
-    if (strength > 1e6) block.unit = 0;
+  for (int attempt = 0; !tryToFactorize(block, std::pow(10, attempt), factor); ++attempt) {
+    if (attempt > 6) block.unit = 0;
   }
   for (int64_t& input : factor.inputs) input += block.firstInput;
   return factor;

@@ -89,7 +89,7 @@ std::vector<Interval> tileRanges(std::span<const float> values, const Tiling& an
                  });
     }
     const std::scoped_lock lock(merging);
-    std::transform(found.begin(), found.end(), &ranges[firstTile], &ranges[firstTile], hull);
+    std::ranges::transform(found, std::span(ranges).subspan(firstTile), &ranges[firstTile], hull);
   });
   return ranges;
 }

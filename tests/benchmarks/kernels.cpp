@@ -60,6 +60,10 @@ double plainReadSeconds(int64_t bytes) {
   });
 }
 
+double quantizingSeconds(std::span<const float> values, const Tiling& tiling, const GridSettings& settings) {
+  return bestSeconds([&] { quantize(values, chooseGrid(values, tiling, settings)); });
+}
+
 void measureKernels() {
   using Kind = Granularity::Kind;
   const Tensor weights = heavyTailed(kRows * kColumns);
@@ -85,8 +89,7 @@ void measureKernels() {
   for (const auto& [scheme, settings] :
        {std::pair("int8 min-max", GridSettings{}), std::pair("int4 mse", fourBits)}) {
     for (const auto& [name, tiling] : tilings) {
-      print(fmt::format("{}, {}", scheme, name),
-            bestSeconds([&] { quantize(values, chooseGrid(values, tiling, settings)); }));
+      print(fmt::format("{}, {}", scheme, name), quantizingSeconds(values, tiling, settings));
     }
   }
 

@@ -130,7 +130,7 @@ class GptqTest : public QObject {
              {Granularity{Kind::Tensor}, {Kind::Channel}, {Kind::Block, 16}}) {
           const GridSettings settings{
               .format = info.format, .symmetric = !info.isUnsigned(), .preferHalfScales = true};
-          QVERIFY2(product.errorRatio(settings, granularity) <= 1.001, info.name.data());
+          QVERIFY2(product.errorRatio(settings, granularity) <= 1.001, std::string(info.name).c_str());
         }
       }
     }

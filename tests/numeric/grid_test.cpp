@@ -45,7 +45,7 @@ void forEachFormatAndTiling(const Check& check) {
           .format = info.format, .symmetric = seed % 3 != 0, .preferHalfScales = seed % 5 < 2};
       check(heavyTailed(tiling.rows * tiling.columns, seed), tiling, settings);
       QVERIFY2(!QTest::currentTestFailed(),
-               qPrintable(QString("%1, seed %2").arg(info.name.data()).arg(seed)));
+               qPrintable(QString("%1, seed %2").arg(std::string(info.name).c_str()).arg(seed)));
     }
   }
 }
@@ -134,7 +134,8 @@ class GridTest : public QObject {
         least =
             std::min(least, quantize(values, gridFor({-limit, limit}, whole(values), {format})).error.noise);
       }
-      QVERIFY2(noiseOf(values, {.format = format, .range = kMse}) < 1.03 * least, infoOf(format).name.data());
+      QVERIFY2(noiseOf(values, {.format = format, .range = kMse}) < 1.03 * least,
+               std::string(infoOf(format).name).c_str());
     }
   }
 
@@ -184,9 +185,9 @@ class GridTest : public QObject {
         const Tensor restored = roundTrip(values, grid);
         QVERIFY2(
             std::ranges::all_of(grid.scales, [](float scale) { return scale > 0 && std::isnormal(scale); }),
-            info.name.data());
+            std::string(info.name).c_str());
         QVERIFY2(std::ranges::all_of(restored.floats(), [](float value) { return std::isfinite(value); }),
-                 info.name.data());
+                 std::string(info.name).c_str());
         QVERIFY(info.format == Format::Binary ? std::abs(restored.floats()[0]) < 1e-37
                                               : restored.floats()[0] == 0);
       }

@@ -22,7 +22,7 @@ void forEachTargetAndLength(const Check& check) {
     for (int length = 1; length <= kLongest; ++length) {
       check(*simd, heavyTailed(length, length));
       QVERIFY2(!QTest::currentTestFailed(),
-               qPrintable(QString("%1, %2 values").arg(simd->name.data()).arg(length)));
+               qPrintable(QString("%1, %2 values").arg(std::string(simd->name).c_str()).arg(length)));
     }
   }
 }
@@ -91,7 +91,7 @@ class KernelsTest : public QObject {
     for (const Kernels* simd : simdKernels()) {
       for (const Coder& coder : allCoders()) {
         QVERIFY2(encodeWith(*simd, coder, values, {}) == encodeWith(scalarKernels(), coder, values, {}),
-                 simd->name.data());
+                 std::string(simd->name).c_str());
       }
     }
   }
@@ -196,7 +196,7 @@ class KernelsTest : public QObject {
     QCOMPARE(formatTable().size(), 18);
     for (const FormatInfo& info : formatTable()) {
       QCOMPARE(&infoOf(info.format), &info);
-      QVERIFY(findFormat(QString(info.name.data()).toUpper().toStdString()) == info.format);
+      QVERIFY(findFormat(QString(std::string(info.name).c_str()).toUpper().toStdString()) == info.format);
       QVERIFY(std::ranges::is_sorted(info.codebook));
     }
     QVERIFY(!findFormat("int7"));

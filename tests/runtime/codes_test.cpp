@@ -81,7 +81,7 @@ class CodesTest : public QObject {
     QTest::addColumn<Format>("format");
     for (const FormatInfo& info : formatTable()) {
       if (info.hasScale() && info.nativeType != ElementType::Undefined)
-        QTest::newRow(info.name.data()) << info.format;
+        QTest::newRow(std::string(info.name).c_str()) << info.format;
     }
   }
 
