@@ -68,8 +68,8 @@ struct Scope {
                     printable(name)));
   }
 
-  void define(const std::string& name, std::string newName) {
-    if (values.try_emplace(name, std::move(newName)).second) return;
+  void define(const std::string& name, const std::string& newName) {
+    if (values.try_emplace(name, newName).second) return;
     throw InputError(fmt::format("The value \"{}\" is defined twice in one graph. Export the model again.",
                                  printable(name)));
   }

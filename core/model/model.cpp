@@ -119,9 +119,8 @@ void dropWeightsFromInputs(onnx::GraphProto& graph, const std::vector<Layer>& la
     if (layer.quantizable) weights.insert(layer.value);
   }
   auto& inputs = *graph.mutable_input();
-  inputs.erase(std::remove_if(inputs.begin(), inputs.end(),
-                              [&](const auto& input) { return weights.contains(input.name()); }),
-               inputs.end());
+  const auto isWeight = [&](const auto& input) { return weights.contains(input.name()); };
+  inputs.erase(std::ranges::remove_if(inputs, isWeight).begin(), inputs.end());
 }
 
 Port checkedPort(const onnx::ValueInfoProto& declaration) {

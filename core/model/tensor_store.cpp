@@ -32,7 +32,7 @@ int64_t numberEntry(const onnx::TensorProto& tensor, std::string_view key) {
   if (!text) return 0;
   if (const int64_t number = parseNumber<int64_t>(*text).value_or(-1); number >= 0) return number;
   throw InputError(
-      fmt::format("The external data of tensor \"{}\" has the invalid {} \"{}\". Export the model again.",
+      fmt::format(R"(The external data of tensor "{}" has the invalid {} "{}". Export the model again.)",
                   printable(tensor.name()), key, printable(*text)));
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 template <class Field, class Predicate>
 void eraseIf(Field& field, const Predicate& unwanted) {
-  field.erase(std::remove_if(field.begin(), field.end(), unwanted), field.end());
+  field.erase(std::ranges::remove_if(field, unwanted).begin(), field.end());
 }
 
 }  // namespace

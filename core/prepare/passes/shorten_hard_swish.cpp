@@ -53,7 +53,7 @@ void shortenHardSwish(GraphEditor& editor) {
   for (const onnx::NodeProto& node : editor.nodes()) {
     if (isOp(node, "Add")) shortenFrom(node, editor);
     if (isOp(node, "HardSwish") && hasInput(node, 0) && node.output_size() == 1) {
-      const std::string x = node.input(0);
+      const std::string& x = node.input(0);
       if (editor.portOf(x).type == ElementType::Float32) writeAsProduct(node, x, x, editor);
     }
   }
