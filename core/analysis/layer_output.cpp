@@ -111,13 +111,25 @@ class Prober {
       for (size_t i = 0; i < outputs.size(); ++i) {
         const Tensor& expected = sample.at(probe.slice.outputs[i]);
         if (!isFloat(expected.type()) || expected.shape() != outputs[i].shape()) continue;
-        error += measureError(toFloat32(expected).floats(), toFloat32(outputs[i]).floats());
+        const std::string& name = probe.slice.outputs[i];
+        error += measureError(asRead(name, expected).floats(), asRead(name, outputs[i]).floats());
       }
     }
     return error;
   }
 
  private:
+  // What an edge clips because no reader can tell is no error.
+  Tensor asRead(const std::string& value, const Tensor& tensor) const {
+    const auto edge = encoding_.sourceEdges.find(value);
+    if (edge == encoding_.sourceEdges.end()) return toFloat32(tensor);
+    const Interval relevant = edge->second->relevant;
+    Tensor clamped(ElementType::Float32, tensor.shape());
+    std::ranges::transform(tensor.floats(), clamped.fill<float>().begin(),
+                           [&](float x) { return std::clamp(x, relevant.low, relevant.high); });
+    return clamped;
+  }
+
   const Workspace& workspace_;
   const Samples& samples_;
   int64_t sampleCount_;

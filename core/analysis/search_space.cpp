@@ -24,8 +24,8 @@ double guessBytes(const Scheme& scheme, const PreparedLayer& layer) {
   const double perTile =
       format.hasScale() ? (gridSettingsOf(scheme).preferHalfScales ? 2 : 4) + !scheme.isSymmetric() : 0;
   // Roughly what the nodes that decode it take.
-  const double nodes = (format.nativeType == ElementType::Undefined ? 400 : 120) +
-                       (scheme.granularity.kind == Kind::Block ? 120 : 0);
+  const double nodes =
+      (format.bits == 4 || format.bits >= 8 ? 120 : 400) + (scheme.granularity.kind == Kind::Block ? 120 : 0);
   return static_cast<double>(storedBytes(grid)) + perTile * static_cast<double>(grid.tiling.tileCount()) +
          nodes;
 }

@@ -149,19 +149,12 @@ Losses outputErrors(const Problem& problem, const Tensor& rounded) {
   return problem.moments.meanSquareShift(change.floats(), problem.layout);
 }
 
-}  // namespace
-
-Rounded roundWithCompensation(std::span<const float> values, const ChannelLayout& layout,
-                              const Tiling& tiling, const GridSettings& settings, const InputMoments& moments,
-                              const Progress& progress) {
-  const Grid plain = chooseGrid(values, tiling, settings);
+// Channel by channel, the better of nearest rounding on one grid and compensation on the other.
+Rounded betterOf(const Problem& problem, const Grid& plain, const Grid& searched) {
+  const std::span<const float> values = problem.values;
+  const ChannelLayout& layout = problem.layout;
+  const std::vector<int64_t> owners = tileOwners(layout, plain.tiling);
   const Quantized nearest = quantize(values, plain);
-  if (values.empty() || !infoOf(settings.format).hasScale()) return {plain, nearest};
-
-  const Problem problem{values, layout, moments, progress};
-  const std::vector<int64_t> owners = tileOwners(layout, tiling);
-  const std::vector<Grid> trials = gridsAround(weightedGrid(problem, tiling, settings), moments.width());
-  const Grid searched = combine(trials, chooseOptions(tryGrids(problem, trials), owners.empty()), owners);
   const Tensor compensated = compensate(problem, searched);
 
   // Compensation is greedy and works on damped moments, so now and then nearest rounding is better.
@@ -177,6 +170,26 @@ Rounded roundWithCompensation(std::span<const float> values, const ChannelLayout
   Grid grid = combine(std::array{plain, searched}, chosen, owners);
   Quantized quantized{quantize(to, grid).codes, measureError(values, to)};
   return {std::move(grid), std::move(quantized)};
+}
+
+}  // namespace
+
+Rounded roundWithCompensation(std::span<const float> values, const ChannelLayout& layout,
+                              const Tiling& tiling, const GridSettings& settings, const InputMoments& moments,
+                              const Progress& progress) {
+  const Grid plain = chooseGrid(values, tiling, settings);
+  if (values.empty() || !infoOf(settings.format).hasScale()) return {plain, quantize(values, plain)};
+
+  const Problem problem{values, layout, moments, progress};
+  const std::vector<int64_t> owners = tileOwners(layout, tiling);
+  const std::vector<Grid> trials = gridsAround(weightedGrid(problem, tiling, settings), moments.width());
+  return betterOf(problem, plain,
+                  combine(trials, chooseOptions(tryGrids(problem, trials), owners.empty()), owners));
+}
+
+Rounded compensateOnGrid(std::span<const float> values, const ChannelLayout& layout, const Grid& grid,
+                         const InputMoments& moments, const Progress& progress) {
+  return betterOf({values, layout, moments, progress}, grid, grid);
 }
 
 }  // namespace quantscope

@@ -20,4 +20,8 @@ Rounded roundWithCompensation(std::span<const float> values, const ChannelLayout
                               const Tiling& tiling, const GridSettings& settings, const InputMoments& moments,
                               const Progress& progress);
 
+// The same on a grid that is given.
+Rounded compensateOnGrid(std::span<const float> values, const ChannelLayout& layout, const Grid& grid,
+                         const InputMoments& moments, const Progress& progress);
+
 }  // namespace quantscope

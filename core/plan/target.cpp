@@ -17,7 +17,9 @@ constexpr Granularity kPerTensor{Granularity::Kind::Tensor};
 std::vector<Target> makeTargets() {
   using enum Format;
   return {
-      {.name = "portable", .description = "int8 weights behind DequantizeLinear, float activations"},
+      {.name = "portable",
+       .description = "int8 weights behind DequantizeLinear, float activations",
+       .equalize = true},
       {.name = "storage",
        .description = "Weights only, unpacked once at load: a small file at float speed",
        .weightForm = WeightForm::Folded},

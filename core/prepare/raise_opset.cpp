@@ -9,8 +9,7 @@
 #include "core/base/text.h"
 #include "core/prepare/node_upgrades.h"
 
-// onnx's own converter is not used: it takes quadratic time, loses metadata, and silently changes what
-// Resize and Hardmax compute.
+// onnx's own converter is not used: it loses metadata, and silently changes what Resize and Hardmax compute.
 namespace quantscope {
 namespace {
 

@@ -61,14 +61,14 @@ void makeIntegers(Encoding& encoding, LayerEncoding& layer, const std::vector<co
 
 }  // namespace
 
-void encodeBiases(Encoding& encoding, const Target& target, const WeightEncoder& encoder) {
+void encodeBiases(Encoding& encoding, const WeightEncoder& encoder) {
   for (size_t i = 0; i < encoding.layers.size(); ++i) {
     LayerEncoding& layer = encoding.layers[i];
     const bool integers =
         layer.scheme.isCalibrated() && layer.weight && layer.form == WeightForm::Dequantize &&
         infoOf(layer.scheme.format).coding == Coding::Integer && infoOf(layer.scheme.format).bits == 8 &&
         layer.scheme.granularity.kind != Granularity::Kind::Block && encoding.prepared->layers[i].dense &&
-        !target.floatBias;
+        !encoding.target->floatBias;
     if (!integers && !layer.equalized && layer.scheme.rounding != Rounding::Gptq) continue;
 
     std::vector<const Product*> ownBiases;

@@ -7,6 +7,6 @@ namespace quantscope {
 // Gives each product the bias that its encoding calls for: divided as its result is, less the mean
 // error of compensated rounding, and as int32 for an integer kernel. Weight scales are raised where
 // such a bias would overflow.
-void encodeBiases(Encoding& encoding, const Target& target, const WeightEncoder& encoder);
+void encodeBiases(Encoding& encoding, const WeightEncoder& encoder);
 
 }  // namespace quantscope

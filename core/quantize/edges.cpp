@@ -59,7 +59,7 @@ class Placer {
       : encoding_(encoding),
         model_(*encoding.prepared),
         plan_(plan),
-        target_(findTarget(plan.target)),
+        target_(*encoding.target),
         calibrator_(calibrator),
         calibration_(calibrator.calibration(progress)) {}
 
@@ -108,6 +108,7 @@ class Placer {
       while (origin->movedFrom) origin = origin->movedFrom;
       each->edge->affine = origin->edge->affine;
       each->edge->covered = origin->edge->covered;
+      each->edge->relevant = origin->edge->relevant;
       if (each->edge->atSource) encoding_.sourceEdges[each->edge->value] = each->edge;
     }
   }
@@ -237,7 +238,7 @@ class Placer {
     const auto highest = static_cast<int>(codeRangeOf(edge.type).high);
     const bool symmetric = target_.symmetricActivations;
     const Interval chosen = calibrator_.range(seen, draft.method, highest - lowest + 1, symmetric);
-    const Interval relevant = relevantRange(edge.value, model_.index);
+    const Interval relevant = edge.relevant = relevantRange(edge.value, model_.index);
     edge.covered = {std::clamp(chosen.low, relevant.low, relevant.high),
                     std::clamp(chosen.high, relevant.low, relevant.high)};
 

@@ -18,7 +18,8 @@ struct Edge {
   std::string value;
   Activations type = Activations::UInt8;
   Affine affine;
-  Interval covered;  // of the value's own range
+  Interval covered;   // of the value's own range
+  Interval relevant;  // its readers treat all values beyond an end alike
 
   // Quantized as it is made, for every reader; else only for the nodes that ask for this form.
   bool atSource = false;
@@ -61,6 +62,7 @@ struct LayerEncoding {
 // Every number that a plan leads to.
 struct Encoding {
   std::shared_ptr<const Model> model;
+  const Target* target = nullptr;
   std::shared_ptr<const PreparedModel> prepared;
   std::vector<LayerEncoding> layers;                    // one for each of Model::layers
   std::unordered_map<std::string, size_t> layerOf;      // by initializer, for those whose tensor changes

@@ -24,8 +24,9 @@ int opsetFor(Activations type) {
   return isWide(type) ? kBlockOpset : kPerChannelOpset;
 }
 
+// Not ONNX's 2-bit type: its opset lacks other kernels, and ONNX Runtime computes wrongly with it.
 bool canDequantize(const FormatInfo& format) {
-  return format.hasScale() && format.nativeType != ElementType::Undefined &&
+  return format.hasScale() && format.bits >= 4 && format.nativeType != ElementType::Undefined &&
          format.coding != Coding::Codebook;
 }
 

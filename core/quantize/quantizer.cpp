@@ -46,6 +46,19 @@ WeightScaling scalingOf(const Encoding& encoding, const PreparedLayer& layer) {
   return scaling;
 }
 
+std::optional<int64_t> pairedTapsOf(const LayerEncoding& layer, const PreparedLayer& prepared,
+                                    const Target& target) {
+  const Scheme& scheme = layer.scheme;
+  const bool onCpu =
+      target.formats.empty() && layer.form == WeightForm::Dequantize && layer.usesIntegerKernel();
+  if (!onCpu || scheme.format != Format::Int8 || !scheme.isSymmetric() || scheme.reducedRange)
+    return std::nullopt;
+  const Product& product = prepared.products.front();
+  // A depthwise kernel widens its operands before it multiplies them.
+  const bool depthwise = product.groups == prepared.layout.channels && product.taps == prepared.layout.inner;
+  return depthwise ? std::nullopt : std::optional(product.taps);
+}
+
 bool answerProblems(Encoding& encoding) {
   bool any = false;
   for (LayerEncoding& layer : encoding.layers) {
@@ -103,7 +116,7 @@ Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<c
 
 Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparation atLeast) const {
   const Preparation needed = preparationFor(plan, *model_);
-  Encoding encoding{.model = model_};
+  Encoding encoding{.model = model_, .target = &findTarget(plan.target)};
   encoding.prepared =
       preparer_.prepare({needed.fold || atLeast.fold, std::max(needed.opset, atLeast.opset)}, progress);
   const Samples& samples = calibrator_.samples();
@@ -117,7 +130,7 @@ Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparat
     if (hasEdges(encoding, plan)) placeEdges(encoding, plan, calibrator_, equalizer_, progress);
     encodeWeights(encoding, progress);
   } while (answerProblems(encoding));
-  encodeBiases(encoding, findTarget(plan.target), encoder_);
+  encodeBiases(encoding, encoder_);
 
   for (size_t i = 0; i < encoding.layers.size(); ++i) {
     const LayerEncoding& layer = encoding.layers[i];
@@ -147,8 +160,9 @@ std::vector<WeightRequest> Quantizer::requestWeights(Encoding& encoding) const {
     layer.equalized = !scaling.inputs.empty() || !scaling.outputs.empty();
     layer.values = scaledWeights(prepared.values, prepared.layout, scaling);
     if (layer.scheme.format == Format::Float) continue;
-    requests.push_back(
-        {i, layer.values, prepared.layout, layer.scheme, std::nullopt, std::move(scaling.inputs)});
+    requests.push_back({i, layer.values, prepared.layout, layer.scheme, std::nullopt,
+                        std::move(scaling.inputs), pairedTapsOf(layer, prepared, *encoding.target),
+                        std::ranges::all_of(prepared.products, &Product::biasNode)});
     if (layer.scheme.scaleGroup.empty() || !infoOf(layer.scheme.format).hasScale()) continue;
     const Interval own = encoder_.wholeRange(layer.values, layer.scheme).value_or(Interval{});
     Interval& all = shared[layer.scheme.scaleGroup];

@@ -40,6 +40,8 @@ class NodeRewriter {
     const auto found = encoding_.nodes.find(output);
     const NodeEncoding& change = found == encoding_.nodes.end() ? kUnchanged : found->second;
     connectInputs(node, change);
+    // Where shapes are fixed, the runtime would merge the two into a Gemm that has no integer kernel.
+    if (addsToIntegerMatMul(node)) node.set_op_type("Sum");
     if (change.dynamic) return weights_.at(node.input(1)).multiplyDynamically(writer_, node);
 
     if (isOp(node, "DequantizeLinear") ||
@@ -68,6 +70,17 @@ class NodeRewriter {
         onGrid_.contains(node.input(0)) && !isAlreadyQuantized(node)) {
       node.set_input(0, writer_.barrier(node.input(0)));
     }
+  }
+
+  bool addsToIntegerMatMul(const onnx::NodeProto& node) const {
+    if (!isOp(node, "Add") || !encoding_.target->formats.empty()) return false;
+    return std::ranges::any_of(node.input(), [&](const std::string& input) {
+      const onnx::NodeProto* producer = index_.producer(input);
+      if (!producer || !isOp(*producer, "MatMul")) return false;
+      const auto layer = encoding_.layerOf.find(producer->input(1));
+      return layer != encoding_.layerOf.end() && encoding_.layers[layer->second].scheme.isCalibrated() &&
+             encoding_.layers[layer->second].usesIntegerKernel();
+    });
   }
 
   bool hasDequantizedWeight(const onnx::NodeProto& node) const {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/memory.h"
+#include "core/quantize/saturation.h"
 
 namespace quantscope {
 namespace {
@@ -26,14 +27,16 @@ int64_t cachedBytes(const EncodedWeight& weight, bool holdsCodes) {
   return 1024 + (holdsCodes ? grid + weight.codes.byteSize() : 2 * grid);
 }
 
-void measureOutputs(EncodedWeight& weight, std::span<const float> values, const ChannelLayout& layout,
+void measureOutputs(EncodedWeight& weight, std::span<const float> values, const WeightRequest& request,
                     const InputMoments& moments) {
+  const ChannelLayout& layout = request.layout;
   Tensor change = dequantize(weight.codes.read(), weight.grid);
   std::ranges::transform(change.floats(), values, change.fill<float>().begin(), std::minus());
   weight.outputShift = moments.meanShift(change.floats(), layout);
   const std::vector<double> squares = moments.meanSquareShift(change.floats(), layout);
   for (size_t i = 0; i < squares.size(); ++i) {
-    weight.outputNoise += std::max(0.0, squares[i] - weight.outputShift[i] * weight.outputShift[i]);
+    const double corrected = request.hasBias ? weight.outputShift[i] : 0;
+    weight.outputNoise += std::max(0.0, squares[i] - corrected * corrected);
   }
 }
 
@@ -63,7 +66,7 @@ GridSettings gridSettingsOf(const Scheme& scheme) {
 int64_t storedBytes(const Grid& grid) {
   const FormatInfo& format = infoOf(grid.format);
   const auto codes = static_cast<double>(grid.tiling.rows * grid.tiling.columns);
-  const int zeroPointBits = format.nativeType == ElementType::Undefined ? 8 : bitsOf(format.nativeType);
+  const int zeroPointBits = format.bits == 4 ? 4 : bitsOf(format.codeType);
   return std::llround(std::ceil(codes * format.bits / 8)) +
          std::ssize(grid.scales) * (grid.halfScales ? 2 : 4) +
          (std::ssize(grid.zeroPoints) * zeroPointBits + 7) / 8;
@@ -96,9 +99,9 @@ TensorSource scaledWeights(const TensorSource& values, const ChannelLayout& layo
 
 Fingerprint WeightRequest::identity() const {
   const Interval shared = sharedRange.value_or(Interval{1, -1});
-  const Fingerprint key =
-      fingerprint(values.identity, identityOf(gridSettingsOf(scheme)), layout.channels, layout.inner,
-                  scheme.granularity.kind, scheme.granularity.blockSize, shared.low, shared.high);
+  const Fingerprint key = fingerprint(values.identity, identityOf(gridSettingsOf(scheme)), layout.channels,
+                                      layout.inner, scheme.granularity.kind, scheme.granularity.blockSize,
+                                      shared.low, shared.high, pairedTaps.value_or(0));
   return scheme.rounding == Rounding::Nearest
              ? key
              : fingerprint(key, contentFingerprint<float>(inputFactors), owner);
@@ -134,20 +137,29 @@ EncodedWeight WeightEncoder::compute(const WeightRequest& request, const InputMo
 
   const Tiling tiling = tile(request.layout, request.scheme.granularity);
   const GridSettings settings = gridSettingsOf(request.scheme);
+  const auto plainGrid = [&] {
+    if (request.sharedRange) return gridFor(*request.sharedRange, tiling, settings);
+    Grid grid = chooseGrid(values, tiling, settings);
+    if (request.pairedTaps) widenAgainstSaturation(grid, values, request.layout, *request.pairedTaps);
+    return grid;
+  };
   if (request.scheme.rounding == Rounding::Gptq) {
     std::optional<InputMoments> scaled;
     if (!request.inputFactors.empty()) moments = &scaled.emplace(moments->scaled(request.inputFactors));
+    std::optional<InputMoments> centred;
+    const InputMoments& steering = request.hasBias ? centred.emplace(moments->centred()) : *moments;
     auto [grid, quantized] =
-        roundWithCompensation(values, request.layout, tiling, settings, *moments, progress);
+        request.pairedTaps
+            ? compensateOnGrid(values, request.layout, plainGrid(), steering, progress)
+            : roundWithCompensation(values, request.layout, tiling, settings, steering, progress);
     EncodedWeight weight{.grid = std::move(grid),
                          .codes = keptCodes(quantized.codes, request.identity()),
                          .error = quantized.error};
-    measureOutputs(weight, values, request.layout, *moments);
+    measureOutputs(weight, values, request, *moments);
     return weight;
   }
 
-  Grid grid = request.sharedRange ? gridFor(*request.sharedRange, tiling, settings)
-                                  : chooseGrid(values, tiling, settings);
+  Grid grid = plainGrid();
   progress.throwIfStopped();
   const Quantized quantized = quantize(values, grid);
   TensorSource codes = keptCodes(quantized.codes, request.identity());

@@ -35,6 +35,10 @@ struct WeightRequest {
   std::optional<Interval> sharedRange;
   std::vector<float> inputFactors;  // as in WeightScaling, to scale the moments to match
 
+  std::optional<int64_t> pairedTaps;  // set where an integer kernel could saturate; see saturation.h
+
+  bool hasBias = false;  // which takes up the mean error of compensated rounding
+
   Fingerprint identity() const;
 };
 
