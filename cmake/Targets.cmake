@@ -16,6 +16,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   # GCC 12 raises these wrongly inside std::string and std::optional.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES -O2)
+  set(LIGHT_OPTIMIZATION -O1)
+endif()
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(QT_NO_KEYWORDS)
 

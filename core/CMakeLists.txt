@@ -11,5 +11,10 @@ quantscope_library(quantize quantize quantscope_calibrate)
 quantscope_library(analysis analysis quantscope_quantize)
 quantscope_library(export export quantscope_analysis)
 
+# Sanitized builds are not optimized, so that they are quick to make; but SIMD kernels would crawl.
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES -O0)
+  target_compile_options(quantscope_numeric PRIVATE -O1)
+endif()
+
 configure_file(base/version.h.in ${PROJECT_BINARY_DIR}/generated/core/base/version.h)
 target_include_directories(quantscope_base SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)

@@ -1,4 +1,4 @@
-if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+if(NOT CMAKE_CXX_FLAGS MATCHES fuzzer)
   add_compile_options(-O0)
 endif()
 

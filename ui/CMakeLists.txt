@@ -2,7 +2,7 @@ quantscope_library(ui . quantscope_export Qt6::Widgets QCustomPlotQt6::QCustomPl
 set_target_properties(quantscope_ui PROPERTIES AUTOMOC ON)
 target_compile_definitions(quantscope_ui PUBLIC QCUSTOMPLOT_USE_LIBRARY)
 # Widget code gains nothing from -O2, and builds much sooner without it.
-target_compile_options(quantscope_ui PRIVATE -O1)
+target_compile_options(quantscope_ui PRIVATE ${LIGHT_OPTIMIZATION})
 
 # Rendered from quantscope.svg with `rsvg-convert -w 256 -h 256`.
 qt_add_resources(quantscope_ui icons PREFIX / BASE ${PROJECT_SOURCE_DIR}/resources

@@ -5,6 +5,8 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 #include <optional>
 
 namespace quantscope {
@@ -14,10 +16,21 @@ void parallelFor(int64_t count, const std::function<void(int64_t)>& body) {
     for (int64_t i = 0; i < count; ++i) body(i);
     return;
   }
+#ifdef __SANITIZE_THREAD__
+  // The sanitizer cannot see how TBB hands work over, but it can follow plain threads.
+  std::atomic<int64_t> next = 0;
+  const auto work = [&] {
+    for (int64_t i = next++; i < count; i = next++) body(i);
+  };
+  std::future<void> other = std::async(std::launch::async, work);
+  work();
+  other.get();
+#else
   // In a shared context, a failure elsewhere would end this loop early without a word,
   // and its half-made result could be cached.
   tbb::task_group_context context(tbb::task_group_context::isolated);
   tbb::this_task_arena::isolate([&] { tbb::parallel_for(int64_t{0}, count, body, context); });
+#endif
 }
 
 void setThreadCount(int threads) {
