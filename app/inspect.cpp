@@ -35,7 +35,7 @@ std::string reasonsBlock(const Inspection& inspection) {
   for (size_t i = 0; i < inspection.reviews.size(); ++i) {
     const LayerReview& review = inspection.reviews[i];
     if (!review.quantizable) continue;
-    text += paragraph(qualifiedName(inspection.model->layers[i]) + ": " + describe(review.suggestion.scheme));
+    text += paragraph(qualifiedName(*inspection.model, i) + ": " + describe(review.suggestion.scheme));
     text += paragraph(review.suggestion.reason, "  ");
   }
   return text;

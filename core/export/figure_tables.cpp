@@ -31,7 +31,7 @@ class Tabulator {
   }
 
   void addIdentity(const Model& model) {
-    add("Layer", Name, [&](size_t i) { return qualifiedName(model.layers[i]); });
+    add("Layer", Name, [&](size_t i) { return qualifiedName(model, i); });
     add("Op", Text, [&](size_t i) { return model.layers[i].op; });
   }
 

@@ -67,7 +67,7 @@ std::vector<std::string> diagnoses(const Report& report) {
     if (found.size() < kSpelledOut) {
       found.push_back(review.diagnosis);
     } else {
-      others.push_back(qualifiedName(report.model->layers[i]));
+      others.push_back(qualifiedName(*report.model, i));
     }
   }
   if (!others.empty()) {
@@ -134,8 +134,13 @@ const T* entryOf(const std::vector<std::optional<T>>& entries, size_t index) {
 
 }  // namespace
 
-std::string qualifiedName(const Layer& layer) {
-  return layer.id.graph.empty() ? layer.id.name : fmt::format("{} ({})", layer.id.name, layer.id.graph);
+std::string qualifiedName(const Model& model, size_t layer) {
+  const LayerId& id = model.layers[layer].id;
+  const auto isNamesake = [&](const Layer& other) {
+    return other.id.name == id.name && other.id.graph != id.graph;
+  };
+  const bool ambiguous = !id.graph.empty() && std::ranges::any_of(model.layers, isNamesake);
+  return ambiguous ? fmt::format("{} ({})", id.name, id.graph) : id.name;
 }
 
 std::vector<LayerRow> Report::rows() const {

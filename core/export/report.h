@@ -44,8 +44,8 @@ struct LayerRow {
   bool isWeight() const { return layer->quantizable; }
 };
 
-// The layer's name, with its graph unless that is the main one.
-std::string qualifiedName(const Layer& layer);
+// The layer's name, with its nested graph if another layer has that name too.
+std::string qualifiedName(const Model& model, size_t layer);
 
 // All that the PDF, the CSV and the command line say of a plan, as one value.
 struct Report {

@@ -69,7 +69,8 @@ const OutputQuality* classOutputOf(const Quality& quality) {
   const OutputQuality* first = nullptr;
   for (const OutputQuality& output : quality.outputs) {
     if (output.accuracy && output.floatAccuracy) return &output;
-    if (!first && output.top1Agreement) first = &output;
+    const bool holdsClasses = output.klDivergence || &output == &quality.outputs.front();
+    if (!first && output.top1Agreement && holdsClasses) first = &output;
   }
   return first;
 }

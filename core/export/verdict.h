@@ -36,7 +36,8 @@ std::string countedSamples(int64_t count, bool synthetic);
 // "0.21 ms", "1250 ms".
 std::string formatLatency(double milliseconds);
 
-// The first output that was held against labels, else the first that holds classes, else null.
+// The output that speaks for a classifier: one with labels, else the first or one of probabilities.
+// Later outputs tend to be states, whose top-1 means nothing. Null if there is none.
 const OutputQuality* classOutputOf(const Quality& quality);
 
 // How many dB an SQNR lies under the expected one. Figures so high that they show only the rounding of

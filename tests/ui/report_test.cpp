@@ -99,8 +99,8 @@ class ReportTest : public QObject {
     QString tables;
     for (qsizetype i = 0; i < pages.size(); ++i) {
       QVERIFY(pages[i].contains(QString("Page %1 of %2").arg(i + 1).arg(pages.size())));
-      if (!pages[i].contains("MatMul 12×12")) continue;
-      QVERIFY(pages[i].contains("Layer Op Shape"));
+      if (!pages[i].contains(" MatMul ")) continue;
+      QVERIFY(pages[i].contains("Layer Op "));
       tables += pages[i].section("The layers that matter most", 0, 0);
     }
     for (int i = 0; i < 150; ++i)

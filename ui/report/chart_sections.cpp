@@ -143,19 +143,19 @@ std::vector<QPointF> outlineOf(const Histogram& histogram) {
   return outline;
 }
 
-void drawHistogram(QPainter& painter, const QRectF& area, const LayerRow& row, int64_t number,
+void drawHistogram(QPainter& painter, const QRectF& area, const LayerRow& row, const std::string& name,
                    LayerDetail detail) {
   detail.original = coarsened(detail.original, row.layer->source.size());
   detail.quantized = coarsened(detail.quantized, row.layer->source.size());
   const Series original{detail.differsFromStored ? "Prepared" : "Original", kInk, Mark::Line};
   const Series quantized{"Quantized", kSky, Mark::Bar};
   const Series clip{"Clip", kOrange, Mark::Dashes};
-  std::string figures = fmt::format("#{}, {}: weights {}", number, nameOf(row.estimate->scheme.format),
+  std::string figures = fmt::format("{}: weights {}", nameOf(row.estimate->scheme.format),
                                     formatDecibels(row.estimate->error.sqnrDb()));
   if (row.output) figures += ", layer output " + formatDecibels(row.output->sqnrDb());
   if (detail.clippedShare >= 0.0005) figures += ", " + formatPercent(detail.clippedShare) + " clipped";
   const QRectF title(area.left(), area.top(), area.width(), kBodyBold.lineHeight());
-  kBodyBold.draw(painter, title, kBodyBold.elided(plainText(qualifiedName(*row.layer)), area.width()));
+  kBodyBold.draw(painter, title, kBodyBold.elided(plainText(name), area.width()));
   kSmallMuted.draw(painter, title.translated(0, title.height()),
                    kSmallMuted.elided(plainText(figures), area.width()));
 
@@ -287,7 +287,9 @@ void addHistograms(Pages& pages, const Report& report) {
       for (size_t i = first; i < std::min(first + 2, report.highlights.size()); ++i) {
         const auto row = rows.begin() + report.highlights[i].layer;
         const int64_t number = std::ranges::count_if(rows.begin(), row + 1, &LayerRow::isWeight);
-        drawHistogram(painter, half, *row, number, report.highlights[i].detail);
+        const std::string name =
+            fmt::format("#{}  {}", number, qualifiedName(*report.model, report.highlights[i].layer));
+        drawHistogram(painter, half, *row, name, report.highlights[i].detail);
         half.moveRight(area.right());
       }
     });

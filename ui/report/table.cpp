@@ -80,7 +80,7 @@ std::vector<double> columnWidths(const FigureTable& table, const Type& type, std
   }
   std::ranges::sort(flexible, {}, [&](size_t i) { return widths[i] / shareOf(i); });
   for (const size_t i : flexible) {
-    widths[i] = std::min(widths[i], std::max(room * shareOf(i) / shares, 8 * kPadding));
+    widths[i] = std::min(widths[i], std::max(room * shareOf(i) / shares, 15 * kPadding));
     room -= widths[i];
     shares -= shareOf(i);
   }

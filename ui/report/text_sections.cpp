@@ -79,10 +79,13 @@ void addLayerTable(Pages& pages, const Report& report) {
 }
 
 void addStatistics(Pages& pages, const Report& report) {
+  FigureTable table = statisticsTable(*report.model, report.reviews);
+  // The layer table has the shapes, and the names need the room.
+  std::erase_if(table.columns, [](const FigureTable::Column& column) { return column.title == "Shape"; });
   addStatisticsTable(
       pages, "Weight statistics",
       "Of the tensors as stored, with the scheme that suits each and the weight SQNR that it would give.",
-      statisticsTable(*report.model, report.reviews));
+      table);
 }
 
 void addActivations(Pages& pages, const Report& report) {
