@@ -71,6 +71,6 @@ inline QString refusalOf(const DataSettings& settings, const std::vector<Port>& 
 
 #define VERIFY_MENTIONS(message, part)               \
   do {                                               \
-    const QString said = message;                    \
+    const QString& said = message;                   \
     QVERIFY2(said.contains(part), qPrintable(said)); \
   } while (false)
