@@ -9,6 +9,7 @@
 #include <QTemporaryDir>
 #include <QTreeView>
 #include <algorithm>
+#include <ctime>
 #include <numeric>
 
 #include "ui/document/edits.h"
@@ -32,6 +33,13 @@ void waitUntil(const std::function<bool()>& condition) {
   while (!condition()) QApplication::processEvents(QEventLoop::WaitForMoreEvents);
 }
 
+// This thread's own work, which other programs on the machine do not inflate.
+double threadMilliseconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_nsec) / 1e6;
+}
+
 // Finds the longest gap between the ticks of a timer that wants to fire every millisecond.
 class StallWatch {
  public:
@@ -42,20 +50,30 @@ class StallWatch {
     sinceTick_.start();
   }
 
+  void restart() {
+    tick();
+    longest_ = busiest_ = 0;
+  }
+
   void report(std::string_view phase) {
     tick();
-    fmt::print("{:<42}{:>22.1f} ms\n", fmt::format("Longest stall, {}", phase), std::exchange(longest_, 0));
+    fmt::print("{:<42}{:>27.1f} ms ({:.1f} ms of CPU)\n", fmt::format("Longest stall, {}", phase),
+               std::exchange(longest_, 0), std::exchange(busiest_, 0));
   }
 
  private:
   void tick() {
     longest_ = std::max(longest_, millisecondsOf(sinceTick_));
+    const double worked = threadMilliseconds();
+    busiest_ = std::max(busiest_, worked - std::exchange(workedAtTick_, worked));
     sinceTick_.start();
   }
 
   QTimer timer_;
   QElapsedTimer sinceTick_;
+  double workedAtTick_ = threadMilliseconds();
   double longest_ = 0;
+  double busiest_ = 0;
 };
 
 void report(std::string_view what, std::vector<double> times) {
@@ -97,11 +115,10 @@ void timeEdits(Document& document) {
 }
 
 double timeWithRepaint(QWidget& widget, const std::function<void()>& act) {
-  QElapsedTimer clock;
-  clock.start();
+  const double before = threadMilliseconds();
   act();
   widget.repaint();
-  return millisecondsOf(clock);
+  return threadMilliseconds() - before;
 }
 
 void timeTree(Document& document, const MainWindow& window) {
@@ -112,16 +129,16 @@ void timeTree(Document& document, const MainWindow& window) {
   for (int step = 0; step <= kScrollSteps; ++step)
     times.push_back(
         timeWithRepaint(*tree.viewport(), [&] { bar.setValue(bar.maximum() * step / kScrollSteps); }));
-  report("Scroll and repaint", std::exchange(times, {}));
+  report("Scroll and repaint, CPU", std::exchange(times, {}));
 
   auto* filter = window.findChild<QLineEdit*>("filter");
   const QString name = shown(document.model().layers.back().id.name);
   for (qsizetype length = name.size(); length >= 0; --length)
     times.push_back(timeWithRepaint(*tree.viewport(), [&] { filter->setText(name.left(length)); }));
-  report("Filter keystroke and repaint", times);
+  report("Filter keystroke and repaint, CPU", times);
   const auto editAll = [&] { setFormat(document, document.focus().selection(), Format::Int6); };
-  report("Select all, edit all", {timeWithRepaint(*tree.viewport(), [&] { tree.selectAll(); }),
-                                  timeWithRepaint(*tree.viewport(), editAll)});
+  report("Select all, then edit all, CPU", {timeWithRepaint(*tree.viewport(), [&] { tree.selectAll(); }),
+                                            timeWithRepaint(*tree.viewport(), editAll)});
 }
 
 }  // namespace
@@ -149,13 +166,16 @@ int main(int argc, char** argv) {
   if (!document.isOpen() || document.model().layers.empty()) return 2;
   fmt::print("{}: {} nodes, {} float tensors\n", document.model().path.string(), document.model().nodeCount,
              document.model().layers.size());
-  fmt::print("{:<42}{:>22.1f} ms\n", "Open to tree", millisecondsOf(clock));
+  fmt::print("{:<42}{:>27.1f} ms\n", "Open to tree", millisecondsOf(clock));
   waitForFigures(document);
   stalls.report("opening");
+  timeTree(document, window);
+  document.undoStack().undo();
+  waitForFigures(document);
+  stalls.restart();
   timeEdits(document);
   stalls.report("editing");
   document.exports().writeModel(toPath(scratch.filePath("quantized.onnx")));
   waitUntil([&] { return !document.jobs().isRunning(JobKind::Export); });
   stalls.report("exporting");
-  timeTree(document, window);
 }

@@ -48,7 +48,8 @@ LayerPlots::LayerPlots(Document& document) : document_(document), tabs_(new QTab
     document_.focus().wantInput(onInputs_);
   });
   follow(*tabs_, &QTabBar::currentChanged);
-  follow(document, &Document::planChanged);
+  connect(&document, &Document::planChanged, this, &Pane::invalidateLater);
+  follow(document, &Document::workspaceChanged);
   follow(document.focus(), &Focus::selectionChanged, &Focus::detailChanged);
 }
 

@@ -81,7 +81,8 @@ FrontierPane::FrontierPane(Document& document, QAction* tune) : document_(docume
       paragraph("Up and to the left is better. Click a point to apply its plan. Tune adds searched plans.");
   caption->setForegroundRole(QPalette::PlaceholderText);
   addBesidePlot(this, plot_, {button, caption});
-  follow(document, &Document::planChanged);
+  connect(&document, &Document::planChanged, this, &Pane::invalidateLater);
+  follow(document, &Document::workspaceChanged);
   follow(document.measurements(), &Measurements::outputsChanged);
   follow(document.studies(), &Studies::frontierChanged);
 }

@@ -54,8 +54,13 @@ SensitivityPane::SensitivityPane(Document& document)
   connect(mode_, &QComboBox::activated, this, measure);
   connect(measure_, &QPushButton::clicked, this, measure);
   addBesidePlot(this, plot_, {mode_, measure_, caption_});
-  follow(document, &Document::planChanged);
-  follow(document.jobs(), &Jobs::started, &Jobs::ended);
+  connect(&document, &Document::planChanged, this, &Pane::invalidateLater);
+  follow(document, &Document::workspaceChanged);
+  const auto followJob = [this](JobKind kind) {
+    if (kind == JobKind::Sensitivity || kind == JobKind::Refine) invalidate();
+  };
+  connect(&document.jobs(), &Jobs::started, this, followJob);
+  connect(&document.jobs(), &Jobs::ended, this, followJob);
   follow(document.studies(), &Studies::sensitivityChanged);
   follow(document.focus(), &Focus::selectionChanged);
 }

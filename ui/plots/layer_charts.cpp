@@ -31,7 +31,7 @@ Series seriesOf(const Histogram& fine, const QString& name, Series::Look look, I
   const double width = (histogram.range.high - low) / std::max<double>(histogram.counts.size(), 1);
   for (size_t bin = 0; bin < histogram.counts.size(); ++bin)
     series.add(low + (bin + 0.5) * width, static_cast<double>(histogram.counts[bin]));
-  series.barWidth = width * 0.6;
+  series.barWidth = width * 0.45;
   return series;
 }
 
@@ -68,8 +68,7 @@ Chart emptyChart(const QString& message) {
 
 Chart distributionChart(const LayerDetail& detail) {
   if (detail.original.counts.empty()) return emptyChart("There are no finite values to plot.");
-  Chart chart = histogramChart({seriesOf(detail.quantized, "Quantized", Series::Look::Bars, Ink::Quantized),
-                                seriesOf(detail.original, "Original", Series::Look::Area, Ink::Original)},
+  Chart chart = histogramChart({seriesOf(detail.original, "Original", Series::Look::Area, Ink::Original), seriesOf(detail.quantized, "Quantized", Series::Look::Bars, Ink::Quantized)},
                                detail.differsFromStored ? "Weight, after folding (not as stored)" : "Weight");
   markClip(chart, detail.clip);
   return chart;

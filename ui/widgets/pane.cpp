@@ -5,6 +5,7 @@
 #include <QGuiApplication>
 #include <QHeaderView>
 #include <QScrollArea>
+#include <QTimer>
 #include <QTreeWidget>
 #include <utility>
 
@@ -14,6 +15,7 @@
 namespace quantscope {
 namespace {
 
+constexpr int kLaterMs = 150;
 constexpr Qt::Alignment kRight = Qt::AlignRight | Qt::AlignVCenter;
 
 void copyTable(const QTreeWidget& table) {
@@ -30,6 +32,10 @@ void copyTable(const QTreeWidget& table) {
 
 void Pane::invalidate() {
   if (!std::exchange(due_, true)) QMetaObject::invokeMethod(this, &Pane::refreshIfDue, Qt::QueuedConnection);
+}
+
+void Pane::invalidateLater() {
+  QTimer::singleShot(kLaterMs, this, &Pane::invalidate);
 }
 
 void Pane::showEvent(QShowEvent* /*event*/) {

@@ -17,6 +17,8 @@ class Pane : public QWidget {
   }
 
   void invalidate();
+  // For a pane that is slow to draw, so that an edit's first figures do not queue behind it.
+  void invalidateLater();
 
  protected:
   virtual void refresh() = 0;
