@@ -88,13 +88,13 @@ bool isTestDataSet(const fs::path& folder) {
 
 // The kind that most files have. Text counts only where there is nothing else: it often lists the others.
 const FileKind* commonestKind(const std::vector<fs::path>& files) {
-  std::array<int64_t, kFileKinds.size()> counts{};
+  std::map<const FileKind*, int64_t> counts;
   for (const fs::path& file : files) {
-    if (const FileKind* kind = kindOf(file)) ++counts.at(kind - kFileKinds.data());
+    if (const FileKind* kind = kindOf(file)) ++counts[kind];
   }
-  const auto* most = std::max_element(counts.begin(), counts.end() - 1);
-  if (*most > 0) return &kFileKinds[most - counts.begin()];
-  return counts.back() > 0 ? &kFileKinds.back() : nullptr;
+  if (counts.size() > 1) counts.erase(&kFileKinds.back());
+  if (counts.empty()) return nullptr;
+  return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
 // Folders named by numbers are those classes. Others count in the order of their names, as in torchvision.
