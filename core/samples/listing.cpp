@@ -106,7 +106,7 @@ void addClasses(const fs::path& root, Listing& listing) {
   const bool numbered = std::ranges::all_of(
       classes, [](const auto& entry) { return parseNumber<uint16_t>(entry.first).has_value(); });
   int64_t next = 0;
-  for (auto& [name, number] : classes) number = numbered ? *parseNumber<uint16_t>(name) : next++;
+  for (auto& [name, number] : classes) number = numbered ? parseNumber<uint16_t>(name).value() : next++;
   for (const fs::path& file : listing.files) listing.classes.push_back(classes[folderOf(file)]);
 }
 
