@@ -68,7 +68,8 @@ Chart emptyChart(const QString& message) {
 
 Chart distributionChart(const LayerDetail& detail) {
   if (detail.original.counts.empty()) return emptyChart("There are no finite values to plot.");
-  Chart chart = histogramChart({seriesOf(detail.original, "Original", Series::Look::Area, Ink::Original), seriesOf(detail.quantized, "Quantized", Series::Look::Bars, Ink::Quantized)},
+  Chart chart = histogramChart({seriesOf(detail.original, "Original", Series::Look::Area, Ink::Original),
+                                seriesOf(detail.quantized, "Quantized", Series::Look::Bars, Ink::Quantized)},
                                detail.differsFromStored ? "Weight, after folding (not as stored)" : "Weight");
   markClip(chart, detail.clip);
   return chart;

@@ -35,7 +35,7 @@ void Pane::invalidate() {
 }
 
 void Pane::invalidateLater() {
-  QTimer::singleShot(kLaterMs, this, &Pane::invalidate);
+  QTimer::singleShot(kLaterMs, this, [this] { invalidate(); });
 }
 
 void Pane::showEvent(QShowEvent* /*event*/) {
