@@ -103,8 +103,7 @@ class Prober {
       return values.front().at(name).type() != ElementType::Undefined;
     };
     if (!std::ranges::all_of(probe.slice.inputs, isTensor)) return std::nullopt;
-    const Session session(rewrite(slicer_.extract(probe.slice, values.front()), encoding_),
-                          Optimization::Faithful);
+    const Session session(quantizedAlone(probe, values.front()), Optimization::Faithful);
     ErrorMetrics error;
     for (const Feed& sample : values) {
       const std::vector<Tensor> outputs = session.run(sample, progress);
@@ -119,6 +118,18 @@ class Prober {
   }
 
  private:
+  Network quantizedAlone(const Probe& probe, const Feed& example) const {
+    Network part = slicer_.extract(probe.slice, example);
+    if (!encoding_.prepared->layers[probe.layer].products.empty()) return rewrite(std::move(part), encoding_);
+    // An If, a Loop or an LSTM holds other layers too.
+    Encoding alone{.model = encoding_.model,
+                   .target = encoding_.target,
+                   .prepared = encoding_.prepared,
+                   .layers = encoding_.layers};
+    alone.layerOf[encoding_.model->layers[probe.layer].value] = probe.layer;
+    return rewrite(std::move(part), alone);
+  }
+
   // What an edge clips because no reader can tell is no error.
   Tensor asRead(const std::string& value, const Tensor& tensor) const {
     const auto edge = encoding_.sourceEdges.find(value);

@@ -126,6 +126,17 @@ class PreviewTest : public QObject {
     QVERIFY(std::abs(errors[last]->sqnrDb() - estimatePlan(workspace, {}).layers[last].error.sqnrDb()) < 2);
   }
 
+  void aLayerInABranchThatNeverRunsHasNoOutputError() {
+    const auto model = makeModel(R"(m (float[N,32] x) => (float[N,32] y) <float huge = {1e9}> {
+        most = ReduceMax<keepdims = 0>(x)  never = Greater(most, huge)
+        y = If(never) <then_branch = t () => (float[N,32] a) { a = MatMul(x, idle) },
+                       else_branch = e () => (float[N,32] b) { b = MatMul(x, busy) }> })",
+                                 {{"idle", randomTensor({32, 32}, 1)}, {"busy", randomTensor({32, 32}, 2)}});
+    const auto errors = measureLayerOutputs(Workspace(model, dataOf(randomSamples({1, 32}))), {});
+    QVERIFY(std::isinf(errors[layerIndex(*model, "idle")]->sqnrDb()));
+    QVERIFY(errors[layerIndex(*model, "busy")]->sqnrDb() < 50);
+  }
+
   void sensitivityIsTheErrorOfThePlanWithOneLayerAloneOrSpared() {
     const auto model = chain();
     const Workspace workspace(model, dataOf(randomSamples({1, 32})));
