@@ -10,3 +10,7 @@ qt_add_resources(quantscope_ui icons PREFIX / BASE ${PROJECT_SOURCE_DIR}/resourc
 
 # QCustomPlot's header needs `signals` and `foreach`.
 set_source_files_properties(plots/plot.cpp PROPERTIES COMPILE_OPTIONS -UQT_NO_KEYWORDS)
+# Unoptimized, nearly all of the time goes into Qt's headers, which a few large units parse once each.
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES -O0)
+  set_target_properties(quantscope_ui PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 30)
+endif()

@@ -1,8 +1,10 @@
 #include "core/analysis/folds.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
+#include "core/base/parallel.h"
 #include "core/quantize/quantizer.h"
 
 namespace quantscope {
@@ -10,6 +12,7 @@ namespace {
 
 // Past this an output is noise anyway, and an infinite figure could not be compared or added.
 constexpr double kMostNoise = 100;
+constexpr int64_t kParts = 8;
 
 // Every second sample, so that a sorted set splits evenly. A lone sample has to serve as both halves.
 class Half : public Samples {
@@ -28,6 +31,40 @@ class Half : public Samples {
   int64_t first_;
 };
 
+// The spread among parts tells how far other samples could differ.
+template <class Measure>
+void measureInParts(std::vector<Quality>& parts, const SampleRange& range, const Measure& measure) {
+  const int64_t count = std::min(kParts, range.count);
+  const size_t first = parts.size();
+  parts.resize(first + count);
+  parallelFor(count, [&](int64_t i) { parts[first + i] = measure(range.share(i, count)); });
+}
+
+Folds::Score scoreOf(const std::vector<Quality>& parts) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  Folds::Score score{kInfinity, kInfinity};
+  const auto count = static_cast<double>(parts.size());
+  for (size_t output = 0; output < parts.front().outputs.size(); ++output) {
+    ErrorMetrics pooled;
+    for (const Quality& part : parts) {
+      pooled += part.outputs[output].error;
+      score.steadyNoise += std::min(kMostNoise, part.outputs[output].steadyNoise) / count;
+    }
+    score.sqnrDb = std::min(score.sqnrDb, pooled.sqnrDb());
+    if (std::isfinite(pooled.sqnrDb()) && count > 1) {
+      double squares = 0;
+      for (const Quality& part : parts) {
+        const ErrorMetrics& error = part.outputs[output].error;
+        squares += std::pow(error.noise - pooled.noise * error.signal / pooled.signal, 2);
+      }
+      // New samples scatter as much as these do.
+      pooled.noise += 2 * std::sqrt(2 * squares * count / (count - 1));
+    }
+    score.safeDb = std::min(score.safeDb, pooled.sqnrDb());
+  }
+  return score;
+}
+
 }  // namespace
 
 Folds::Folds(const Workspace& whole, const Plan& plan, Preparation preparation, const Progress& progress)
@@ -41,27 +78,19 @@ Folds::Folds(const Workspace& whole, const Plan& plan, Preparation preparation, 
   }
 }
 
-Folds::Score Folds::scoreOf(const std::vector<Quality>& parts) {
-  Score score;
-  Quality pooled;
-  for (const Quality& part : parts) {
-    pooled.outputs.resize(part.outputs.size());
-    for (size_t i = 0; i < part.outputs.size(); ++i) {
-      pooled.outputs[i].error += part.outputs[i].error;
-      score.steadyNoise +=
-          std::min(kMostNoise, part.outputs[i].steadyNoise) / static_cast<double>(parts.size());
-    }
-  }
-  score.sqnrDb = pooled.sqnrDb();
-  return score;
+Folds::Score Folds::score(const Trial& trial, const SampleRange& range, const Progress& progress) {
+  std::vector<Quality> parts;
+  measureInParts(parts, range, [&](const SampleRange& part) { return trial.measure(part, progress); });
+  return scoreOf(parts);
 }
 
 Folds::Score Folds::measure(const Plan& plan, int64_t mostSamples, const Progress& progress) const {
   std::vector<Quality> parts;
   for (const Fold& fold : folds_) {
-    const auto heldBack = SampleRange::spread(*fold.workspace->data().evaluation, mostSamples / 2);
     const Trial trial(*fold.workspace, plan, progress, preparation_);
-    parts.push_back(trial.measureBeside(fold.unquantized, heldBack, progress));
+    measureInParts(
+        parts, SampleRange::spread(*fold.workspace->data().evaluation, mostSamples / 2),
+        [&](const SampleRange& part) { return trial.measureBeside(fold.unquantized, part, progress); });
   }
   return scoreOf(parts);
 }

@@ -14,10 +14,12 @@ class Folds {
  public:
   struct Score {
     double sqnrDb = 0;  // of the worst output
+    double safeDb = 0;  // the same less two standard errors, which new data should keep
     double steadyNoise = 0;
   };
 
-  static Score scoreOf(const std::vector<Quality>& parts);
+  // For a plan that no sample shaped.
+  static Score score(const Trial& trial, const SampleRange& range, const Progress& progress);
 
   // Every plan is carried by the same prepared graph.
   Folds(const Workspace& whole, const Plan& plan, Preparation preparation, const Progress& progress);

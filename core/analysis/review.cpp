@@ -255,13 +255,11 @@ LayerReview reviewLayer(const Layer& layer) {
 Suggestion suggestWithSensitivity(const Layer& /*layer*/, const LayerReview& review, const Scheme& measured,
                                   double outputSqnrDb) {
   const FormatInfo& format = infoOf(measured.format);
-  if (review.byWidth.empty() || format.coding == Coding::Kept || std::isnan(outputSqnrDb))
-    return review.suggestion;
-  const std::string finding =
-      std::isinf(outputSqnrDb) && outputSqnrDb > 0
-          ? fmt::format("Alone at {}, this layer does not change the model's output", describe(measured))
-          : fmt::format("Alone at {}, this layer leaves the model's output at {}", describe(measured),
-                        formatDecibels(outputSqnrDb));
+  // An output that does not change at all only shows that the samples never reach the layer.
+  const bool tellsNothing = std::isnan(outputSqnrDb) || (std::isinf(outputSqnrDb) && outputSqnrDb > 0);
+  if (review.byWidth.empty() || format.coding == Coding::Kept || tellsNothing) return review.suggestion;
+  const std::string finding = fmt::format("Alone at {}, this layer leaves the model's output at {}",
+                                          describe(measured), formatDecibels(outputSqnrDb));
   const bool poor = outputSqnrDb < kPoorOutputDb;
   for (const Suggestion& option : review.byWidth) {
     const double moreBits = infoOf(option.scheme.format).bits - format.bits;

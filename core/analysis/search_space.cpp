@@ -119,6 +119,7 @@ SearchSpace::SearchSpace(const Workspace& workspace, Plan plan, Price price, con
     stage.advance();
   }
   if (compensated) chooseRounding(progress);
+  guessUnreached(progress);
 }
 
 SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepared, bool compensated) const {
@@ -126,7 +127,8 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepa
   Scheme own = plan_.schemeOf(model_.layers[layer]);
   if (own.format == Format::Float) own = plan_.defaults;
   if (prepared.products.empty()) own.activations = Activations::Float;
-  own.rounding = compensated && prepared.dense ? Rounding::Gptq : Rounding::Nearest;
+  const bool onlyProducts = prepared.products.size() == prepared.users.size();
+  own.rounding = compensated && prepared.dense && onlyProducts ? Rounding::Gptq : Rounding::Nearest;
 
   Slot slot{.layer = layer};
   const auto offer = [&](const Scheme& scheme) {
@@ -161,6 +163,22 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepa
   };
   slot.anchor = std::ranges::min_element(slot.options, {}, distance) - slot.options.begin();
   return slot;
+}
+
+// A branch that the samples never take would seem to need no bits at all, so it counts as an ordinary layer.
+void SearchSpace::guessUnreached(const Progress& progress) {
+  const double silence = folds_.measure(floatPlan(plan_), kProbeSamples, progress.silent()).steadyNoise;
+  std::vector<double> noises;
+  for (Slot& slot : slots_) {
+    const double noise = *slot.options[slot.anchor].outputNoise;
+    slot.reached = noise > std::max(kFaintest, 1.001 * silence);
+    if (slot.reached) noises.push_back(noise);
+  }
+  if (noises.empty()) return;
+  std::ranges::sort(noises);
+  for (Slot& slot : slots_) {
+    if (!slot.reached) slot.options[slot.anchor].outputNoise = noises[noises.size() / 2];
+  }
 }
 
 // With few samples for its width, compensation can fit them and do worse on others.
@@ -278,7 +296,7 @@ void SearchSpace::probe(const Choice& choice, const Progress& progress) {
   Stage stage(progress, "Measuring the chosen widths", std::ssize(slots_));
   for (size_t i = 0; i < slots_.size(); ++i) {
     Option& option = slots_[i].options[choice[i]];
-    if (!option.outputNoise && noiseOf(slots_[i], option) > kSlightShare * total) {
+    if (slots_[i].reached && !option.outputNoise && noiseOf(slots_[i], option) > kSlightShare * total) {
       option.outputNoise = measureAlone(slots_[i], option.scheme, progress);
     }
     stage.advance();

@@ -52,9 +52,11 @@ class SearchSpace {
     size_t anchor = 0;  // the option that guesses start from
     double work = 0;
     double signal = 1;
+    bool reached = true;  // by the samples
   };
 
   Slot makeSlot(size_t layer, const PreparedLayer& prepared, bool compensated) const;
+  void guessUnreached(const Progress& progress);
   void chooseRounding(const Progress& progress);
   bool encode(const Choice& choice, const Progress& progress);
   double measureAlone(const Slot& slot, const Scheme& scheme, const Progress& progress) const;

@@ -82,7 +82,8 @@ Quality Trial::run(const SampleRange& range, size_t keep, const Progress& progre
                    const std::function<void(const Quality&)>& onPartial) const {
   const Samples& samples = *range.samples;
   Cache<Quality>& known = workspace_.previewCaches().qualities;
-  const auto key = fingerprint(pipeline_.identity(), reinterpret_cast<uintptr_t>(&samples), range.count);
+  const auto key = fingerprint(pipeline_.identity(), reinterpret_cast<uintptr_t>(&samples), range.count,
+                               range.first, range.stride);
   if (const auto quality = known.find(key)) return *quality;
 
   // Keeping more than the cache holds would push the first samples out, again and again.

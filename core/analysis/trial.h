@@ -18,16 +18,23 @@ struct PreviewCaches {
   Cache<ErrorMetrics> layerOutputs;
 };
 
-// Which samples of a set to measure on: `count` of them, evenly spread.
+// Which samples of a set to measure on: `count` of them, `stride` apart.
 struct SampleRange {
   const Samples* samples;
   int64_t count;
+  int64_t first = 0;
+  int64_t stride = 1;
 
   static SampleRange all(const Samples& samples) { return {&samples, samples.count()}; }
   static SampleRange spread(const Samples& samples, int64_t most) {
-    return {&samples, std::min(most, samples.count())};
+    const int64_t count = std::min(most, samples.count());
+    return {&samples, count, 0, samples.count() / count};
   }
-  int64_t at(int64_t i) const { return i * samples->count() / count; }
+  // Every `parts`th sample, from the one at `part`.
+  SampleRange share(int64_t part, int64_t parts) const {
+    return {samples, (count - part + parts - 1) / parts, at(part), stride * parts};
+  }
+  int64_t at(int64_t i) const { return first + i * stride; }
 };
 
 // A plan's graph, ready to be measured against the float model.

@@ -22,8 +22,7 @@ constexpr int kRounds = 4;
 constexpr int kExtraTries = 6;
 constexpr int64_t kMostSamples = 256;
 constexpr int kSearchOpset = 21;
-// New data is a little worse as often as it is a little better.
-constexpr double kFloorMarginDb = 0.5;
+
 constexpr std::array kSketchedBits{2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0, 7.0, 8.0, 10.0};
 
 double noiseOf(double decibels) {
@@ -73,6 +72,7 @@ class Search {
     FrontierPoint point;
     double noise;  // the steady one
     double price;
+    double safeDb = 0;
     bool heldBack = false;
   };
 
@@ -86,8 +86,9 @@ class Search {
     if (!meets(tried.point)) return {2, forSize_ ? bytes : -tried.point.sqnrDb, bytes};
     if (forSize_)
       return {forIntegers_ && tried.point.origin == FrontierPoint::Origin::Uniform, tried.noise, bytes};
-    const bool safe = tried.point.sqnrDb >= goal_.limit + kFloorMarginDb;
-    return {!safe && !forIntegers_, tried.price, bytes};
+    const bool safe = tried.safeDb >= goal_.limit;
+    const bool givesUpIntegers = forIntegers_ && tried.point.origin == FrontierPoint::Origin::Uniform;
+    return {!safe || givesUpIntegers, tried.price, bytes};
   }
 
   void publish(const FrontierPoint& point) {
@@ -104,13 +105,12 @@ class Search {
       point.sqnrDb = std::numeric_limits<double>::quiet_NaN();
       Folds::Score score{.steadyNoise = 1 / static_cast<double>(point.bytes) + 1e6};  // a last resort
       if (notRun_.empty()) {
-        score =
-            Folds::scoreOf({trial.measure(SampleRange::spread(samples_, kMostSamples), progress_.silent())});
+        score = Folds::score(trial, SampleRange::spread(samples_, kMostSamples), progress_.silent());
         point.sqnrDb = score.sqnrDb;
       }
       const double price =
           forIntegers_ ? std::numeric_limits<double>::max() : static_cast<double>(point.bytes);
-      tried_.push_back({point, score.steadyNoise, price});
+      tried_.push_back({point, score.steadyNoise, price, score.safeDb});
       publish(point);
     }
   }
@@ -124,9 +124,7 @@ class Search {
       measure(choose());
     }
     // Aim higher, in growing steps, until the floor holds.
-    const auto holds = [&](const Tried& tried) {
-      return tried.heldBack && tried.point.sqnrDb >= goal_.limit + kFloorMarginDb;
-    };
+    const auto holds = [&](const Tried& tried) { return tried.heldBack && tried.safeDb >= goal_.limit; };
     for (int i = 0; !forSize_ && i < kExtraTries && std::ranges::none_of(tried_, holds); ++i) {
       extraMarginDb_ = 0.25 * std::exp2(i);
       measure(choose());
@@ -137,7 +135,7 @@ class Search {
   Choice choose() { return forSize_ ? chooseForSize() : chooseForFloor(); }
 
   Choice chooseForFloor() {
-    const double allowed = noiseOf(goal_.limit + kFloorMarginDb + extraMarginDb_) / noiseRatio();
+    const double allowed = noiseOf(goal_.limit + scatterDb_ + extraMarginDb_) / noiseRatio();
     return space_->settle([&](const Menus& menus) { return cheapestBelow(menus, allowed); }, progress_);
   }
 
@@ -173,6 +171,8 @@ class Search {
       tried.point.sqnrDb = score.sqnrDb;
       tried.noise = score.steadyNoise;
       tried.heldBack = true;
+      tried.safeDb = score.safeDb;
+      if (std::isfinite(score.sqnrDb)) scatterDb_ = score.sqnrDb - score.safeDb;
       if (const double ratio = std::log(noiseOf(score.sqnrDb) / total.noise); std::isfinite(ratio)) {
         logNoiseRatio_ = (ratio + logNoiseRatio_.value_or(ratio)) / 2;
       }
@@ -232,6 +232,7 @@ class Search {
   std::optional<SearchSpace> space_;
   std::optional<int64_t> overheadBytes_;
   std::optional<double> logNoiseRatio_;
+  double scatterDb_ = 1;  // what the latest plan must keep in hand for new data
   double extraMarginDb_ = 0;
   std::vector<Tried> tried_;
   Tuned result_;

@@ -19,9 +19,8 @@ AtomicFile::AtomicFile(const std::filesystem::path& path)
 AtomicFile::~AtomicFile() = default;
 
 void AtomicFile::write(std::string_view bytes) {
-  const auto length = static_cast<qint64>(bytes.size());
-  if (length > 0 && file_->write(bytes.data(), length) != length) fail();
-  size_ += length;
+  if (!bytes.empty() && file_->write(bytes.data(), bytes.size()) != std::ssize(bytes)) fail();
+  size_ += std::ssize(bytes);
 }
 
 void AtomicFile::commit() {

@@ -70,8 +70,9 @@ std::vector<Product> productsOf(const Weight& weight, const PreparedLayer& layer
   for (const WeightUse& use : weight.uses) {
     const bool inMainGraph = model.index.graphOf(*use.node) == &model.network->proto.graph();
     const auto product = inMainGraph ? productOf(use, layer, model.index) : std::nullopt;
-    if (!product || (!products.empty() && !seeAlike(products.front(), *product))) return {};
-    products.push_back(*product);
+    // The channels are those of the first use.
+    if (!product && products.empty()) return {};
+    if (product && (products.empty() || seeAlike(products.front(), *product))) products.push_back(*product);
   }
   return products;
 }

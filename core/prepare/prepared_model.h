@@ -45,7 +45,7 @@ struct PreparedLayer {
   std::vector<const onnx::NodeProto*> users;
   bool direct = true;     // no layout operator lies between the tensor and a user
   bool gathered = false;  // some user looks up its rows
-  // One for each user, or none unless all users are products that see the tensor alike.
+  // The users that are products and see the tensor as the first user does.
   std::vector<Product> products;
   // Each output channel is a dot product of its weights with a window of the input, which is what
   // equalization and compensated rounding build on.

@@ -219,7 +219,8 @@ class Placer {
       return false;
     const auto isFree = [&](size_t index) {
       const PreparedLayer& layer = model_.layers[index];
-      return layer.dense && layer.products.size() == 1 && encoding_.layers[index].scheme.scaleGroup.empty() &&
+      return layer.dense && model_.index.soleReader(encoding_.model->layers[index].value) &&
+             encoding_.layers[index].scheme.scaleGroup.empty() &&
              layer.products.front().trailingAxes == seen.trailingAxes;
     };
     if (draft.writer) {

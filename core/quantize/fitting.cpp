@@ -191,7 +191,7 @@ class Fitter {
     Scheme& scheme = layer.scheme;
     if (scheme.rounding != Rounding::Gptq) return;
     if (infoOf(scheme.format).hasScale()) {
-      if (!prepared.dense) {
+      if (!prepared.dense || prepared.products.size() < prepared.users.size()) {
         addNote(layer,
                 "Rounded to nearest: gptq takes only the float32 matrix of a Conv, MatMul or Gemm in the "
                 "main graph.");

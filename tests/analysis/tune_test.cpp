@@ -89,6 +89,16 @@ class TuneTest : public QObject {
     QVERIFY(estimatePlan(workspace, tuned.best.plan).warnings.empty());
   }
 
+  void aBranchThatTheSamplesNeverTakeIsNotStarved() {
+    const auto model = makeModel(R"(m (float[N,16,64] x) => (float[N,16,64] y) <float huge = {1e9}> {
+        most = ReduceMax<keepdims = 0>(x)  never = Greater(most, huge)
+        y = If(never) <then_branch = t () => (float[N,16,64] a) { a = MatMul(x, idle) },
+                       else_branch = e () => (float[N,16,64] b) { b = MatMul(x, busy) }> })",
+                                 {{"idle", randomTensor({64, 64}, 1)}, {"busy", randomTensor({64, 64}, 2)}});
+    const Tuned tuned = tunePlan(Workspace(model, twoSets()), {}, {TuneGoal::Kind::MaxSize, 7000});
+    QVERIFY(bitsOf(tuned.best.plan, "idle") >= bitsOf(tuned.best.plan, "busy") - 1);
+  }
+
   void anImpossibleBudgetGetsTheSmallestPlan() {
     const Tuned tuned = tunePlan(Workspace(branches(), twoSets()), {}, {TuneGoal::Kind::MaxSize, 100});
     QVERIFY(!tuned.met);

@@ -186,6 +186,15 @@ class ActivationsTest : public QObject {
     QVERIFY(std::ranges::max(values) > 100);
   }
 
+  void aWeightThatOthersReadTooIsNotEqualized() {
+    const Bench bench(
+        makeModel(
+            "m (float[N,8,6,6] x) => (float[16,8,3,3] y, float[] z) { a = Conv(x, w) z = Neg(a) y = Neg(w) }",
+            {{"w", uneven({16, 8, 3, 3}, 1)}}),
+        randomSamples({1, 8, 6, 6}));
+    QVERIFY(bench.sqnrOf(planForTarget("server")) > 35);
+  }
+
   void aLargeBiasBesideTinyWeightsDoesNotOverflow() {
     const Bench bench(makeModel("m (float[N,32] x) => (float[N,8] y) { y = Gemm(x, w, b) }",
                                 {{"w", randomTensor({32, 8}, 1, 1e-9F)}, {"b", randomTensor({8}, 2, 20)}}),
