@@ -40,27 +40,36 @@ void measureInParts(std::vector<Quality>& parts, const SampleRange& range, const
   parallelFor(count, [&](int64_t i) { parts[first + i] = measure(range.share(i, count)); });
 }
 
+// The pooled ratio of noise to signal, raised by two standard errors, as an SQNR.
+double cautiousDb(const std::vector<ErrorMetrics>& parts) {
+  ErrorMetrics pooled;
+  for (const ErrorMetrics& part : parts) pooled += part;
+  if (!std::isfinite(pooled.sqnrDb()) || parts.size() < 2) return pooled.sqnrDb();
+  double squares = 0;
+  for (const ErrorMetrics& part : parts)
+    squares += std::pow(part.noise - pooled.noise * part.signal / pooled.signal, 2);
+  const auto count = static_cast<double>(parts.size());
+  pooled.noise += 2 * std::sqrt(squares * count / (count - 1));
+  return pooled.sqnrDb();
+}
+
 Folds::Score scoreOf(const std::vector<Quality>& parts) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   Folds::Score score{kInfinity, kInfinity};
-  const auto count = static_cast<double>(parts.size());
-  for (size_t output = 0; output < parts.front().outputs.size(); ++output) {
+  for (size_t i = 0; i < parts.front().outputs.size(); ++i) {
     ErrorMetrics pooled;
+    std::vector<ErrorMetrics> plain;
+    std::vector<ErrorMetrics> steady;
     for (const Quality& part : parts) {
-      pooled += part.outputs[output].error;
-      score.steadyNoise += std::min(kMostNoise, part.outputs[output].steadyNoise) / count;
+      const OutputQuality& output = part.outputs[i];
+      pooled += plain.emplace_back(output.error);
+      steady.push_back({.count = 1, .signal = 1, .noise = output.steadyNoise});
+      score.steadyNoise += std::min(kMostNoise, output.steadyNoise) / static_cast<double>(parts.size());
     }
     score.sqnrDb = std::min(score.sqnrDb, pooled.sqnrDb());
-    if (std::isfinite(pooled.sqnrDb()) && count > 1) {
-      double squares = 0;
-      for (const Quality& part : parts) {
-        const ErrorMetrics& error = part.outputs[output].error;
-        squares += std::pow(error.noise - pooled.noise * error.signal / pooled.signal, 2);
-      }
-      // New samples scatter as much as these do.
-      pooled.noise += 2 * std::sqrt(2 * squares * count / (count - 1));
-    }
-    score.safeDb = std::min(score.safeDb, pooled.sqnrDb());
+    score.safeDb = std::min(score.safeDb, cautiousDb(plain));
+    // An error that a confident sample hides would show on a new one that is a near-tie.
+    if (parts.front().outputs[i].klDivergence) score.safeDb = std::min(score.safeDb, cautiousDb(steady));
   }
   return score;
 }

@@ -74,6 +74,7 @@ class Search {
     double price;
     double safeDb = 0;
     bool heldBack = false;
+    double offered = 0;  // its price in the search space
   };
 
   bool meets(const FrontierPoint& point) const {
@@ -123,13 +124,31 @@ class Search {
       space_->probe(choose(), progress_);
       measure(choose());
     }
-    // Aim higher, in growing steps, until the floor holds.
-    const auto holds = [&](const Tried& tried) { return tried.heldBack && tried.safeDb >= goal_.limit; };
-    for (int i = 0; !forSize_ && i < kExtraTries && std::ranges::none_of(tried_, holds); ++i) {
-      extraMarginDb_ = 0.25 * std::exp2(i);
-      measure(choose());
-    }
+    if (!forSize_) closeInOnFloor();
     if (!forIntegers_ && notRun_.empty()) sketchFrontier();
+  }
+
+  // Aims higher until the floor holds, then halves the gap between the prices at which it does and does not.
+  void closeInOnFloor() {
+    for (int i = 0; i < kExtraTries; ++i) {
+      const Tried* enough = nullptr;
+      for (const Tried& tried : tried_) {
+        if (tried.heldBack && tried.safeDb >= goal_.limit && (!enough || tried.price < enough->price))
+          enough = &tried;
+      }
+      if (!enough) {
+        extraMarginDb_ = 0.5 * std::exp2(i);
+        measure(choose());
+        continue;
+      }
+      double tooLittle = 0.7 * enough->offered;
+      for (const Tried& tried : tried_) {
+        if (tried.heldBack && tried.offered < enough->offered) tooLittle = std::max(tooLittle, tried.offered);
+      }
+      if (tooLittle > 0.98 * enough->offered) return;
+      const double budget = (tooLittle + enough->offered) / 2;
+      measure(space_->settle([&](const Menus& menus) { return quietestWithin(menus, budget); }, progress_));
+    }
   }
 
   Choice choose() { return forSize_ ? chooseForSize() : chooseForFloor(); }
@@ -171,6 +190,7 @@ class Search {
       tried.point.sqnrDb = score.sqnrDb;
       tried.noise = score.steadyNoise;
       tried.heldBack = true;
+      tried.offered = total.price;
       tried.safeDb = score.safeDb;
       if (std::isfinite(score.sqnrDb)) scatterDb_ = score.sqnrDb - score.safeDb;
       if (const double ratio = std::log(noiseOf(score.sqnrDb) / total.noise); std::isfinite(ratio)) {
