@@ -20,7 +20,7 @@ int64_t argmax(std::span<const float> row) {
 // Rows that sum to one, or single values that could be a sigmoid's.
 bool holdsProbabilities(std::span<const float> values, int64_t classes) {
   const auto [low, high] = extremes(values);
-  if (!(low >= 0 && high <= 1)) return false;
+  if (std::isnan(low) || low < 0 || high > 1) return false;
   double sum = 0;
   for (const float value : values.first(classes)) sum += value;
   return classes == 1 || std::abs(sum - 1) < 0.01;

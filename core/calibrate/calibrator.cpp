@@ -76,6 +76,7 @@ Calibration Calibrator::observe(const Progress& progress) const {
   const auto model = preparer_.prepare({.fold = true}, progress);
   result.values = valuesToObserve(*model);
   std::vector<std::string> taps;
+  taps.reserve(result.values.size());
   for (const auto& [name, observed] : result.values) taps.push_back(name);
   const Pipeline pipeline = preparer_.pipeline(*model, taps);
 

@@ -114,6 +114,7 @@ PreparedModel::PreparedModel(const Model& model, std::shared_ptr<const Network> 
 
 const std::string& PreparedModel::afterClamp(const std::string& value) const {
   const onnx::NodeProto* clamp = clampAfter(index, value);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): either name belongs to the graph
   return clamp ? clamp->output(0) : value;
 }
 

@@ -89,14 +89,21 @@ void Preparer::check(PreparedModel& changed, const char* change, const Progress&
   const auto unchecked = [&](const char* reason) {
     changed.warnings.push_back(fmt::format("That {} changed nothing is unchecked: {}.", change, reason));
   };
-  if (!trialRuns_ && model_->fileBytes > kQuickToRunBytes) return unchecked("trial runs are turned off");
-  if (!whyNotRunnable(*samples_, progress).empty()) return unchecked("the model was not run");
+  if (!trialRuns_ && model_->fileBytes > kQuickToRunBytes) {
+    unchecked("trial runs are turned off");
+    return;
+  }
+  if (!whyNotRunnable(*samples_, progress).empty()) {
+    unchecked("the model was not run");
+    return;
+  }
 
   const Pipeline original = pipeline(*prepare({}, progress));
   const std::vector<Tensor> expected = original.run(*samples_, 0, 0, progress).outputs;
   if (agree(*model_, expected, pipeline(changed).run(*samples_, 0, 0, progress).outputs)) return;
   if (!agree(*model_, expected, original.run(*samples_, 0, 0, progress).outputs)) {
-    return unchecked("the model's outputs are random");
+    unchecked("the model's outputs are random");
+    return;
   }
   throw Error(fmt::format("In a trial run, {} changed the outputs.", change));
 }

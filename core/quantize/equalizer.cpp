@@ -83,6 +83,7 @@ Equalizer::Result choose(const Equalizer::Case& edge) {
   if (reachOf(edge.covered) <= 0) return {.span = edge.covered};
   const std::vector<double> meanSquares = edge.distribution->channelMeanSquares();
   std::vector<Tensor> weights;
+  weights.reserve(edge.readers.size());
   for (const auto& reader : edge.readers) weights.push_back(reader.layer->values.read());
   const auto noiseOf = [&](const Equalizer::Result& choice) {
     double noise = 0;

@@ -132,38 +132,33 @@ class Fitter {
     }
   }
 
+  // Empty if nothing stands in their way.
+  std::string obstacleToActivations(const Scheme& scheme, const PreparedLayer& prepared) const {
+    if (prepared.products.empty()) {
+      return "only those of a float32 Conv, ConvTranspose, MatMul or Gemm that reads its weight directly, in "
+             "the main graph, are quantized.";
+    }
+    if (opsetFor(scheme.activations) > opset_)
+      return fmt::format("they need opset {}.", opsetFor(scheme.activations));
+    if (scheme.isCalibrated()) return notRun_.empty() ? "" : "they cannot be calibrated. " + notRun_;
+    const auto isPlain = [](const Product& product) {
+      return !isOp(*product.node, "Conv") && product.trailingAxes == 0;
+    };
+    if (obstacleToIntegers(scheme, prepared).empty() && std::ranges::all_of(prepared.products, isPlain))
+      return {};
+    return "dynamic ones pay off only in a plain MatMul or Gemm with 8-bit weights per channel or per "
+           "tensor.";
+  }
+
   void fitActivations(LayerEncoding& layer, const PreparedLayer& prepared) const {
     Scheme& scheme = layer.scheme;
+    if (prepared.gathered) scheme.activations = Activations::Float;  // a lookup has none
     if (scheme.activations == Activations::Float) return;
-    if (prepared.gathered) return keepActivationsFloat(layer, "");  // a lookup has none
-    if (prepared.products.empty()) {
-      return keepActivationsFloat(
-          layer,
-          "Activations stay float: only those of a float32 Conv, ConvTranspose, MatMul "
-          "or Gemm that reads its weight directly, in the main graph, are quantized.");
-    }
-    if (opsetFor(scheme.activations) > opset_) {
-      return keepActivationsFloat(
-          layer, fmt::format("Activations stay float: they need opset {}.", opsetFor(scheme.activations)));
-    }
-    if (scheme.isCalibrated() && !notRun_.empty()) {
-      return keepActivationsFloat(layer,
-                                  "Activations stay float, since they cannot be calibrated. " + notRun_);
-    }
-    const onnx::NodeProto& node = *prepared.products.front().node;
-    const bool hasKernel = obstacleToIntegers(scheme, prepared).empty();
-    if (scheme.activations == Activations::Dynamic) {
-      const auto isPlain = [](const Product& product) {
-        return !isOp(*product.node, "Conv") && product.trailingAxes == 0;
-      };
-      if (hasKernel && std::ranges::all_of(prepared.products, isPlain)) return;
-      return keepActivationsFloat(
-          layer,
-          "Activations stay float: dynamic ones pay off only in a plain MatMul or Gemm "
-          "with 8-bit weights per channel or per tensor.");
-    }
-    if (hasKernel && isOp(node, "Conv") && !scheme.isSymmetric() &&
-        scheme.granularity.kind == Kind::Channel) {
+    if (const std::string obstacle = obstacleToActivations(scheme, prepared); !obstacle.empty()) {
+      keepActivationsFloat(layer, "Activations stay float: " + obstacle);
+    } else if (obstacleToIntegers(scheme, prepared).empty() &&
+               isOp(*prepared.products.front().node, "Conv") && !scheme.isSymmetric() &&
+               scheme.granularity.kind == Kind::Channel) {
       addNote(
           layer,
           "The weights are symmetric, since an integer convolution takes one zero point for all channels.");

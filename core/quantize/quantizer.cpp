@@ -187,7 +187,8 @@ void Quantizer::encodeWeights(Encoding& encoding, const Progress& progress) cons
     std::vector<std::shared_ptr<const InputMoments>> moments;
     for (int64_t weights = 0; start + moments.size() < missing.size();) {
       const WeightRequest& next = missing[start + moments.size()];
-      if ((weights += next.values.size()) > kWeightsAtOnce && !moments.empty()) break;
+      weights += next.values.size();
+      if (weights > kWeightsAtOnce && !moments.empty()) break;
       moments.push_back(next.scheme.rounding == Rounding::Gptq ? calibrator_.moments(next.owner, progress)
                                                                : nullptr);
     }

@@ -34,7 +34,10 @@ class NodeRewriter {
     }
     const std::string output = node.output(0);
     const auto table = weights_.find(node.input(0));
-    if (table != weights_.end() && table->second.canLookUp(node)) return table->second.lookUp(writer_, node);
+    if (table != weights_.end() && table->second.canLookUp(node)) {
+      table->second.lookUp(writer_, node);
+      return;
+    }
 
     static const NodeEncoding kUnchanged;
     const auto found = encoding_.nodes.find(output);
@@ -42,7 +45,10 @@ class NodeRewriter {
     connectInputs(node, change);
     // Where shapes are fixed, the runtime would merge the two into a Gemm that has no integer kernel.
     if (addsToIntegerMatMul(node)) node.set_op_type("Sum");
-    if (change.dynamic) return weights_.at(node.input(1)).multiplyDynamically(writer_, node);
+    if (change.dynamic) {
+      weights_.at(node.input(1)).multiplyDynamically(writer_, node);
+      return;
+    }
 
     if (isOp(node, "DequantizeLinear") ||
         (letsQuantizationThrough(node) && onGrid_.contains(node.input(0)))) {
@@ -146,8 +152,8 @@ class NodeRewriter {
   // Where scalar steps lead up to the value, they take the factors in, and no pass over it is added.
   std::string divided(const std::string& value, const Edge& edge) {
     const auto overFactors = [&](float number) {
-      std::vector<float> quotients;
-      for (const float factor : edge.factors) quotients.push_back(number / factor);
+      std::vector<float> quotients = edge.factors;
+      for (float& each : quotients) each = number / each;
       return writer_.floats(factorShape(edge), quotients);
     };
     if (const auto shift = scalarStep(value, "Add"); shift && scalarStep(shift->first, "Mul")) {

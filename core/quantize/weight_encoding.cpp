@@ -18,7 +18,7 @@ Fingerprint identityOf(const GridSettings& settings) {
                      settings.range.parameter, settings.preferHalfScales);
 }
 
-TensorSource keptCodes(Tensor codes, Fingerprint identity) {
+TensorSource keptCodes(const Tensor& codes, Fingerprint identity) {
   return {codes.type(), codes.shape(), identity, [codes] { return codes; }};
 }
 
