@@ -11,7 +11,7 @@
 namespace quantscope {
 namespace {
 
-constexpr int kBatchMs = 100;
+constexpr int kStudyBatchMs = 100;
 constexpr double kUnaskedSeconds = 30;  // the longest that sensitivity may take without being asked for
 
 // Sensitivity waits for these. It would also spoil an export's timings.
@@ -44,7 +44,7 @@ std::vector<SharedPoint> shared(std::vector<FrontierPoint> points) {
 
 Studies::Studies(Document& document) : document_(document) {
   batch_.setSingleShot(true);
-  batch_.setInterval(kBatchMs);
+  batch_.setInterval(kStudyBatchMs);
   connect(&batch_, &QTimer::timeout, this, &Studies::sensitivityChanged);
   connect(&document, &Document::modelChanged, this, [this] {
     following_.reset();

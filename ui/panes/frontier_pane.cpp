@@ -19,14 +19,14 @@ constexpr double kExactDb = 100;  // where a plan without error is drawn
 constexpr double kRuinedDb = -20;
 
 // A click finds the first of two points that coincide, so the current plan comes last.
-enum Kind : size_t { kSearched, kEstimated, kUniform, kCurrent };
+enum PointKind : size_t { kSearched, kEstimated, kUniform, kCurrent };
 
-Kind kindOf(const FrontierPoint& point) {
+PointKind kindOf(const FrontierPoint& point) {
   if (point.origin == FrontierPoint::Origin::Uniform) return kUniform;
   return point.measured ? kSearched : kEstimated;
 }
 
-QString describe(const FrontierPoint& point, Kind kind) {
+QString describe(const FrontierPoint& point, PointKind kind) {
   std::string text = formatBytes(point.bytes) + ", " + formatDecibels(point.sqnrDb);
   if (kind == kSearched) text += " on the calibration samples";
   if (kind == kEstimated) text += ", predicted from single layers";
@@ -50,7 +50,7 @@ Chart frontierChart(Document& document) {
       {"Uniform", Series::Look::Squares, Ink::Faint},
       {"This plan", Series::Look::Diamond, preview.isFor(document.sharedPlan()) ? Ink::Error : Ink::Faint}};
   std::vector<std::vector<SharedPoint>> points(chart.series.size());
-  const auto place = [&](const SharedPoint& point, Kind kind) {
+  const auto place = [&](const SharedPoint& point, PointKind kind) {
     if (std::isnan(point->sqnrDb)) return;
     chart.series[kind].add(static_cast<double>(point->bytes) / (inMegabytes ? 1e6 : 1e3),
                            std::clamp(point->sqnrDb, kRuinedDb, kExactDb));
@@ -63,7 +63,7 @@ Chart frontierChart(Document& document) {
                                                             .sqnrDb = preview.value->quality.sqnrDb()}),
         kCurrent);
   chart.describe = [points](ChartPoint at) {
-    return describe(*points[at.series][at.index], static_cast<Kind>(at.series));
+    return describe(*points[at.series][at.index], static_cast<PointKind>(at.series));
   };
   chart.click = [points, &document](ChartPoint at) {
     if (at.series != kCurrent) document.studies().apply(*points[at.series][at.index]);
