@@ -20,10 +20,10 @@ namespace quantscope {
 namespace {
 
 constexpr double kHarmlessDb = 100;  // exact and near-exact results are drawn here
-constexpr double kRuinedDb = -20;
+constexpr double kLowestBarDb = -20;
 constexpr double kStubDb = 3;  // so that the least harmful layer has a bar to click
 
-enum Bars : size_t { kCurrent, kStale, kSelected };
+enum Bars : size_t { kCurrentBar, kStale, kSelected };
 
 QString describe(const Layer& layer, const LayerSensitivity& result, bool alone) {
   std::string text = describe(result.scheme) + "\nModel output with this layer " +
@@ -99,7 +99,7 @@ Chart SensitivityPane::chart() const {
   chart.series = {{{}, Series::Look::Bars, Ink::Quantized},
                   {{}, Series::Look::FaintBars, Ink::Quantized},
                   {{}, Series::Look::Bars, Ink::Original}};
-  chart.barBase = alone ? kRuinedDb : kHarmlessDb;
+  chart.barBase = alone ? kLowestBarDb : kHarmlessDb;
   std::vector<std::vector<LayerSensitivity>> results(chart.series.size());
   const std::vector<Layer>& layers = document_.model().layers;
   int place = 0;
@@ -107,10 +107,10 @@ Chart SensitivityPane::chart() const {
     place += layers[layer].quantizable ? 1 : 0;
     const auto found = studies.sensitivities().find(layer);
     if (found == studies.sensitivities().end() || std::isnan(found->second.outputSqnrDb)) continue;
-    const double sqnr = std::clamp(found->second.outputSqnrDb, kRuinedDb, kHarmlessDb);
+    const double sqnr = std::clamp(found->second.outputSqnrDb, kLowestBarDb, kHarmlessDb);
     const Bars bars = !studies.isCurrent(found->second)                                  ? kStale
                       : std::ranges::binary_search(document_.focus().selection(), layer) ? kSelected
-                                                                                         : kCurrent;
+                                                                                         : kCurrentBar;
     chart.series[bars].add(place, sqnr);
     results[bars].push_back(found->second);
     chart.barBase =
