@@ -22,3 +22,7 @@ target_include_directories(onnxruntime::onnxruntime INTERFACE ${ONNXRUNTIME_HEAD
 get_target_property(onnxruntime_library onnxruntime::onnxruntime LOCATION)
 cmake_path(GET onnxruntime_library PARENT_PATH QUANTSCOPE_LIBRARY_FOLDER)
 link_directories(${QUANTSCOPE_LIBRARY_FOLDER})
+
+if(CMAKE_CXX_FLAGS MATCHES sanitize=thread)
+  include_directories(SYSTEM ${PROJECT_SOURCE_DIR}/cmake/tsan)
+endif()
