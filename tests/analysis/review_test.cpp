@@ -116,7 +116,8 @@ class ReviewTest : public QObject {
     QCOMPARE(bitsAfter(Format::Int8, 15), 16);
     QCOMPARE(bitsAfter(Format::Int8, 45), 8);
     QCOMPARE(bitsAfter(Format::Int8, 75), 4);
-    QCOMPARE(bitsAfter(Format::Int8, qInf()), 4);
+    QCOMPARE(bitsAfter(Format::Int8, 120), 4);
+    QCOMPARE(bitsAfter(Format::Int8, qInf()), 8);  // the samples never reached the layer
     QCOMPARE(bitsAfter(Format::Int4, 15), 8);
     QCOMPARE(bitsAfter(Format::Int4, -5), 16);
     QCOMPARE(bitsAfter(Format::Int2, 50), 2);
