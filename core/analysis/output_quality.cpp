@@ -61,7 +61,11 @@ void compareChoices(std::span<const float> expected, std::span<const float> actu
   }
 }
 
-QualityMeter::Reading compareOutput(const Tensor& reference, const Tensor& changed,
+bool holdsScores(const Shape& shape, ClassScores scores) {
+  return scores != ClassScores::None && shape.size() <= (scores == ClassScores::PerItem ? 2U : 3U);
+}
+
+QualityMeter::Reading compareOutput(const Tensor& reference, const Tensor& changed, ClassScores scores,
                                     std::span<const int64_t> labels) {
   QualityMeter::Reading reading{.numeric = isConvertible(reference.type())};
   if (!reading.numeric) return reading;
@@ -83,8 +87,9 @@ QualityMeter::Reading compareOutput(const Tensor& reference, const Tensor& chang
   Shape shape = reference.shape();
   while (shape.size() > 2 && shape.back() == 1) shape.pop_back();
   const int64_t classes = shape.empty() ? 1 : shape.back();
-  if (classes > 1) compareClasses(expected.floats(), actual.floats(), classes, labels, reading);
   reading.probabilities = holdsProbabilities(expected.floats(), classes);
+  if (classes > 1 && (reading.probabilities || holdsScores(shape, scores)))
+    compareClasses(expected.floats(), actual.floats(), classes, labels, reading);
   if (!reading.probabilities) return reading;
   reading.distributions = expected.size() / classes;
   const std::span<const float> p = expected.floats();
@@ -116,6 +121,15 @@ QualityMeter::QualityMeter(const std::vector<Port>& outputs, const Samples& samp
   for (const Port& output : outputs) totals_.push_back({.name = output.name, .sum = {.probabilities = true}});
 }
 
+QualityMeter::QualityMeter(const Model& model, const Samples& samples)
+    : QualityMeter(model.outputs, samples) {
+  std::vector<ClassScores> scores = findClassScores(model);
+  // Labels say that it is a classifier, even where its graph does not.
+  if (!samples.labels.empty() && std::ranges::count(scores, ClassScores::None) == std::ssize(scores))
+    std::ranges::fill(scores, ClassScores::PerPosition);
+  for (size_t i = 0; i < totals_.size(); ++i) totals_[i].scores = scores[i];
+}
+
 std::vector<QualityMeter::Reading> QualityMeter::compare(int64_t sample, std::span<const Tensor> reference,
                                                          std::span<const Tensor> actual) const {
   const size_t batch = samples_.labels.size() / samples_.count();
@@ -123,7 +137,7 @@ std::vector<QualityMeter::Reading> QualityMeter::compare(int64_t sample, std::sp
   std::vector<Reading> readings;
   readings.reserve(totals_.size());
   for (size_t i = 0; i < totals_.size(); ++i)
-    readings.push_back(compareOutput(reference[i], actual[i], labels));
+    readings.push_back(compareOutput(reference[i], actual[i], totals_[i].scores, labels));
   return readings;
 }
 
@@ -151,7 +165,7 @@ void QualityMeter::add(int64_t sample, std::span<const Reading> readings) {
 
 Quality QualityMeter::result() const {
   Quality quality{.sampleCount = count_, .synthetic = samples_.synthetic};
-  for (const auto& [name, sum, worstSample, worstSqnrDb] : totals_) {
+  for (const auto& [name, scores, sum, worstSample, worstSqnrDb] : totals_) {
     if (!sum.numeric) continue;
     const int64_t distributions = sum.probabilities ? sum.distributions : 0;
     quality.outputs.push_back({

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/model/model.h"
+#include "core/model/class_scores.h"
 #include "core/numeric/error_metrics.h"
 #include "core/samples/samples.h"
 
@@ -15,7 +15,7 @@ namespace quantscope {
 struct OutputQuality {
   std::string name;
   ErrorMetrics error;
-  std::optional<double> top1Agreement;  // over the last axis, where that can hold classes
+  std::optional<double> top1Agreement;  // over the last axis, where that holds classes
   std::optional<double> klDivergence;   // mean, in nats, where the output holds probabilities
   std::optional<double> accuracy;       // with labels
   std::optional<double> floatAccuracy;
@@ -53,6 +53,9 @@ class QualityMeter {
     double rootNoise = 0;
   };
 
+  // Gives class figures only to outputs that hold probabilities, scores (findClassScores) or integers.
+  QualityMeter(const Model& model, const Samples& samples);
+  // Without a graph to go by, any output may hold scores.
   QualityMeter(const std::vector<Port>& outputs, const Samples& samples);
 
   std::vector<Reading> compare(int64_t sample, std::span<const Tensor> reference,
@@ -63,6 +66,7 @@ class QualityMeter {
  private:
   struct Total {
     std::string name;
+    ClassScores scores = ClassScores::PerPosition;
     Reading sum;
     int64_t worstSample = 0;
     std::optional<double> worstSqnrDb;

@@ -90,7 +90,7 @@ struct Level {
   };
 
   Level(const Model& original, const Model& changed, Optimization optimization, const Samples& samples)
-      : meter(original.outputs, samples) {
+      : meter(original, samples) {
     try {
       session.emplace(changed.path, optimization);
     } catch (const Error& error) {
