@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -201,33 +202,56 @@ void suggest(const Layer& layer, const Tensor& values, LayerReview& review) {
   }
 }
 
-std::string diagnose(const Layer& layer, const Statistics& statistics) {
-  const std::string& name = layer.id.name;
-  if (!statistics.allFinite()) {
-    return fmt::format("\"{}\" holds {} and {}, so it stays float. {}", name,
-                       counted(statistics.nanCount, "NaN value"),
-                       counted(statistics.infinityCount, "infinite value"),
-                       layer.quantizable || statistics.nanCount > 0
-                           ? "Export the model again from a checkpoint that has not diverged."
-                           : "That is as it should be if it is a mask or a limit.");
-  }
-  if (!layer.quantizable || statistics.finiteCount == 0) return {};
-  const double reach = std::max(-statistics.min, statistics.max);
-  if (statistics.sparsity == 1 && reach > 0) {
-    return fmt::format(
-        "\"{}\" has a tiny range: no value exceeds {}. Check that it was trained; if it is meant to be so "
-        "small, keep it float or use bf16, since fp16 would round it to zero.",
-        name, formatNumber(reach));
-  }
-  const int64_t dead = std::ranges::count_if(statistics.channelRanges, [](Interval range) {
+int64_t countDeadChannels(const Statistics& statistics) {
+  return std::ranges::count_if(statistics.channelRanges, [](Interval range) {
     return reachOf(range) < std::numeric_limits<float>::min();
   });
-  if (dead == 0) return {};
-  return fmt::format(
-      "\"{}\" has {} of {}, with only {}. They are stored as zeros; prune them from the model to save their "
-      "space.",
-      name, counted(dead, "dead channel"), statistics.channelRanges.size(),
-      dead > statistics.deadChannels() ? "zeros and denormal values" : "zeros");
+}
+
+Defect defectOf(const Layer& layer, const Statistics& statistics) {
+  if (!statistics.allFinite())
+    return layer.quantizable || statistics.nanCount > 0 ? Defect::Diverged : Defect::Infinite;
+  if (!layer.quantizable || statistics.finiteCount == 0) return Defect::None;
+  if (statistics.sparsity == 1 && std::max(-statistics.min, statistics.max) > 0) return Defect::TinyRange;
+  return countDeadChannels(statistics) > 0 ? Defect::DeadChannels : Defect::None;
+}
+
+struct DefectWords {
+  std::string_view found;  // of several layers
+  std::string_view remedy;
+};
+
+// In the order of the enum.
+constexpr std::array<DefectWords, 5> kDefectWords{{
+    {},
+    {"hold NaN or infinite values, and stay float",
+     "Export the model again from a checkpoint that has not diverged."},
+    {"hold infinite values, and stay float", "That is as it should be in a mask or a limit."},
+    {"have a tiny range",
+     "Check that the weights were trained; if they are meant to be so small, keep them float or use bf16, "
+     "since fp16 would round them to zero."},
+    {"have dead channels",
+     "Dead channels are stored as zeros; prune them from the model to save their space."},
+}};
+
+std::string describeDefect(Defect defect, const Statistics& statistics) {
+  if (defect == Defect::TinyRange) {
+    return "has a tiny range: no value exceeds " + formatNumber(std::max(-statistics.min, statistics.max));
+  }
+  if (defect == Defect::DeadChannels) {
+    const int64_t dead = countDeadChannels(statistics);
+    return fmt::format("has {} of {}, with only {}", counted(dead, "dead channel"),
+                       statistics.channelRanges.size(),
+                       dead > statistics.deadChannels() ? "zeros and denormal values" : "zeros");
+  }
+  return fmt::format("holds {} and {}, so it stays float", counted(statistics.nanCount, "NaN value"),
+                     counted(statistics.infinityCount, "infinite value"));
+}
+
+std::string diagnose(const Layer& layer, const LayerReview& review) {
+  if (review.defect == Defect::None) return {};
+  return fmt::format("\"{}\" {}. {}", layer.id.name, describeDefect(review.defect, review.statistics),
+                     kDefectWords.at(static_cast<size_t>(review.defect)).remedy);
 }
 
 }  // namespace
@@ -237,10 +261,17 @@ bool hasManyOutliers(const Statistics& statistics) {
   return (statistics.outlierRatio > 0.03 && statistics.sparsity < 0.25) || statistics.kurtosis > 3;
 }
 
+std::string diagnoseTogether(Defect defect, std::span<const std::string> names) {
+  const DefectWords& words = kDefectWords.at(static_cast<size_t>(defect));
+  return fmt::format("{} {}: {}. {}", counted(std::ssize(names), "layer"), words.found, listed(names),
+                     words.remedy);
+}
+
 LayerReview reviewLayer(const Layer& layer) {
   const Tensor values = toFloat32(layer.source.read());
   LayerReview review{.statistics = computeStatistics(values.floats(), layer.layout), .reason = layer.reason};
-  review.diagnosis = diagnose(layer, review.statistics);
+  review.defect = defectOf(layer, review.statistics);
+  review.diagnosis = diagnose(layer, review);
   review.quantizable = layer.quantizable && review.statistics.allFinite();
   if (layer.quantizable && !review.quantizable) review.reason = "It holds NaN or infinite values.";
   const std::string whyFloat = review.quantizable ? whyNotWorthIt(review.statistics) : review.reason;

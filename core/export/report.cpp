@@ -5,6 +5,7 @@
 #include <QCryptographicHash>
 #include <QFile>
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "core/analysis/layer_output.h"
@@ -56,28 +57,6 @@ void informSuggestions(Report& report) {
   }
 }
 
-// The estimate already speaks of weights that it had to leave in float.
-std::vector<std::string> diagnoses(const Report& report) {
-  constexpr size_t kSpelledOut = 2;
-  std::vector<std::string> found;
-  std::vector<std::string> others;
-  for (size_t i = 0; i < report.reviews.size(); ++i) {
-    const LayerReview& review = report.reviews[i];
-    if (!review.quantizable || review.diagnosis.empty()) continue;
-    if (found.size() < kSpelledOut) {
-      found.push_back(review.diagnosis);
-    } else {
-      others.push_back(qualifiedName(*report.model, i));
-    }
-  }
-  if (!others.empty()) {
-    found.push_back(fmt::format(
-        "Dead channels or tiny ranges are also in {}; `quantscope inspect` and the CSV report diagnose each.",
-        listed(others)));
-  }
-  return found;
-}
-
 std::vector<std::string> gatherWarnings(const Report& report) {
   std::vector<std::string> all;
   const auto add = [&](const std::vector<std::string>& more) {
@@ -92,7 +71,8 @@ std::vector<std::string> gatherWarnings(const Report& report) {
   if (!report.data.calibration->synthetic || report.previewed() || calibrates(report.estimate)) {
     add(sampleNotes(report.data));
   }
-  add(diagnoses(report));
+  // The estimate already speaks of weights that it had to leave in float.
+  add(diagnoses(*report.model, report.reviews, /*withKept=*/false));
 
   std::unordered_set<std::string> seen{""};
   std::erase_if(all, [&](const std::string& warning) { return !seen.insert(warning).second; });
@@ -206,6 +186,23 @@ std::vector<LayerReview> reviewEveryLayer(const Model& model, const Progress& pr
   }
   parallelFor(std::ssize(small), [&](int64_t i) { review(small[i]); });
   return reviews;
+}
+
+std::vector<std::string> diagnoses(const Model& model, std::span<const LayerReview> reviews, bool withKept) {
+  std::map<Defect, std::vector<size_t>> affected;
+  for (size_t i = 0; i < reviews.size(); ++i) {
+    if (reviews[i].defect != Defect::None && (withKept || reviews[i].quantizable))
+      affected[reviews[i].defect].push_back(i);
+  }
+  std::vector<std::string> lines;
+  lines.reserve(affected.size());
+  for (const auto& [defect, layers] : affected) {
+    std::vector<std::string> names;
+    names.reserve(layers.size());
+    for (const size_t layer : layers) names.push_back(qualifiedName(model, layer));
+    lines.push_back(layers.size() == 1 ? reviews[layers.front()].diagnosis : diagnoseTogether(defect, names));
+  }
+  return lines;
 }
 
 std::vector<std::string> sampleNotes(const Data& data) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -84,6 +85,10 @@ Report buildReport(const Workspace& workspace, const Plan& plan, Findings findin
 
 // One for each of Model::layers, made side by side with few tensors in memory at a time.
 std::vector<LayerReview> reviewEveryLayer(const Model& model, const Progress& progress = {});
+
+// A warning for each defect, shared by the layers that have it. `withKept` includes those that stay float.
+std::vector<std::string> diagnoses(const Model& model, std::span<const LayerReview> reviews,
+                                   bool withKept = true);
 
 // What reading the samples converted, skipped or assumed.
 std::vector<std::string> sampleNotes(const Data& data);

@@ -251,6 +251,17 @@ class ExportTest : public QObject {
     QVERIFY(cell(2, "reason").contains("bias"));
   }
 
+  void layersWithTheSameDefectShareAWarning() {
+    Tensor pruned = test::randomTensor({32, 32});
+    for (size_t i = 0; i < 32; ++i) pruned.fill<float>()[32 * i] = 0;
+    const auto model = test::makeModel(
+        "g (float[1,32] x) => (float[1,32] y) { t = MatMul(x, a) u = MatMul(t, b) y = MatMul(u, c) }",
+        {{"a", pruned}, {"b", test::randomTensor({32, 32}, 2, 1e-20F)}, {"c", pruned}});
+    const std::vector<std::string> lines = diagnoses(*model, reviewEveryLayer(*model));
+    QCOMPARE(lines.size(), 2);
+    QVERIFY(mentions(lines, "2 layers have dead channels: a and c.") && mentions(lines, "has a tiny range"));
+  }
+
   void theReportHighlightsTheWorstLayerFirst() {
     const auto model =
         test::makeModel("g (float[1,32] x) => (float[1,32] y) { t = MatMul(x, a) y = MatMul(t, b) }",
