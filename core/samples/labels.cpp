@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "core/base/error.h"
 #include "core/base/parse.h"
@@ -71,7 +72,8 @@ std::vector<int64_t> labelsByName(const std::vector<TableRow>& rows, size_t colu
     }
   }
   std::vector<int64_t> labels;
-  for (const fs::path& file : files) {
+  for (const fs::path& given : files) {
+    const fs::path file = fs::absolute(given).lexically_normal();
     auto found = byName.find(file.stem().string());
     fs::path tail;
     for (auto part = file.end(); part != file.begin();) {
@@ -86,6 +88,14 @@ std::vector<int64_t> labelsByName(const std::vector<TableRow>& rows, size_t colu
     labels.push_back(found->second);
   }
   return labels;
+}
+
+// Whether the numbers in the first column are the files' names, as "7" is for 7.png.
+bool numbersNameFiles(const std::vector<TableRow>& rows, const std::vector<fs::path>& files) {
+  std::set<std::string> unclaimed;
+  for (const TableRow& row : rows) unclaimed.insert(row.cells.front());
+  return std::ranges::all_of(files,
+                             [&](const fs::path& file) { return unclaimed.erase(file.stem().string()) > 0; });
 }
 
 struct LabelTable {
@@ -117,7 +127,10 @@ std::vector<int64_t> textLabels(const ByteSource& bytes, const std::vector<fs::p
   const size_t headed = std::ranges::find_if(headings, isLabelHeading) - headings.begin();
   const size_t column = headed < headings.size() && headings.size() >= width ? headed : width - 1;
   const bool named = column > 0 && !NumberReader::isNumber(rows.front().cells.front());
-  if (named && sampleFiles.size() > 1) return labelsByName(rows, column, sampleFiles);
+  // With more rows than files, the numbers may count the samples within the files.
+  const bool numbered =
+      column > 0 && rows.size() == sampleFiles.size() && numbersNameFiles(rows, sampleFiles);
+  if ((named || numbered) && sampleFiles.size() > 1) return labelsByName(rows, column, sampleFiles);
   if (rows.size() == 1 && !named && headings.empty()) {
     for (size_t i = 0; i < width; ++i) labels.push_back(labelAt(rows.front(), i));
     return labels;

@@ -1,5 +1,7 @@
 #include <QBuffer>
+#include <QDir>
 #include <QImageWriter>
+#include <QScopeGuard>
 
 #include "core/samples/thumbnail.h"
 #include "tests/samples/sample_files.h"
@@ -134,6 +136,20 @@ class TablesAndImagesTest : public QObject {
     } else {
       VERIFY_MENTIONS(refusalOf(settings, {input({1, 2})}), expected);
     }
+  }
+
+  void labelsFindTheirFilesByNumberOrByWholePath() {
+    std::string paths;
+    int label = 0;
+    for (const char* name : {"numbered/1.npy", "numbered/2.npy", "numbered/10.npy"})
+      paths += put(scratch_ / name, countingNpy({2})).string() + "," + std::to_string(label++) + "\n";
+    const auto labelsFrom = [&](const std::string& text) {
+      return open({"numbered", {}, put(scratch_ / "labels.csv", text)}, {input({1, 2})})->labels;
+    };
+    const auto comeBack = qScopeGuard([before = QDir::currentPath()] { QDir::setCurrent(before); });
+    fs::current_path(scratch_ / "");
+    QCOMPARE(labelsFrom("id,label\n1,0\n10,2\n2,1\n"), (Labels{0, 1, 2}));
+    QCOMPARE(labelsFrom(paths), (Labels{0, 1, 2}));
   }
 
   void subfoldersAreClasses() {
