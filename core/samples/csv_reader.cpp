@@ -9,13 +9,16 @@
 namespace quantscope {
 namespace {
 
-// pandas heads unnamed columns 0, 1, 2 and so on, after an empty heading for its index.
-bool countsColumns(const std::vector<std::string>& cells) {
+// pandas heads unnamed columns 0, 1, 2 and so on, after an empty heading for its index. Labels that were
+// added to them have a heading of their own.
+bool countsColumns(std::vector<std::string> cells) {
+  const bool labelled = std::erase_if(cells, isLabelHeading) > 0;
+  if (cells.empty()) return false;
   const size_t first = cells.front().empty() ? 1 : 0;
   for (size_t i = first; i < cells.size(); ++i) {
     if (cells[i] != std::to_string(i - first)) return false;
   }
-  return first == 1 || cells.size() >= 3;
+  return labelled || first == 1 || cells.size() >= 3;
 }
 
 bool isHeading(const TableRow& row) {
@@ -53,13 +56,13 @@ Columns assignColumns(const std::vector<std::string>& headings, const TableRow& 
   for (size_t column = 0; column < std::max(headings.size(), first.cells.size()); ++column) {
     const std::string heading = headings.empty() ? "?" : headings[column];
     const bool isInput = std::ranges::find(inputs, heading, &Port::name) != inputs.end();
+    const bool isText = !headings.empty() && !NumberReader::isNumber(first.cell(column));
     if (column == 0 && (heading.empty() || heading == "Unnamed: 0")) {
       notes.emplace_back("The first column has no heading, and was skipped as an index.");
-    } else if (isLabelHeading(heading) && !isInput && !result.label) {
+    } else if (isLabelHeading(heading) && !isInput && !isText && !result.label) {
       result.label = column;
       notes.push_back(fmt::format("The column \"{}\" was taken as the labels.", heading));
-    } else if (!headings.empty() &&
-               (column >= first.cells.size() || !NumberReader::isNumber(first.cells[column]))) {
+    } else if (isText) {
       result.text.push_back(column);
       notes.push_back(fmt::format("The column \"{}\" holds no numbers, and was skipped.", heading));
     } else {

@@ -59,6 +59,8 @@ class TablesAndImagesTest : public QObject {
     addTextRow("savetxt", "# a b\n5.0e-01 -2.0e+00\n  1.0e+03   4.0e+00\n");
     addTextRow("title and padding", "sep=,\nExport; March,,\n,,\na,b,\n 0.5 , -2,\n\"1,000.0\",4,\n,,\n");
     addTextRow("pandas", ",0,1\n0,0.5,-2\n1,1000,4\n");
+    addTextRow("pandas with labels", "0,1,label\n0.5,-2,1\n1000,4,0\n");
+    addTextRow("classes by name", "a,b,class\n0.5,-2,setosa\n1000,4,virginica\n");
     addTextRow("names and remarks", "id,a,b,remark\nfirst,0.5,-2,\nsecond,1000,4,checked\n");
     addTextRow("joined files", "a,b\n0.5,-2\na,b\n1000,4\n");
     const std::u16string_view wide = u"\ufeffa\tb\r\n0.5\t-2\r\n1000\t4\r\n";
