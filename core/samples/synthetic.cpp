@@ -109,8 +109,10 @@ using Filler = std::function<double(int64_t)>;
 
 std::optional<double> constantFor(const Port& input, int64_t size, int64_t sequenceLength) {
   if (isSampleRate(input)) return kSampleRate;
-  if (mentions(input.name, "token_type segment use_cache padding_mask training")) return 0;
-  if (mentions(input.name, "mask scale")) return 1;
+  if (mentions(input.name, "token_type use_cache padding_mask training")) return 0;
+  // Not "audio_segment" or "grayscale", which are data.
+  if (mentions(input.name, "segment") && (!isFloat(input.type) || mentions(input.name, "_ids"))) return 0;
+  if (mentions(input.name, "mask") || (mentions(input.name, "scale") && size <= 4)) return 1;
   if (mentions(input.name, "shape size") && size <= 4) return kImageSide;
   if (input.type == ElementType::Bool) return std::nullopt;
   if (mentions(input.name, "len") && !isFloat(input.type)) return sequenceLength;

@@ -257,6 +257,14 @@ class ArraysTest : public QObject {
     QCOMPARE(valuesOf(*audio, 0, "sr"), Floats{16000});
   }
 
+  void syntheticDataVariesThoughItsNameHoldsASetting() {
+    for (const char* name : {"grayscale", "audio_segment"}) {
+      const auto samples = open({}, {input({1, 64}, name)});
+      QVERIFY(valuesOf(*samples, 0, name) != valuesOf(*samples, 1, name));
+    }
+    QCOMPARE(valuesOf(*open({}, {input({1, 2}, "scale_factor")}), 0, "scale_factor"), (Floats{1, 1}));
+  }
+
   void syntheticInputsRefuseWrongShapesAtOnceAndStringsOnlyWhenRead() {
     VERIFY_MENTIONS(refusalOf({.inputShapes = {{"z", {1}}}}, {input({-1})}), "no such input");
     VERIFY_MENTIONS(refusalOf({.inputShapes = {{"x", {1, 4}}}}, {input({-1, 3})}), "float32 ?×3");
