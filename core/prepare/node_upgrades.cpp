@@ -250,6 +250,7 @@ const OperatorChange kChanges[] = {
     {19, {"GroupNormalization"}, normalizeGroupsAsInstances},
     {20, {"GridSample"}, renameSamplingMode},
     {20, {"DFT"}, moveTransformAxis},
+    {21, {"GroupNormalization"}, normalizeGroupsAsInstances},  // for models at 19 or 20
     {22, {"MaxPool", "AveragePool", "LpPool"}, distrustPooledShapes},
 };
 

@@ -68,6 +68,8 @@ class RaiseOpsetTest : public QObject {
         {17, "<int64[1] a = {4}> { u = Unsqueeze(x, a)  y = DFT(u) }", "float[?, ?, ?, ?, ?]"},
         {18,
          "<float[2] s = {2, 3}, float[2] b = {-1, 1}> { y = GroupNormalization <num_groups = 2> (x, s, b) }"},
+        {20,
+         "<float[2] s = {2, 3}, float[2] b = {-1, 1}> { y = GroupNormalization <num_groups = 2> (x, s, b) }"},
         {9,
          R"(<bool c = {1}> { y = If(c) <then_branch = t () => (float[?, ?, ?, ?] a) { a = Clip <min = 0.0> (x) },
                                           else_branch = e () => (float[?, ?, ?, ?] b) { b = Clip <min = 0.0> (x) }> })"},
