@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <numeric>
 
 #include "core/base/text.h"
 #include "core/base/units.h"
@@ -27,22 +26,28 @@ bool shapesAgree(const Port& a, const Port& b) {
                             [](int64_t x, int64_t y) { return x < 0 || y < 0 || x == y; });
 }
 
-// For each port of the original, the index of its counterpart: by name, or else by position.
+// For each port of the original, the index of its counterpart: by name, and the rest in their order.
 std::vector<size_t> pairPorts(const Model& original, const Model& changed, std::vector<Port> Model::* side,
                               std::string_view noun) {
   const std::vector<Port>& ours = original.*side;
   const std::vector<Port>& theirs = changed.*side;
+  const auto placeIn = [](const std::vector<Port>& ports, const Port& port) -> size_t {
+    return std::ranges::find(ports, port.name, &Port::name) - ports.begin();
+  };
   std::vector<size_t> pairs;
+  pairs.reserve(ours.size());
+  size_t renamed = 0;
   for (const Port& port : ours) {
-    const auto found = std::ranges::find(theirs, port.name, &Port::name);
-    if (found != theirs.end()) pairs.push_back(found - theirs.begin());
-  }
-  if (pairs.size() < ours.size()) {
-    pairs.resize(ours.size());
-    std::iota(pairs.begin(), pairs.end(), 0);
+    size_t place = placeIn(theirs, port);
+    if (place == theirs.size()) {
+      while (renamed < theirs.size() && placeIn(ours, theirs[renamed]) < ours.size()) ++renamed;
+      place = renamed++;
+    }
+    pairs.push_back(place);
   }
   bool agree = ours.size() == theirs.size();
-  for (size_t i = 0; agree && i < ours.size(); ++i) agree = shapesAgree(ours[i], theirs[pairs[i]]);
+  for (size_t i = 0; agree && i < ours.size(); ++i)
+    agree = pairs[i] < theirs.size() && shapesAgree(ours[i], theirs[pairs[i]]);
   if (agree) return pairs;
   throw InputError(
       fmt::format("The models cannot be compared, because their {} differ. {} has {}; {} has {}.", noun,

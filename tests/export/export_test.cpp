@@ -178,6 +178,13 @@ class ExportTest : public QObject {
     QVERIFY(mentions(verdict.warnings, "unchanged"));
   }
 
+  void aRenamedOutputLeavesTheOthersPairedByName() {
+    const Verdict verdict =
+        compare("g (float[1,8] x) => (float[1,8] a, float[1,8] b) { a = Neg(x) b = Exp(x) }",
+                "g (float[1,8] x) => (float[1,8] b, float[1,8] c) { c = Neg(x) b = Exp(x) }");
+    QVERIFY(verdict.unoptimized->sqnrDb() > 200);
+  }
+
   void refusesModelsWhosePortsDiffer() {
     const QString message = test::messageOf<InputError>([] {
       compare("g (float[1,8] x) => (float[1,8] y) { y = Neg(x) }",
