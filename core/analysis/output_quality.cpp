@@ -4,14 +4,13 @@
 #include <cmath>
 #include <limits>
 
+#include "core/numeric/divergence.h"
 #include "core/numeric/grid.h"
 
 namespace quantscope {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-// Smaller probabilities add nothing that shows, and leaving them out saves most of the logarithms.
-constexpr float kNegligible = 1e-9F;
 
 int64_t argmax(std::span<const float> row) {
   return std::ranges::find(row, extremes(row).high) - row.begin();
@@ -26,11 +25,17 @@ bool holdsProbabilities(std::span<const float> values, int64_t classes) {
   return classes == 1 || std::abs(sum - 1) < 0.01;
 }
 
-void compareProbability(float p, float q, QualityMeter::Reading& reading) {
-  if (p < kNegligible && q < kNegligible) return;
-  const float gap = std::sqrt(p) - std::sqrt(std::max(q, 0.0F));
-  reading.rootNoise += gap * gap;
-  if (p >= kNegligible) reading.divergence += p * std::log(p / std::max(q, kNegligible * kNegligible));
+Tensor complementOf(const Tensor& probabilities) {
+  Tensor others(ElementType::Float32, probabilities.shape());
+  std::ranges::transform(probabilities.floats(), others.fill<float>().begin(), [](float p) { return 1 - p; });
+  return others;
+}
+
+void compareProbabilities(const Tensor& p, const Tensor& q, QualityMeter::Reading& reading) {
+  const Divergence divergence = std::isfinite(reading.error.noise) ? measureDivergence(p.floats(), q.floats())
+                                                                   : Divergence{kInfinity, kInfinity};
+  reading.divergence += divergence.kullbackLeibler;
+  reading.rootNoise += divergence.rootNoise;
 }
 
 void compareClasses(std::span<const float> expected, std::span<const float> actual, int64_t classes,
@@ -92,12 +97,8 @@ QualityMeter::Reading compareOutput(const Tensor& reference, const Tensor& chang
     compareClasses(expected.floats(), actual.floats(), classes, labels, reading);
   if (!reading.probabilities) return reading;
   reading.distributions = expected.size() / classes;
-  const std::span<const float> p = expected.floats();
-  const std::span<const float> q = actual.floats();
-  for (size_t i = 0; i < p.size(); ++i) {
-    compareProbability(p[i], q[i], reading);
-    if (classes == 1) compareProbability(1 - p[i], 1 - q[i], reading);
-  }
+  compareProbabilities(expected, actual, reading);
+  if (classes == 1) compareProbabilities(complementOf(expected), complementOf(actual), reading);
   return reading;
 }
 

@@ -4,14 +4,11 @@
 #include <cstring>
 
 #include "core/numeric/chunks.h"
-#include "core/numeric/kernels.h"
+#include "core/numeric/lane_sums.h"
 #include "core/numeric/tiles.h"
 
 namespace quantscope {
 namespace {
-
-// A block's values, scales and results together stay in the first-level cache.
-constexpr int64_t kBlockSize = 1024;
 
 // Spells out a grid's scales and zero points for each value of a block, so that one kernel
 // serves every tiling.
@@ -20,7 +17,14 @@ class BlockScaling {
   explicit BlockScaling(const Grid& grid) : grid_(grid), tiling_(simplified(grid.tiling)) {}
 
   Scaling at(int64_t first, int64_t count) {
-    return {spread(grid_.scales, first, count, scales_), spread(grid_.zeroPoints, first, count, zeroPoints_)};
+    // The block before filled the buffers with what this one needs, if both lie in one long tile.
+    const bool sameTile = first == end_ && tiling_.tileRows == 1 && tiling_.tileColumns > kBlockSize &&
+                          tiling_.tileAt(first - kBlockSize) == tiling_.tileAt(first + count - 1);
+    end_ = first + kBlockSize;
+    if (!sameTile)
+      latest_ = {spread(grid_.scales, first, count, scales_),
+                 spread(grid_.zeroPoints, first, count, zeroPoints_)};
+    return latest_;
   }
 
  private:
@@ -51,9 +55,21 @@ class BlockScaling {
 
   const Grid& grid_;
   Tiling tiling_;
+  Scaling latest_;
+  int64_t end_ = -1;  // of the latest block
   alignas(64) Buffer<float> scales_;
   alignas(64) Buffer<int32_t> zeroPoints_;
 };
+
+ErrorMetrics encodeBlock(const Coder& coder, std::span<const float> block, Scaling scaling,
+                         std::byte* codes) {
+  if (const auto sums =
+          trustedSums(kernels().encodeAndCompare(coder, block, scaling, codes), std::ssize(block)))
+    return *sums;
+  std::array<float, kBlockSize> restored;
+  kernels().encode(coder, block, scaling, codes, restored.data());
+  return measureError(block, std::span(restored).first(block.size()));
+}
 
 }  // namespace
 
@@ -69,13 +85,10 @@ Quantized quantize(std::span<const float> values, const Grid& grid) {
   std::byte* const codes = result.codes.fill<std::byte>().data();
   result.error = sumOverChunks(std::ssize(values), kChunkSize, [&](int64_t first, int64_t count) {
     BlockScaling scaling(grid);
-    alignas(64) std::array<float, kBlockSize> restored;
     ErrorMetrics error;
     for (int64_t at = first; at < first + count; at += kBlockSize) {
       const auto block = values.subspan(at, std::min(kBlockSize, first + count - at));
-      kernels().encode(coder, block, scaling.at(at, std::ssize(block)), codes + at * coder.codeBytes,
-                       restored.data());
-      error += measureError(block, std::span(restored).first(block.size()));
+      error += encodeBlock(coder, block, scaling.at(at, std::ssize(block)), codes + at * coder.codeBytes);
     }
     return error;
   });

@@ -1,19 +1,15 @@
 #include "core/numeric/error_metrics.h"
 
 #include <cmath>
-#include <functional>
 #include <limits>
 
 #include "core/numeric/chunks.h"
-#include "core/numeric/kernels.h"
+#include "core/numeric/lane_sums.h"
 
 namespace quantscope {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-// Short enough for sums in single precision to be good to about seven digits.
-constexpr int64_t kBlockSize = 1024;
 
 ErrorMetrics measureInDoublePrecision(std::span<const float> reference, const float* actual) {
   ErrorMetrics sums;
@@ -27,29 +23,9 @@ ErrorMetrics measureInDoublePrecision(std::span<const float> reference, const fl
   return sums;
 }
 
-// In pairs, which the compiler can do on vectors.
-template <class Combine>
-float fold(const PerLane<float>& lanes, const Combine& combine) {
-  std::array<float, 4> four;
-  for (size_t i = 0; i < four.size(); ++i) {
-    four[i] = combine(combine(lanes[i], lanes[i + 4]), combine(lanes[i + 8], lanes[i + 12]));
-  }
-  return combine(combine(four[0], four[2]), combine(four[1], four[3]));
-}
-
 ErrorMetrics measureBlock(std::span<const float> reference, const float* actual) {
-  const LaneErrors lanes = kernels().compare(reference, actual);
-  const ErrorMetrics sums{std::ssize(reference),
-                          fold(lanes.signal, std::plus()),
-                          fold(lanes.noise, std::plus()),
-                          fold(lanes.energy, std::plus()),
-                          fold(lanes.absolute, std::plus()),
-                          fold(lanes.maximum, [](float a, float b) { return std::max(a, b); })};
-  // Squares overflow and underflow in single precision long before the values do.
-  constexpr double kTrusted = 1e-30;
-  const bool trusted = std::isfinite(sums.signal + sums.noise + sums.energy) && sums.signal > kTrusted &&
-                       (sums.noise > kTrusted || sums.maximum == 0);
-  return trusted ? sums : measureInDoublePrecision(reference, actual);
+  const auto sums = trustedSums(kernels().compare(reference, actual), std::ssize(reference));
+  return sums ? *sums : measureInDoublePrecision(reference, actual);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "core/numeric/grid.h"
 
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "core/numeric/chunks.h"
@@ -43,22 +44,59 @@ ScaleRule ruleFor(const Grid& grid, const GridSettings& settings, std::span<cons
   return rule;
 }
 
+// Four tiles at a time, where blocks make them many. Returns whether any is dead.
+bool setScalesFrom(Grid& grid, const ScaleRule& rule, std::span<const Interval> intervals, size_t first,
+                   size_t end) {
+  Four least = Four{} + std::numeric_limits<float>::infinity();
+  Four greatest{};
+  size_t tile = first;
+  for (; tile + 4 <= end; tile += 4) {
+    const Interval* each = &intervals[tile];
+    const Four low{each[0].low, each[1].low, each[2].low, each[3].low};
+    const Four high{each[0].high, each[1].high, each[2].high, each[3].high};
+    const Four scale = rule.scaleFor(low, high);
+    std::memcpy(&grid.scales[tile], &scale, sizeof scale);
+    least = lesser(least, greater(-low, high));
+    greatest = greater(greatest, scale);
+    if (grid.zeroPoints.empty()) continue;
+    const Four zeroPoint = rule.zeroPointFor(low, scale);
+    for (int i = 0; i < 4; ++i) grid.zeroPoints[tile + i] = static_cast<int32_t>(zeroPoint[i]);
+  }
+  bool anyDead = false;
+  for (int i = 0; i < 4; ++i) {
+    anyDead |= isDead({0, least[i]});
+    if (greatest[i] >= ScaleRule::kRiskyScale) tile = first;
+  }
+  for (; tile < end; ++tile) {
+    const Affine affine = rule.affineFor(intervals[tile]);
+    grid.scales[tile] = affine.scale;
+    if (!grid.zeroPoints.empty()) grid.zeroPoints[tile] = affine.zeroPoint;
+    anyDead |= isDead(intervals[tile]);
+  }
+  return anyDead;
+}
+
+// Any scale keeps a dead tile at zero. A live tile's leaves room for an int32 bias, and does not pass for
+// the layer's widest step.
+void lendScaleToDeadTiles(Grid& grid, std::span<const Interval> intervals) {
+  float finest = std::numeric_limits<float>::infinity();
+  for (size_t tile = 0; tile < intervals.size(); ++tile) {
+    if (!isDead(intervals[tile])) finest = std::min(finest, grid.scales[tile]);
+  }
+  for (size_t tile = 0; tile < intervals.size(); ++tile) {
+    if (isDead(intervals[tile])) grid.scales[tile] = std::isinf(finest) ? 1 : finest;
+  }
+}
+
 void setScales(Grid& grid, const ScaleRule& rule, std::span<const Interval> intervals) {
   grid.halfScales = rule.hasHalfScales();
   grid.scales.resize(intervals.size());
-  grid.zeroPoints.resize(intervals.size());
-  float finest = std::numeric_limits<float>::infinity();
-  for (size_t tile = 0; tile < intervals.size(); ++tile) {
-    const Affine affine = rule.affineFor(intervals[tile]);
-    grid.scales[tile] = affine.scale;
-    grid.zeroPoints[tile] = affine.zeroPoint;
-    if (!isDead(intervals[tile])) finest = std::min(finest, affine.scale);
-  }
-  // Any scale keeps a dead tile at zero. A live tile's leaves room for an int32 bias, and does not
-  // pass for the layer's widest step. Binary has no zero, and comes nearest with the smallest scale.
-  for (size_t tile = 0; tile < intervals.size() && grid.format != Format::Binary; ++tile) {
-    if (isDead(intervals[tile])) grid.scales[tile] = std::isinf(finest) ? 1 : finest;
-  }
+  if (!rule.isSymmetric() || rule.affineFor({}).zeroPoint != 0) grid.zeroPoints.resize(intervals.size());
+  const int deadChunks = sumOverChunks(std::ssize(intervals), kChunkSize, [&](int64_t first, int64_t count) {
+    return setScalesFrom(grid, rule, intervals, first, first + count) ? 1 : 0;
+  });
+  // Binary has no zero, and comes nearest with the smallest scale.
+  if (deadChunks > 0 && grid.format != Format::Binary) lendScaleToDeadTiles(grid, intervals);
   if (std::ranges::all_of(grid.zeroPoints, [](int32_t zero) { return zero == 0; }))
     grid.zeroPoints = std::vector<int32_t>();
 }
@@ -187,7 +225,10 @@ Interval extremes(std::span<const float> values) {
   if (values.empty()) return {};
   const int64_t size = std::ssize(values);
   if (countWithin(values, kFiniteValues) < size) return {kNan, kNan};
-  return size <= kChunkSize ? kernels().range(values) : tileRanges(values, {1, size, 1, size}).front();
+  if (size > kChunkSize) return tileRanges(values, {1, size, 1, size}).front();
+  Interval range;
+  kernels().rowRanges(values, size, &range);
+  return range;
 }
 
 }  // namespace quantscope

@@ -57,6 +57,22 @@ struct LaneErrors {
   bool operator==(const LaneErrors&) const = default;
 };
 
+// Smaller probabilities add nothing that shows to a divergence, and count as this squared in its quotients.
+inline constexpr float kNegligibleProbability = 1e-9F;
+
+struct LaneDivergence {
+  PerLane<float> logRatios{};  // Σ p ln(p / q)
+  PerLane<float> rootGaps{};   // Σ (√p − √q)²
+
+  bool operator==(const LaneDivergence&) const = default;
+};
+
+// ln(m × 2ᵉ) = e ln 2 + 2 atanh((m − 1) / (m + 1)). With m between √½ and √2, these terms of the series
+// reach single precision. The C library's logarithm would differ from one target to the next.
+inline constexpr std::array kLogSeries{2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2.0F};
+inline constexpr int32_t kBitsOfRootHalf = 0x3f3504f3;
+inline constexpr int kMantissaBits = 23;
+
 // The bins in two units. Distances are halved, since a whole one can exceed float32's range.
 inline float halfUnitDensity(Interval interval, int bins) {
   const double half = (static_cast<double>(interval.high) - interval.low) / 2;
@@ -71,6 +87,10 @@ struct Kernels {
   void (*encode)(const Coder& coder, std::span<const float> values, Scaling scaling, std::byte* codes,
                  float* restored);
 
+  // The same codes, and what compare() would give for what they stand for.
+  LaneErrors (*encodeAndCompare)(const Coder& coder, std::span<const float> values, Scaling scaling,
+                                 std::byte* codes);
+
   // Float codes may be infinite or NaN.
   void (*decode)(const Coder& coder, const std::byte* codes, Scaling scaling, std::span<float> restored);
 
@@ -82,8 +102,11 @@ struct Kernels {
   // Takes any values.
   LaneErrors (*compare)(std::span<const float> reference, const float* actual);
 
-  // Of at least one value.
-  Interval (*range)(std::span<const float> values);
+  // Of probabilities `p`, and stand-ins `q` that may be negative.
+  LaneDivergence (*diverge)(std::span<const float> p, const float* q);
+
+  // Of each row of a row-major matrix.
+  void (*rowRanges)(std::span<const float> matrix, int64_t columns, Interval* ranges);
 
   // Widens low[c]..high[c] to hold column c of a row-major matrix.
   void (*widenColumns)(std::span<const float> matrix, int64_t columns, float* low, float* high);

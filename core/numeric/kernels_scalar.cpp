@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 
 #include "core/numeric/kernels.h"
 
@@ -81,9 +83,41 @@ LaneErrors compare(std::span<const float> reference, const float* actual) {
   return sums;
 }
 
-Interval range(std::span<const float> values) {
-  const auto [low, high] = std::ranges::minmax(values);
-  return {low, high};
+LaneErrors encodeAndCompare(const Coder& coder, std::span<const float> values, Scaling scaling,
+                            std::byte* codes) {
+  std::vector<float> restored(values.size());
+  encode(coder, values, scaling, codes, restored.data());
+  return compare(values, restored.data());
+}
+
+float logarithm(float value) {
+  const auto bits = std::bit_cast<int32_t>(value);
+  const int32_t exponent = (bits - kBitsOfRootHalf) >> kMantissaBits;
+  const auto mantissa = std::bit_cast<float>(bits - (exponent << kMantissaBits));
+  const float ratio = (mantissa - 1) / (mantissa + 1);
+  float series = 0;
+  for (const float term : kLogSeries) series = series * (ratio * ratio) + term;
+  return static_cast<float>(exponent) * std::numbers::ln2_v<float> + series * ratio;
+}
+
+LaneDivergence diverge(std::span<const float> p, const float* q) {
+  constexpr float kLeast = kNegligibleProbability * kNegligibleProbability;
+  LaneDivergence sums;
+  for (size_t i = 0; i < p.size(); ++i) {
+    const float wanted = std::max(p[i], kLeast);
+    const float got = std::max(q[i], kLeast);
+    const float gap = std::sqrt(wanted) - std::sqrt(got);
+    if (std::max(wanted, got) >= kNegligibleProbability) sums.rootGaps[i % kLanes] += gap * gap;
+    if (wanted >= kNegligibleProbability) sums.logRatios[i % kLanes] += wanted * logarithm(wanted / got);
+  }
+  return sums;
+}
+
+void rowRanges(std::span<const float> matrix, int64_t columns, Interval* ranges) {
+  for (size_t at = 0; at < matrix.size(); at += columns) {
+    const auto [low, high] = std::ranges::minmax(matrix.subspan(at, columns));
+    *ranges++ = {low, high};
+  }
 }
 
 void widenColumns(std::span<const float> matrix, int64_t columns, float* low, float* high) {
@@ -123,8 +157,9 @@ std::array<PerLane<double>, 4> powerSums(std::span<const float> values, float ce
 }  // namespace
 
 const Kernels& scalarKernels() {
-  static constexpr Kernels kTable{"scalar", encode,       decode,      roundingNoise, compare,
-                                  range,    widenColumns, countWithin, findBins,      powerSums};
+  static constexpr Kernels kTable{"scalar",      encode,      encodeAndCompare, decode,
+                                  roundingNoise, compare,     diverge,          rowRanges,
+                                  widenColumns,  countWithin, findBins,         powerSums};
   return kTable;
 }
 

@@ -3,6 +3,7 @@
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | HWY_RVV)
 
 #include <map>
+#include <numbers>
 
 #include "core/numeric/kernels.h"
 
@@ -205,22 +206,68 @@ HWY_INLINE Ints loadCodes(const std::byte* codes, size_t at, auto count) {
   return hn::PromoteTo(kInt, load(kCode, reinterpret_cast<const Code*>(codes) + at, count));
 }
 
+// Stores one vector's codes, and returns what they stand for.
+HWY_INLINE Floats encodeVector(const auto& rounding, Floats value, Scaling scaling, bool wide,
+                               std::byte* codes, size_t at, auto count) {
+  const Floats scale = scalesAt(scaling, at, count);
+  const Nearest nearest = rounding.round(hn::Div(value, scale), zeroPointsAt(scaling, at, count));
+  if (wide) {
+    storeCodes<uint16_t>(nearest.code, codes, at, count);
+  } else {
+    storeCodes<uint8_t>(nearest.code, codes, at, count);
+  }
+  return hn::Mul(nearest.value, scale);
+}
+
 HWY_FLATTEN void encode(const Coder& coder, std::span<const float> values, Scaling scaling, std::byte* codes,
                         float* restored) {
   const bool wide = coder.codeBytes == 2;
   withRounding(coder, [&](const auto rounding) HWY_ATTR {
     forEachVector(0, values.size(), kWidth, [&](size_t at, auto count) HWY_ATTR {
-      const Floats scale = scalesAt(scaling, at, count);
-      const Nearest nearest = rounding.round(hn::Div(load(kFloat, values.data() + at, count), scale),
-                                             zeroPointsAt(scaling, at, count));
-      store(hn::Mul(nearest.value, scale), kFloat, restored + at, count);
-      if (wide) {
-        storeCodes<uint16_t>(nearest.code, codes, at, count);
-      } else {
-        storeCodes<uint8_t>(nearest.code, codes, at, count);
-      }
+      const Floats value = load(kFloat, values.data() + at, count);
+      store(encodeVector(rounding, value, scaling, wide, codes, at, count), kFloat, restored + at, count);
     });
   });
+}
+
+// Compares each vector of the reference with actual(vector, index, count).
+template <class Actual>
+HWY_INLINE LaneErrors compareWith(std::span<const float> reference, const Actual& actual) {
+  Lanes signal;
+  Lanes noise;
+  Lanes energy;
+  Lanes absolute;
+  Lanes maximum;
+  forEachPart(reference.size(), [&](size_t part, size_t at, auto count) HWY_ATTR {
+    // Callers go block by block, so memory would otherwise lie idle now.
+    if (part == 0) hwy::Prefetch(&reference[at] + reference.size());
+    const Floats wanted = load(kFloat, &reference[at], count);
+    const Floats got = actual(wanted, at, count);
+    const Floats error = hn::AbsDiff(wanted, got);
+    add(signal.parts[part], hn::Mul(wanted, wanted));
+    add(noise.parts[part], hn::Mul(error, error));
+    add(energy.parts[part], hn::Mul(got, got));
+    add(absolute.parts[part], error);
+    maximum.parts[part] = hn::Max(maximum.parts[part], error);
+  });
+  return {signal.values(), noise.values(), energy.values(), absolute.values(), maximum.values()};
+}
+
+HWY_FLATTEN LaneErrors encodeAndCompare(const Coder& coder, std::span<const float> values, Scaling scaling,
+                                        std::byte* codes) {
+  const auto run = [&](const auto rounding, Scaling known, bool wide) HWY_ATTR {
+    return compareWith(values, [&](Floats value, size_t at, auto count) HWY_ATTR {
+      const Floats restored = encodeVector(rounding, value, known, wide, codes, at, count);
+      return count == kWidth ? restored : hn::IfThenElseZero(hn::FirstN(kFloat, count), restored);
+    });
+  };
+  // The commonest case gets a loop of its own, without branches or zero points.
+  if (coder.coding == Coding::Integer && coder.codeBytes == 1 && scaling.scales && !scaling.zeroPoints)
+    return run(IntegerRounding{floats(coder.lowest), floats(coder.highest)}, {scaling.scales}, false);
+  LaneErrors errors;
+  withRounding(coder,
+               [&](const auto rounding) HWY_ATTR { errors = run(rounding, scaling, coder.codeBytes == 2); });
+  return errors;
 }
 
 HWY_FLATTEN void decode(const Coder& coder, const std::byte* codes, Scaling scaling,
@@ -255,37 +302,55 @@ HWY_FLATTEN PerLane<float> roundingNoise(const Coder& coder, std::span<const flo
 }
 
 HWY_FLATTEN LaneErrors compare(std::span<const float> reference, const float* actual) {
-  Lanes signal;
-  Lanes noise;
-  Lanes energy;
-  Lanes absolute;
-  Lanes maximum;
-  forEachPart(reference.size(), [&](size_t part, size_t at, auto count) HWY_ATTR {
-    // Callers go block by block, so memory would otherwise lie idle now.
-    if (part == 0) hwy::Prefetch(&reference[at] + reference.size());
-    const Floats wanted = load(kFloat, &reference[at], count);
-    const Floats got = load(kFloat, actual + at, count);
-    const Floats error = hn::AbsDiff(wanted, got);
-    add(signal.parts[part], hn::Mul(wanted, wanted));
-    add(noise.parts[part], hn::Mul(error, error));
-    add(energy.parts[part], hn::Mul(got, got));
-    add(absolute.parts[part], error);
-    maximum.parts[part] = hn::Max(maximum.parts[part], error);
-  });
-  return {signal.values(), noise.values(), energy.values(), absolute.values(), maximum.values()};
+  return compareWith(
+      reference, [&](Floats, size_t at, auto count) HWY_ATTR { return load(kFloat, actual + at, count); });
 }
 
-HWY_FLATTEN Interval range(std::span<const float> values) {
-  if (values.size() < kWidth) return scalarKernels().range(values);
-  // The last vector overlaps the others, which does no harm here.
-  Floats low = hn::LoadU(kFloat, &values[values.size() - kWidth]);
-  Floats high = low;
-  for (size_t at = 0; at + kWidth < values.size(); at += kWidth) {
-    const Floats value = hn::LoadU(kFloat, &values[at]);
-    low = hn::Min(low, value);
-    high = hn::Max(high, value);
+HWY_INLINE Floats logarithm(Floats value) {
+  const Ints bits = hn::BitCast(kInt, value);
+  const Ints exponent = hn::ShiftRight<kMantissaBits>(hn::Sub(bits, ints(kBitsOfRootHalf)));
+  const Floats mantissa = hn::BitCast(kFloat, hn::Sub(bits, hn::ShiftLeft<kMantissaBits>(exponent)));
+  const Floats ratio = hn::Div(hn::Sub(mantissa, floats(1)), hn::Add(mantissa, floats(1)));
+  Floats series = floats(0);
+  HWY_UNROLL(5)
+  for (const float term : kLogSeries) series = hn::Add(hn::Mul(series, hn::Mul(ratio, ratio)), floats(term));
+  return hn::Add(hn::Mul(hn::ConvertTo(kFloat, exponent), floats(std::numbers::ln2_v<float>)),
+                 hn::Mul(series, ratio));
+}
+
+HWY_FLATTEN LaneDivergence diverge(std::span<const float> p, const float* q) {
+  const Floats negligible = floats(kNegligibleProbability);
+  const Floats least = hn::Mul(negligible, negligible);
+  Lanes logRatios;
+  Lanes rootGaps;
+  forEachPart(p.size(), [&](size_t part, size_t at, auto count) HWY_ATTR {
+    const Floats wanted = hn::Max(load(kFloat, &p[at], count), least);
+    const Floats got = hn::Max(load(kFloat, q + at, count), least);
+    const Floats gap = hn::Sub(hn::Sqrt(wanted), hn::Sqrt(got));
+    add(rootGaps.parts[part],
+        hn::IfThenElseZero(hn::Ge(hn::Max(wanted, got), negligible), hn::Mul(gap, gap)));
+    add(logRatios.parts[part],
+        hn::IfThenElseZero(hn::Ge(wanted, negligible), hn::Mul(wanted, logarithm(hn::Div(wanted, got)))));
+  });
+  return {logRatios.values(), rootGaps.values()};
+}
+
+HWY_FLATTEN void rowRanges(std::span<const float> matrix, int64_t columns, Interval* ranges) {
+  if (columns < static_cast<int64_t>(kWidth)) {
+    scalarKernels().rowRanges(matrix, columns, ranges);
+    return;
   }
-  return {hn::ReduceMin(kFloat, low), hn::ReduceMax(kFloat, high)};
+  for (const float* row = matrix.data(); row < matrix.data() + matrix.size(); row += columns) {
+    // The last vector overlaps the others, which does no harm here.
+    Floats low = hn::LoadU(kFloat, row + columns - kWidth);
+    Floats high = low;
+    for (size_t at = 0; at + kWidth < columns; at += kWidth) {
+      const Floats value = hn::LoadU(kFloat, row + at);
+      low = hn::Min(low, value);
+      high = hn::Max(high, value);
+    }
+    *ranges++ = {hn::ReduceMin(kFloat, low), hn::ReduceMax(kFloat, high)};
+  }
 }
 
 HWY_FLATTEN void widenColumns(std::span<const float> matrix, int64_t columns, float* low, float* high) {
@@ -358,10 +423,12 @@ HWY_FLATTEN std::array<PerLane<double>, 4> powerSums(std::span<const float> valu
 const Kernels& table() {
   static const Kernels kTable{hwy::TargetName(HWY_TARGET),
                               encode,
+                              encodeAndCompare,
                               decode,
                               roundingNoise,
                               compare,
-                              range,
+                              diverge,
+                              rowRanges,
                               widenColumns,
                               countWithin,
                               findBins,

@@ -28,6 +28,7 @@ Real lesser(Real a, Real b) {
 class ScaleRule {
  public:
   static constexpr float kSmallestScale = std::numeric_limits<float>::min();
+  static constexpr float kRiskyScale = 0x1p100F;  // from here on, only affineFor() is safe
 
   ScaleRule(const Coder& coder, bool symmetric) : lowest_(coder.lowest), highest_(coder.highest) {
     if (coder.coding == Coding::Integer) {
@@ -73,7 +74,7 @@ class ScaleRule {
   Affine affineFor(Interval interval) const {
     float scale = scaleFor(interval.low, interval.high);
     const float zeroPoint = zeroPointFor(interval.low, scale);
-    if (scale < 0x1p100F) return {scale, static_cast<int32_t>(zeroPoint)};
+    if (scale < kRiskyScale) return {scale, static_cast<int32_t>(zeroPoint)};
     // Near the end of float32's range, the outermost code must still stand for a finite value.
     const float farthest = std::max({highest_ - zeroPoint, zeroPoint - lowest_, isSymmetric() ? steps_ : 0});
     if (std::isinf(scale * farthest))

@@ -29,6 +29,14 @@ void widenColumnTiles(std::span<const float> values, const Tiling& tiling, int64
   }
 }
 
+std::vector<Interval> rangesOfRows(std::span<const float> values, int64_t columns) {
+  std::vector<Interval> ranges(values.size() / columns);
+  forEachChunk(std::ssize(ranges), kChunkSize / columns, [&](int64_t first, int64_t count) {
+    kernels().rowRanges(values.subspan(first * columns, count * columns), columns, &ranges[first]);
+  });
+  return ranges;
+}
+
 }  // namespace
 
 Tiling simplified(const Tiling& tiling) {
@@ -69,6 +77,7 @@ std::span<const float> valuesOfTile(std::span<const float> values, const Tiling&
 
 std::vector<Interval> tileRanges(std::span<const float> values, const Tiling& anyTiling) {
   const Tiling tiling = simplified(anyTiling);
+  if (tiling.tilesAcross() == 1 && tiling.columns <= kChunkSize) return rangesOfRows(values, tiling.columns);
   const int64_t across = tiling.tilesAcross();
   const int64_t band = tiling.tileRows * tiling.columns;
   // Whole rows for column tiles, and enough of them that merging costs little beside reading.
@@ -84,8 +93,10 @@ std::vector<Interval> tileRanges(std::span<const float> values, const Tiling& an
       widenColumnTiles(values, tiling, first, count, found);
     } else {
       forEachRun(tiling, first, count,
-                 [&, range = kernels().range](int64_t at, int64_t length, int64_t tile) {
-                   found[tile - firstTile] = hull(found[tile - firstTile], range(values.subspan(at, length)));
+                 [&, range = kernels().rowRanges](int64_t at, int64_t length, int64_t tile) {
+                   Interval run;
+                   range(values.subspan(at, length), length, &run);
+                   found[tile - firstTile] = hull(found[tile - firstTile], run);
                  });
     }
     const std::scoped_lock lock(merging);

@@ -71,6 +71,10 @@ class KernelsTest : public QObject {
           const Encoded expected = encodeWith(scalarKernels(), coder, values, scaling);
           QVERIFY(encodeWith(simd, coder, values, scaling) == expected);
           for (const Kernels* table : {&simd, &scalarKernels()}) {
+            std::vector<std::byte> codes(expected.codes.size());
+            QVERIFY(table->encodeAndCompare(coder, values, scaling, codes.data()) ==
+                    scalarKernels().compare(values, expected.restored.data()));
+            QVERIFY(codes == expected.codes);
             std::vector<float> decoded(values.size());
             table->decode(coder, expected.codes.data(), scaling, decoded);
             QVERIFY(decoded == expected.restored);
@@ -147,10 +151,32 @@ class KernelsTest : public QObject {
     });
   }
 
+  void everyTargetFindsTheDivergenceThatTheCLibraryDoes() {
+    forEachTargetAndLength([](const Kernels& simd, const std::vector<float>& values) {
+      std::vector<float> p = draw(std::ssize(values), std::lognormal_distribution<float>(-12, 5), 1);
+      std::vector<float> q = draw(std::ssize(values), std::lognormal_distribution<float>(-12, 5), 2);
+      p.front() = 0.5;
+      q.back() = -1e-3F;
+      const LaneDivergence lanes = simd.diverge(p, q.data());
+      QVERIFY(lanes == scalarKernels().diverge(p, q.data()));
+      double expected = 0;
+      for (size_t i = 0; i < p.size(); ++i) expected += p[i] * std::log(p[i] / std::max<double>(q[i], 1e-18));
+      QVERIFY(std::abs(std::reduce(lanes.logRatios.begin(), lanes.logRatios.end(), 0.0) / expected - 1) <
+              1e-6);
+    });
+  }
+
   void everyTargetFindsRangesAsTheReference() {
     forEachTargetAndLength([](const Kernels& simd, std::vector<float> values) {
       for (float& value : values) value += 100;  // so that a missing lane cannot pass for a zero
-      QVERIFY(simd.range(values) == scalarKernels().range(values));
+      const auto ranges = [&](const Kernels& table) {
+        std::vector<float> rows = values;
+        for (const float value : values) rows.push_back(-value);
+        std::vector<Interval> found(2);
+        table.rowRanges(rows, std::ssize(values), found.data());
+        return found;
+      };
+      QVERIFY(ranges(simd) == ranges(scalarKernels()));
       const std::vector<float> matrix = heavyTailed(7 * std::ssize(values));
       const auto widened = [&](const Kernels& table) {
         std::vector<float> low(values.size(), 0.5F);
