@@ -24,7 +24,9 @@ int64_t availableMemory() {
   const int64_t system = 1024 * readNumber("/proc/meminfo", "MemAvailable:", kUnlimited / 1024);
   const int64_t container = readNumber("/sys/fs/cgroup/memory.max", "", kUnlimited) -
                             readNumber("/sys/fs/cgroup/memory.stat", "anon", 0);
-  return std::min(system, container);
+  const int64_t olderContainer = readNumber("/sys/fs/cgroup/memory/memory.limit_in_bytes", "", kUnlimited) -
+                                 readNumber("/sys/fs/cgroup/memory/memory.stat", "total_rss", 0);
+  return std::min({system, container, olderContainer});
 }
 
 }  // namespace quantscope
