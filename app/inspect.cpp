@@ -24,9 +24,8 @@ Inspection inspect(const Arguments& arguments, const Progress& progress) {
     }
   }
   inspection.reviews = reviewEveryLayer(*inspection.model, progress);
-  for (const LayerReview& review : inspection.reviews) {
-    if (!review.diagnosis.empty()) inspection.warnings.push_back(review.diagnosis);
-  }
+  std::ranges::copy(diagnoses(*inspection.model, inspection.reviews),
+                    std::back_inserter(inspection.warnings));
   return inspection;
 }
 

@@ -179,11 +179,9 @@ Advice adviceFor(const Hazard& hazard, const Finding& finding, const std::vector
 
 std::optional<Advice> tooFewSamples(const Samples& samples, const Estimate& estimate, const Target& target) {
   constexpr int kAdvisedAtLeast = 32;
-  const bool needed = std::ranges::any_of(estimate.layers, [](const LayerEstimate& layer) {
-    return layer.scheme.isCalibrated() || layer.scheme.rounding == Rounding::Gptq;
-  });
+
   const int advised = std::max(target.advisedSamples, kAdvisedAtLeast);
-  if (!needed || (!samples.synthetic && samples.count() >= advised)) return {};
+  if (!estimate.usesSamples || (!samples.synthetic && samples.count() >= advised)) return {};
   return Advice{"too-few-samples",
                 {},
                 samples.synthetic

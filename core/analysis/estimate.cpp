@@ -2,7 +2,6 @@
 
 #include "core/model/network_writer.h"
 #include "core/quantize/quantizer.h"
-#include "core/quantize/rewrite.h"
 
 namespace quantscope {
 namespace {
@@ -35,10 +34,12 @@ LayerEstimate estimateLayer(const Layer& stored, const LayerEncoding& layer, con
 }  // namespace
 
 Estimate estimatePlan(const Workspace& workspace, const Plan& plan, const Progress& progress) {
-  const Encoding encoding = workspace.quantizer().resolve(plan, progress);
-  const Network network = rewrite(*encoding.prepared->network, encoding);
-  Estimate estimate{
-      .fileBytes = writtenSize(network), .opset = network.opset(), .warnings = encoding.warnings};
+  const auto applied = workspace.quantizer().apply(plan, progress);
+  const auto& [encoding, network] = *applied;
+  Estimate estimate{.fileBytes = writtenSize(network),
+                    .opset = network.opset(),
+                    .usesSamples = encoding.usesSamples(),
+                    .warnings = encoding.warnings};
   double weights = 0;
   double bits = 0;
   for (size_t i = 0; i < encoding.layers.size(); ++i) {

@@ -27,6 +27,7 @@ struct Estimate {
   int64_t fileBytes = 0;              // of the export
   double bitsPerWeight = 0;           // over quantizable layers, scales included
   int opset = 0;
+  bool usesSamples = false;  // for activations or for rounding
   std::vector<std::string> warnings;
 };
 

@@ -64,7 +64,8 @@ std::vector<double> sqnrByChannel(std::span<const float> values, std::span<const
 
 LayerDetail describeLayer(const Workspace& workspace, const Plan& plan, size_t layer,
                           const Progress& progress) {
-  const Encoding encoding = workspace.quantizer().resolve(plan, progress);
+  const auto applied = workspace.quantizer().apply(plan, progress);
+  const Encoding& encoding = applied->encoding;
   const Layer& stored = workspace.model().layers[layer];
   const PreparedLayer& prepared = encoding.prepared->layers[layer];
   const LayerEncoding& encoded = encoding.layers[layer];
@@ -137,7 +138,8 @@ std::vector<std::optional<InputActivations>> describeActivations(const Workspace
 
 std::optional<Interval> activationClip(const Workspace& workspace, const Plan& plan, size_t layer,
                                        const Progress& progress) {
-  const Encoding encoding = workspace.quantizer().resolve(plan, progress);
+  const auto applied = workspace.quantizer().apply(plan, progress);
+  const Encoding& encoding = applied->encoding;
   const std::vector<Product>& products = encoding.prepared->layers[layer].products;
   const Edge* edge = products.empty() ? nullptr : encoding.inputOf(products.front());
   return edge ? std::optional(edge->covered) : std::nullopt;

@@ -49,7 +49,8 @@ class Prober {
       : workspace_(workspace),
         samples_(*workspace.data().evaluation),
         sampleCount_(std::min(kLayerOutputSamples, samples_.count())),
-        encoding_(workspace.quantizer().resolve(plan, progress)),
+        applied_(workspace.quantizer().apply(plan, progress)),
+        encoding_(applied_->encoding),
         graph_(encoding_.prepared->network->proto.graph()),
         slicer_(*encoding_.prepared->network),
         places_(placesOf(graph_)) {}
@@ -144,7 +145,8 @@ class Prober {
   const Workspace& workspace_;
   const Samples& samples_;
   int64_t sampleCount_;
-  Encoding encoding_;
+  std::shared_ptr<const AppliedPlan> applied_;
+  const Encoding& encoding_;
   const onnx::GraphProto& graph_;
   Slicer slicer_;
   std::unordered_map<const onnx::NodeProto*, int> places_;

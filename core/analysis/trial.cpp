@@ -7,7 +7,6 @@
 #include "core/base/memory.h"
 #include "core/model/network_writer.h"
 #include "core/quantize/quantizer.h"
-#include "core/quantize/rewrite.h"
 #include "core/runtime/in_order.h"
 
 namespace quantscope {
@@ -57,12 +56,12 @@ PreviewCaches::PreviewCaches()
 
 Trial::Trial(const Workspace& workspace, const Plan& plan, const Progress& progress, Preparation atLeast)
     : workspace_(workspace),
-      encoding_(workspace.quantizer().resolve(plan, progress, atLeast)),
-      network_(std::make_shared<Network>(rewrite(*encoding_.prepared->network, encoding_))),
-      pipeline_(network_, encoding_.prepared->cuts, workspace.quantizer().preparer().runCaches()) {}
+      applied_(workspace.quantizer().apply(plan, progress, atLeast)),
+      pipeline_({applied_, &applied_->network}, encoding().prepared->cuts,
+                workspace.quantizer().preparer().runCaches()) {}
 
 int64_t Trial::fileBytes() const {
-  return writtenSize(*network_);
+  return writtenSize(applied_->network);
 }
 
 Quality Trial::measure(const SampleRange& range, const Progress& progress) const {
@@ -89,7 +88,7 @@ Quality Trial::run(const SampleRange& range, size_t keep, const Progress& progre
   // Keeping more than the cache holds would push the first samples out, again and again.
   std::atomic<int64_t> room = workspace_.quantizer().preparer().runCaches().boundaryBudget / 3;
   References references(workspace_);
-  QualityMeter meter(workspace_.model().outputs, samples);
+  QualityMeter meter(workspace_.model(), samples);
   Stage stage(progress, "Measuring samples", range.count);
   const auto compare = [&](int64_t i) {
     const int64_t sample = range.at(i);

@@ -42,7 +42,7 @@ class Trial {
  public:
   Trial(const Workspace& workspace, const Plan& plan, const Progress& progress, Preparation atLeast = {});
 
-  const Encoding& encoding() const { return encoding_; }
+  const Encoding& encoding() const { return applied_->encoding; }
   int64_t fileBytes() const;
 
   // On its own: nothing is kept for later runs.
@@ -60,8 +60,7 @@ class Trial {
               const std::function<void(const Quality&)>& onPartial) const;
 
   const Workspace& workspace_;
-  Encoding encoding_;
-  std::shared_ptr<const Network> network_;
+  std::shared_ptr<const AppliedPlan> applied_;
   Pipeline pipeline_;
 };
 

@@ -91,8 +91,7 @@ Exported exportModel(const Workspace& workspace, const Plan& plan, const fs::pat
   std::vector<fs::path> spare = source.dataFiles;
   spare.push_back(source.path);
   ExportRollback rollback(path);
-  exported.files =
-      writeNetwork(workspace.quantizer().quantizedNetwork(plan, progress), path, progress, spare);
+  exported.files = writeNetwork(workspace.quantizer().apply(plan, progress)->network, path, progress, spare);
   rollback.wrote(exported.files);
 
   exported.verdict = judgeFile(workspace, path, exported.preview, progress);

@@ -33,12 +33,6 @@ std::string hashFile(const std::filesystem::path& path, const Progress& progress
   return hash.result().toHex().toStdString();
 }
 
-bool calibrates(const Estimate& estimate) {
-  return std::ranges::any_of(estimate.layers, [](const LayerEstimate& layer) {
-    return layer.scheme.isCalibrated() || layer.scheme.rounding == Rounding::Gptq;
-  });
-}
-
 void measureErrors(const Workspace& workspace, Report& report, const Progress& progress) {
   report.preview = previewPlan(workspace, report.plan, progress);
   if (!report.previewed()) return;
@@ -68,7 +62,7 @@ std::vector<std::string> gatherWarnings(const Report& report) {
   }
   if (report.verdict()) add(report.verdict()->warnings);
   add(report.estimate.warnings);
-  if (!report.data.calibration->synthetic || report.previewed() || calibrates(report.estimate)) {
+  if (!report.data.calibration->synthetic || report.previewed() || report.estimate.usesSamples) {
     add(sampleNotes(report.data));
   }
   // The estimate already speaks of weights that it had to leave in float.
@@ -157,7 +151,7 @@ Report buildReport(const Workspace& workspace, const Plan& plan, Findings findin
 
   // What synthetic inputs leave in a layer matters only where the plan depends on it.
   if (depth >= ReportDepth::Activations &&
-      (!report.data.calibration->synthetic || calibrates(report.estimate))) {
+      (!report.data.calibration->synthetic || report.estimate.usesSamples)) {
     report.activations = describeActivations(workspace, progress);
   }
   if (depth == ReportDepth::Everything) {

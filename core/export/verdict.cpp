@@ -69,8 +69,7 @@ const OutputQuality* classOutputOf(const Quality& quality) {
   const OutputQuality* first = nullptr;
   for (const OutputQuality& output : quality.outputs) {
     if (output.accuracy && output.floatAccuracy) return &output;
-    const bool holdsClasses = output.klDivergence || &output == &quality.outputs.front();
-    if (!first && output.top1Agreement && holdsClasses) first = &output;
+    if (!first && output.top1Agreement) first = &output;
   }
   return first;
 }

@@ -64,11 +64,9 @@ void makeIntegers(Encoding& encoding, LayerEncoding& layer, const std::vector<co
 void encodeBiases(Encoding& encoding, const WeightEncoder& encoder) {
   for (size_t i = 0; i < encoding.layers.size(); ++i) {
     LayerEncoding& layer = encoding.layers[i];
-    const bool integers =
-        layer.scheme.isCalibrated() && layer.weight && layer.form == WeightForm::Dequantize &&
-        infoOf(layer.scheme.format).coding == Coding::Integer && infoOf(layer.scheme.format).bits == 8 &&
-        layer.scheme.granularity.kind != Granularity::Kind::Block && encoding.prepared->layers[i].dense &&
-        !encoding.target->floatBias;
+    const bool integers = layer.scheme.isCalibrated() && layer.weight &&
+                          layer.form == WeightForm::Dequantize && hasKernelWeights(layer.scheme) &&
+                          encoding.prepared->layers[i].dense && !encoding.target->floatBias;
     if (!integers && !layer.equalized && layer.scheme.rounding != Rounding::Gptq) continue;
 
     std::vector<const Product*> ownBiases;

@@ -31,6 +31,9 @@ struct Edge {
 
 ElementType codeTypeOf(Activations type);
 
+// Whether the weights are of the kind that integer kernels read: 8-bit integers, and not in blocks.
+bool hasKernelWeights(const Scheme& scheme);
+
 struct Bias {
   int input = 0;
   Tensor values;              // float32, or int32 with scales
@@ -70,9 +73,16 @@ struct Encoding {
   std::unordered_map<std::string, std::shared_ptr<const Edge>> sourceEdges;  // by value
   std::vector<std::string> warnings;
 
+  bool usesSamples() const;
+
   // The edge that a layer's product reads; null if it has none.
   const Edge* inputOf(const Product& product) const;
   const Edge* resultOf(const Product& product) const;
+};
+
+struct AppliedPlan {
+  Encoding encoding;
+  Network network;  // the one that is previewed, sized and written
 };
 
 }  // namespace quantscope

@@ -60,10 +60,6 @@ WeightForm formFor(const Scheme& scheme, const Target& target, bool amidIntegers
   return amidIntegers && !fused ? WeightForm::Folded : target.weightForm;
 }
 
-bool isByteInteger(const Scheme& scheme) {
-  return infoOf(scheme.format).coding == Coding::Integer && infoOf(scheme.format).bits == 8;
-}
-
 bool isPlainGemm(const onnx::NodeProto& node) {
   return floatAttribute(node, "alpha", 1) == 1 && floatAttribute(node, "beta", 1) == 1;
 }
@@ -71,8 +67,10 @@ bool isPlainGemm(const onnx::NodeProto& node) {
 // Empty if ONNX Runtime has an integer kernel for the layer under this scheme.
 std::string obstacleToIntegers(const Scheme& scheme, const PreparedLayer& layer) {
   if (isWide(scheme.activations)) return "ONNX Runtime's CPU kernels take no 16-bit activations";
-  if (!isByteInteger(scheme)) return "integer kernels need int8 or uint8 weights";
-  if (scheme.granularity.kind == Kind::Block) return "integer kernels take no blocks";
+  if (!hasKernelWeights(scheme)) {
+    const bool inBytes = scheme.format == Format::Int8 || scheme.format == Format::UInt8;
+    return inBytes ? "integer kernels take no blocks" : "integer kernels need int8 or uint8 weights";
+  }
   if (scheme.activations == Activations::Int8 && scheme.format == Format::UInt8) {
     return "no kernel multiplies int8 activations by uint8 weights";
   }

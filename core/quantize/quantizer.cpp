@@ -7,6 +7,7 @@
 
 #include "core/base/parallel.h"
 #include "core/base/text.h"
+#include "core/plan/plan_identity.h"
 #include "core/quantize/biases.h"
 #include "core/quantize/edges.h"
 #include "core/quantize/fitting.h"
@@ -19,15 +20,13 @@ namespace {
 constexpr int64_t kMostKeptCodes = 140'000'000;
 // Small layers are encoded side by side, up to this many weights at once; a large one goes alone.
 constexpr int64_t kWeightsAtOnce = 16'000'000;
+// One edit leads to questions about its plan and, beside activations, about that plan's two halves.
+constexpr int kPlansKept = 4;
 
 bool codesFit(const Model& model) {
   int64_t count = 0;
   for (const Layer& layer : model.layers) count += layer.quantizable ? layer.source.size() : 0;
   return count <= kMostKeptCodes;
-}
-
-bool needsSamples(const Scheme& scheme) {
-  return scheme.isCalibrated() || scheme.rounding == Rounding::Gptq;
 }
 
 bool hasEdges(const Encoding& encoding, const Plan& plan) {
@@ -82,37 +81,13 @@ void warnOfNotes(Encoding& encoding) {
 
 }  // namespace
 
-ElementType codeTypeOf(Activations type) {
-  switch (type) {
-    case Activations::Int8:
-      return ElementType::Int8;
-    case Activations::UInt16:
-      return ElementType::UInt16;
-    case Activations::Int16:
-      return ElementType::Int16;
-    default:
-      return ElementType::UInt8;
-  }
-}
-
-const Edge* Encoding::inputOf(const Product& product) const {
-  const auto node = nodes.find(product.node->output(0));
-  return node == nodes.end() || node->second.reads.empty()
-             ? nullptr
-             : node->second.reads[product.activationInput].get();
-}
-
-const Edge* Encoding::resultOf(const Product& product) const {
-  const auto edge = sourceEdges.find(product.result());
-  return edge == sourceEdges.end() ? nullptr : edge->second.get();
-}
-
 Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<const Samples>& samples,
                      bool trialRuns)
     : model_(std::move(model)),
       preparer_(model_, samples, trialRuns),
       calibrator_(preparer_, samples),
-      encoder_(codesFit(*model_)) {}
+      encoder_(codesFit(*model_)),
+      applied_(kPlansKept) {}
 
 Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparation atLeast) const {
   const Preparation needed = preparationFor(plan, *model_);
@@ -140,7 +115,7 @@ Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparat
       encoding.nodes[product.node->output(0)].dynamic = true;
   }
   warnOfNotes(encoding);
-  if (samples.synthetic && std::ranges::any_of(encoding.layers, needsSamples, &LayerEncoding::scheme)) {
+  if (samples.synthetic && encoding.usesSamples()) {
     encoding.warnings.emplace_back(
         "Calibrated on synthetic inputs, which real data will not resemble. Give samples.");
   }
@@ -201,9 +176,13 @@ void Quantizer::encodeWeights(Encoding& encoding, const Progress& progress) cons
   }
 }
 
-Network Quantizer::quantizedNetwork(const Plan& plan, const Progress& progress) const {
-  const Encoding encoding = resolve(plan, progress);
-  return rewrite(*encoding.prepared->network, encoding);
+std::shared_ptr<const AppliedPlan> Quantizer::apply(const Plan& plan, const Progress& progress,
+                                                    Preparation atLeast) const {
+  return applied_.get(fingerprint(identityOf(plan), atLeast.fold, atLeast.opset), [&] {
+    Encoding encoding = resolve(plan, progress, atLeast);
+    Network network = rewrite(*encoding.prepared->network, encoding);
+    return AppliedPlan{std::move(encoding), std::move(network)};
+  });
 }
 
 }  // namespace quantscope

@@ -19,8 +19,9 @@ class Quantizer {
   // `atLeast` lets plans that are compared share one prepared graph, and so their cached segments.
   Encoding resolve(const Plan& plan, const Progress& progress, Preparation atLeast = {}) const;
 
-  // The graph that carries the plan: the one that is previewed, sized and written.
-  Network quantizedNetwork(const Plan& plan, const Progress& progress) const;
+  // Resolves the plan and rewrites the graph. The latest few results are kept.
+  std::shared_ptr<const AppliedPlan> apply(const Plan& plan, const Progress& progress,
+                                           Preparation atLeast = {}) const;
 
   const Preparer& preparer() const { return preparer_; }
   const Calibrator& calibrator() const { return calibrator_; }
@@ -35,6 +36,7 @@ class Quantizer {
   Calibrator calibrator_;
   Equalizer equalizer_;
   WeightEncoder encoder_;
+  mutable Cache<AppliedPlan> applied_;
 };
 
 }  // namespace quantscope

@@ -39,8 +39,7 @@ bool misleadsRuntime(const LayerEncoding& layer, const PreparedLayer& prepared) 
     return false;
   const Product& product = prepared.products.front();
   if (isOp(*product.node, "ConvTranspose")) return false;
-  return format.coding != Coding::Integer || layer.scheme.granularity.kind == Kind::Block ||
-         !prepared.dense || product.activationInput != 0;
+  return !hasKernelWeights(layer.scheme) || !prepared.dense || product.activationInput != 0;
 }
 
 std::vector<int64_t> powers(int64_t base, int count) {

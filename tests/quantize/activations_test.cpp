@@ -29,7 +29,7 @@ class Bench {
       : model(std::move(source)), samples(std::move(fed)), quantizer(model, samples, true) {}
 
   std::filesystem::path write(const Plan& plan) const {
-    return writeNetwork(quantizer.quantizedNetwork(plan, {}), folder_ / "out.onnx", {}).front();
+    return writeNetwork(quantizer.apply(plan, {})->network, folder_ / "out.onnx", {}).front();
   }
 
   double sqnrOf(const Plan& plan, Optimization optimization = Optimization::Default) const {
@@ -125,7 +125,7 @@ class ActivationsTest : public QObject {
   }
 
   void tensorRtGetsZeroPointsOfZeroAndFloatBiases() {
-    const Network network = residualNetwork().quantizer.quantizedNetwork(planForTarget("tensorrt"), {});
+    const Network network = residualNetwork().quantizer.apply(planForTarget("tensorrt"), {})->network;
     const GraphIndex index(network);
     int pairs = 0;
     for (const auto& node : network.proto.graph().node()) {

@@ -1,0 +1,32 @@
+#include "core/plan/plan_identity.h"
+
+// Members are unpacked by structured bindings, so that a new one cannot be left out unnoticed.
+namespace quantscope {
+namespace {
+
+Fingerprint identityOf(const std::optional<RangeMethod>& method) {
+  if (!method) return 0;
+  const auto& [kind, parameter] = *method;
+  return fingerprint(kind, parameter);
+}
+
+Fingerprint identityOf(const Scheme& scheme) {
+  const auto& [format, symmetry, granularity, range, rounding, reducedRange, scaleGroup, activations,
+               activationRange] = scheme;
+  const auto& [kind, blockSize] = granularity;
+  return fingerprint(format, symmetry, kind, blockSize, identityOf(range), rounding, reducedRange, scaleGroup,
+                     activations, identityOf(activationRange));
+}
+
+}  // namespace
+
+Fingerprint identityOf(const Plan& plan) {
+  const auto& [target, defaults, minElements, layers, pinned, nodes, data] = plan;
+  Fingerprint identity = fingerprint(target, identityOf(defaults), minElements, layers.size());
+  for (const auto& [id, scheme] : layers)
+    identity = fingerprint(identity, id.name, id.graph, identityOf(scheme));
+  for (const auto& [node, type] : nodes) identity = fingerprint(identity, node, type);
+  return identity;
+}
+
+}  // namespace quantscope

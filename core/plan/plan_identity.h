@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/base/fingerprint.h"
+#include "core/plan/plan.h"
+
+namespace quantscope {
+
+// Equal for plans that ask the same of a model. Pins and samples play no part.
+Fingerprint identityOf(const Plan& plan);
+
+}  // namespace quantscope
