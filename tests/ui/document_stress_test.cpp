@@ -106,6 +106,7 @@ class DocumentStressTest : public QObject {
         [&] { document.open({models.at(random() % models.size())}); },
         [&] { document.reload(); },
         [&] { document.setData({}); },
+        [&] { document.setData({.inputShapes = {{"x0", Shape{1, 48}}}}); },
         [&] { setTarget(document, random() % 2 == 0 ? "server" : "portable"); },
         [&] { document.studies().followSensitivity(SensitivityMode::Alone); },
         [&] { document.studies().tune({TuneGoal::Kind::MinSqnr, 20}); },

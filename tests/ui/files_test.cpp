@@ -130,6 +130,36 @@ class FilesTest : public QObject {
     QVERIFY(user.label("totalAccuracy").contains('%'));
   }
 
+  void choosingSamplesIsAnUndoStep() {
+    WindowDriver user;
+    user.openSample();
+    const auto origin = [&] { return user.document.workspace()->data().calibration->origin; };
+    setHiddenLayerTo(user, Qt::Key_4);
+    const Plan before = user.document.plan();
+    user.drop({sampleFile("calibration.npz")});
+    user.settle();
+    QCOMPARE(user.document.undoStack().undoText(), "Choose samples");
+
+    user.click("Undo");
+    user.click("Redo");  // before the earlier samples are back
+    user.settle();
+    QCOMPARE(origin(), "calibration.npz");
+    user.click("Undo");
+    user.settle();
+    QCOMPARE(origin(), "few.npy");
+    QVERIFY(user.document.plan() == before);
+    user.click("Redo");
+    user.settle();
+    QCOMPARE(origin(), "calibration.npz");
+
+    fs::remove(user.scratch / "few.npy");
+    user.click("Undo");
+    user.settle();
+    QVERIFY(user.notices().contains("few.npy"));
+    QCOMPARE(origin(), "calibration.npz");
+    QCOMPARE(user.document.plan().data.samples, sampleFile("calibration.npz"));
+  }
+
   void aSavedPlanComesBackAsOneUndoStep() {
     WindowDriver user;
     user.openSample();

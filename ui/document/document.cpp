@@ -23,9 +23,10 @@ constexpr int kUndoSteps = 200;
 
 Topic topicOf(JobKind kind) {
   static const std::map<JobKind, Topic> kTopics{
-      {JobKind::Open, Topic::Model},    {JobKind::Samples, Topic::Samples}, {JobKind::LoadPlan, Topic::Plan},
-      {JobKind::SavePlan, Topic::Plan}, {JobKind::Export, Topic::Export},   {JobKind::Report, Topic::Export},
-      {JobKind::Tune, Topic::Tune}};
+      {JobKind::Open, Topic::Model},    {JobKind::Samples, Topic::Samples},
+      {JobKind::LoadPlan, Topic::Plan}, {JobKind::SavePlan, Topic::Plan},
+      {JobKind::Export, Topic::Export}, {JobKind::Report, Topic::Export},
+      {JobKind::Tune, Topic::Tune},     {JobKind::RestoreSamples, Topic::Samples}};
   const auto found = kTopics.find(kind);
   return found == kTopics.end() ? Topic::Figures : found->second;
 }
@@ -47,16 +48,21 @@ SharedPlan withData(const SharedPlan& plan, const DataSettings& settings) {
 
 class Document::PlanChange : public QUndoCommand {
  public:
-  PlanChange(const QString& name, Document& document, SharedPlan after)
-      : QUndoCommand(name), document_(document), before_(document.plan_), after_(std::move(after)) {}
+  PlanChange(const QString& name, Document& document, SharedPlan before, SharedPlan after)
+      : QUndoCommand(name), document_(document), before_(std::move(before)), after_(std::move(after)) {}
   ~PlanChange() override {
     document_.jobs_.workers().discard(std::pair(std::move(before_), std::move(after_)));
   }
 
-  void undo() override { document_.restore(before_); }
-  void redo() override { document_.restore(after_); }
+  void undo() override { goTo(before_); }
+  void redo() override { goTo(after_); }
 
  private:
+  void goTo(const SharedPlan& plan) {
+    document_.restore(plan);
+    if (before_->data != after_->data) document_.restoreSamples(plan->data);
+  }
+
   Document& document_;
   SharedPlan before_;
   SharedPlan after_;
@@ -116,7 +122,9 @@ void Document::setData(const DataSettings& settings) {
   jobs_.start(JobKind::Samples, "Opening samples",
               [this, source = workspace_->sharedModel(), settings](const Job& job) {
                 job.post([this, settings, loaded = loadSamples(source, settings, job.progress)] {
+                  const SharedPlan before = plan_;
                   adoptSamples(loaded, settings);
+                  record("Choose samples", before, *plan_);
                 });
               });
 }
@@ -127,8 +135,9 @@ void Document::loadPlan(const std::filesystem::path& path) {
   jobs_.start(JobKind::LoadPlan, "Opening the plan",
               [this, path, current = workspace_, settings = plan_->data](const Job& job) {
                 job.post([this, path, loaded = loadPlanFile(path, current, settings, job.progress)] {
+                  const SharedPlan before = plan_;
                   if (loaded.workspace != workspace_) adoptSamples(loaded.workspace, loaded.plan.data);
-                  edit("Open " + shown(path.filename().string()), loaded.plan);
+                  record("Open " + shown(path.filename().string()), before, loaded.plan);
                   markSaved(plan_, path);
                   reportProblems(*this, loaded);
                 });
@@ -149,9 +158,7 @@ void Document::savePlan(const std::filesystem::path& path, const std::function<v
 }
 
 void Document::edit(const QString& name, Plan plan) {
-  plan.data = plan_->data;
-  if (!isOpen() || plan == *plan_) return;
-  undoStack_.push(new PlanChange(name, *this, std::make_shared<const Plan>(std::move(plan))));
+  if (isOpen()) record(name, plan_, std::move(plan));
 }
 
 void Document::resume() {
@@ -161,7 +168,7 @@ void Document::resume() {
 }
 
 void Document::adoptModel(const SharedWorkspace& workspace, const Plan& plan) {
-  for (const JobKind kind : {JobKind::Samples, JobKind::LoadPlan}) jobs_.drop(kind);
+  for (const JobKind kind : {JobKind::Samples, JobKind::RestoreSamples, JobKind::LoadPlan}) jobs_.drop(kind);
   for (const Topic topic : {Topic::Disk, Topic::Samples, Topic::Plan, Topic::Tune, Topic::Export})
     Q_EMIT noticeWithdrawn(topic);
   SharedWorkspace former = std::exchange(workspace_, workspace);
@@ -175,6 +182,7 @@ void Document::adoptModel(const SharedWorkspace& workspace, const Plan& plan) {
 }
 
 void Document::adoptSamples(const SharedWorkspace& workspace, const DataSettings& settings) {
+  jobs_.drop(JobKind::RestoreSamples);
   jobs_.workers().discard(std::exchange(workspace_, workspace));
   plan_ = withData(plan_, settings);
   Q_EMIT workspaceChanged();
@@ -182,10 +190,30 @@ void Document::adoptSamples(const SharedWorkspace& workspace, const DataSettings
   updateModified();
 }
 
+void Document::record(const QString& name, const SharedPlan& before, Plan after) {
+  after.data = plan_->data;
+  if (after == *before) return;
+  undoStack_.push(new PlanChange(name, *this, before, std::make_shared<const Plan>(std::move(after))));
+}
+
 void Document::restore(const SharedPlan& plan) {
-  plan_ = withData(plan, plan_->data);
+  SharedPlan restored = withData(plan, plan_->data);
+  if (*restored == *plan_) return;
+  plan_ = std::move(restored);
   Q_EMIT planChanged();
   updateModified();
+}
+
+// They are opened anew, since a step that kept its workspace would keep all of its caches.
+void Document::restoreSamples(const DataSettings& settings) {
+  jobs_.drop(JobKind::RestoreSamples);
+  if (settings == plan_->data) return;
+  jobs_.start(JobKind::RestoreSamples, "Opening samples",
+              [this, source = workspace_->sharedModel(), settings](const Job& job) {
+                job.post([this, settings, loaded = loadSamples(source, settings, job.progress)] {
+                  adoptSamples(loaded, settings);
+                });
+              });
 }
 
 void Document::markSaved(const SharedPlan& plan, const std::filesystem::path& path) {
@@ -216,7 +244,7 @@ void Document::watchModelFiles() {
 
 void Document::reportFailure(JobKind kind, const std::string& failure) {
   Notice notice{topicOf(kind), Severity::Error, failure};
-  if (kind == JobKind::Samples) notice.text += " The earlier samples stay in use.";
+  if (notice.topic == Topic::Samples) notice.text += " The earlier samples stay in use.";
   if (notice.topic == Topic::Figures) notice.choices.push_back(reloadChoice());
   notify(notice);
 }

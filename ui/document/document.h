@@ -40,12 +40,12 @@ class Document : public QObject {
   ~Document() override;  // stops the jobs and waits for them, so destroy it after the window
 
   void open(const OpenRequest& request);
-  void reload();  // keeps the plan and its undo steps
-  void setData(const DataSettings& settings);
+  void reload();                               // keeps the plan and its undo steps
+  void setData(const DataSettings& settings);  // one undo step, once the samples have been found usable
   void loadPlan(const std::filesystem::path& path);
   void savePlan(const std::filesystem::path& path, const std::function<void()>& onSaved = {});
 
-  // One named undo step, unless nothing changes. Samples are no part of undo.
+  // One named undo step, unless nothing changes. The samples stay, whichever the plan names.
   void edit(const QString& name, Plan plan);
 
   bool isOpen() const { return workspace_ != nullptr; }
@@ -81,7 +81,9 @@ class Document : public QObject {
 
   void adoptModel(const SharedWorkspace& workspace, const Plan& plan);
   void adoptSamples(const SharedWorkspace& workspace, const DataSettings& settings);
+  void record(const QString& name, const SharedPlan& before, Plan after);
   void restore(const SharedPlan& plan);
+  void restoreSamples(const DataSettings& settings);
   void markSaved(const SharedPlan& plan, const std::filesystem::path& path);
   void updateModified();
   void watchModelFiles();

@@ -17,6 +17,7 @@ namespace quantscope {
 enum class JobKind {
   Open,
   Samples,
+  RestoreSamples,  // for undo and redo
   LoadPlan,
   SavePlan,
   Export,
