@@ -2,6 +2,7 @@
 
 #include "core/plan/plan_file.h"
 #include "core/plan/target.h"
+#include "ui/document/overlay.h"
 
 namespace quantscope::cli {
 namespace {
@@ -39,14 +40,6 @@ Scheme withFormat(const Plan& plan, const Layer& layer, Format format) {
   if (scheme.format == Format::Float) scheme = plan.defaults;
   scheme.format = format;
   return scheme;
-}
-
-void overlayImages(ImageSettings& images, const ImageSettings& given) {
-  if (given.resize) images.resize = given.resize;
-  if (given.crop) images.crop = given.crop;
-  if (!given.mean.empty()) images.mean = given.mean;
-  if (!given.deviation.empty()) images.deviation = given.deviation;
-  images.bgr = images.bgr || given.bgr;
 }
 
 }  // namespace
@@ -88,17 +81,8 @@ Plan fitPlan(Plan plan, const PlanFlags& flags, const Model& model) {
 }
 
 DataSettings overlayData(DataSettings remembered, const DataFlags& flags) {
-  const DataSettings& given = flags.given;
-  if (!given.samples.empty()) remembered.samples = given.samples;
-  if (!given.samples.empty() || !given.evaluation.empty()) {
-    remembered.evaluation = given.evaluation;
-    remembered.labels.clear();
-  }
-  if (!given.labels.empty()) remembered.labels = given.labels;
-  for (const auto& [name, shape] : given.inputShapes) remembered.inputShapes[name] = shape;
   remembered.images = flags.imagePreset.value_or(remembered.images);
-  overlayImages(remembered.images, given.images);
-  return remembered;
+  return overlaid(std::move(remembered), flags.given);
 }
 
 }  // namespace quantscope::cli

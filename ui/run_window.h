@@ -10,7 +10,7 @@ namespace quantscope {
 struct Launch {
   std::filesystem::path model;
   std::filesystem::path plan;
-  DataSettings data;    // overrides the plan's, where it names samples
+  DataSettings data;    // laid over the plan's
   bool sample = false;  // the bundled sample, in place of `model`
 };
 

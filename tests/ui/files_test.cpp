@@ -177,6 +177,31 @@ class FilesTest : public QObject {
     QCOMPARE(user.schemeOf(kHidden).format, Format::Int2);
   }
 
+  void samplesDroppedWithAPlanKeepItsImageSettings_data() {
+    QTest::addColumn<bool>("withModel");
+    QTest::newRow("with the model") << true;
+    QTest::newRow("onto the open model") << false;
+  }
+
+  void samplesDroppedWithAPlanKeepItsImageSettings() {
+    QFETCH(bool, withModel);
+    WindowDriver user;
+    Plan plan;
+    plan.data.samples = sampleFile("evaluation.npz");
+    plan.data.images.mean = {0.5F};
+    savePlan(plan, user.scratch / "plan.json");
+    std::vector<fs::path> dropped{user.scratch / "plan.json", sampleFile("calibration.npz")};
+    if (withModel) {
+      dropped.push_back(sampleFile("fashion_mnist.onnx"));
+    } else {
+      user.openSample();
+    }
+    user.drop(dropped);
+    user.settle();
+    QCOMPARE(user.document.plan().data.samples, sampleFile("calibration.npz"));
+    QVERIFY(user.document.plan().data.images == plan.data.images);
+  }
+
   void closingAsksAboutAnUnsavedPlan() {
     WindowDriver user;
     user.openSample();

@@ -129,12 +129,12 @@ void Document::setData(const DataSettings& settings) {
               });
 }
 
-void Document::loadPlan(const std::filesystem::path& path) {
+void Document::loadPlan(const std::filesystem::path& path, const DataSettings& given) {
   if (!isOpen()) return;
   jobs_.drop(JobKind::Samples);
   jobs_.start(JobKind::LoadPlan, "Opening the plan",
-              [this, path, current = workspace_, settings = plan_->data](const Job& job) {
-                job.post([this, path, loaded = loadPlanFile(path, current, settings, job.progress)] {
+              [this, path, given, current = workspace_, settings = plan_->data](const Job& job) {
+                job.post([this, path, loaded = loadPlanFile(path, given, current, settings, job.progress)] {
                   const SharedPlan before = plan_;
                   if (loaded.workspace != workspace_) adoptSamples(loaded.workspace, loaded.plan.data);
                   record("Open " + shown(path.filename().string()), before, loaded.plan);

@@ -25,7 +25,7 @@ using SharedWorkspace = std::shared_ptr<const Workspace>;
 struct OpenRequest {
   std::filesystem::path model;
   std::filesystem::path plan;      // may be empty
-  DataSettings data;               // overrides the plan's, where it names samples
+  DataSettings data;               // laid over the plan's
   bool planIsUnsaved = false;      // the plan file is a recovered copy, not one that the user saved
   std::function<void()> onOpened;  // called if the model opens, and with this plan
 };
@@ -42,7 +42,7 @@ class Document : public QObject {
   void open(const OpenRequest& request);
   void reload();                               // keeps the plan and its undo steps
   void setData(const DataSettings& settings);  // one undo step, once the samples have been found usable
-  void loadPlan(const std::filesystem::path& path);
+  void loadPlan(const std::filesystem::path& path, const DataSettings& given = {});
   void savePlan(const std::filesystem::path& path, const std::function<void()>& onSaved = {});
 
   // One named undo step, unless nothing changes. The samples stay, whichever the plan names.

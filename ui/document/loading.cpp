@@ -4,6 +4,7 @@
 
 #include "core/analysis/preview.h"
 #include "core/plan/plan_file.h"
+#include "ui/document/overlay.h"
 
 namespace quantscope {
 namespace {
@@ -52,7 +53,7 @@ Loaded loadModel(const OpenRequest& request, const Progress& progress) {
   } catch (const InputError& error) {
     loaded.planProblem = std::string(error.what()) + " The model is open with the default plan.";
   }
-  if (!request.data.samples.empty() || loaded.plan.data == DataSettings()) loaded.plan.data = request.data;
+  loaded.plan.data = overlaid(loaded.plan.data, request.data);
   attachSamples(loaded, model, progress);
   return loaded;
 }
@@ -75,11 +76,13 @@ SharedWorkspace loadSamples(const std::shared_ptr<const Model>& model, const Dat
   return workspace;
 }
 
-Loaded loadPlanFile(const std::filesystem::path& path, const SharedWorkspace& current,
-                    const DataSettings& currentSettings, const Progress& progress) {
+Loaded loadPlanFile(const std::filesystem::path& path, const DataSettings& given,
+                    const SharedWorkspace& current, const DataSettings& currentSettings,
+                    const Progress& progress) {
   Loaded loaded{current, loadFittingPlan(path, current->model())};
+  loaded.plan.data = overlaid(loaded.plan.data == DataSettings() ? currentSettings : loaded.plan.data, given);
   try {
-    if (loaded.plan.data != currentSettings && loaded.plan.data != DataSettings())
+    if (loaded.plan.data != currentSettings)
       loaded.workspace = loadSamples(current->sharedModel(), loaded.plan.data, progress);
   } catch (const InputError& error) {
     loaded.samplesProblem = std::string(error.what()) + " The earlier samples stay in use.";

@@ -22,9 +22,11 @@ Loaded reloadModel(const std::filesystem::path& path, const DataSettings& settin
 SharedWorkspace loadSamples(const std::shared_ptr<const Model>& model, const DataSettings& settings,
                             const Progress& progress);
 
-// Throws if the plan is unusable. The current samples stay if it names none, or bad ones.
-Loaded loadPlanFile(const std::filesystem::path& path, const SharedWorkspace& current,
-                    const DataSettings& currentSettings, const Progress& progress);
+// Throws if the plan is unusable. `given` is laid over its samples, or over the current ones if it names
+// none. Bad samples leave the current ones in place.
+Loaded loadPlanFile(const std::filesystem::path& path, const DataSettings& given,
+                    const SharedWorkspace& current, const DataSettings& currentSettings,
+                    const Progress& progress);
 
 // Without the entries for layers that the model lacks or cannot quantize.
 Plan withoutMissingLayers(Plan plan, const Model& model);

@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "ui/document/exports.h"
+#include "ui/document/overlay.h"
 #include "ui/widgets/plain_text.h"
 
 namespace quantscope {
@@ -57,15 +58,9 @@ void FileCommands::openDropped(const std::vector<std::filesystem::path>& paths) 
     document_.notify({Notice::Topic::Model, Notice::Severity::Warning,
                       "Samples and plans belong to a model. Open one first, or drop it together with them."});
   } else if (!request.plan.empty()) {
-    document_.loadPlan(request.plan);
+    document_.loadPlan(request.plan, dropped);
   } else {
-    DataSettings settings = document_.plan().data;
-    settings.labels = dropped.labels;
-    if (!dropped.samples.empty()) {
-      settings.samples = dropped.samples;
-      settings.evaluation = dropped.evaluation;
-    }
-    document_.setData(settings);
+    document_.setData(overlaid(document_.plan().data, dropped));
   }
 }
 
