@@ -291,6 +291,16 @@ class EditingTest : public QObject {
     QVERIFY(user.document.plan() == tuned);
   }
 
+  void aUniformPlanSaysWhatItGivesUp() {
+    WindowDriver user;
+    user.openSample();
+    user.clickCell(user.cell(kHidden, Column::Pin));
+    user.showTab("Size against error");
+    waitUntil([&] { return !user.document.studies().frontier().empty(); });
+    user.document.studies().apply(*user.document.studies().frontier().front());
+    QVERIFY(user.notices().contains("gave up pins"));
+  }
+
   void aCancelledSearchKeepsItsBestPlan() {
     WindowDriver user;
     user.openSample();

@@ -202,6 +202,42 @@ class FilesTest : public QObject {
     QVERIFY(user.document.plan().data.images == plan.data.images);
   }
 
+  void aNodesActivationsAreShownAndKeptUntilTheModelLacksIt() {
+    WindowDriver user;
+    const auto writeWith = [&](const std::string& node) {
+      return writeModel(
+          user.scratch / "model.onnx",
+          "g (float[1,16] x) => (float[1,16] y) { t = MatMul(x, w) [" + node + "] y = Add(t, x) }",
+          {{"w", randomTensor({16, 16})}});
+    };
+    Plan plan;
+    plan.nodes["join"] = Activations::Float;
+    savePlan(plan, user.scratch / "plan.json");
+    user.drop({writeWith("join"), user.scratch / "plan.json"});
+    user.settle();
+    user.press(Qt::Key_4);
+    user.choose("Target", "server");
+    user.press(Qt::Key_S, Qt::ControlModifier);
+    user.settle();
+    QCOMPARE(loadPlan(user.scratch / "plan.json").target, "server");
+    QVERIFY(loadPlan(user.scratch / "plan.json").nodes == plan.nodes);
+
+    user.showTab("Defaults");
+    QVERIFY(user.label("nodes").contains("join (float)"));
+    user.click("Reset nodes");
+    QVERIFY(user.document.plan().nodes.empty());
+    user.click("Undo");
+    user.press(Qt::Key_F5);
+    user.settle();
+    QVERIFY(user.document.plan().nodes == plan.nodes);
+
+    writeWith("renamed");
+    user.press(Qt::Key_F5);
+    user.settle();
+    QVERIFY(user.notices().contains("1 node"));
+    QVERIFY(user.document.plan().nodes.empty());
+  }
+
   void closingAsksAboutAnUnsavedPlan() {
     WindowDriver user;
     user.openSample();

@@ -10,7 +10,7 @@
 #include "core/samples/thumbnail.h"
 #include "ui/dialogs/image_options.h"
 #include "ui/document/document.h"
-#include "ui/panes/model_panes.h"
+#include "ui/panes/facts_pane.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
 

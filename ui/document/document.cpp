@@ -37,6 +37,18 @@ void reportProblems(Document& document, const Loaded& loaded) {
     document.notify({Topic::Samples, Severity::Error, loaded.samplesProblem});
 }
 
+void reportMissing(Document& document, const Plan& fitting) {
+  std::vector<std::string> gone;
+  if (const size_t count = document.plan().layers.size() - fitting.layers.size(); count > 0)
+    gone.push_back(counted(count, "layer"));
+  if (const size_t count = document.plan().nodes.size() - fitting.nodes.size(); count > 0)
+    gone.push_back(counted(count, "node"));
+  if (gone.empty()) return;
+  document.notify(
+      {Topic::Plan, Severity::Warning,
+       "The model no longer has " + listed(gone) + " that the plan named. Undo brings those settings back."});
+}
+
 SharedPlan withData(const SharedPlan& plan, const DataSettings& settings) {
   if (plan->data == settings) return plan;
   auto changed = std::make_shared<Plan>(*plan);
@@ -104,12 +116,8 @@ void Document::reload() {
               [this, path = model().path, settings = plan_->data](const Job& job) {
                 job.post([this, loaded = reloadModel(path, settings, job.progress)] {
                   adoptModel(loaded.workspace, *withData(plan_, loaded.plan.data));
-                  Plan fitting = withoutMissingLayers(*plan_, model());
-                  if (const size_t gone = plan_->layers.size() - fitting.layers.size(); gone > 0) {
-                    notify({Topic::Plan, Severity::Warning,
-                            "The model no longer has " + counted(gone, "layer") +
-                                " that the plan named. Undo brings those settings back."});
-                  }
+                  Plan fitting = withoutMissingEntries(*plan_, model());
+                  reportMissing(*this, fitting);
                   edit("Drop missing layers", std::move(fitting));
                   reportProblems(*this, loaded);
                 });

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/base/text.h"
 #include "ui/document/reviews.h"
 #include "ui/widgets/plain_text.h"
 
@@ -218,7 +219,17 @@ std::vector<SharedPoint> Studies::frontier() const {
 }
 
 void Studies::apply(const FrontierPoint& point) {
+  // A uniform plan is bound by none of these, and is applied as it was measured.
+  const Plan& current = document_.plan();
+  std::vector<std::string> lost;
+  if (point.plan.target != current.target) lost.push_back("the " + current.target + " target");
+  if (!std::ranges::includes(point.plan.pinned, current.pinned)) lost.emplace_back("pins");
+  if (!std::ranges::includes(point.plan.nodes, current.nodes)) lost.emplace_back("nodes' own activations");
   document_.edit("Apply the plan " + shown(point.label), point.plan);
+  if (lost.empty()) return;
+  document_.notify(
+      {Notice::Topic::Tune, Notice::Severity::Warning,
+       "The plan " + point.label + " gave up " + listed(lost) + ". Undo brings back the earlier plan."});
 }
 
 }  // namespace quantscope

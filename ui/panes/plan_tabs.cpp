@@ -2,8 +2,9 @@
 
 #include "ui/document/exports.h"
 #include "ui/panes/advice_pane.h"
+#include "ui/panes/defaults_pane.h"
+#include "ui/panes/facts_pane.h"
 #include "ui/panes/frontier_pane.h"
-#include "ui/panes/model_panes.h"
 #include "ui/panes/result_panes.h"
 #include "ui/panes/sensitivity_pane.h"
 

@@ -1,12 +1,12 @@
-#include "ui/panes/model_panes.h"
+#include "ui/panes/defaults_pane.h"
 
 #include <QBoxLayout>
+#include <QPushButton>
 #include <QSpinBox>
 #include <algorithm>
 #include <limits>
 
 #include "core/base/text.h"
-#include "core/base/units.h"
 #include "core/plan/target.h"
 #include "ui/document/document.h"
 #include "ui/inspector/scheme_editor.h"
@@ -17,20 +17,14 @@ namespace quantscope {
 namespace {
 
 constexpr int kMostElements = std::numeric_limits<int>::max();
+constexpr size_t kMostNodesNamed = 100;
 
-QString describeGraph(const Model& model) {
-  int64_t weights = 0;
-  for (const Layer& layer : model.layers) weights += layer.quantizable ? layer.source.size() : 0;
-  const auto quantizable = std::ranges::count(model.layers, true, &Layer::quantizable);
-  return shown((model.name.empty() ? "" : model.name + ": ") + counted(model.nodeCount, "node") + "; " +
-               counted(quantizable, "layer") + " with " + formatCount(weights) + " weights; " +
-               counted(std::ssize(model.layers) - quantizable, "kept tensor"));
-}
-
-QString describeVersions(const Model& model) {
-  std::string text = "IR " + std::to_string(model.irVersion);
-  for (const auto& [domain, opset] : model.opsets) text += ", " + domain + " opset " + std::to_string(opset);
-  return shown(text);
+QString describeNodes(const Plan& plan) {
+  std::vector<std::string> entries;
+  entries.reserve(plan.nodes.size());
+  for (const auto& [name, activations] : plan.nodes)
+    entries.push_back(name + " (" + nameOf(activations) + ")");
+  return "Nodes with activations of their own: " + shown(listed(entries, kMostNodesNamed));
 }
 
 }  // namespace
@@ -42,7 +36,9 @@ DefaultsPane::DefaultsPane(Document& document)
                                  editDefaults(document, value, change);
                                })),
       minElements_(new QSpinBox),
-      target_(paragraph()) {
+      target_(paragraph()),
+      nodes_(paragraph()),
+      resetNodes_(new QPushButton("Reset nodes")) {
   editor_->setObjectName("defaults");
   minElements_->setRange(0, kMostElements);
   minElements_->setKeyboardTracking(false);
@@ -53,6 +49,14 @@ DefaultsPane::DefaultsPane(Document& document)
     plan.minElements = count;
     document_.edit(QString("Keep layers under %1 values in float").arg(count), std::move(plan));
   });
+  nodes_->setObjectName("nodes");
+  nodes_->setToolTip("Operators without weights, as named under \"nodes\" in the plan file.");
+  resetNodes_->setToolTip("Lets these operators follow their neighbours.");
+  connect(resetNodes_, &QPushButton::clicked, this, [this] {
+    Plan plan = document_.plan();
+    plan.nodes.clear();
+    document_.edit("Reset the nodes", std::move(plan));
+  });
   auto* smallest = new QHBoxLayout;
   smallest->addWidget(faintLabel("Smallest layer to quantize"));
   smallest->addWidget(minElements_);
@@ -60,6 +64,8 @@ DefaultsPane::DefaultsPane(Document& document)
   auto* side = new QVBoxLayout;
   side->addLayout(smallest);
   side->addWidget(target_);
+  side->addWidget(nodes_);
+  side->addWidget(resetNodes_, 0, Qt::AlignLeft);
   side->addStretch();
   auto* box = new QHBoxLayout(this);
   box->setContentsMargins(10, 8, 10, 8);
@@ -79,33 +85,9 @@ void DefaultsPane::refresh() {
                     "Layers with settings of their own: " + QString::number(plan.layers.size())};
   lines.removeAll(QString());
   target_->setText(lines.join('\n'));
-}
-
-FactsPane::FactsPane(Document& document) : document_(document), facts_(new FactGrid(1)) {
-  auto* box = new QVBoxLayout(this);
-  box->setContentsMargins(10, 8, 10, 8);
-  box->addWidget(facts_);
-  box->addStretch();
-  follow(document, &Document::modelChanged);
-}
-
-void FactsPane::refresh() {
-  const Model& model = document_.model();
-  const std::string withData =
-      model.dataFiles.empty() ? "" : " with " + counted(model.dataFiles.size(), "data file");
-  facts_->setFacts(
-      {{"File", shown(model.path.string() + " (" + formatBytes(model.fileBytes) + withData + ")")},
-       {"Graph", describeGraph(model)},
-       {"Producer", model.producer.empty() ? "not given" : shown(model.producer)},
-       {"Versions", describeVersions(model)},
-       {"Inputs", describePorts(model.inputs)},
-       {"Outputs", describePorts(model.outputs)}});
-}
-
-QString describePorts(const std::vector<Port>& ports) {
-  QStringList lines;
-  for (const Port& port : ports) lines << shown(port.name + ": " + describe(port));
-  return lines.join('\n');
+  nodes_->setText(describeNodes(plan));
+  nodes_->setVisible(!plan.nodes.empty());
+  resetNodes_->setVisible(!plan.nodes.empty());
 }
 
 }  // namespace quantscope
