@@ -239,6 +239,24 @@ class EditingTest : public QObject {
     QCOMPARE(plot.chart().series.front().x.size(), 16);  // the stem's
   }
 
+  void oneTallBarShowsAmongThousands() {
+    Chart chart;
+    chart.series = {{{}, Series::Look::Bars, Ink::Error}};
+    for (int bar = 0; bar < 20'000; ++bar) chart.series[0].add(bar, bar == 7'000 ? 10 : 1);
+    Plot plot;
+    plot.resize(400, 200);
+    plot.setChart(std::move(chart));
+    plot.show();
+    waitUntil([&] {
+      const QPoint top = plot.positionOf({0, 7'000});
+      const QImage image = plot.canvas()->grab(QRect(top + QPoint(-2, 10), QSize(5, 1))).toImage();
+      for (int x = 0; x < image.width(); ++x) {
+        if (image.pixelColor(x, 0).rgb() == colourOf(Ink::Error, plot.palette()).rgb()) return true;
+      }
+      return false;
+    });
+  }
+
   void aClickOnASensitivityBarSelectsItsLayer() {
     WindowDriver user;
     user.openSample();

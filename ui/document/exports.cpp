@@ -58,25 +58,25 @@ void Exports::writeModel(const std::filesystem::path& path) {
 
 void Exports::writeReport(const std::filesystem::path& path) {
   if (!document_.isOpen()) return;
-  document_.jobs().start(JobKind::Report, "Writing the report",
-                         [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path,
-                          known = findings()](const Job& job) {
-                           refuseToOverwrite(workspace->model(), path);
-                           quantscope::writeReport(*workspace, *plan, known, path, job.progress);
-                           job.post([this, path] {
-                             document_.notify({Notice::Topic::Export, Notice::Severity::Information,
-                                               "Wrote " + path.string() + "."});
-                           });
-                         });
+  document_.jobs().start(
+      JobKind::Report, "Writing the report",
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path, known = findings(),
+       frontier = document_.studies().frontier()](const Job& job) mutable {
+        for (const SharedPoint& point : frontier) known.frontier.push_back(*point);
+        refuseToOverwrite(workspace->model(), path);
+        quantscope::writeReport(*workspace, *plan, std::move(known), path, job.progress);
+        job.post([this, path] {
+          document_.notify(
+              {Notice::Topic::Export, Notice::Severity::Information, "Wrote " + path.string() + "."});
+        });
+      });
 }
 
 Findings Exports::findings() const {
-  const Studies& studies = document_.studies();
-  const Measured<Sensitivity>& sensitivity = studies.wholeSensitivity();
+  const Measured<Sensitivity>& sensitivity = document_.studies().wholeSensitivity();
   Findings known;
   if (isLastCurrent()) known.verdict = last_.value->verdict;
   if (sensitivity.plan && *sensitivity.plan == document_.plan()) known.sensitivity = *sensitivity.value;
-  for (const SharedPoint& point : studies.frontier()) known.frontier.push_back(*point);
   return known;
 }
 

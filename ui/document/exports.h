@@ -26,7 +26,7 @@ class Exports : public QObject {
   void modelWritten();
 
  private:
-  Findings findings() const;
+  Findings findings() const;  // but for the frontier, whose plans are copied on the worker
 
   Document& document_;
   Measured<Exported> last_;

@@ -31,6 +31,14 @@ Measurements::Measurements(Document& document) : document_(document) {
   });
 }
 
+const LayerEstimate* Measurements::currentEstimate(size_t layer) const {
+  if (!estimate_.plan) return nullptr;
+  estimateHolds_.resize(estimate_.value->layers.size());
+  std::optional<bool>& holds = estimateHolds_[layer];
+  if (!holds.has_value()) holds = estimate_.holdsFor(document_.model().layers[layer], document_.plan());
+  return *holds ? &estimate_.value->layers[layer] : nullptr;
+}
+
 void Measurements::forgetModel() {
   document_.jobs().workers().discard(std::exchange(estimate_, {}));
   preview_ = {};
@@ -48,6 +56,7 @@ void Measurements::measure() {
   Jobs& jobs = document_.jobs();
   jobs.drop(JobKind::Refine);
   jobs.drop(JobKind::Advice);
+  estimateHolds_.clear();
   hurried_ = true;
   patience_.stop();
   jobs.start(JobKind::Measure, "Quantizing",
@@ -59,6 +68,7 @@ void Measurements::measure() {
 void Measurements::runMeasure(const Job& job, const Workspace& workspace, const SharedPlan& plan) {
   job.post([this, result = measured(estimatePlan(workspace, *plan, job.progress), plan)]() mutable {
     std::swap(estimate_, result);  // the former one is then freed on a worker
+    estimateHolds_.clear();
     patience_.start();
     Q_EMIT layersChanged();
   });

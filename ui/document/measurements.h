@@ -38,6 +38,7 @@ class Measurements : public QObject {
   explicit Measurements(Document& document);
 
   const Measured<Estimate>& estimate() const { return estimate_; }
+  const LayerEstimate* currentEstimate(size_t layer) const;  // null unless it still holds for the layer
   const Measured<Preview>& preview() const { return preview_; }
   const Measured<LayerOutputs>& layerOutputs() const { return layerOutputs_; }
   const Measured<std::optional<ErrorShares>>& shares() const { return shares_; }
@@ -66,6 +67,8 @@ class Measurements : public QObject {
 
   Document& document_;
   Measured<Estimate> estimate_;
+  // By layer, as asked for since the plan or the estimate changed. A group's row asks often for each.
+  mutable std::vector<std::optional<bool>> estimateHolds_;
   Measured<Preview> preview_;
   Measured<LayerOutputs> layerOutputs_;
   Measured<std::optional<ErrorShares>> shares_;

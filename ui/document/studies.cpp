@@ -189,17 +189,20 @@ void Studies::tune(const TuneGoal& goal) {
             Q_EMIT frontierChanged();
           });
         };
-        job.post([this, plan, tuned = tunePlan(*workspace, *plan, goal, job.progress, onPoint)] {
-          takeTuned(tuned, plan);
+        Tuned tuned = tunePlan(*workspace, *plan, goal, job.progress, onPoint);
+        const Notice notice{Notice::Topic::Tune,
+                            tuned.met ? Notice::Severity::Information : Notice::Severity::Warning,
+                            tuned.summary};
+        const auto best = std::make_shared<const FrontierPoint>(std::move(tuned.best));
+        job.post([this, notice, best, plan, points = shared(std::move(tuned.frontier))]() mutable {
+          searched_.swap(points);
+          takeTuned(notice, best, plan);
         });
       });
 }
 
-void Studies::takeTuned(const Tuned& tuned, const SharedPlan& start) {
-  searched_ = shared(tuned.frontier);
-  Notice notice{Notice::Topic::Tune, tuned.met ? Notice::Severity::Information : Notice::Severity::Warning,
-                tuned.summary};
-  const auto applyBest = [this, plan = tuned.best.plan] { document_.edit("Tune", plan); };
+void Studies::takeTuned(Notice notice, const SharedPoint& best, const SharedPlan& start) {
+  const auto applyBest = [this, best] { document_.edit("Tune", best->plan); };
   if (document_.plan() == *start) {
     applyBest();
   } else {

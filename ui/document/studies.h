@@ -43,7 +43,7 @@ class Studies : public QObject {
   void measureSensitivities();
   void measureUniform();
   void take(const LayerSensitivity& sensitivity, const SharedPlan& plan);
-  void takeTuned(const Tuned& tuned, const SharedPlan& start);
+  void takeTuned(Notice notice, const SharedPoint& best, const SharedPlan& start);
 
   Document& document_;
   bool figuresComplete_ = false;

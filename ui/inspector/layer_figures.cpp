@@ -22,13 +22,6 @@ QString number(double value) {
   return shown(formatNumber(value));
 }
 
-// Null unless it still holds for the layer.
-const LayerEstimate* currentEstimate(const Document& document, size_t layer) {
-  const Measured<Estimate>& estimate = document.measurements().estimate();
-  return estimate.holdsFor(document.model().layers[layer], document.plan()) ? &estimate.value->layers[layer]
-                                                                            : nullptr;
-}
-
 std::vector<Fact> errorFacts(const Document& document, size_t layer) {
   const auto fact = [&](const QString& name, Column column, const QString& rest = {}) {
     const Cell cell = cellOf(document, column, {&layer, 1});
@@ -43,7 +36,7 @@ std::vector<Fact> errorFacts(const Document& document, size_t layer) {
 
 QStringList warningsAbout(const Document& document, size_t layer) {
   QStringList warnings;
-  if (const LayerEstimate* estimate = currentEstimate(document, layer))
+  if (const LayerEstimate* estimate = document.measurements().currentEstimate(layer))
     warnings << shown(estimate->note) << shown(estimate->offIntegerPath);
   if (const LayerReview* review = document.reviews().of(layer)) warnings << shown(review->diagnosis);
   warnings.removeAll(QString());
@@ -75,7 +68,7 @@ void appendErrorFacts(std::vector<Fact>& facts, const Document& document, size_t
   if (!whole || !document.model().layers[layer].quantizable) return;
   const LayerEstimate& estimate = whole->layers[layer];
   const auto& detail = document.focus().detail().value;
-  const bool stale = currentEstimate(document, layer) == nullptr;
+  const bool stale = document.measurements().currentEstimate(layer) == nullptr;
   facts.insert(
       facts.end(),
       {{"Step", estimate.step > 0 ? number(estimate.step) : "–", glossary::kStep, stale},

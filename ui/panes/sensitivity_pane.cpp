@@ -100,7 +100,7 @@ Chart SensitivityPane::chart() const {
                   {{}, Series::Look::FaintBars, Ink::Quantized},
                   {{}, Series::Look::Bars, Ink::Original}};
   chart.barBase = alone ? kLowestBarDb : kHarmlessDb;
-  std::vector<std::vector<LayerSensitivity>> results(chart.series.size());
+  const auto results = std::make_shared<std::vector<std::vector<LayerSensitivity>>>(chart.series.size());
   const std::vector<Layer>& layers = document_.model().layers;
   int place = 0;
   for (size_t layer = 0; layer < layers.size(); ++layer) {
@@ -112,19 +112,19 @@ Chart SensitivityPane::chart() const {
                       : std::ranges::binary_search(document_.focus().selection(), layer) ? kSelected
                                                                                          : kCurrentBar;
     chart.series[bars].add(place, sqnr);
-    results[bars].push_back(found->second);
+    (*results)[bars].push_back(found->second);
     chart.barBase =
         alone ? std::max(chart.barBase, sqnr + kStubDb) : std::min(chart.barBase, sqnr - kStubDb / 10);
   }
   // The chart can outlive its model by a turn of the event loop.
   chart.describe = [results, alone,
                     model = std::weak_ptr(document_.workspace()->sharedModel())](ChartPoint point) {
-    const LayerSensitivity& result = results[point.series][point.index];
+    const LayerSensitivity& result = (*results)[point.series][point.index];
     const auto alive = model.lock();
     return alive ? describe(alive->layers[result.layer], result, alone) : QString();
   };
   chart.click = [this, results](ChartPoint point) {
-    document_.focus().reveal({results[point.series][point.index].layer});
+    document_.focus().reveal({(*results)[point.series][point.index].layer});
   };
   return chart;
 }

@@ -24,6 +24,35 @@ bool isBars(const Series& series) {
   return series.look == Look::Bars || series.look == Look::FaintBars;
 }
 
+// Where several bars share a column of pixels, it draws them as one.
+class DenseBars : public QCPBars {
+ public:
+  using QCPBars::QCPBars;
+
+ protected:
+  void draw(QCPPainter* painter) override {
+    QCPBarsDataContainer::const_iterator bar{};
+    QCPBarsDataContainer::const_iterator end{};
+    getVisibleDataBounds(bar, end);
+    if (end - bar <= clipRect().width()) {
+      QCPBars::draw(painter);
+      return;
+    }
+    applyDefaultAntialiasingHint(painter);
+    const auto columnOf = [this](const QCPBarsData& each) {
+      return qFloor(keyAxis()->coordToPixel(each.key));
+    };
+    while (bar != end) {
+      const int column = columnOf(*bar);
+      QCPRange lengths(0, 0);
+      for (; bar != end && columnOf(*bar) == column; ++bar) lengths.expand(bar->value);
+      const QPointF from(column, valueAxis()->coordToPixel(baseValue() + lengths.lower));
+      const QPointF to(column + 1, valueAxis()->coordToPixel(baseValue() + lengths.upper));
+      painter->fillRect(QRectF(from, to).normalized(), brush());
+    }
+  }
+};
+
 QCPScatterStyle scatterStyle(Look look, const QColor& colour, const QColor& paper) {
   if (look == Look::Diamond)
     return {QCPScatterStyle::ssDiamond, QPen(colour, 2), withAlpha(colour, 0.35), 12};
@@ -202,7 +231,7 @@ void Plot::addSeries(const Series& series) {
   if (logY) std::ranges::for_each(ys, [](double& y) { y = std::max(y, kLogFloor); });
   QCPAbstractPlottable* plottable = nullptr;
   if (isBars(series)) {
-    auto* bars = new QCPBars(canvas_->xAxis, canvas_->yAxis);
+    auto* bars = new DenseBars(canvas_->xAxis, canvas_->yAxis);
     const double base = logY ? kLogFloor : chart_.barBase;
     for (double& y : ys) y -= base;  // a bar's value is its length
     bars->setData(xs, ys);

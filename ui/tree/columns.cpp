@@ -87,7 +87,7 @@ Number weightErrorAt(const Document& document, size_t layer) {
 }
 
 bool estimateHolds(const Document& document, size_t layer) {
-  return document.measurements().estimate().holdsFor(layerAt(document, layer), document.plan());
+  return document.measurements().currentEstimate(layer) != nullptr;
 }
 
 Number layerErrorAt(const Document& document, size_t layer) {
@@ -101,12 +101,14 @@ bool layerErrorHolds(const Document& document, size_t layer) {
 
 Number sensitivityAt(const Document& document, size_t layer) {
   const auto& all = document.studies().sensitivities();
-  return all.contains(layer) ? Number(all.at(layer).outputSqnrDb) : std::nullopt;
+  const auto found = all.find(layer);
+  return found != all.end() ? Number(found->second.outputSqnrDb) : std::nullopt;
 }
 
 bool sensitivityHolds(const Document& document, size_t layer) {
   const auto& all = document.studies().sensitivities();
-  return !all.contains(layer) || document.studies().isCurrent(all.at(layer));
+  const auto found = all.find(layer);
+  return found == all.end() || document.studies().isCurrent(found->second);
 }
 
 constexpr Unit kCount{Pooling::Sum, [](double value) { return formatCount(std::llround(value)); }, ""};
@@ -163,8 +165,8 @@ const ColumnInfo& infoOf(Column column) {
 }
 
 Scheme shownScheme(const Document& document, size_t layer) {
-  return estimateHolds(document, layer) ? estimateAt(document, layer)->scheme
-                                        : document.plan().schemeOf(layerAt(document, layer));
+  const LayerEstimate* estimate = document.measurements().currentEstimate(layer);
+  return estimate ? estimate->scheme : document.plan().schemeOf(layerAt(document, layer));
 }
 
 std::optional<double> numberOf(const Document& document, Column column, std::span<const size_t> layers) {

@@ -119,13 +119,8 @@ void LayerModel::applySort() {
 void LayerModel::refreshCells() {
   cells_.clear();
   largestBytes_.reset();
-  announceCells(outline_->root());
-}
-
-void LayerModel::announceCells(const Row& group) {
-  if (group.children.empty()) return;
-  Q_EMIT dataChanged(indexOf(*group.children.front()), indexOf(*group.children.back(), columnCount() - 1));
-  for (const Row* child : group.children) announceCells(*child);
+  // The view repaints all that it shows at any change, and there may be thousands of groups to signal.
+  if (rowCount() > 0) Q_EMIT dataChanged(index(0, 0), index(rowCount() - 1, columnCount() - 1));
 }
 
 const Row& LayerModel::rowAt(const QModelIndex& index) const {

@@ -45,7 +45,6 @@ class LayerModel : public QAbstractItemModel {
   void applyFilter();
   void applySort();
   void refreshCells();
-  void announceCells(const Row& group);
   QModelIndex indexOf(const Row& row, int column = 0) const;
   void cover(const Row& group, const std::vector<bool>& chosen, QItemSelection& selection) const;
 
