@@ -2,6 +2,7 @@
 #include <QClipboard>
 #include <QDir>
 #include <QMessageBox>
+#include <QTabWidget>
 
 #include "core/base/atomic_file.h"
 #include "core/plan/plan_file.h"
@@ -302,6 +303,7 @@ class FilesTest : public QObject {
       WindowDriver user(folder / "state");
       openCopyOfSample(user, folder / "a&b.onnx");
       user.click("Groups");
+      user.showTab("Statistics");
       user.window.close();
     }
     WindowDriver user(folder / "state");
@@ -313,6 +315,7 @@ class FilesTest : public QObject {
     user.settle();
     QVERIFY(!user.find<QCheckBox>("Groups").isChecked());
     QCOMPARE(user.rows().rowCount(), 14);
+    QCOMPARE(user.find<QTabWidget>("layerFigures").currentIndex(), 1);
   }
 
   void cancelLeavesFiguresStaleUntilResume() {

@@ -11,15 +11,14 @@
 
 namespace quantscope {
 
-Inspector::Inspector(Document& document) : splitter_(new QSplitter(Qt::Vertical)) {
-  auto* figures = new QTabWidget;
-  figures->setObjectName("layerFigures");
-  figures->setDocumentMode(true);
-  figures->addTab(scrolling(new LayerSummary(document)), "Summary");
-  figures->addTab(scrolling(new LayerStatistics(document)), "Statistics");
-  figures->addTab(new FormatTrials(document), "Every format");
+Inspector::Inspector(Document& document) : splitter_(new QSplitter(Qt::Vertical)), figures_(new QTabWidget) {
+  figures_->setObjectName("layerFigures");
+  figures_->setDocumentMode(true);
+  figures_->addTab(scrolling(new LayerSummary(document)), "Summary");
+  figures_->addTab(scrolling(new LayerStatistics(document)), "Statistics");
+  figures_->addTab(new FormatTrials(document), "Every format");
   splitter_->addWidget(new LayerPlots(document));
-  splitter_->addWidget(figures);
+  splitter_->addWidget(figures_);
   splitter_->setChildrenCollapsible(false);
   splitter_->setSizes({1100, 1000});
   auto* box = new QVBoxLayout(this);
@@ -31,10 +30,12 @@ Inspector::Inspector(Document& document) : splitter_(new QSplitter(Qt::Vertical)
 
 void Inspector::saveState(QSettings& settings) const {
   settings.setValue("inspector/split", splitter_->saveState());
+  settings.setValue("inspector/tab", figures_->currentIndex());
 }
 
 void Inspector::restoreState(const QSettings& settings) {
   splitter_->restoreState(settings.value("inspector/split").toByteArray());
+  figures_->setCurrentIndex(settings.value("inspector/tab").toInt());
 }
 
 }  // namespace quantscope

@@ -4,6 +4,7 @@
 
 class QSettings;
 class QSplitter;
+class QTabWidget;
 
 namespace quantscope {
 
@@ -19,6 +20,7 @@ class Inspector : public QWidget {
 
  private:
   QSplitter* splitter_;
+  QTabWidget* figures_;
 };
 
 }  // namespace quantscope

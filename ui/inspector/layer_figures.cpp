@@ -11,6 +11,7 @@
 #include "ui/document/reviews.h"
 #include "ui/document/studies.h"
 #include "ui/tree/columns.h"
+#include "ui/widgets/figure_table.h"
 #include "ui/widgets/glossary.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"

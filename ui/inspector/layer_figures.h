@@ -4,6 +4,7 @@
 
 class QLabel;
 class QPushButton;
+class QTreeWidget;
 
 // The inspector's pages of figures about the inspected layer.
 namespace quantscope {

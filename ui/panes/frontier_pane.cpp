@@ -7,16 +7,12 @@
 
 #include "core/base/units.h"
 #include "ui/document/studies.h"
-#include "ui/plots/layer_charts.h"
 #include "ui/plots/plot.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
 
 namespace quantscope {
 namespace {
-
-constexpr double kExactDb = 100;  // where a plan without error is drawn
-constexpr double kRuinedDb = -20;
 
 // A click finds the first of two points that coincide, so the current plan comes last.
 enum PointKind : size_t { kSearched, kEstimated, kUniform, kCurrent };

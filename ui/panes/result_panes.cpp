@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "ui/document/exports.h"
+#include "ui/widgets/figure_table.h"
 #include "ui/widgets/glossary.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"

@@ -3,6 +3,7 @@
 #include "ui/widgets/pane.h"
 
 class QLabel;
+class QTreeWidget;
 
 namespace quantscope {
 

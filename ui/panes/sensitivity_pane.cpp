@@ -10,7 +10,6 @@
 #include "core/export/verdict.h"
 #include "ui/document/focus.h"
 #include "ui/document/studies.h"
-#include "ui/plots/layer_charts.h"
 #include "ui/plots/plot.h"
 #include "ui/widgets/glossary.h"
 #include "ui/widgets/labels.h"
@@ -19,8 +18,6 @@
 namespace quantscope {
 namespace {
 
-constexpr double kHarmlessDb = 100;  // exact and near-exact results are drawn here
-constexpr double kLowestBarDb = -20;
 constexpr double kStubDb = 3;  // so that the least harmful layer has a bar to click
 
 enum Bars : size_t { kCurrentBar, kStale, kSelected };
@@ -99,7 +96,7 @@ Chart SensitivityPane::chart() const {
   chart.series = {{{}, Series::Look::Bars, Ink::Quantized},
                   {{}, Series::Look::FaintBars, Ink::Quantized},
                   {{}, Series::Look::Bars, Ink::Original}};
-  chart.barBase = alone ? kLowestBarDb : kHarmlessDb;
+  chart.barBase = alone ? kRuinedDb : kExactDb;
   const auto results = std::make_shared<std::vector<std::vector<LayerSensitivity>>>(chart.series.size());
   const std::vector<Layer>& layers = document_.model().layers;
   int place = 0;
@@ -107,7 +104,7 @@ Chart SensitivityPane::chart() const {
     place += layers[layer].quantizable ? 1 : 0;
     const auto found = studies.sensitivities().find(layer);
     if (found == studies.sensitivities().end() || std::isnan(found->second.outputSqnrDb)) continue;
-    const double sqnr = std::clamp(found->second.outputSqnrDb, kLowestBarDb, kHarmlessDb);
+    const double sqnr = std::clamp(found->second.outputSqnrDb, kRuinedDb, kExactDb);
     const Bars bars = !studies.isCurrent(found->second)                                  ? kStale
                       : std::ranges::binary_search(document_.focus().selection(), layer) ? kSelected
                                                                                          : kCurrentBar;

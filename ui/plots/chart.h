@@ -8,6 +8,10 @@
 
 namespace quantscope {
 
+// An SQNR beyond one of these is drawn at it.
+inline constexpr double kRuinedDb = -20;
+inline constexpr double kExactDb = 100;
+
 struct Series {
   enum class Look { Area, Bars, FaintBars, Line, Dots, HollowDots, Squares, Diamond };
 
@@ -50,5 +54,9 @@ struct Chart {
   std::function<QString(ChartPoint)> describe;  // on hover
   std::function<void(ChartPoint)> click;        // may be empty
 };
+
+inline Chart emptyChart(const QString& message) {
+  return {.message = message};
+}
 
 }  // namespace quantscope

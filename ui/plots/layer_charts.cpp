@@ -60,12 +60,6 @@ void markClip(Chart& chart, std::optional<Interval> clip) {
 
 }  // namespace
 
-Chart emptyChart(const QString& message) {
-  Chart chart;
-  chart.message = message;
-  return chart;
-}
-
 Chart distributionChart(const LayerDetail& detail) {
   if (detail.original.counts.empty()) return emptyChart("There are no finite values to plot.");
   Chart chart = histogramChart({seriesOf(detail.original, "Original", Series::Look::Area, Ink::Original),

@@ -10,6 +10,5 @@ Chart distributionChart(const LayerDetail& detail);
 Chart errorChart(const LayerDetail& detail, double errorBound);
 Chart channelChart(const LayerDetail& detail);
 Chart inputChart(const InputActivations& input, std::optional<Interval> clip);
-Chart emptyChart(const QString& message);
 
 }  // namespace quantscope

@@ -14,7 +14,7 @@
 #include "ui/document/reviews.h"
 #include "ui/tree/layer_delegate.h"
 #include "ui/tree/layer_menu.h"
-#include "ui/widgets/pane.h"
+#include "ui/widgets/figure_table.h"
 
 namespace quantscope {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <QWidget>
 
-class QTreeWidget;
-
 namespace quantscope {
 
 // A widget that draws itself anew from the document: once for any number of changes in one turn of
@@ -22,6 +20,7 @@ class Pane : public QWidget {
 
  protected:
   virtual void refresh() = 0;
+  void changeEvent(QEvent* event) override;
   void showEvent(QShowEvent* event) override;
 
  private:
@@ -29,19 +28,6 @@ class Pane : public QWidget {
 
   bool due_ = true;
 };
-
-struct Heading {
-  QString title;
-  QString meaning;
-};
-
-// A flat table with a name in its first column and right-aligned figures after it. Ctrl+C copies it.
-QTreeWidget* figureTable(const std::vector<Heading>& headings);
-// Rewrites the rows in place, so that the scroll position stays.
-void fillTable(QTreeWidget* table, const std::vector<QStringList>& rows, bool stale);
-
-// Tab-separated text in which no cell can be taken for a formula.
-QString tabSeparated(const std::vector<QStringList>& rows);
 
 QWidget* scrolling(QWidget* content);
 
