@@ -7,6 +7,7 @@
 
 #include "app/commands.h"
 #include "app/terminal.h"
+#include "core/base/memory.h"
 #include "core/base/parallel.h"
 #include "ui/run_window.h"
 
@@ -28,18 +29,21 @@ int openWindow(int& argc, char** argv, const Arguments& arguments) {
     throw InputError(
         fmt::format("\"{}\" is neither a subcommand nor a file. See `quantscope --help`.", model.string()));
   }
+  const DataSettings data = overlayData({}, arguments.data);
+  if (model.empty() && !arguments.sample && (!arguments.plan.file.empty() || data != DataSettings()))
+    tell("warning", "The plan and the samples are not opened, since no model is named.");
   if (!hasDisplay()) {
     throw InputError(
         "The window needs a display, and neither DISPLAY nor WAYLAND_DISPLAY is set. The subcommands need "
         "none: see `quantscope --help`.");
   }
-  return runWindow(argc, argv,
-                   {model, arguments.plan.file, overlayData({}, arguments.data), arguments.sample});
+  return runWindow(argc, argv, {model, arguments.plan.file, data, arguments.sample});
 }
 
 int run(int& argc, char** argv) {
   const std::optional<Arguments> arguments = parseArguments(argc, argv);
   if (!arguments) return 0;
+  reuseFreedMemory();
   if (arguments->threads > 0) setThreadCount(arguments->threads);
   if (!arguments->command) return openWindow(argc, argv, *arguments);
   return static_cast<int>(arguments->command(*arguments, terminalProgress()));

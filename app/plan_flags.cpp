@@ -1,8 +1,8 @@
 #include "app/plan_flags.h"
 
+#include "core/plan/overlay.h"
 #include "core/plan/plan_file.h"
 #include "core/plan/target.h"
-#include "ui/document/overlay.h"
 
 namespace quantscope::cli {
 namespace {

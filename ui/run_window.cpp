@@ -4,7 +4,7 @@
 #include <QStandardPaths>
 #include <clocale>
 
-#include "ui/document/overlay.h"
+#include "core/plan/overlay.h"
 #include "ui/window/main_window.h"
 
 namespace quantscope {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <utility>
+
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/model/graph.h"
@@ -89,6 +91,20 @@ void checkPlanFits(const Plan& plan, const Model& model) {
       fmt::format("The plan does not fit {}, which {}. Remove these entries, or open the model that the "
                   "plan was made for.",
                   model.path.filename().string(), fmt::join(problems, ", and ")));
+}
+
+Plan withoutMissingEntries(Plan plan, const Model& model) {
+  std::set<LayerId> present;
+  for (const Layer& layer : model.layers) {
+    if (layer.quantizable) present.insert(layer.id);
+  }
+  std::erase_if(plan.layers, [&](const auto& entry) { return !present.contains(entry.first); });
+  std::erase_if(plan.pinned, [&](const LayerId& id) { return !present.contains(id); });
+  auto unseen = std::exchange(plan.nodes, {});
+  forEachGraph(model.network->proto.graph(), [&](const onnx::GraphProto& graph) {
+    for (const onnx::NodeProto& node : graph.node()) plan.nodes.insert(unseen.extract(node.name()));
+  });
+  return plan;
 }
 
 }  // namespace quantscope

@@ -36,4 +36,7 @@ std::vector<size_t> matchLayers(const Model& model, std::string_view glob);
 // Throws InputError that names the plan's layers and nodes which the model lacks or cannot quantize.
 void checkPlanFits(const Plan& plan, const Model& model);
 
+// Without the entries for layers and nodes that the model lacks or cannot quantize.
+Plan withoutMissingEntries(Plan plan, const Model& model);
+
 }  // namespace quantscope

@@ -1,12 +1,10 @@
 #include "ui/document/loading.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "core/analysis/preview.h"
-#include "core/model/graph.h"
+#include "core/plan/overlay.h"
 #include "core/plan/plan_file.h"
-#include "ui/document/overlay.h"
 
 namespace quantscope {
 namespace {
@@ -91,20 +89,6 @@ Loaded loadPlanFile(const std::filesystem::path& path, const DataSettings& given
   }
   if (loaded.workspace == current) loaded.plan.data = currentSettings;
   return loaded;
-}
-
-Plan withoutMissingEntries(Plan plan, const Model& model) {
-  std::set<LayerId> present;
-  for (const Layer& layer : model.layers) {
-    if (layer.quantizable) present.insert(layer.id);
-  }
-  std::erase_if(plan.layers, [&](const auto& entry) { return !present.contains(entry.first); });
-  std::erase_if(plan.pinned, [&](const LayerId& id) { return !present.contains(id); });
-  auto unseen = std::exchange(plan.nodes, {});
-  forEachGraph(model.network->proto.graph(), [&](const onnx::GraphProto& graph) {
-    for (const onnx::NodeProto& node : graph.node()) plan.nodes.insert(unseen.extract(node.name()));
-  });
-  return plan;
 }
 
 }  // namespace quantscope

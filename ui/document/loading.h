@@ -28,7 +28,4 @@ Loaded loadPlanFile(const std::filesystem::path& path, const DataSettings& given
                     const SharedWorkspace& current, const DataSettings& currentSettings,
                     const Progress& progress);
 
-// Without the entries for layers and nodes that the model lacks or cannot quantize.
-Plan withoutMissingEntries(Plan plan, const Model& model);
-
 }  // namespace quantscope

@@ -6,6 +6,7 @@
 #include "core/base/units.h"
 #include "ui/report/chart.h"
 #include "ui/report/sections.h"
+#include "ui/widgets/plain_text.h"
 
 namespace quantscope::pdf {
 namespace {
@@ -114,7 +115,7 @@ void drawPlans(QPainter& painter, const QRectF& area, std::vector<FrontierPoint>
   chart.mark(plan.bytes, plan.sqnrDb, kThisPlan, 38);
   for (const FrontierPoint& point : points) chart.mark(point.bytes, point.sqnrDb, seriesOf(point), 20);
   for (const FrontierPoint& point : points) {
-    if (&seriesOf(point) == &kUniform) chart.label(point.bytes, point.sqnrDb, plainText(point.label), kSmall);
+    if (&seriesOf(point) == &kUniform) chart.label(point.bytes, point.sqnrDb, shown(point.label), kSmall);
   }
 }
 
@@ -155,9 +156,9 @@ void drawHistogram(QPainter& painter, const QRectF& area, const LayerRow& row, c
   if (row.output) figures += ", layer output " + formatDecibels(row.output->sqnrDb());
   if (detail.clippedShare >= 0.0005) figures += ", " + formatPercent(detail.clippedShare) + " clipped";
   const QRectF title(area.left(), area.top(), area.width(), kBodyBold.lineHeight());
-  kBodyBold.draw(painter, title, kBodyBold.elided(plainText(name), area.width()));
+  kBodyBold.draw(painter, title, kBodyBold.elided(shown(name), area.width()));
   kSmallMuted.draw(painter, title.translated(0, title.height()),
-                   kSmallMuted.elided(plainText(figures), area.width()));
+                   kSmallMuted.elided(shown(figures), area.width()));
 
   int64_t most = 1;
   for (const Histogram* histogram : {&detail.original, &detail.quantized}) {

@@ -4,6 +4,7 @@
 #include <QPdfWriter>
 
 #include "core/base/version.h"
+#include "ui/widgets/plain_text.h"
 
 namespace quantscope::pdf {
 namespace {
@@ -22,7 +23,7 @@ void drawFooter(QPainter& painter, const QString& title, size_t page, size_t pag
 
 }  // namespace
 
-Pages::Pages(const std::string& title) : title_(plainText(title)) {}
+Pages::Pages(const std::string& title) : title_(shown(title)) {}
 
 void Pages::place(double height, Drawing drawing) {
   keepTogether(height);
@@ -45,14 +46,14 @@ void Pages::keepTogether(double height) {
 
 void Pages::heading(const std::string& title, const std::string& introduction, double following) {
   if (used_ > 0) space(200);
-  const double lines = introduction.empty() ? 0 : kCaption.wrapped(plainText(introduction), kWidth).size();
+  const double lines = introduction.empty() ? 0 : kCaption.wrapped(shown(introduction), kWidth).size();
   keepTogether(kHeading.lineHeight() + lines * kCaption.lineHeight() + 2 * kParagraphGap + following);
   paragraph(title, kHeading);
   if (!introduction.empty()) paragraph(introduction, kCaption);
 }
 
 void Pages::paragraph(const std::string& text, const Type& type, double indent) {
-  const QStringList lines = type.wrapped(plainText(text), kWidth - indent, 30);
+  const QStringList lines = type.wrapped(shown(text), kWidth - indent, 30);
   place(type.lineHeight() * lines.size(), [=](QPainter& painter, const QRectF& area) {
     type.draw(painter, area.adjusted(indent, 0, 0, 0), lines);
   });
@@ -61,7 +62,7 @@ void Pages::paragraph(const std::string& text, const Type& type, double indent) 
 
 void Pages::bullet(const std::string& text, int mostLines) {
   constexpr double kIndent = 120;
-  const QStringList lines = kBody.wrapped(plainText(text), kWidth - kIndent, mostLines);
+  const QStringList lines = kBody.wrapped(shown(text), kWidth - kIndent, mostLines);
   place(kBody.lineHeight() * lines.size(), [=](QPainter& painter, const QRectF& area) {
     kBody.draw(painter, area, QStringList{"•"});
     kBody.draw(painter, area.adjusted(kIndent, 0, 0, 0), lines);
@@ -72,8 +73,8 @@ void Pages::bullet(const std::string& text, int mostLines) {
 void Pages::facts(const Facts& facts, double labelWidth) {
   constexpr Type kLabel{kBody.size, false, kMuted};
   for (const auto& fact : facts) {
-    const QStringList label{plainText(fact.first)};
-    const QStringList lines = kBody.wrapped(plainText(fact.second), kWidth - labelWidth, 3);
+    const QStringList label{shown(fact.first)};
+    const QStringList lines = kBody.wrapped(shown(fact.second), kWidth - labelWidth, 3);
     place(kBody.lineHeight() * lines.size() + 15, [=](QPainter& painter, const QRectF& area) {
       kLabel.draw(painter, area, label);
       kBody.draw(painter, area.adjusted(labelWidth, 0, 0, 0), lines);

@@ -9,6 +9,7 @@
 #include "core/base/version.h"
 #include "core/plan/target.h"
 #include "ui/report/sections.h"
+#include "ui/widgets/plain_text.h"
 
 namespace quantscope::pdf {
 namespace {
@@ -119,7 +120,7 @@ void addConclusion(Pages& pages, const Headline& headline) {
   const QColor accent = failed                                             ? kOrange
                         : headline.quality && !headline.quality->synthetic ? headline.grade().colour
                                                                            : kGrey;
-  const QStringList lines = kLead.wrapped(plainText(text), Pages::kWidth - 2.5 * kInset);
+  const QStringList lines = kLead.wrapped(shown(text), Pages::kWidth - 2.5 * kInset);
   pages.place(lines.size() * kLead.lineHeight() + 2 * kInset, [=](QPainter& painter, const QRectF& area) {
     painter.fillRect(area, kShade);
     painter.fillRect(QRectF(area.topLeft(), QSizeF(35, area.height())), accent);
@@ -166,9 +167,9 @@ void drawTiles(QPainter& painter, const QRectF& area, const std::vector<Tile>& t
     painter.setBrush(Qt::NoBrush);
     painter.drawRoundedRect(box, 30, 30);
     const QRectF line(box.left(), box.center().y(), box.width(), 0);
-    kBodyBold.draw(painter, line.translated(0, -220), plainText(tile.title), Qt::AlignHCenter);
-    kFigure.draw(painter, line, plainText(tile.after), Qt::AlignHCenter);
-    kCaption.draw(painter, line.translated(0, 220), plainText(tile.before), Qt::AlignHCenter);
+    kBodyBold.draw(painter, line.translated(0, -220), shown(tile.title), Qt::AlignHCenter);
+    kFigure.draw(painter, line, shown(tile.after), Qt::AlignHCenter);
+    kCaption.draw(painter, line.translated(0, 220), shown(tile.before), Qt::AlignHCenter);
     box.translate(box.width() + kGap, 0);
   }
 }

@@ -4,8 +4,6 @@
 #include <QPainter>
 #include <QTextLayout>
 
-#include "core/base/text.h"
-
 namespace quantscope::pdf {
 namespace {
 
@@ -83,10 +81,6 @@ void Type::draw(QPainter& painter, const QRectF& area, const QStringList& lines,
     draw(painter, row, line, alignment);
     row.translate(0, lineHeight());
   }
-}
-
-QString plainText(const std::string& text) {
-  return QString::fromStdString(printable(text));
 }
 
 }  // namespace quantscope::pdf

@@ -56,6 +56,4 @@ inline constexpr Type kSmall{75};
 inline constexpr Type kSmallBold{75, true};
 inline constexpr Type kSmallMuted{75, false, kMuted};
 
-QString plainText(const std::string& text);  // made printable
-
 }  // namespace quantscope::pdf

@@ -4,8 +4,8 @@
 #include <QMessageBox>
 
 #include "core/base/text.h"
+#include "core/plan/overlay.h"
 #include "ui/document/exports.h"
-#include "ui/document/overlay.h"
 #include "ui/widgets/plain_text.h"
 
 namespace quantscope {

@@ -1,4 +1,4 @@
-#include "ui/document/overlay.h"
+#include "core/plan/overlay.h"
 
 namespace quantscope {
 namespace {
