@@ -3,6 +3,7 @@
 #include "core/analysis/preview.h"
 #include "core/analysis/trial.h"
 #include "core/quantize/fitting.h"
+#include "core/runtime/in_order.h"
 
 namespace quantscope {
 
@@ -13,7 +14,8 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
     throw InputError("Sensitivity is measured by running the model. " + obstacle);
   }
   const SampleRange samples = SampleRange::all(*workspace.data().evaluation);
-  const Preparation preparation = preparationFor(plan, workspace.model());
+  Preparation preparation = preparationFor(plan, workspace.model());
+  preparation.shorten = true;
   const Trial whole(workspace, plan, progress);
   Sensitivity result{.mode = mode,
                      .planSqnrDb = whole.measure(samples, progress).sqnrDb(),
@@ -24,27 +26,36 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
   const Plan background = alone ? floatPlan(plan) : plan;
   const Trial base(workspace, background, progress, preparation);
   const std::vector<LayerEncoding>& layers = whole.encoding().layers;
-  Stage stage(progress, "Measuring layers", std::ranges::count_if(layers, &LayerEncoding::changesModel));
+  std::vector<size_t> changed;
   for (size_t i = 0; i < layers.size(); ++i) {
-    if (!layers[i].changesModel()) continue;
-    const Scheme& scheme = layers[i].scheme;
+    if (layers[i].changesModel()) changed.push_back(i);
+  }
+  const auto measure = [&](int64_t place) {
+    const size_t index = changed[place];
+    const Scheme& scheme = layers[index].scheme;
     const auto sqnrWith = [&](Scheme own, void (*change)(Scheme&)) {
       if (change) change(own);
       Plan variant = background;
-      variant.layers[workspace.model().layers[i].id] = own;
+      variant.layers[workspace.model().layers[index].id] = own;
       return Trial(workspace, variant, progress.silent(), preparation)
           .measureBeside(base, samples, progress.silent())
           .sqnrDb();
     };
-    LayerSensitivity layer{i, scheme, sqnrWith(alone ? scheme : Scheme{.format = Format::Float}, nullptr)};
+    LayerSensitivity layer{index, scheme,
+                           sqnrWith(alone ? scheme : Scheme{.format = Format::Float}, nullptr)};
     if (scheme.activations != Activations::Float) {
       layer.weightsSqnrDb = sqnrWith(scheme, alone ? dropActivations : dropWeights);
       layer.activationsSqnrDb = sqnrWith(scheme, alone ? dropWeights : dropActivations);
     }
+    return layer;
+  };
+  // Layers go side by side too, so that no core idles while one's graph is made and loaded.
+  Stage stage(progress, "Measuring layers", std::ssize(changed));
+  mapInOrder(0, std::ssize(changed), 1, measure, [&](int64_t, const LayerSensitivity& layer) {
     result.layers.push_back(layer);
     if (onLayer) onLayer(layer);
     stage.advance();
-  }
+  });
   return result;
 }
 

@@ -16,6 +16,7 @@ constexpr int64_t kMostReferenceBytes = int64_t{2} << 30;
 constexpr int64_t kFiguresKept = 1 << 15;
 // Samples that a thread takes between two looks at the total; their readings are tiny.
 constexpr int64_t kSamplesAStep = 4;
+constexpr int64_t kSamplesUnwatched = 16;
 
 // The float model's outputs. Its pipeline is made only if one of them is not cached.
 class References {
@@ -103,7 +104,7 @@ Quality Trial::run(const SampleRange& range, size_t keep, const Progress& progre
   };
   const int64_t early = onPartial ? 1 : 0;
   mapInOrder(0, early, 1, compare, pool);
-  mapInOrder(early, range.count, kSamplesAStep, compare, pool);
+  mapInOrder(early, range.count, onPartial ? kSamplesAStep : kSamplesUnwatched, compare, pool);
   return *known.insert(key, meter.result(), 1);
 }
 

@@ -1,5 +1,9 @@
 #include "core/base/memory.h"
 
+#if __has_include(<malloc.h>)
+#include <malloc.h>
+#endif
+
 #include <algorithm>
 #include <fstream>
 #include <limits>
@@ -27,6 +31,14 @@ int64_t availableMemory() {
   const int64_t olderContainer = readNumber("/sys/fs/cgroup/memory/memory.limit_in_bytes", "", kUnlimited) -
                                  readNumber("/sys/fs/cgroup/memory/memory.stat", "total_rss", 0);
   return std::min({system, container, olderContainer});
+}
+
+void reuseFreedMemory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_TOP_PAD, 8 << 20);
+#endif
 }
 
 }  // namespace quantscope

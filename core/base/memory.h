@@ -7,4 +7,8 @@ namespace quantscope {
 // Bytes that this process can still take without swapping, within its container's limit.
 int64_t availableMemory();
 
+// Has the allocator keep some tens of megabytes for each thread. By default it returns them to the system
+// after each run of a segment, and the next run pays for every page again.
+void reuseFreedMemory();
+
 }  // namespace quantscope

@@ -238,28 +238,31 @@ HWY_INLINE LaneErrors compareWith(std::span<const float> reference, const Actual
   Lanes energy;
   Lanes absolute;
   Lanes maximum;
-  forEachPart(reference.size(), [&](size_t part, size_t at, auto count) HWY_ATTR {
-    // Callers go block by block, so memory would otherwise lie idle now.
-    if (part == 0) hwy::Prefetch(&reference[at] + reference.size());
-    const Floats wanted = load(kFloat, &reference[at], count);
-    const Floats got = actual(wanted, at, count);
-    const Floats error = hn::AbsDiff(wanted, got);
-    add(signal.parts[part], hn::Mul(wanted, wanted));
-    add(noise.parts[part], hn::Mul(error, error));
-    add(energy.parts[part], hn::Mul(got, got));
-    add(absolute.parts[part], error);
-    maximum.parts[part] = hn::Max(maximum.parts[part], error);
-  });
+  forEachPart(reference.size(),
+              [&](size_t part, size_t at, auto count) __attribute__((always_inline)) HWY_ATTR {
+                // Callers go block by block, so memory would otherwise lie idle now.
+                if (part == 0) hwy::Prefetch(&reference[at] + reference.size());
+                const Floats wanted = load(kFloat, &reference[at], count);
+                const Floats got = actual(wanted, at, count);
+                const Floats error = hn::AbsDiff(wanted, got);
+                add(signal.parts[part], hn::Mul(wanted, wanted));
+                add(noise.parts[part], hn::Mul(error, error));
+                add(energy.parts[part], hn::Mul(got, got));
+                add(absolute.parts[part], error);
+                maximum.parts[part] = hn::Max(maximum.parts[part], error);
+              });
   return {signal.values(), noise.values(), energy.values(), absolute.values(), maximum.values()};
 }
 
 HWY_FLATTEN LaneErrors encodeAndCompare(const Coder& coder, std::span<const float> values, Scaling scaling,
                                         std::byte* codes) {
-  const auto run = [&](const auto rounding, Scaling known, bool wide) HWY_ATTR {
-    return compareWith(values, [&](Floats value, size_t at, auto count) HWY_ATTR {
-      const Floats restored = encodeVector(rounding, value, known, wide, codes, at, count);
-      return count == kWidth ? restored : hn::IfThenElseZero(hn::FirstN(kFloat, count), restored);
-    });
+  const auto run = [&](const auto rounding, Scaling known,
+                       bool wide) __attribute__((always_inline)) HWY_ATTR {
+    return compareWith(
+        values, [&](Floats value, size_t at, auto count) __attribute__((always_inline)) HWY_ATTR {
+          const Floats restored = encodeVector(rounding, value, known, wide, codes, at, count);
+          return count == kWidth ? restored : hn::IfThenElseZero(hn::FirstN(kFloat, count), restored);
+        });
   };
   // The commonest case gets a loop of its own, without branches or zero points.
   if (coder.coding == Coding::Integer && coder.codeBytes == 1 && scaling.scales && !scaling.zeroPoints)

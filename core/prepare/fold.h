@@ -9,4 +9,7 @@ namespace quantscope {
 // computed lazily. A weight is read here only to compute a bias that is small enough to be inline.
 Network foldForQuantization(Network network);
 
+// The part of that which leaves every weight, and so its quantization, as it is.
+Network shortenActivations(Network network);
+
 }  // namespace quantscope

@@ -14,7 +14,8 @@ namespace quantscope {
 // What a plan needs done to the graph before it can be carried.
 struct Preparation {
   bool fold = false;
-  int opset = 0;  // at least
+  int opset = 0;         // at least
+  bool shorten = false;  // for quicker runs, by those steps of folding that touch no weight
 };
 
 // A float32 Conv, ConvTranspose, MatMul or Gemm of the main graph that reads its weight directly.

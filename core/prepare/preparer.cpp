@@ -42,16 +42,19 @@ Preparer::Preparer(std::shared_ptr<const Model> model, std::shared_ptr<const Sam
 
 std::shared_ptr<const PreparedModel> Preparer::prepare(Preparation wanted, const Progress& progress) const {
   if (wanted.opset <= model_->network->opset()) wanted.opset = 0;
-  return forms_.get(fingerprint(wanted.fold, wanted.opset), [&] {
-    if (wanted.opset > 0) return raise(*prepare({wanted.fold}, progress), wanted, progress);
-    return wanted.fold ? fold(progress) : PreparedModel(*model_, model_->network);
+  if (wanted.fold) wanted.shorten = false;
+  return forms_.get(fingerprint(wanted.fold, wanted.opset, wanted.shorten), [&] {
+    if (wanted.opset > 0)
+      return raise(*prepare({wanted.fold, 0, wanted.shorten}, progress), wanted, progress);
+    if (wanted.shorten) return fold(shortenActivations, progress);
+    return wanted.fold ? fold(foldForQuantization, progress) : PreparedModel(*model_, model_->network);
   });
 }
 
-PreparedModel Preparer::fold(const Progress& progress) const {
+PreparedModel Preparer::fold(Network (*passes)(Network), const Progress& progress) const {
   progress.report("Preparing the graph");
   try {
-    PreparedModel folded(*model_, std::make_shared<Network>(foldForQuantization(*model_->network)));
+    PreparedModel folded(*model_, std::make_shared<Network>(passes(*model_->network)));
     check(folded, "folding normalizations", progress);
     return folded;
   } catch (const InputError&) {
@@ -77,7 +80,8 @@ PreparedModel Preparer::raise(const PreparedModel& from, Preparation wanted, con
   } catch (const Error& error) {
     const auto* const lower =
         std::ranges::find_if(kUsefulOpsets, [&](int opset) { return opset < wanted.opset; });
-    PreparedModel result = *prepare({wanted.fold, lower == kUsefulOpsets.end() ? 0 : *lower}, progress);
+    PreparedModel result =
+        *prepare({wanted.fold, lower == kUsefulOpsets.end() ? 0 : *lower, wanted.shorten}, progress);
     result.warnings.push_back(
         fmt::format("The model cannot go to opset {}, so it is written for opset {}. {}", wanted.opset,
                     result.network->opset(), error.what()));

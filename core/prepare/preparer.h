@@ -27,7 +27,7 @@ class Preparer {
   RunCaches& runCaches() const { return runCaches_; }
 
  private:
-  PreparedModel fold(const Progress& progress) const;
+  PreparedModel fold(Network (*passes)(Network), const Progress& progress) const;
   PreparedModel raise(const PreparedModel& from, Preparation wanted, const Progress& progress) const;
   // Throws Error if `changed` computes something else. Adds a warning where that cannot be told.
   void check(PreparedModel& changed, const char* change, const Progress& progress) const;

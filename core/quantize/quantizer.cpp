@@ -92,8 +92,8 @@ Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<c
 Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparation atLeast) const {
   const Preparation needed = preparationFor(plan, *model_);
   Encoding encoding{.model = model_, .target = &findTarget(plan.target)};
-  encoding.prepared =
-      preparer_.prepare({needed.fold || atLeast.fold, std::max(needed.opset, atLeast.opset)}, progress);
+  encoding.prepared = preparer_.prepare(
+      {needed.fold || atLeast.fold, std::max(needed.opset, atLeast.opset), atLeast.shorten}, progress);
   const Samples& samples = calibrator_.samples();
   fitSchemes(encoding, plan, needed.fold ? preparer_.whyNotRunnable(samples, progress) : "");
 
@@ -178,7 +178,7 @@ void Quantizer::encodeWeights(Encoding& encoding, const Progress& progress) cons
 
 std::shared_ptr<const AppliedPlan> Quantizer::apply(const Plan& plan, const Progress& progress,
                                                     Preparation atLeast) const {
-  return applied_.get(fingerprint(identityOf(plan), atLeast.fold, atLeast.opset), [&] {
+  return applied_.get(fingerprint(identityOf(plan), atLeast.fold, atLeast.opset, atLeast.shorten), [&] {
     Encoding encoding = resolve(plan, progress, atLeast);
     Network network = rewrite(*encoding.prepared->network, encoding);
     return AppliedPlan{std::move(encoding), std::move(network)};

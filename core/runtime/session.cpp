@@ -56,16 +56,19 @@ Ort::Value borrow(const Tensor& tensor) {
                                   static_cast<ONNXTensorElementDataType>(tensor.type()));
 }
 
-// An arena's memory must not outlive its session, and an output may alias an input or a weight.
-Tensor copyOf(const Ort::Value& value) {
+// The tensor takes over the value, which keeps its allocator alive. Only an input that was passed
+// through is not the runtime's to give.
+Tensor adopt(Ort::Value value, const Feed& feed) {
   if (!value || !value.HasValue() || !value.IsTensor()) return {};
   const auto info = value.GetTensorTypeAndShapeInfo();
   const auto type = static_cast<ElementType>(info.GetElementType());
   if (bitsOf(type) == 0) return {};
-  Tensor tensor(type, info.GetShape());
-  std::copy_n(static_cast<const char*>(value.GetTensorRawData()), tensor.byteSize(),
-              tensor.fill<char>().begin());
-  return tensor;
+  auto* const data = static_cast<std::byte*>(value.GetTensorMutableRawData());
+  for (const auto& [name, input] : feed) {
+    if (input.type() == type && input.values<std::byte>().data() == data)
+      return input.reshaped(info.GetShape());
+  }
+  return {type, info.GetShape(), {std::make_shared<Ort::Value>(std::move(value)), data}};
 }
 
 // The runtime takes tensors from memory for the main graph only; the others go into the message.
@@ -148,12 +151,12 @@ std::vector<Tensor> Session::run(const Feed& feed, const Progress& progress) con
     Ort::RunOptions options;
     options.SetRunLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
     const std::stop_callback terminate(progress.stopToken(), [&] { options.SetTerminate(); });
-    const auto results =
+    auto results =
         state_->session.Run(options, pointersTo(state_->inputs).data(), inputs.data(), inputs.size(),
                             pointersTo(state_->outputs).data(), state_->outputs.size());
     std::vector<Tensor> outputs;
     outputs.reserve(results.size());
-    for (const Ort::Value& result : results) outputs.push_back(copyOf(result));
+    for (Ort::Value& result : results) outputs.push_back(adopt(std::move(result), feed));
     return outputs;
   } catch (const Ort::Exception& error) {
     progress.throwIfStopped();  // a terminated run reports a plain failure

@@ -9,6 +9,7 @@
 #include <ctime>
 #include <random>
 
+#include "core/base/memory.h"
 #include "core/base/parallel.h"
 #include "core/numeric/chunks.h"
 #include "core/numeric/distribution.h"
@@ -130,6 +131,7 @@ void measureCompensation(int64_t width, int64_t channels) {
 // Takes the number of threads.
 int main(int argc, char** argv) {
   using namespace quantscope;
+  reuseFreedMemory();
   if (argc > 1) setThreadCount(std::stoi(argv[1]));
   fmt::print("{} kernels, {} threads\n", kernels().name, threadCount());
   measureKernels();

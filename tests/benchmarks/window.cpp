@@ -12,6 +12,7 @@
 #include <ctime>
 #include <numeric>
 
+#include "core/base/memory.h"
 #include "ui/document/edits.h"
 #include "ui/document/exports.h"
 #include "ui/document/focus.h"
@@ -146,6 +147,7 @@ void timeTree(Document& document, const MainWindow& window) {
 int main(int argc, char** argv) {
   if (qEnvironmentVariableIsEmpty("DISPLAY") && qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY"))
     qputenv("QT_QPA_PLATFORM", "offscreen");
+  reuseFreedMemory();
   const QApplication application(argc, argv);
   const QTemporaryDir scratch;
   Document document;
