@@ -24,6 +24,21 @@ Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress
   return {trial.measureLive(samples, progress, report), samples.count};
 }
 
+void anticipateEdits(const Workspace& workspace, const Plan& plan, const Progress& progress) {
+  constexpr int64_t kMostBytes = 256'000'000;
+  const Model& model = workspace.model();
+  const int opset = infoOf(Format::Int4).nativeOpset;
+  if (model.fileBytes > kMostBytes ||
+      std::max(model.network->opset(), preparationFor(plan, model).opset) >= opset ||
+      !whyNotRunnable(workspace, progress).empty())
+    return;
+  try {
+    Trial(workspace, plan, progress, {.opset = opset})
+        .measureLive({workspace.data().evaluation.get(), 1}, progress, {});
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the edit itself will report it
+  }
+}
+
 std::optional<ErrorShares> measureErrorShares(const Workspace& workspace, const Plan& plan,
                                               const Progress& progress) {
   const auto hasActivations = [&](const Layer& layer) {

@@ -23,6 +23,10 @@ struct Preview {
 Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress& progress = {},
                     const std::function<void(const Preview&)>& onPartial = {});
 
+// The first edit to 4 bits raises the opset, which changes every segment. This does that work ahead of
+// time, for a model that is small enough to be held twice.
+void anticipateEdits(const Workspace& workspace, const Plan& plan, const Progress& progress = {});
+
 // Why the float model cannot be run on the evaluation samples; empty if it can. Cached. Throws
 // InputError where the model loads but the user's own samples do not suit it.
 std::string whyNotRunnable(const Workspace& workspace, const Progress& progress = {});

@@ -8,6 +8,7 @@
 #include <QScrollBar>
 #include <QTemporaryDir>
 #include <QTreeView>
+#include <QWindow>
 #include <algorithm>
 #include <ctime>
 #include <numeric>
@@ -155,7 +156,8 @@ int main(int argc, char** argv) {
   window.setWindowState(Qt::WindowNoState);
   window.resize(1366, 768);
   window.show();
-  QApplication::processEvents();
+  waitUntil([&] { return window.windowHandle()->isExposed(); });
+  window.repaint();
   QObject::connect(&document, &Document::noticed, [](const Notice& notice) {
     if (notice.severity == Notice::Severity::Error) fmt::print(stderr, "{}\n", notice.text);
   });
@@ -173,7 +175,10 @@ int main(int argc, char** argv) {
   stalls.report("opening");
   timeTree(document, window);
   document.undoStack().undo();
-  waitForFigures(document);
+  // A user looks at the model before the first edit.
+  waitUntil([&] {
+    return !document.jobs().isRunning(JobKind::Measure) && !document.jobs().isRunning(JobKind::Refine);
+  });
   stalls.restart();
   timeEdits(document);
   stalls.report("editing");

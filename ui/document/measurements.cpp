@@ -111,6 +111,7 @@ void Measurements::refine() {
           shares_ = result;
           Q_EMIT outputsChanged();
         });
+        anticipateEdits(*workspace, *plan, job.progress.silent());
       });
 }
 
