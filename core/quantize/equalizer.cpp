@@ -12,6 +12,8 @@ constexpr std::array kPowers{0.25F, 0.5F, 0.75F};
 // Nothing tells how much each channel matters where no weights read the edge, so take the middle way.
 constexpr float kBlindPower = 0.5F;
 constexpr float kQuietest = 1e-3F;  // of the loudest channel
+// Once evened out, many channels reach near the grid's ends, and on new data some would pass them.
+constexpr float kHeadroom = 1.25F;
 constexpr double kFreeGain = 1.1;
 constexpr double kGainWorthANode = 2;
 
@@ -103,6 +105,7 @@ Equalizer::Result choose(const Equalizer::Case& edge) {
       best = std::move(choice);
     }
   }
+  if (!best.factors.empty()) best.span = {kHeadroom * best.span.low, kHeadroom * best.span.high};
   return best;
 }
 

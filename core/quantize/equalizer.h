@@ -27,7 +27,7 @@ class Equalizer {
   };
   struct Result {
     std::vector<float> factors;  // at most 1; none where too little is gained
-    Interval span;               // of the divided values
+    Interval span;               // of the divided values, with room to spare
   };
 
   std::shared_ptr<const Result> equalize(const Case& edge) const;
