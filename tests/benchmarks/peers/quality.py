@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import logging
+import shutil
 import subprocess
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -19,7 +22,7 @@ from onnxruntime import quantization
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable
 
     from hub_models import Array
 
@@ -83,12 +86,13 @@ def ort_blocks(folder: Path, out: Path) -> None:
     onnx.save(quantizer.model.model, out)
 
 
-def nncf_weights(mode: str, folder: Path, out: Path) -> None:
+def nncf_weights(mode: str, folder: Path, out: Path, *, all_layers: bool = False) -> None:
     """Write compressed weights; at 4 bits, in groups of 64 with scales fitted to the samples."""
     options = {}
     if "4" in mode:
         dataset = nncf.Dataset(feeds(folder / "calibration.npz"))
         options = {"group_size": 64, "dataset": dataset, "scale_estimation": True}
+        options["all_layers"] = all_layers
     model = onnx.load(folder / "model.onnx")
     onnx.save(nncf.compress_weights(model, mode=nncf.CompressWeightsMode[mode], **options), out)
 
@@ -99,31 +103,50 @@ def nncf_static(folder: Path, out: Path) -> None:
     onnx.save(nncf.quantize(onnx.load(folder / "model.onnx"), dataset), out)
 
 
-def outputs(model: Path, samples: list[Feed]) -> Iterator[Array]:
-    """Yield each sample's first output, with no fusion that would change it."""
+def write_eased(folder: Path, eased: Path) -> None:
+    """Copy a model's folder for tools that refuse it: at opset 21, with tied weights apart."""
+    model = onnx.version_converter.convert_version(onnx.load(folder / "model.onnx"), 21)
+    model.ir_version = max(model.ir_version, 10)
+    stored = {tensor.name: tensor for tensor in model.graph.initializer}
+    for node in [n for n in model.graph.node if n.op_type == "Transpose" and n.input[0] in stored]:
+        values = onnx.numpy_helper.to_array(stored[node.input[0]]).transpose(node.attribute[0].ints)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values, node.output[0]))
+        model.graph.node.remove(node)
+    onnx.save(model, eased / "model.onnx")
+    shutil.copy(folder / "calibration.npz", eased)
+
+
+def outputs(model: Path, samples: list[Feed]) -> Array:
+    """Return each sample's first output, with no fusion that would change it."""
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.disable_quant_qdq", "1")
     session = onnxruntime.InferenceSession(model, options)
-    return (session.run(None, feed)[0][0] for feed in samples)
+    return np.concatenate([session.run(None, feed)[0] for feed in samples])
 
 
-def embedding_cosine(source: Path, model: Path, samples: list[Feed]) -> str:
+def sqnr(expected: Array, actual: Array) -> str:
+    """Return the ratio of signal to noise over all samples."""
+    signal = sum(float(np.square(x).sum()) for x in expected)
+    noise = sum(float(np.square(x - y).sum()) for x, y in zip(expected, actual, strict=True))
+    return f"{10 * np.log10(signal / noise):.1f}" if noise else ""
+
+
+def embedding_cosine(expected: Array, actual: Array, _samples: list[Feed]) -> str:
     """Return the mean cosine between the two models' mean-pooled embeddings."""
-    a, b = (np.stack([x.mean(0) for x in outputs(each, samples)]) for each in (source, model))
+    a, b = expected.mean(1), actual.mean(1)
     cosines = (a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
     return f"{cosines.mean():.5f}"
 
 
-def top1_agreement(source: Path, model: Path, samples: list[Feed]) -> str:
+def top1_agreement(expected: Array, actual: Array, _samples: list[Feed]) -> str:
     """Return the share of samples on which the two models choose the same class."""
-    a, b = (np.array([x.argmax() for x in outputs(each, samples)]) for each in (source, model))
-    return f"{np.mean(a == b):.1%}"
+    return f"{np.mean(expected.argmax(1) == actual.argmax(1)):.1%}"
 
 
-def perplexity(_source: Path, model: Path, samples: list[Feed]) -> str:
+def perplexity(_expected: Array, actual: Array, samples: list[Feed]) -> str:
     """Return the model's perplexity on each next token."""
     losses = []
-    for feed, logits in zip(samples, outputs(model, samples), strict=True):
+    for feed, logits in zip(samples, actual, strict=True):
         shifted = logits[:-1] - logits[:-1].max(1, keepdims=True)
         chosen = shifted[np.arange(len(shifted)), feed["input_ids"][0, 1:]]
         losses.append(np.log(np.exp(shifted).sum(1)) - chosen)
@@ -135,51 +158,71 @@ TRANSFORMER_PEERS: dict[str, Recipe] = {
     "onnxruntime `MatMulNBitsQuantizer`": ort_blocks,
     "NNCF `INT8_ASYM`": partial(nncf_weights, "INT8_ASYM"),
     "NNCF `INT4_ASYM`": partial(nncf_weights, "INT4_ASYM"),
+    "NNCF `INT4_ASYM`, `all_layers`": partial(nncf_weights, "INT4_ASYM", all_layers=True),
 }
 CONVOLUTION_PEERS: dict[str, Recipe] = {
     "onnxruntime `quantize_static`, int8": partial(ort_static, "QInt8"),
     "onnxruntime `quantize_static`, int4": partial(ort_static, "QInt4"),
     "NNCF `quantize`": nncf_static,
 }
-FOUR_BITS = "quantize --weights uint4 --granularity block:64 --layer *wte*=int8"
+FOUR_BITS = "quantize --weights uint4 --granularity block:64"
 CONTESTS = {
     "minilm": (
         embedding_cosine,
         TRANSFORMER_PEERS,
-        ["quantize --rounding gptq", "tune --max-size 17MB", "tune --max-size 12.5MB"],
+        ["quantize", *(f"tune --max-size {size}MB" for size in (22.5, 17, 12.5))],
     ),
     "resnet18": (
         top1_agreement,
         CONVOLUTION_PEERS,
-        ["quantize", "quantize --target server", "quantize --weights int4 --rounding gptq"],
+        [
+            "quantize --target server",
+            "quantize --target server --rounding gptq",
+            "quantize --rounding gptq",
+            "quantize --weights int4 --rounding gptq",
+        ],
     ),
     "distilgpt2": (
         perplexity,
         TRANSFORMER_PEERS,
-        ["quantize", FOUR_BITS, f"{FOUR_BITS} --rounding gptq"],
+        [
+            "quantize",
+            f"{FOUR_BITS} --layer *wte*=int8",
+            f"{FOUR_BITS} --layer *wte*=int8 --rounding gptq",
+            f"{FOUR_BITS} --rounding gptq",
+        ],
     ),
 }
 
 
-def compare(name: str, out: Path) -> None:
-    """Print one model's table."""
+def compare(name: str, work: Path) -> None:
+    """Print one model's table. A recipe that fails is tried again on an eased copy, marked †."""
     metric, peers, commands = CONTESTS[name]
     folder = hub_models.folder_of(name)
-    source, samples = folder / "model.onnx", feeds(folder / "evaluation.npz")
+    samples = feeds(folder / "evaluation.npz")
+    expected = outputs(folder / "model.onnx", samples)
+    write_eased(folder, work)
 
-    def print_row(label: str, model: Path) -> None:
+    def figures(model: Path) -> str:
+        actual = outputs(model, samples)
         size = model.stat().st_size / 1e6
-        print(f"| {label} | {size:.2f} | {metric(source, model, samples)} |", flush=True)
+        return f"{size:.2f} | {metric(expected, actual, samples)} | {sqnr(expected, actual)}"
 
-    print(f"\n| {name}, {len(samples)} samples | MB | {metric.__name__} |\n|---|--:|--:|")
-    print_row("float", source)
+    def row(label: str, recipe: Recipe) -> str:
+        for source, mark in ((folder, ""), (work, " †")):
+            try:
+                with contextlib.redirect_stdout(sys.stderr):
+                    recipe(source, work / "quantized.onnx")
+                return f"| {label}{mark} | {figures(work / 'quantized.onnx')} |"
+            except Exception as error:  # noqa: BLE001 - a tool's failure is a result too
+                print(f"{label}{mark} fails: {error}", file=sys.stderr)
+        return f"| {label} | | fails | |"
+
+    print(f"\n| {name}, {len(samples)} samples | MB | {metric.__name__} | SQNR, dB |")
+    print(f"|---|--:|--:|--:|\n| float | {figures(folder / 'model.onnx')} |")
     recipes = {f"Quantscope `{command}`": partial(ours, command) for command in commands}
     for label, recipe in (recipes | peers).items():
-        try:
-            recipe(folder, out)
-            print_row(label, out)
-        except Exception as error:  # noqa: BLE001 - a tool's failure is a result too
-            print(f"| {label} | | fails: {' '.join(str(error).split())[:200]} |", flush=True)
+        print(row(label, recipe), flush=True)
 
 
 def main() -> None:
@@ -189,7 +232,7 @@ def main() -> None:
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         for name in parser.parse_args().models or CONTESTS:
-            compare(name, Path(folder) / "quantized.onnx")
+            compare(name, Path(folder))
 
 
 if __name__ == "__main__":
