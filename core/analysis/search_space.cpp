@@ -15,6 +15,7 @@ constexpr double kAnchorBits = 4;
 constexpr double kFaintest = 1e-30;
 // An offer that is thought to add less than this share of a plan's noise is not worth a run.
 constexpr double kSlightShare = 0.002;
+constexpr double kFilesForAllWork = 10;
 constexpr std::array<int64_t, 2> kBlockSizes{128, 32};
 
 double guessBytes(const Scheme& scheme, const PreparedLayer& layer) {
@@ -107,6 +108,7 @@ SearchSpace::SearchSpace(const Workspace& workspace, Plan plan, Price price, con
     if (calibration) slot.work = workOf(prepared->layers[layer], *calibration);
     anchors.push_back(slot.anchor);
   }
+  weighWork();
   encode(anchors, progress);
   if (!running) return;
   Stage stage(progress, "Measuring each layer alone", std::ssize(slots_));
@@ -120,6 +122,17 @@ SearchSpace::SearchSpace(const Workspace& workspace, Plan plan, Price price, con
   }
   if (compensated) chooseRounding(progress);
   guessUnreached(progress);
+}
+
+// Puts work in bytes, so that speed comes first but a slight gain does not double the file.
+void SearchSpace::weighWork() {
+  double work = 0;
+  double bytes = 0;
+  for (const Slot& slot : slots_) {
+    work += slot.work;
+    bytes += slot.options[slot.anchor].bytes;
+  }
+  for (Slot& slot : slots_) slot.work *= work > 0 ? kFilesForAllWork * bytes / work : 0;
 }
 
 SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepared, bool compensated) const {

@@ -22,7 +22,7 @@ class SearchSpace {
  public:
   enum class Price {
     Bytes,
-    FloatWork,  // multiplications that are not on integer kernels
+    FloatWork,  // mainly the multiplications that are not on integer kernels
   };
 
   // Without `running`, every layer's relative weight error counts the same.
@@ -56,6 +56,7 @@ class SearchSpace {
   };
 
   Slot makeSlot(size_t layer, const PreparedLayer& prepared, bool compensated) const;
+  void weighWork();
   void guessUnreached(const Progress& progress);
   void chooseRounding(const Progress& progress);
   bool encode(const Choice& choice, const Progress& progress);

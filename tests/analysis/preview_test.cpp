@@ -84,6 +84,32 @@ class PreviewTest : public QObject {
     QCOMPARE(steps, 0);
   }
 
+  void anAnticipatedEditToFourBitsStartsAtTheEditedLayer() {
+    const auto samples = randomSamples({1, 32}, 1);
+    const Workspace workspace(chain(), dataOf(samples));
+    live(workspace, {});
+    anticipateEdits(workspace, {});
+    const int reads = samples->reads;
+    const Plan edited{.layers = {{{"w3"}, {.format = Format::Int4}}}};
+    QVERIFY(live(workspace, edited).quality.sqnrDb() < 30);
+    QCOMPARE(estimatePlan(workspace, edited).opset, 21);
+    QCOMPARE(samples->reads.load(), reads);
+  }
+
+  void sensitivityBehindAHardSwishEqualsAFullRun() {
+    const auto model = makeModel(
+        R"(m (float[N,32] x) => (float[N,32] y) <float three = {3}, float zero = {0}, float six = {6}> {
+        a = MatMul(x, w1)  b = Add(a, three)  c = Clip(b, zero, six)  d = Mul(a, c)  e = Div(d, six)  y = MatMul(e, w2) })",
+        {{"w1", randomTensor({32, 32}, 1)}, {"w2", randomTensor({32, 32}, 2)}});
+    const Workspace workspace(model, dataOf(randomSamples({1, 32})));
+    const Sensitivity found = measureSensitivity(workspace, {}, SensitivityMode::Alone);
+    QCOMPARE(found.layers.size(), 2);
+    for (const LayerSensitivity& each : found.layers) {
+      const Plan alone{.defaults = {.format = Format::Float}, .layers = {{model->layers[each.layer].id, {}}}};
+      QVERIFY(std::abs(each.outputSqnrDb - wholeRunSqnr(workspace, alone)) < 0.01);
+    }
+  }
+
   void theFirstSampleIsReportedAloneAndAStopLeavesNoTrace() {
     const Workspace workspace(chain(), dataOf(randomSamples({1, 32})));
     std::stop_source stop;

@@ -3,6 +3,7 @@
 #include <QTest>
 
 #include "core/base/error.h"
+#include "core/plan/plan_identity.h"
 #include "core/plan/target.h"
 #include "tests/support/test_models.h"
 
@@ -35,6 +36,26 @@ class PlanTest : public QObject {
     QVERIFY((Scheme{Format::UInt8, Symmetry::Symmetric}.isSymmetric()));
     QVERIFY((!Scheme{Format::Int8, Symmetry::Asymmetric}.isSymmetric()));
     QVERIFY((Scheme{Format::Nf4, Symmetry::Asymmetric}.isSymmetric()));
+  }
+
+  void aPlansIdentityFollowsWhatItAsksOfTheModel() {
+    const RangeMethod mse{RangeMethod::Kind::Mse};
+    const std::vector<Plan> plans{{},
+                                  {.target = "web"},
+                                  {.minElements = 1},
+                                  {.defaults = {.range = RangeMethod{}}},
+                                  {.defaults = {.range = mse}},
+                                  {.defaults = {.activationRange = mse}},
+                                  {.defaults = {.scaleGroup = "a"}},
+                                  {.layers = {{{"a"}, {}}}},
+                                  {.layers = {{{"a", "If_0"}, {}}}},
+                                  {.layers = {{{"a"}, {Format::Int4}}}},
+                                  {.nodes = {{"a", Activations::Float}}},
+                                  {.nodes = {{"a", Activations::UInt8}}}};
+    std::set<Fingerprint> identities;
+    for (const Plan& plan : plans) identities.insert(identityOf(plan));
+    QCOMPARE(identities.size(), plans.size());
+    QCOMPARE(identityOf({.pinned = {{"a"}}}), identityOf({}));
   }
 
   void rangesDefaultToMseBelowEightBitsForWeightsOnly() {
