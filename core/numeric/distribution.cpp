@@ -13,34 +13,37 @@ namespace {
 // At a momentum of 0.99, what came before this many samples weighs less than 0.004%.
 constexpr int64_t kRememberedSamples = 1024;
 
-// Adds the squares of `count` values to as many sums, in groups that the compiler can do on vectors.
-void addSquares(const float* values, int64_t count, double* sums) {
-  int64_t at = 0;
-  for (; at + 4 <= count; at += 4) {
-    for (int64_t i = at; i < at + 4; ++i) sums[i] += static_cast<double>(values[i]) * values[i];
-  }
-  for (; at < count; ++at) sums[at] += static_cast<double>(values[at]) * values[at];
+using Sums = Distribution::ChannelMeans;
+
+Sums added(Sums a, const Sums& b) {
+  return {a.value + b.value, a.square + b.square, a.peak + b.peak};
 }
 
-double sumOfSquares(std::span<const float> values) {
-  std::array<double, 8> sums{};
+// In groups that the compiler can do on vectors.
+Sums sumsOf(std::span<const float> values) {
+  std::array<double, 8> plain{};
+  std::array<double, 8> squares{};
   size_t at = 0;
-  for (; at + sums.size() <= values.size(); at += sums.size()) {
+  for (; at + plain.size() <= values.size(); at += plain.size()) {
 #pragma GCC unroll 8
-    for (size_t i = 0; i < sums.size(); ++i) sums[i] += static_cast<double>(values[at + i]) * values[at + i];
+    for (size_t i = 0; i < plain.size(); ++i) {
+      const double value = values[at + i];
+      plain[i] += value;
+      squares[i] += value * value;
+    }
   }
-  double sum = std::reduce(sums.begin(), sums.end());
-  for (const double value : values.subspan(at)) sum += value * value;
-  return sum;
+  Sums sums{std::reduce(plain.begin(), plain.end()), std::reduce(squares.begin(), squares.end())};
+  for (const double value : values.subspan(at)) sums = added(sums, {value, value * value});
+  return sums;
 }
 
-std::vector<double> squaresByChannel(std::span<const float> values, int64_t channels, int64_t inner) {
-  std::vector<double> sums(channels);
-  for (size_t at = 0; at < values.size(); at += channels * inner) {
-    if (inner == 1) {
-      addSquares(&values[at], channels, sums.data());
-    } else {
-      for (int64_t c = 0; c < channels; ++c) sums[c] += sumOfSquares(values.subspan(at + c * inner, inner));
+std::vector<Sums> sumsByChannel(std::span<const float> values, int64_t channels, int64_t inner) {
+  std::vector<Sums> sums(channels);
+  for (size_t at = 0; at < values.size();) {
+    for (Sums& sum : sums) {
+      const double value = values[at];
+      sum = added(sum, inner == 1 ? Sums{value, value * value} : sumsOf(values.subspan(at, inner)));
+      at += inner;
     }
   }
   return sums;
@@ -62,7 +65,8 @@ Distribution::Distribution(std::span<const float> sample, const ChannelLayout& l
     sample = cleaned;
   }
   const int64_t channels = std::ssize(channelRanges());
-  channelSquares_ = squaresByChannel(sample, channels, channels == 1 ? std::ssize(sample) : layout.inner);
+  channelSums_ = sumsByChannel(sample, channels, channels == 1 ? std::ssize(sample) : layout.inner);
+  for (int64_t c = 0; c < channels; ++c) channelSums_[c].peak = reachOf(channelRanges()[c]);
   if (finiteCount() > 0) {
     sampleRanges_ = {extremes()};
     sampleCount_ = 1;
@@ -83,15 +87,15 @@ Distribution& Distribution::operator+=(const Distribution& later) {
 }
 
 void Distribution::addChannels(const Distribution& later) {
-  const std::vector<double>& squares = later.channelSquares_;
-  if (channelSquares_.empty() || squares.empty() || squares.size() == channelSquares_.size()) {
-    channelSquares_.resize(std::max(channelSquares_.size(), squares.size()));
-    for (size_t c = 0; c < squares.size(); ++c) channelSquares_[c] += squares[c];
+  const std::vector<Sums>& sums = later.channelSums_;
+  if (channelSums_.empty() || sums.empty() || sums.size() == channelSums_.size()) {
+    channelSums_.resize(std::max(channelSums_.size(), sums.size()));
+    for (size_t c = 0; c < sums.size(); ++c) channelSums_[c] = added(channelSums_[c], sums[c]);
     summary_ += later.summary_;
     return;
   }
-  channelSquares_ = {std::reduce(channelSquares_.begin(), channelSquares_.end()) +
-                     std::reduce(squares.begin(), squares.end())};
+  const Sums earlier = std::accumulate(channelSums_.begin(), channelSums_.end(), Sums(), added);
+  channelSums_ = {std::accumulate(sums.begin(), sums.end(), earlier, added)};
   Summary merged = later.summary_;
   merged.mergeChannels();
   summary_.mergeChannels();
@@ -114,10 +118,12 @@ const std::vector<Interval>& Distribution::channelRanges() const {
   return summary_.channelRanges;
 }
 
-std::vector<double> Distribution::channelMeanSquares() const {
-  std::vector<double> means = channelSquares_;
+std::vector<Distribution::ChannelMeans> Distribution::channelMeans() const {
+  std::vector<ChannelMeans> means = channelSums_;
+  const auto samples = static_cast<double>(std::max<int64_t>(sampleCount_, 1));
   for (size_t c = 0; c < means.size(); ++c) {
-    means[c] /= static_cast<double>(std::max<int64_t>(summary_.channelCounts[c], 1));
+    const auto count = static_cast<double>(std::max<int64_t>(summary_.channelCounts[c], 1));
+    means[c] = {means[c].value / count, means[c].square / count, means[c].peak / samples};
   }
   return means;
 }

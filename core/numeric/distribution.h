@@ -24,7 +24,12 @@ class Distribution {
   int64_t nonFiniteCount() const;
   Interval extremes() const;
   const std::vector<Interval>& channelRanges() const;
-  std::vector<double> channelMeanSquares() const;
+  struct ChannelMeans {
+    double value = 0;
+    double square = 0;
+    double peak = 0;  // of each sample's greatest magnitude
+  };
+  std::vector<ChannelMeans> channelMeans() const;
 
   // The interval that a grid of `levels` steps should cover; it lies within extremes().
   Interval chooseRange(const RangeMethod& method, int levels, bool symmetric) const;
@@ -38,7 +43,7 @@ class Distribution {
 
   Summary summary_;
   LogHistogram histogram_;
-  std::vector<double> channelSquares_;
+  std::vector<ChannelMeans> channelSums_;
   // The extremes of each of the latest samples. Earlier ones are averaged into the first entry.
   std::vector<Interval> sampleRanges_;
   int64_t sampleCount_ = 0;

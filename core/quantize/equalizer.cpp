@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 namespace quantscope {
 namespace {
@@ -14,6 +15,7 @@ constexpr float kBlindPower = 0.5F;
 constexpr float kQuietest = 1e-3F;  // of the loudest channel
 // Once evened out, many channels reach near the grid's ends, and on new data some would pass them.
 constexpr float kHeadroom = 1.25F;
+constexpr double kSteadyPeaks = 2;  // a channel's greatest value over that of its average sample
 constexpr double kFreeGain = 1.1;
 constexpr double kGainWorthANode = 2;
 
@@ -21,13 +23,22 @@ float reachOf(Interval range) {
   return std::max(-range.low, range.high);
 }
 
+// A channel that few samples excite has not shown its range, and one that none did has shown nothing.
+double likelyReach(float reach, const Distribution::ChannelMeans& means) {
+  if (means.peak <= 0) return std::numeric_limits<double>::infinity();
+  return reach * std::max(1.0, reach / means.peak / kSteadyPeaks);
+}
+
 Equalizer::Result withPower(const Equalizer::Case& edge, float power) {
   Equalizer::Result result;
   const float loudest = reachOf(edge.covered);
-  for (const Interval& channel : edge.distribution->channelRanges()) {
+  const auto means = edge.distribution->channelMeans();
+  for (size_t i = 0; i < means.size(); ++i) {
+    const Interval& channel = edge.distribution->channelRanges()[i];
     const Interval range{std::clamp(channel.low, edge.covered.low, edge.covered.high),
                          std::clamp(channel.high, edge.covered.low, edge.covered.high)};
-    const float factor = std::pow(std::max(reachOf(range) / loudest, kQuietest), power);
+    const auto share = static_cast<float>(std::min(1.0, likelyReach(reachOf(range), means[i]) / loudest));
+    const float factor = std::pow(std::max(share, kQuietest), power);
     result.factors.push_back(factor);
     result.span = {std::min(result.span.low, range.low / factor),
                    std::max(result.span.high, range.high / factor)};
@@ -46,7 +57,7 @@ double roundingNoise(const Equalizer::Result& choice, size_t channel) {
 
 // The noise in a reader's outputs, from rounding its input and from rounding its weights.
 double noiseThrough(const Equalizer::Reader& reader, std::span<const float> weights,
-                    const Equalizer::Result& choice, const std::vector<double>& meanSquares) {
+                    const Equalizer::Result& choice, std::span<const Distribution::ChannelMeans> means) {
   const auto [outer, channels, inner] = reader.layer->layout;
   const Product& product = reader.layer->products.front();
   const int64_t perGroup = std::ssize(choice.factors) / product.groups;
@@ -70,7 +81,7 @@ double noiseThrough(const Equalizer::Reader& reader, std::span<const float> weig
   for (size_t input = 0; input < gain.size(); ++input) {
     noise += gain[input] * roundingNoise(choice, input);
     power[input / perGroup] +=
-        static_cast<double>(product.taps) * meanSquares[input] / square(choice.factors[input]);
+        static_cast<double>(product.taps) * means[input].square / square(choice.factors[input]);
   }
   if (reader.scheme.granularity.kind == Granularity::Kind::Tensor)
     std::ranges::fill(largest, std::ranges::max(largest));
@@ -83,14 +94,14 @@ double noiseThrough(const Equalizer::Reader& reader, std::span<const float> weig
 
 Equalizer::Result choose(const Equalizer::Case& edge) {
   if (reachOf(edge.covered) <= 0) return {.span = edge.covered};
-  const std::vector<double> meanSquares = edge.distribution->channelMeanSquares();
+  const auto means = edge.distribution->channelMeans();
   std::vector<Tensor> weights;
   weights.reserve(edge.readers.size());
   for (const auto& reader : edge.readers) weights.push_back(reader.layer->values.read());
   const auto noiseOf = [&](const Equalizer::Result& choice) {
     double noise = 0;
     for (size_t i = 0; i < weights.size(); ++i)
-      noise += noiseThrough(edge.readers[i], weights[i].floats(), choice, meanSquares);
+      noise += noiseThrough(edge.readers[i], weights[i].floats(), choice, means);
     for (size_t i = 0; weights.empty() && i < choice.factors.size(); ++i) noise += roundingNoise(choice, i);
     return noise;
   };

@@ -199,10 +199,14 @@ class StatisticsTest : public QObject {
     total += Distribution(std::vector<float>{-1, 1, 0, 4}, {1, 2, 2});
     QCOMPARE(total.nonFiniteCount(), 1);
     QVERIFY((total.channelRanges() == std::vector<Interval>{{-1, 3}, {0, 4}}));
-    QCOMPARE(total.channelMeanSquares(), (std::vector{3.0, 20.0 / 3}));
+    QCOMPARE(total.channelMeans()[0].square, 3.0);
+    QCOMPARE(total.channelMeans()[1].square, 20.0 / 3);
+    QCOMPARE(total.channelMeans()[0].value, 1.0);
+    QCOMPARE(total.channelMeans()[1].peak, 3.0);
     total += Distribution(std::vector<float>{2, 2, 0}, {1, 3, 1});
     QVERIFY((total.channelRanges() == std::vector<Interval>{{-1, 4}}));
-    QCOMPARE(total.channelMeanSquares(), std::vector{4.0});
+    QCOMPARE(total.channelMeans().size(), 1);
+    QCOMPARE(total.channelMeans()[0].square, 4.0);
   }
 
   void emptyAndConstantTensorsHaveARangeUnderEveryMethod() {
