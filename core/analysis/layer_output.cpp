@@ -60,7 +60,8 @@ class Prober {
     if (!encoded.changesModel()) return std::nullopt;
     const PreparedLayer& prepared = encoding_.prepared->layers[layer];
     Fingerprint key =
-        fingerprint(layer, encoded.scheme.activations, encoded.weight ? encoded.weight->codes.identity : 0);
+        fingerprint(layer, encoded.scheme.activations, encoded.weight ? encoded.weight->codes.identity : 0,
+                    encoded.weight && !encoded.weight->outputShift.empty());
     std::set<int> nodes;
     std::vector<std::string> outputs;
     for (const Product& product : prepared.products) {

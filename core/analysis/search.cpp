@@ -53,7 +53,10 @@ void Search::measureUniform() {
 }
 
 void Search::openSpace(SearchSpace::Price price) {
-  folds_.emplace(workspace_, plan_, Preparation{.fold = notRun_.empty(), .opset = kSearchOpset}, progress_);
+  const bool runs = notRun_.empty();
+  const Preparation preparation{
+      .fold = runs, .opset = kSearchOpset, .calibrate = runs && plan_.defaults.isCalibrated()};
+  folds_.emplace(workspace_, plan_, preparation, progress_);
   space_.emplace(workspace_, plan_, price, *folds_, notRun_.empty(), progress_);
 }
 

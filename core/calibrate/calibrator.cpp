@@ -80,7 +80,7 @@ Calibration Calibrator::observe(const Progress& progress) const {
   for (const auto& [name, observed] : result.values) taps.push_back(name);
   const Pipeline pipeline = preparer_.pipeline(*model, taps);
 
-  using Seen = std::vector<std::pair<Observed*, Distribution>>;
+  using Seen = std::vector<std::tuple<Observed*, Distribution, Shape>>;
   Stage stage(progress, "Calibrating", samples_->count());
   const auto observeSample = [&](int64_t sample) {
     Seen seen;
@@ -88,14 +88,18 @@ Calibration Calibrator::observe(const Progress& progress) const {
       if (tensor.type() != ElementType::Float32 || tensor.size() == 0) return;
       Observed& observed = result.values.at(name);
       seen.emplace_back(&observed,
-                        Distribution(tensor.floats(), layoutOf(tensor.shape(), observed.trailingAxes)));
+                        Distribution(tensor.floats(), layoutOf(tensor.shape(), observed.trailingAxes)),
+                        tensor.shape());
     };
     pipeline.tap(*samples_, sample, onTap, progress);
     stage.advance();
     return seen;
   };
   mapInOrder(0, samples_->count(), 1, observeSample, [](int64_t, const Seen& seen) {
-    for (const auto& [observed, distribution] : seen) observed->distribution += distribution;
+    for (const auto& [observed, distribution, shape] : seen) {
+      observed->distribution += distribution;
+      observed->shape = shape;
+    }
   });
   return result;
 }

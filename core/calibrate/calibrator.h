@@ -14,6 +14,7 @@ namespace quantscope {
 struct Observed {
   Distribution distribution;
   std::optional<int> trailingAxes;  // after the axis whose channels are told apart, if one is
+  Shape shape;                      // in the last sample
 };
 
 // What every tensor that some plan could quantize held, in the folded float model.

@@ -102,4 +102,25 @@ Tensor unfold(const Tensor& input, const Product& product, const Shape& weightSh
   return result;
 }
 
+std::vector<float> tapCoverage(const Shape& input, const Product& product, const Shape& weightShape) {
+  std::vector<float> shares{1};
+  if (!isOp(*product.node, "Conv")) return shares;
+  for (const Axis& axis : axesOf(*product.node, input, weightShape)) {
+    std::vector<float> finer;
+    for (const float share : shares) {
+      for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+        int64_t inside = 0;
+        for (int64_t output = 0; output < axis.outputs; ++output) {
+          const int64_t at = output * axis.stride - axis.padBefore + tap * axis.dilation;
+          inside += at >= 0 && at < axis.size;
+        }
+        finer.push_back(share * static_cast<float>(inside) /
+                        static_cast<float>(std::max<int64_t>(1, axis.outputs)));
+      }
+    }
+    shares = std::move(finer);
+  }
+  return shares;
+}
+
 }  // namespace quantscope

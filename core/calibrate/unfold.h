@@ -14,4 +14,7 @@ ChannelLayout layoutOf(const Shape& shape, std::optional<int> trailingAxes);
 Tensor unfold(const Tensor& input, const Product& product, const Shape& weightShape, int64_t mostRows,
               uint64_t seed);
 
+// For each of a dense product's taps, the share of windows in which it lies on the input and not on padding.
+std::vector<float> tapCoverage(const Shape& input, const Product& product, const Shape& weightShape);
+
 }  // namespace quantscope

@@ -14,8 +14,9 @@ namespace quantscope {
 // What a plan needs done to the graph before it can be carried.
 struct Preparation {
   bool fold = false;
-  int opset = 0;         // at least
-  bool shorten = false;  // for quicker runs, by those steps of folding that touch no weight
+  int opset = 0;           // at least
+  bool shorten = false;    // for quicker runs, by those steps of folding that touch no weight
+  bool calibrate = false;  // comes with `fold`; the activations' means then correct the biases
 };
 
 // A float32 Conv, ConvTranspose, MatMul or Gemm of the main graph that reads its weight directly.

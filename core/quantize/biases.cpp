@@ -4,6 +4,9 @@
 #include <cmath>
 #include <limits>
 
+#include "core/base/parallel.h"
+#include "core/calibrate/unfold.h"
+
 namespace quantscope {
 namespace {
 
@@ -59,7 +62,42 @@ void makeIntegers(Encoding& encoding, LayerEncoding& layer, const std::vector<co
   }
 }
 
+// What each weight of an output channel is multiplied by, on average; none where that is not known.
+std::vector<float> meanWindow(const Encoding& encoding, const PreparedLayer& layer,
+                              const Calibration& calibration) {
+  const Product& product = layer.products.front();
+  const auto seen = calibration.values.find(product.input());
+  if (seen == calibration.values.end()) return {};
+  const auto& [distribution, trailingAxes, shape] = seen->second;
+  const auto channels = distribution.channelMeans();
+  if (trailingAxes != product.trailingAxes || distribution.nonFiniteCount() > 0 ||
+      std::ssize(channels) * product.taps != product.groups * layer.layout.outer * layer.layout.inner)
+    return {};
+  const Edge* edge = encoding.inputOf(product);
+  const std::vector<float> coverage = tapCoverage(shape, product, layer.values.shape);
+  std::vector<float> means;
+  for (size_t channel = 0; channel < channels.size(); ++channel) {
+    const float factor = edge && !edge->factors.empty() ? edge->factors[channel] : 1;
+    for (const float share : coverage)
+      means.push_back(share * static_cast<float>(channels[channel].value) / factor);
+  }
+  return means;
+}
+
 }  // namespace
+
+void measureMeanErrors(Encoding& encoding, const Calibration& calibration, const WeightEncoder& encoder) {
+  parallelFor(std::ssize(encoding.layers), [&](int64_t i) {
+    LayerEncoding& layer = encoding.layers[i];
+    const PreparedLayer& prepared = encoding.prepared->layers[i];
+    if (!layer.weight || !layer.weight->outputShift.empty() || layer.form == WeightForm::Trainable ||
+        !prepared.dense || prepared.products.size() != 1 || !prepared.products.front().biasNode)
+      return;
+    const std::vector<float> means = meanWindow(encoding, prepared, calibration);
+    if (!means.empty())
+      layer.weight = encoder.withShiftFor(layer.weight, layer.values, prepared.layout, means);
+  });
+}
 
 void encodeBiases(Encoding& encoding, const WeightEncoder& encoder) {
   for (size_t i = 0; i < encoding.layers.size(); ++i) {
@@ -67,7 +105,8 @@ void encodeBiases(Encoding& encoding, const WeightEncoder& encoder) {
     const bool integers = layer.scheme.isCalibrated() && layer.weight &&
                           layer.form == WeightForm::Dequantize && hasKernelWeights(layer.scheme) &&
                           encoding.prepared->layers[i].dense && !encoding.target->floatBias;
-    if (!integers && !layer.equalized && layer.scheme.rounding != Rounding::Gptq) continue;
+    const bool shifted = layer.weight && !layer.weight->outputShift.empty();
+    if (!integers && !layer.equalized && !shifted) continue;
 
     std::vector<const Product*> ownBiases;
     for (const Product& product : encoding.prepared->layers[i].products) {

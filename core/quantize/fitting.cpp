@@ -218,6 +218,7 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
     const bool lookup = layer.op == "Gather" && target.formats.empty();
     const WeightForm form = lookup ? WeightForm::Folded : formFor(scheme, target, amidIntegers);
     needed.fold |= scheme.activations != Activations::Float || scheme.rounding == Rounding::Gptq;
+    needed.calibrate |= scheme.isCalibrated();
     needed.opset = std::max({needed.opset, opsetFor(scheme, form), opsetFor(scheme.activations)});
   }
   for (const auto& [node, type] : plan.nodes) {

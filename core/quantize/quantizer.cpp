@@ -105,6 +105,8 @@ Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparat
     if (hasEdges(encoding, plan)) placeEdges(encoding, plan, calibrator_, equalizer_, progress);
     encodeWeights(encoding, progress);
   } while (answerProblems(encoding));
+  if ((needed.calibrate || atLeast.calibrate) && !samples.synthetic)
+    measureMeanErrors(encoding, *calibrator_.calibration(progress), encoder_);
   encodeBiases(encoding, encoder_);
 
   for (size_t i = 0; i < encoding.layers.size(); ++i) {
@@ -178,11 +180,12 @@ void Quantizer::encodeWeights(Encoding& encoding, const Progress& progress) cons
 
 std::shared_ptr<const AppliedPlan> Quantizer::apply(const Plan& plan, const Progress& progress,
                                                     Preparation atLeast) const {
-  return applied_.get(fingerprint(identityOf(plan), atLeast.fold, atLeast.opset, atLeast.shorten), [&] {
-    Encoding encoding = resolve(plan, progress, atLeast);
-    Network network = rewrite(*encoding.prepared->network, encoding);
-    return AppliedPlan{std::move(encoding), std::move(network)};
-  });
+  return applied_.get(
+      fingerprint(identityOf(plan), atLeast.fold, atLeast.opset, atLeast.shorten, atLeast.calibrate), [&] {
+        Encoding encoding = resolve(plan, progress, atLeast);
+        Network network = rewrite(*encoding.prepared->network, encoding);
+        return AppliedPlan{std::move(encoding), std::move(network)};
+      });
 }
 
 }  // namespace quantscope

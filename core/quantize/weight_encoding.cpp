@@ -189,6 +189,30 @@ WeightEncoder::Result WeightEncoder::withScalesFor(const Result& weight, const T
       key, rescale, [&](const EncodedWeight& made) { return cachedBytes(made, made.codes.identity == key); });
 }
 
+WeightEncoder::Result WeightEncoder::withShiftFor(const Result& weight, const TensorSource& values,
+                                                  const ChannelLayout& layout,
+                                                  const std::vector<float>& means) const {
+  const auto measure = [&] {
+    EncodedWeight result = *weight;
+    const Tensor exact = values.read();
+    const Tensor rounded = dequantize(weight->codes.read(), weight->grid);
+    const auto [outer, channels, inner] = layout;
+    const int64_t groups = std::ssize(means) / (outer * inner);
+    const float* before = exact.floats().data();
+    const float* after = rounded.floats().data();
+    result.outputShift.resize(channels);
+    for (int64_t o = 0; o < outer; ++o) {
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        const float* mean = &means[(channel * groups / channels * outer + o) * inner];
+        for (int64_t i = 0; i < inner; ++i) result.outputShift[channel] += (*after++ - *before++) * mean[i];
+      }
+    }
+    return result;
+  };
+  return weights_.get(fingerprint(weight->codes.identity, "shift", contentFingerprint<float>(means)), measure,
+                      [](const EncodedWeight& made) { return cachedBytes(made, false); });
+}
+
 std::optional<Interval> WeightEncoder::wholeRange(const TensorSource& values, const Scheme& scheme) const {
   const GridSettings settings = gridSettingsOf(scheme);
   return *ranges_.get(fingerprint(values.identity, identityOf(settings)), [&]() -> std::optional<Interval> {

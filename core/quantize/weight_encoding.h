@@ -49,8 +49,8 @@ struct EncodedWeight {
   Grid grid;
   TensorSource codes;  // one-dimensional, unpacked
   ErrorMetrics error;
-  std::vector<double> outputShift;  // for each channel, the mean error of its output; with moments only
-  double outputNoise = 0;           // the mean squared error of the outputs once that is corrected; likewise
+  std::vector<double> outputShift;  // for each channel, the mean error of its output, where known
+  double outputNoise = 0;  // the mean squared error of the outputs once that is corrected; with moments only
 };
 
 // Encodes each distinct request once. Safe from any thread.
@@ -69,6 +69,10 @@ class WeightEncoder {
   // on tiles that hold only zeros.
   Result withScalesFor(const Result& weight, const TensorSource& values,
                        const std::vector<float>& least) const;
+
+  // The same weights with the outputShift that inputs of these means give, ordered as WeightScaling::inputs.
+  Result withShiftFor(const Result& weight, const TensorSource& values, const ChannelLayout& layout,
+                      const std::vector<float>& means) const;
 
   // The interval that the scheme would give the whole tensor; none if a value is not finite.
   std::optional<Interval> wholeRange(const TensorSource& values, const Scheme& scheme) const;

@@ -173,6 +173,38 @@ class ActivationsTest : public QObject {
     }
   }
 
+  void biasesTakeUpTheMeanErrorOfRoundingDespitePadding() {
+    std::vector<Feed> feeds;
+    for (int i = 0; i < 8; ++i) {
+      Tensor x = randomTensor({1, 8, 2, 3}, i, 0.1F);
+      for (float& value : x.fill<float>()) value += 5;
+      feeds.push_back({{"x", x}});
+    }
+    const Bench bench(makeModel(R"(m (float[N,8,2,3] x) => (float[] y) {
+        a = Conv<pads = [1,2,1,0], group = 2>(x, w, b)  y = GlobalAveragePool(a) })",
+                                {{"w", randomTensor({16, 4, 3, 3}, 1)}, {"b", randomTensor({16}, 2)}}),
+                      std::make_shared<ListedSamples>(feeds));
+    const double plain = bench.sqnrOf({.defaults = {.format = Format::Int4}});
+    QVERIFY(bench.sqnrOf({.defaults = {.format = Format::Int4, .activations = Activations::UInt16}}) >
+            plain + 20);
+  }
+
+  void aChannelThatFewSamplesExciteKeepsRoomToGrow() {
+    // The channels: loud, quiet throughout, as quiet but in one sample only, and silent.
+    Distribution seen;
+    for (int i = 0; i < 32; ++i) {
+      std::vector<float> sample(64, 0.1F);
+      sample[0] = 10;
+      sample[2] = i == 0 ? 0.1F : 0;
+      sample[3] = 0;
+      seen += Distribution(sample, {1, 64, 1});
+    }
+    const auto evened = Equalizer().equalize({.distribution = &seen, .covered = seen.extremes()});
+    QVERIFY(evened->factors.at(1) < 0.2F);
+    QVERIFY(evened->factors.at(2) > 3 * evened->factors.at(1));
+    QCOMPARE(evened->factors.at(3), evened->factors.at(0));
+  }
+
   void noPairOfWeightsCanSaturateSixteenBits() {
     const Bench bench = residualNetwork();
     const Encoding encoding = bench.quantizer.resolve(planForTarget("server"), {});
