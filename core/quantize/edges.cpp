@@ -43,6 +43,22 @@ Interval relevantRange(const std::string& value, const GraphIndex& index) {
              : kAll;
 }
 
+// The comparison or uint8 input that the value is cast from, as in a one-hot code or a raw image; else empty.
+std::string bytesBehind(const std::string& value, const PreparedModel& model) {
+  const onnx::NodeProto* cast = model.index.producer(value);
+  if (!cast || !isOp(*cast, "Cast")) return {};
+  const std::string& source = cast->input(0);
+  const onnx::NodeProto* maker = model.index.producer(source);
+  const auto isByteInput = [&](const onnx::ValueInfoProto& input) {
+    return input.name() == source && input.type().tensor_type().elem_type() == onnx::TensorProto::UINT8;
+  };
+  const bool bytes =
+      maker
+          ? isAnyOp(*maker, {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "And", "Or", "Not"})
+          : std::ranges::any_of(model.network->proto.graph().input(), isByteInput);
+  return bytes ? source : "";
+}
+
 // An edge, with what its grid depends on.
 struct Draft {
   std::shared_ptr<Edge> edge;
@@ -242,6 +258,15 @@ class Placer {
     const Interval relevant = edge.relevant = relevantRange(edge.value, model_.index);
     edge.covered = {std::clamp(chosen.low, relevant.low, relevant.high),
                     std::clamp(chosen.high, relevant.low, relevant.high)};
+
+    if (edge.type == Activations::UInt8 && target_.formats.empty() &&
+        target_.weightForm != WeightForm::Trainable)
+      edge.bytes = bytesBehind(edge.value, model_);
+    if (!edge.bytes.empty()) {
+      edge.covered = seen.distribution.extremes();
+      edge.affine = {.scale = 1, .zeroPoint = 0};
+      return;
+    }
 
     Interval span = edge.covered;
     if (canEqualize(draft)) {

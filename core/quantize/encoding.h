@@ -27,6 +27,8 @@ struct Edge {
   // edge make up for that, and at the source, so do the weights that write it.
   std::vector<float> factors;
   int trailingAxes = 0;
+
+  std::string bytes;  // the bool or uint8 value that it is cast from, if any; those are its codes
 };
 
 ElementType codeTypeOf(Activations type);

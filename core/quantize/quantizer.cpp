@@ -93,7 +93,7 @@ Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparat
   const Preparation needed = preparationFor(plan, *model_);
   Encoding encoding{.model = model_, .target = &findTarget(plan.target)};
   encoding.prepared = preparer_.prepare(
-      {needed.fold || atLeast.fold, std::max(needed.opset, atLeast.opset), atLeast.shorten}, progress);
+      {needed.fold || atLeast.fold, std::max(needed.opset, atLeast.opset), atLeast.quick}, progress);
   const Samples& samples = calibrator_.samples();
   fitSchemes(encoding, plan, needed.fold ? preparer_.whyNotRunnable(samples, progress) : "");
 
@@ -181,7 +181,7 @@ void Quantizer::encodeWeights(Encoding& encoding, const Progress& progress) cons
 std::shared_ptr<const AppliedPlan> Quantizer::apply(const Plan& plan, const Progress& progress,
                                                     Preparation atLeast) const {
   return applied_.get(
-      fingerprint(identityOf(plan), atLeast.fold, atLeast.opset, atLeast.shorten, atLeast.calibrate), [&] {
+      fingerprint(identityOf(plan), atLeast.fold, atLeast.opset, atLeast.quick, atLeast.calibrate), [&] {
         Encoding encoding = resolve(plan, progress, atLeast);
         Network network = rewrite(*encoding.prepared->network, encoding);
         return AppliedPlan{std::move(encoding), std::move(network)};

@@ -114,7 +114,9 @@ class NodeRewriter {
   std::string roundTrip(const std::string& value, const Edge& edge, const std::string& output = {}) {
     const std::string scale = writer_.floats({}, {edge.affine.scale});
     const std::string zeroPoint = writer_.integers(codeTypeOf(edge.type), {}, {edge.affine.zeroPoint});
-    const std::string codes = writer_.add("QuantizeLinear", {value, scale, zeroPoint});
+    const bool fromBytes = !edge.bytes.empty() && written_.contains(value);
+    const std::string codes = fromBytes ? writer_.cast(edge.bytes, ElementType::UInt8)
+                                        : writer_.add("QuantizeLinear", {value, scale, zeroPoint});
     return forms_[&edge] =
                *onGrid_.insert(writer_.add("DequantizeLinear", {codes, scale, zeroPoint}, output)).first;
   }

@@ -205,6 +205,19 @@ class ActivationsTest : public QObject {
     QCOMPARE(evened->factors.at(3), evened->factors.at(0));
   }
 
+  void aCastComparisonServesAsItsOwnCodes() {
+    const Bench bench(makeModel(R"(m (float[N,32] x) => (float[N,8] y) <float zero = {0}> {
+        above = Greater(x, zero)  ones = Cast<to = 1>(above)  y = MatMul(ones, w) })",
+                                {{"w", randomTensor({32, 8})}}),
+                      randomSamples({1, 32}));
+    const Plan plan = planForTarget("server");
+    const auto applied = bench.quantizer.apply(plan, {});
+    QVERIFY(std::ranges::none_of(applied->network.proto.graph().node(),
+                                 [](const auto& node) { return isOp(node, "QuantizeLinear"); }));
+    QCOMPARE(countKernels(bench.write(plan)).integer, 1);
+    QVERIFY(bench.sqnrOf(plan) > 38);
+  }
+
   void noPairOfWeightsCanSaturateSixteenBits() {
     const Bench bench = residualNetwork();
     const Encoding encoding = bench.quantizer.resolve(planForTarget("server"), {});
