@@ -48,8 +48,10 @@ std::optional<ErrorShares> measureErrorShares(const Workspace& workspace, const 
       !whyNotRunnable(workspace, progress).empty()) {
     return std::nullopt;
   }
+  Preparation preparation = preparationFor(plan, workspace.model());
+  preparation.quick = true;
   const auto sqnrOf = [&](const Plan& part) {
-    const Trial trial(workspace, part, progress, preparationFor(plan, workspace.model()));
+    const Trial trial(workspace, part, progress, preparation);
     return trial.measure(SampleRange::all(*workspace.data().evaluation), progress).sqnrDb();
   };
   Plan weightsOnly = withEachScheme(plan, dropActivations);

@@ -55,7 +55,7 @@ void Search::measureUniform() {
 void Search::openSpace(SearchSpace::Price price) {
   const bool runs = notRun_.empty();
   const Preparation preparation{
-      .fold = runs, .opset = kSearchOpset, .calibrate = runs && plan_.defaults.isCalibrated()};
+      .fold = runs, .opset = kSearchOpset, .quick = runs, .calibrate = runs && plan_.defaults.isCalibrated()};
   folds_.emplace(workspace_, plan_, preparation, progress_);
   space_.emplace(workspace_, plan_, price, *folds_, notRun_.empty(), progress_);
 }

@@ -15,7 +15,7 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
   }
   const SampleRange samples = SampleRange::all(*workspace.data().evaluation);
   Preparation preparation = preparationFor(plan, workspace.model());
-  preparation.shorten = true;
+  preparation.quick = true;
   const Trial whole(workspace, plan, progress);
   Sensitivity result{.mode = mode,
                      .planSqnrDb = whole.measure(samples, progress).sqnrDb(),

@@ -48,6 +48,14 @@ class References {
   std::optional<Pipeline> pipeline_;
 };
 
+// A quantized activation turns the slightest change in rounding into a whole step, and a few of those
+// can move a model's SQNR by decibels.
+Optimization optimizationFor(const Encoding& encoding, Preparation preparation) {
+  const bool roundsActivations = std::ranges::any_of(
+      encoding.nodes, [](const auto& entry) { return entry.second.dynamic || !entry.second.reads.empty(); });
+  return roundsActivations && !preparation.quick ? Optimization::Exact : Optimization::Faithful;
+}
+
 }  // namespace
 
 PreviewCaches::PreviewCaches()
@@ -59,7 +67,7 @@ Trial::Trial(const Workspace& workspace, const Plan& plan, const Progress& progr
     : workspace_(workspace),
       applied_(workspace.quantizer().apply(plan, progress, atLeast)),
       pipeline_({applied_, &applied_->network}, encoding().prepared->cuts,
-                workspace.quantizer().preparer().runCaches()) {}
+                workspace.quantizer().preparer().runCaches(), {}, optimizationFor(encoding(), atLeast)) {}
 
 int64_t Trial::fileBytes() const {
   return writtenSize(applied_->network);

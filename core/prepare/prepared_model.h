@@ -14,8 +14,10 @@ namespace quantscope {
 // What a plan needs done to the graph before it can be carried.
 struct Preparation {
   bool fold = false;
-  int opset = 0;           // at least
-  bool shorten = false;    // for quicker runs, by those steps of folding that touch no weight
+  int opset = 0;  // at least
+  // For comparing many plans: rounding may differ from the export's. Without `fold`, it brings in those
+  // steps of folding that touch no weight.
+  bool quick = false;
   bool calibrate = false;  // comes with `fold`; the activations' means then correct the biases
 };
 

@@ -42,11 +42,10 @@ Preparer::Preparer(std::shared_ptr<const Model> model, std::shared_ptr<const Sam
 
 std::shared_ptr<const PreparedModel> Preparer::prepare(Preparation wanted, const Progress& progress) const {
   if (wanted.opset <= model_->network->opset()) wanted.opset = 0;
-  if (wanted.fold) wanted.shorten = false;
-  return forms_.get(fingerprint(wanted.fold, wanted.opset, wanted.shorten), [&] {
-    if (wanted.opset > 0)
-      return raise(*prepare({wanted.fold, 0, wanted.shorten}, progress), wanted, progress);
-    if (wanted.shorten) return fold(shortenActivations, progress);
+  if (wanted.fold) wanted.quick = false;
+  return forms_.get(fingerprint(wanted.fold, wanted.opset, wanted.quick), [&] {
+    if (wanted.opset > 0) return raise(*prepare({wanted.fold, 0, wanted.quick}, progress), wanted, progress);
+    if (wanted.quick) return fold(shortenActivations, progress);
     return wanted.fold ? fold(foldForQuantization, progress) : PreparedModel(*model_, model_->network);
   });
 }
@@ -81,7 +80,7 @@ PreparedModel Preparer::raise(const PreparedModel& from, Preparation wanted, con
     const auto* const lower =
         std::ranges::find_if(kUsefulOpsets, [&](int opset) { return opset < wanted.opset; });
     PreparedModel result =
-        *prepare({wanted.fold, lower == kUsefulOpsets.end() ? 0 : *lower, wanted.shorten}, progress);
+        *prepare({wanted.fold, lower == kUsefulOpsets.end() ? 0 : *lower, wanted.quick}, progress);
     result.warnings.push_back(
         fmt::format("The model cannot go to opset {}, so it is written for opset {}. {}", wanted.opset,
                     result.network->opset(), error.what()));

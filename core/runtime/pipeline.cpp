@@ -55,8 +55,8 @@ RunCaches::RunCaches()
       boundaries(boundaryBudget) {}
 
 struct Pipeline::State {
-  State(std::shared_ptr<const Network> whole, RunCaches& shared)
-      : network(std::move(whole)), slicer(*network), caches(shared) {}
+  State(std::shared_ptr<const Network> whole, RunCaches& shared, Optimization level)
+      : network(std::move(whole)), slicer(*network), caches(shared), optimization(level) {}
 
   // Works backwards, since what a segment must yield is what later ones read.
   void cut(const Cuts& cuts, const std::set<std::string>& taps) {
@@ -89,7 +89,7 @@ struct Pipeline::State {
   void identify() {
     Fingerprint chain = 0;
     for (Segment& segment : segments) {
-      segment.identity = slicer.identityOf(segment.slice);
+      segment.identity = fingerprint(slicer.identityOf(segment.slice), optimization);
       chain = mix(chain, segment.identity);
       for (const std::string& name : segment.crossing) chain = fingerprint(chain, name);
       segment.chain = chain;
@@ -122,7 +122,7 @@ struct Pipeline::State {
     const auto load = [&] {
       const Network part = slicer.extract(segment.slice, feed);
       bytes = loadedBytes(part);
-      return Session(part, Optimization::Faithful);
+      return Session(part, optimization);
     };
     auto session = caches.sessions.get(key, load, [&](const Session&) { return bytes; });
     const std::scoped_lock lock(mutex);
@@ -145,14 +145,15 @@ struct Pipeline::State {
   std::shared_ptr<const Network> network;
   Slicer slicer;
   RunCaches& caches;
+  Optimization optimization;
   std::vector<Segment> segments;
   std::vector<std::string> inputTaps;
   std::mutex mutex;  // guards the segments' sessions
 };
 
 Pipeline::Pipeline(std::shared_ptr<const Network> network, const Cuts& cuts, RunCaches& caches,
-                   const std::vector<std::string>& taps)
-    : state_(std::make_unique<State>(std::move(network), caches)) {
+                   const std::vector<std::string>& taps, Optimization optimization)
+    : state_(std::make_unique<State>(std::move(network), caches, optimization)) {
   state_->cut(cuts, {taps.begin(), taps.end()});
   state_->identify();
 }

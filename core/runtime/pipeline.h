@@ -29,7 +29,7 @@ class Pipeline {
 
   // `taps` are values of the main graph that tap() hands out.
   Pipeline(std::shared_ptr<const Network> network, const Cuts& cuts, RunCaches& caches,
-           const std::vector<std::string>& taps = {});
+           const std::vector<std::string>& taps = {}, Optimization optimization = Optimization::Faithful);
   Pipeline(Pipeline&&) noexcept;
   ~Pipeline();
 

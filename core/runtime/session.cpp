@@ -41,6 +41,7 @@ Ort::SessionOptions optionsFor(Optimization optimization) {
   if (optimization == Optimization::Off) {
     options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
   } else {
+    if (optimization == Optimization::Exact) options.SetGraphOptimizationLevel(ORT_ENABLE_BASIC);
     options.AddConfigEntry("session.disable_quant_qdq", "1");
     options.AddConfigEntry("session.disable_double_qdq_remover", "1");
     options.AddConfigEntry("optimization.disable_specified_optimizers", "ReluQuantRewrite;ClipQuantRewrite");
@@ -105,7 +106,7 @@ Ort::Session loadOrSimplify(const Network& network, Optimization optimization) {
     return load(network, optimization);
   } catch (const Ort::Exception&) {
     // Some valid graphs trip an optimizer.
-    if (optimization != Optimization::Faithful) throw;
+    if (optimization == Optimization::Off || optimization == Optimization::Default) throw;
     return load(network, Optimization::Off);
   }
 }

@@ -13,6 +13,7 @@ namespace quantscope {
 
 enum class Optimization {
   Off,
+  Exact,     // only folds constants, and so rounds as Off does
   Faithful,  // everything but the fusions that change results
   Default,   // what a user of the file gets
 };
