@@ -210,7 +210,7 @@ bool gather(const Step& step, ConstantView& view) {
   const auto axis = checkedAxis(intAttribute(step.node, "axis", 0), step.rank());
   if (!axis) return false;
   const ConstantView& indices = *step.views.find(step.node.input(1));
-  view.isExact = view.isExact && indices.isExact;
+
   view.shape.insert(view.shape.erase(view.shape.begin() + *axis), indices.shape.begin(), indices.shape.end());
   view.inputAxes->insert(view.inputAxes->erase(view.inputAxes->begin() + *axis), indices.shape.size(), *axis);
   if (step.rank() != 1 || !step.input.integers || !indices.integers) return true;
@@ -269,14 +269,19 @@ const ConstantView* ConstantViews::find(const std::string& value) const {
   return found == views_.end() ? nullptr : &found->second;
 }
 
+bool ConstantViews::isFixed(const std::string& value) const {
+  const ConstantView* view = find(value);
+  return view && view->isExact;
+}
+
 void ConstantViews::addResults(const onnx::NodeProto& node) {
   const ConstantView* input = find(node.input(0));
   const auto rule = kRules.find(node.op_type());
   if (!input || rule == kRules.end() || input->depth >= kLongestChain) return;
   const bool allConstant =
       std::ranges::all_of(node.input(), [&](const std::string& name) { return find(name); });
-  if (isAnyOp(node, {"Concat", "Gather"}) && !allConstant) return;
-  if (isOp(node, "Gather") && node.input_size() != 2) return;
+  if (isOp(node, "Concat") && !allConstant) return;
+  if (isOp(node, "Gather") && (node.input_size() != 2 || !isFixed(node.input(1)))) return;
   if (isOp(node, "Cast") && isFloat(static_cast<ElementType>(intAttribute(node, "to", 0))) != input->isFloat)
     return;
 

@@ -28,6 +28,9 @@ class ConstantViews {
 
   const ConstantView* find(const std::string& value) const;
 
+  // Whether the value is the same in every run. A slice of a constant by the input's length is not.
+  bool isFixed(const std::string& value) const;
+
  private:
   void addResults(const onnx::NodeProto& node);
   void addScanSlices(const onnx::NodeProto& scan);

@@ -68,7 +68,7 @@ Role roleOf(const onnx::NodeProto& node, int input, const Shape& shape, const Co
   if (isAnyOp(node, {"LSTM", "GRU", "RNN"}) && (input == 1 || input == 2)) return {true, 1};
   if (isOp(node, "Einsum")) return einsumRole(node, input);
   if (isOp(node, "Gather") && input == 0 && shape.size() > 1 && hasInput(node, 1) &&
-      !views.find(node.input(1))) {
+      !views.isFixed(node.input(1))) {
     return {true, intAttribute(node, "axis", 0)};
   }
   return {};

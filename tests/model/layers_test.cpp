@@ -60,6 +60,7 @@ class LayersTest : public QObject {
         {"y = Gemm(w, x)", {4, 4}, 0},
         {"y = Gemm <transA = 1> (w, x)", {4, 4}, 1},
         {"y = Gather(w, i)", {4, 4}, 0},
+        {"length = Shape(i) places = Slice(pair, pair, length) y = Gather(w, places)", {4, 4}, 0},
         {"y = Gather <axis = -1> (w, i)", {4, 4}, 1},
         {"y = LSTM(x, w, x)", {2, 16, 4}, 1},
         {"y = GRU(x, x, w)", {1, 12, 4}, 1},
