@@ -105,9 +105,11 @@ void LayerDelegate::paintText(QPainter& painter, const QStyleOptionViewItem& opt
   const QRect area = option.rect.adjusted(4, 0, -4, 0);
   painter.setFont(font);
   painter.setPen(option.palette.color(faint ? QPalette::PlaceholderText : QPalette::Text));
-  painter.drawText(area, index.data(Qt::TextAlignmentRole).toInt(),
-                   QFontMetrics(font).elidedText(
-                       cell.text, column == Column::Name ? Qt::ElideMiddle : Qt::ElideRight, area.width()));
+  // Names differ at both ends, except where a generated one follows that of its module.
+  const bool keepsEnd = column == Column::Name && !cell.text.contains(" · ");
+  painter.drawText(
+      area, index.data(Qt::TextAlignmentRole).toInt(),
+      QFontMetrics(font).elidedText(cell.text, keepsEnd ? Qt::ElideMiddle : Qt::ElideRight, area.width()));
 }
 
 void LayerDelegate::paintFormat(QPainter& painter, const QStyleOptionViewItem& option,
