@@ -4,6 +4,7 @@
 #include <onnxruntime_cxx_api.h>
 
 #include <QTemporaryDir>
+#include <fstream>
 
 #include "core/base/memory.h"
 #include "core/base/units.h"
@@ -198,10 +199,13 @@ KernelCensus countKernels(const std::filesystem::path& file) {
       {"GRU", &KernelCensus::floating},
       {"RNN", &KernelCensus::floating},
   };
-  const auto model = readModel(optimized);
-  const std::unordered_set<std::string> constants = constantValues(*model->network);
+  // Not through readModel(), which would refuse it: the runtime lists a nested graph's tensors twice.
+  Network network;
+  if (std::ifstream stream(optimized, std::ios::binary); !network.proto.ParseFromIstream(&stream))
+    throw Error("ONNX Runtime wrote no optimized graph.");
+  const std::unordered_set<std::string> constants = constantValues(network);
   KernelCensus census;
-  forEachGraph(model->network->proto.graph(), [&](const onnx::GraphProto& graph) {
+  forEachGraph(network.proto.graph(), [&](const onnx::GraphProto& graph) {
     for (const auto& node : graph.node()) {
       const auto kind = kKinds.find(node.op_type());
       if (kind == kKinds.end()) continue;

@@ -30,6 +30,14 @@ class SessionTest : public QObject {
       QCOMPARE(outputs[1].shape(), Shape{4096});
     }
   }
+
+  void kernelsAreCountedInsideBranches() {
+    const auto model = makeModel(R"(m (float[1,32] x, bool c) => (float[1,32] y) {
+        y = If(c) <then_branch = t () => (float[1,32] a) { two = Constant<value = float {2}>()  h = MatMul(x, w1)  a = Pow(h, two) },
+                   else_branch = e () => (float[1,32] b) { b = MatMul(x, w2) }> })",
+                                 {{"w1", randomTensor({32, 32}, 1)}, {"w2", randomTensor({32, 32}, 2)}});
+    QCOMPARE(countKernels(model->path).floating, 2);
+  }
 };
 
 QTEST_GUILESS_MAIN(SessionTest)
