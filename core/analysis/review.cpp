@@ -137,7 +137,8 @@ std::string describeValues(const Statistics& statistics, const Traits& traits) {
       fmt::format("The values are {} ({} to {})", traits.oneSided ? "one-sided" : "balanced about zero",
                   formatNumber(statistics.min), formatNumber(statistics.max));
   if (traits.outliers) {
-    text += fmt::format(", with heavy tails ({} outliers, kurtosis {:.1f})",
+    text += fmt::format(", with {} ({} outliers, kurtosis {:.1f})",
+                        statistics.kurtosis > 1 ? "heavy tails" : "a narrow centre",
                         formatPercent(statistics.outlierRatio), statistics.kurtosis);
   }
   if (traits.sparse)

@@ -45,6 +45,22 @@ class EditingTest : public QObject {
   static void initMain() { keepSettingsApart(); }
 
  private Q_SLOTS:
+  void aBranchThatNoSampleTakesIsNotCalledExact() {
+    const auto model = makeModel(R"(m (float[1,32] x) => (float[1,32] y) <float huge = {1e9}> {
+        most = ReduceMax<keepdims = 0>(x)  never = Greater(most, huge)
+        y = If(never) <then_branch = t () => (float[1,32] a) { a = MatMul(x, idle) },
+                       else_branch = e () => (float[1,32] b) { b = MatMul(x, busy) }> })",
+                                 {{"idle", randomTensor({32, 32}, 1)}, {"busy", randomTensor({32, 32}, 2)}});
+    WindowDriver user;
+    user.drop({model->path});
+    user.settle();
+    const auto textOf = [&](const std::string& name) {
+      return cellOf(user.document, Column::LayerError, std::array{layerIndex(*model, name)}).text;
+    };
+    QCOMPARE(textOf("idle"), "not run");
+    QVERIFY(textOf("busy").endsWith("dB"));
+  }
+
   void fourBitsMoveTheTotalsAndTheExportHasThePreviewedError() {
     WindowDriver user;
     user.click("Try the sample");

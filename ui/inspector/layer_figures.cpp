@@ -26,7 +26,8 @@ QString number(double value) {
 std::vector<Fact> errorFacts(const Document& document, size_t layer) {
   const auto fact = [&](const QString& name, Column column, const QString& rest = {}) {
     const Cell cell = cellOf(document, column, {&layer, 1});
-    return Fact{name, cell.number ? cell.text + rest : "not measured", infoOf(column).meaning,
+    const QString text = cell.number && std::isfinite(*cell.number) ? cell.text + rest : cell.text;
+    return Fact{name, cell.number ? text : "not measured", infoOf(column).meaning,
                 cell.stale || !cell.number};
   };
   const bool alone = document.studies().sensitivityMode() == SensitivityMode::Alone;

@@ -76,6 +76,7 @@ void dressAxis(QCPAxis& axis, const QString& label, bool logarithmic, const QWid
   axis.setTickLength(0, 3);
   axis.setSubTicks(false);
   axis.setNumberFormat("g");
+  axis.setNumberPrecision(9);  // so that counts of millions are not written with an exponent
   axis.grid()->setPen(QPen(palette.color(QPalette::Midlight), 0));
   axis.grid()->setZeroLinePen(Qt::NoPen);
   axis.setScaleType(logarithmic ? QCPAxis::stLogarithmic : QCPAxis::stLinear);

@@ -154,6 +154,15 @@ std::string commonWords(const Document& document, Column column, std::span<const
   return common.value_or("");
 }
 
+// Rounded weights that change no output lie where the samples never go.
+bool isUnreached(const Document& document, Column column, std::span<const size_t> layers, double decibels) {
+  const bool alone = document.studies().sensitivityMode() == SensitivityMode::Alone;
+  if (column != Column::LayerError && (column != Column::Sensitivity || !alone)) return false;
+  const Number weights =
+      std::isinf(decibels) && decibels > 0 ? numberOf(document, Column::WeightError, layers) : Number();
+  return weights && std::isfinite(*weights);
+}
+
 }  // namespace
 
 std::span<const ColumnInfo> columnTable() {
@@ -195,6 +204,8 @@ Cell cellOf(const Document& document, Column column, std::span<const size_t> lay
   if (info.number) cell.number = numberOf(document, column, layers);
   if (info.words) {
     cell.text = shown(commonWords(document, column, layers));
+  } else if (cell.number && isUnreached(document, column, layers, *cell.number)) {
+    cell.text = "not run";
   } else if (cell.number) {
     cell.text = shown(info.unit->write(*cell.number));
   }

@@ -16,7 +16,8 @@ inline constexpr const char* kModelError =
     "the evaluation samples. Higher is better.";
 inline constexpr const char* kSensitivity =
     "Sensitivity: the model's output SQNR with only this layer quantized (alone), or with all but this "
-    "layer quantized (spared). The longest bar marks the layer that does most harm.";
+    "layer quantized (spared). The longest bar marks the layer that does most harm. \"Not run\" "
+    "marks a branch that the samples never take.";
 inline constexpr const char* kFileSize = "The float model's file, and the file that Export would write.";
 inline constexpr const char* kLayerSize = "Bytes in the exported file: codes, scales and zero points.";
 inline constexpr const char* kBitsPerWeight =
