@@ -38,6 +38,7 @@ prefix_satisfies() (
   entries=$(entries_of "$2")
   cd "$1/conda-meta" 2>/dev/null || return 1
   while IFS='=' read -r name version build; do
+    version=${version:-[0-9]*}
     compgen -G "$name-$version-${build:-*}.json" || compgen -G "$name-$version.*-${build:-*}.json" || return 1
   done <<<"$entries" >/dev/null
 )
