@@ -6,6 +6,7 @@ Run it on an idle machine. `huge` needs 7 GB of disk.
 from __future__ import annotations
 
 import argparse
+import logging
 import multiprocessing
 import os
 import re
@@ -22,7 +23,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 from onnxruntime import quantization
-from quality import QUANTSCOPE, feeds
+from quality import QUANTSCOPE, feeds, ort_static
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -65,7 +66,7 @@ def measure(job: Job) -> tuple[float, float]:
     start, peak = time.perf_counter(), 0
     process.start()
     while process.exitcode is None:
-        process.join(0.005)
+        time.sleep(0.005)  # join() would block, since exec closes the pipe that it watches
         status = Path(f"/proc/{process.pid}/status")
         found = re.search(r"RssAnon:\s*(\d+)", status.read_text()) if status.exists() else None
         peak = max(peak, int(found[1])) if found else peak
@@ -108,6 +109,14 @@ def export(work: Path) -> str:
     return race(ours, partial(quantization.quantize_dynamic, model, out, per_channel=True))
 
 
+def calibrate(work: Path) -> str:
+    """Race a calibrated int8 export of ResNet-18 against quantize_static."""
+    folder, out = hub_models.folder_of("resnet18"), work / "out.onnx"
+    options = ("--target", "server", "--samples", folder / "calibration.npz", "--no-verify")
+    ours = partial(become_quantscope, "quantize", folder / "model.onnx", *options, "-o", out)
+    return race(ours, partial(ort_static, "QInt8", folder, out))
+
+
 def what_if(_work: Path) -> str:
     """Measure one layer's output error on ResNet-18, in float passes over the same samples."""
     folder = hub_models.folder_of("resnet18")
@@ -135,6 +144,7 @@ def growth(layers: int, width: int, work: Path) -> str:
 BENCHMARKS: dict[str, Callable[[Path], str]] = {
     "inspect": inspect,
     "export": export,
+    "calibrate": calibrate,
     "what-if": what_if,
     "20000-nodes": partial(growth, 20_000, 16),
     "huge": partial(growth, 50, 5478),
@@ -145,6 +155,7 @@ def main() -> None:
     """Run the benchmarks that are named, or all."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
+    logging.disable(logging.WARNING)
     for name in parser.parse_args().names or BENCHMARKS:
         with tempfile.TemporaryDirectory() as folder:
             print(f"{name}: {BENCHMARKS[name](Path(folder))}", flush=True)
