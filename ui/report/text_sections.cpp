@@ -110,6 +110,8 @@ void addGlossary(Pages& pages, const Report&) {
            "counts."},
           {"Top-1 same", "How often the quantized model picks the class that the float model picks."},
           {"KL", "The mean Kullback-Leibler divergence between the two models' probabilities, in nats."},
+          {"Exact",
+           "No error at all. Beside rounded weights, it means that the samples never reach the layer."},
           {"Kurtosis", "How heavy the tails are: 0 for a normal distribution."},
           {"Outliers", "The share of values more than 1.5 interquartile ranges outside the quartiles."},
           {"Sparsity", "The share of values within 0.0000001 of zero."},
