@@ -62,6 +62,13 @@ std::vector<size_t> passOf(const PreparedModel& model, size_t layer) {
 
 }  // namespace
 
+bool Observed::isSignal() const {
+  constexpr float kLargestSignal = 1e8F;
+  const auto [low, high] = distribution.extremes();
+  return distribution.finiteCount() > 0 && distribution.nonFiniteCount() == 0 &&
+         std::max(-low, high) < kLargestSignal;
+}
+
 Calibrator::Calibrator(const Preparer& preparer, std::shared_ptr<const Samples> samples)
     : preparer_(preparer), samples_(std::move(samples)), calibration_(1), ranges_(kRangesKept), moments_(2) {}
 

@@ -15,6 +15,9 @@ struct Observed {
   Distribution distribution;
   std::optional<int> trailingAxes;  // after the axis whose channels are told apart, if one is
   Shape shape;                      // in the last sample
+
+  // Whether it held values, and neither masks nor infinities.
+  bool isSignal() const;
 };
 
 // What every tensor that some plan could quantize held, in the folded float model.

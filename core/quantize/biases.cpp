@@ -67,10 +67,10 @@ std::vector<float> meanWindow(const Encoding& encoding, const PreparedLayer& lay
                               const Calibration& calibration) {
   const Product& product = layer.products.front();
   const auto seen = calibration.values.find(product.input());
-  if (seen == calibration.values.end()) return {};
+  if (seen == calibration.values.end() || !seen->second.isSignal()) return {};
   const auto& [distribution, trailingAxes, shape] = seen->second;
   const auto channels = distribution.channelMeans();
-  if (trailingAxes != product.trailingAxes || distribution.nonFiniteCount() > 0 ||
+  if (trailingAxes != product.trailingAxes ||
       std::ssize(channels) * product.taps != product.groups * layer.layout.outer * layer.layout.inner)
     return {};
   const Edge* edge = encoding.inputOf(product);

@@ -13,8 +13,6 @@
 namespace quantscope {
 namespace {
 
-// Beyond this lie masks, not signals.
-constexpr float kLargestSignal = 1e8F;
 // An output whose channels differ more than this holds things of different kinds, such as boxes and scores.
 constexpr double kEvenOutputSpread = 4;
 
@@ -137,10 +135,7 @@ class Placer {
 
   bool hasRange(const std::string& value) const {
     const Observed* seen = observed(value);
-    if (!seen || seen->distribution.finiteCount() == 0 || seen->distribution.nonFiniteCount() > 0)
-      return false;
-    const auto [low, high] = seen->distribution.extremes();
-    return std::max(-low, high) < kLargestSignal;
+    return seen && seen->isSignal();
   }
 
   Draft& draft(const std::string& value, Activations type, const RangeMethod& method) {

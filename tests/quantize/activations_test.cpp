@@ -258,6 +258,15 @@ class ActivationsTest : public QObject {
     QVERIFY(encoding.warnings.at(0).find("masks") != std::string::npos);
   }
 
+  void aMaskDoesNotMoveTheBias() {
+    const Bench bench(
+        makeModel(R"(m (float[2,32] x) => (float[8] y) <float[2,1] mask = {0, -1e30}, int64 first = {0}> {
+        masked = Add(x, mask)  rows = Gemm(masked, w, b)  y = Gather(rows, first) })",
+                  {{"w", randomTensor({32, 8}, 1)}, {"b", randomTensor({8}, 2)}}),
+        randomSamples({2, 32}));
+    QVERIFY(bench.sqnrOf(planForTarget("server")) > 35);
+  }
+
   void productsWithABiasRunOnIntegersWhateverTheirShapes() {
     for (const Activations type : {Activations::Dynamic, Activations::UInt8}) {
       for (const std::string batch : {"N", "1"}) {
