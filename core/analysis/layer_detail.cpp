@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/numeric/tiles.h"
 #include "core/quantize/quantizer.h"
 
 namespace quantscope {
@@ -17,16 +18,12 @@ Interval drawable(Interval range) {
   return {range.low - margin, range.high + margin};
 }
 
-Interval joined(Interval a, Interval b) {
-  return {std::min(a.low, b.low), std::max(a.high, b.high)};
-}
-
 void describeClipping(LayerDetail& detail, std::span<const float> values, const Grid& grid) {
   if (grid.scales.empty()) return;
   const Tiling& tiling = grid.tiling;
   std::vector<Interval> reaches;
   for (int64_t i = 0; i < tiling.tileCount(); ++i) {
-    detail.clip = joined(detail.clip.value_or(Interval{}), grid.reach(i));
+    detail.clip = hull(detail.clip.value_or(Interval{}), grid.reach(i));
     // A value that still rounds to the last code is not clipped.
     reaches.push_back({grid.reach(i).low - grid.step(i) / 2, grid.reach(i).high + grid.step(i) / 2});
   }
@@ -83,7 +80,7 @@ LayerDetail describeLayer(const Workspace& workspace, const Plan& plan, size_t l
   progress.throwIfStopped();
   detail.differsFromStored = prepared.differsFromStored || encoded.equalized;
   Tensor rounded = dequantize(encoded.weight->codes.read(), encoded.weight->grid);
-  range = drawable(joined(range, extremes(rounded.floats())));
+  range = drawable(hull(range, extremes(rounded.floats())));
   detail.original = histogramOf(values, range, kBins);
   detail.quantized = histogramOf(rounded.floats(), range, kBins);
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/numeric/tiles.h"
+
 namespace quantscope {
 namespace {
 
@@ -18,10 +20,6 @@ constexpr float kHeadroom = 1.25F;
 constexpr double kSteadyPeaks = 2;  // a channel's greatest value over that of its average sample
 constexpr double kFreeGain = 1.1;
 constexpr double kGainWorthANode = 2;
-
-float reachOf(Interval range) {
-  return std::max(-range.low, range.high);
-}
 
 // A channel that few samples excite has not shown its range, and one that none did has shown nothing.
 double likelyReach(float reach, const Distribution::ChannelMeans& means) {
