@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "app/data_flags.h"
 #include "app/gates.h"
 #include "app/plan_flags.h"
-#include "core/analysis/tune.h"
+#include "core/search/tune.h"
 
 namespace quantscope::cli {
 
@@ -26,7 +27,7 @@ struct Arguments {
   std::optional<TuneGoal> goal;
 
   std::filesystem::path exportTo;
-  std::filesystem::path savePlanTo;
+
   std::vector<std::filesystem::path> reports;
 
   int threads = 0;  // 0: all cores

@@ -96,7 +96,7 @@ std::vector<fs::path> exportPaths(const Arguments& arguments) {
 void checkDestinations(const Arguments& arguments, const fs::path& exportPath, const Model& model,
                        const DataSettings& data) {
   std::vector<fs::path> outputs = arguments.reports;
-  outputs.insert(outputs.end(), {exportPath, arguments.savePlanTo});
+  outputs.insert(outputs.end(), {exportPath, arguments.plan.saveTo});
   std::erase(outputs, fs::path());
   for (auto output = outputs.begin(); output != outputs.end(); ++output) {
     if (const char* input = inputAt(*output, arguments, model, data)) {

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "app/options.h"
+
 namespace quantscope::cli {
 namespace {
 
@@ -42,6 +44,14 @@ std::optional<std::string> missOf(const Gate& gate, double limit, const std::vec
 }
 
 }  // namespace
+
+void addGateOptions(Options& options, Gates& gates) {
+  options.group("GATES (exit status 1 unless every output meets them)");
+  options.set("--require-sqnr", "DB", "The least SQNR", gates.sqnrDb, parseDecibels);
+  options.set("--require-cosine", "C", "The least cosine similarity", gates.cosine,
+              [](std::string_view text) { return parseWithin(text, -1.0, 1.0, "a cosine from -1 to 1"); });
+  options.set("--require-mse", "E", "The greatest mean squared error", gates.mse, parseError);
+}
 
 std::vector<std::string> Gates::misses(const Quality* previewed, const Verdict* verdict) const {
   std::vector<Run> runs;

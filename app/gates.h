@@ -8,6 +8,8 @@
 
 namespace quantscope::cli {
 
+class Options;
+
 // What every output must keep for the exit status to be 0.
 struct Gates {
   std::optional<double> sqnrDb;
@@ -20,5 +22,7 @@ struct Gates {
   // on; otherwise the preview is. Without a measurement no gate is met. Either argument may be null.
   std::vector<std::string> misses(const Quality* previewed, const Verdict* verdict) const;
 };
+
+void addGateOptions(Options& options, Gates& gates);
 
 }  // namespace quantscope::cli

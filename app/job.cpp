@@ -85,14 +85,14 @@ Job openJob(const Arguments& arguments, const fs::path& model, const fs::path& e
 }
 
 void saveJobPlan(const Job& job, const Arguments& arguments) {
-  if (!arguments.savePlanTo.empty()) savePlan(job.plan, arguments.savePlanTo);
+  if (!arguments.plan.saveTo.empty()) savePlan(job.plan, arguments.plan.saveTo);
 }
 
 Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, const Progress& progress) {
   Outcome outcome;
   // First, so that a searched plan outlives a failed export.
   saveJobPlan(job, arguments);
-  if (!arguments.savePlanTo.empty()) outcome.otherFiles.push_back(arguments.savePlanTo);
+  if (!arguments.plan.saveTo.empty()) outcome.otherFiles.push_back(arguments.plan.saveTo);
 
   if (!job.exportPath.empty()) {
     Exported exported = exportModel(*job.workspace, job.plan, job.exportPath, !arguments.noVerify, progress);

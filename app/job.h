@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "app/arguments.h"
-#include "core/export/report.h"
+#include "core/report/report.h"
 
 // The steps that the subcommands with a plan share: open, carry out, show.
 namespace quantscope::cli {

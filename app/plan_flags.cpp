@@ -1,6 +1,6 @@
 #include "app/plan_flags.h"
 
-#include "core/plan/overlay.h"
+#include "app/options.h"
 #include "core/plan/plan_file.h"
 #include "core/plan/target.h"
 
@@ -42,7 +42,52 @@ Scheme withFormat(const Plan& plan, const Layer& layer, Format format) {
   return scheme;
 }
 
+std::pair<std::string, Format> parseLayerRule(std::string_view text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string_view::npos || equals == 0) {
+    throw InputError(fmt::format("\"{}\" is not GLOB=FORMAT, such as 'encoder.*=int4'.", text));
+  }
+  return {std::string(text.substr(0, equals)), parseFormat(text.substr(equals + 1))};
+}
+
 }  // namespace
+
+void addPlanOptions(Options& options, PlanFlags& plan) {
+  options.group("PLAN");
+  options.set("--target", "NAME",
+              "Where the model will run; sets the defaults below: " + namesOf(targetTable()), plan.target,
+              [](std::string_view name) { return std::string(findTarget(name).name); });
+  options.set("--weights", "FORMAT", namesOf(formatTable()), plan.weights, parseFormat);
+  options.set("--granularity", "KIND", "One scale for each channel, tensor or block:N", plan.granularity,
+              parseGranularity);
+  options.set("--range", "METHOD", "minmax, mse, percentile:P or entropy, for weights and activations",
+              plan.range, parseRangeMethod);
+  options.set("--rounding", "METHOD", "nearest, or gptq: error-compensated, from samples", plan.rounding,
+              parseRounding);
+  options.set("--activations", "TYPE", "float, dynamic, uint8, int8, uint16 or int16", plan.activations,
+              parseActivations);
+  options.set("--activation-range", "METHOD",
+              "Overrides --range for activations; also moving-average:MOMENTUM", plan.activationRange,
+              parseRangeMethod);
+  CLI::Option* symmetric =
+      options.flag("--symmetric", "Centre the weights' range on zero (default for signed formats)",
+                   [&plan] { plan.symmetry = Symmetry::Symmetric; });
+  options.forbidTogether(
+      symmetric, options.flag("--asymmetric", "Give weights a zero point (default for unsigned formats)",
+                              [&plan] { plan.symmetry = Symmetry::Asymmetric; }));
+  options.flag("--reduce-range", "Use 7 of the 8 bits, for x86 processors without VNNI", plan.reduceRange);
+  options.append("--layer", "GLOB=FORMAT", "Pin matching layers to a format. Repeatable; the last match wins",
+                 plan.layers, parseLayerRule);
+  options.append("--share-scale", "GLOB", "Give matching layers one common scale. Repeatable",
+                 plan.sharedScales, std::identity());
+  options.set("--min-elements", "N", "Smaller layers stay float (default 128)", plan.minElements,
+              [](std::string_view text) {
+                return parseWithin<int64_t>(text, 0, INT64_MAX, "a whole number of 0 or more");
+              });
+  options.set("--plan", "FILE", "Start from a saved plan and its samples; other flags override it", plan.file,
+              parsePath);
+  options.set("--save-plan", "FILE", "Write the plan as JSON", plan.saveTo, parsePath);
+}
 
 Plan basePlan(const PlanFlags& flags) {
   Plan plan = flags.file.empty() ? Plan() : loadPlan(flags.file);
@@ -78,11 +123,6 @@ Plan fitPlan(Plan plan, const PlanFlags& flags, const Model& model) {
     }
   }
   return plan;
-}
-
-DataSettings overlayData(DataSettings remembered, const DataFlags& flags) {
-  remembered.images = flags.imagePreset.value_or(remembered.images);
-  return overlaid(std::move(remembered), flags.given);
 }
 
 }  // namespace quantscope::cli

@@ -10,9 +10,12 @@
 
 namespace quantscope::cli {
 
+class Options;
+
 // What the flags ask of a plan. What is not given stays as the plan file or the target has it.
 struct PlanFlags {
   std::filesystem::path file;
+  std::filesystem::path saveTo;
   std::optional<std::string> target;
   std::optional<Format> weights;
   std::optional<Symmetry> symmetry;
@@ -27,18 +30,12 @@ struct PlanFlags {
   std::vector<std::string> sharedScales;
 };
 
-struct DataFlags {
-  DataSettings given;
-  std::optional<ImageSettings> imagePreset;
-};
+void addPlanOptions(Options& options, PlanFlags& plan);
 
 // The plan file or the target, with the flags that hold for every layer.
 Plan basePlan(const PlanFlags& flags);
 
 // Adds the flags that name layers. Throws InputError for entries and globs that the model lacks.
 Plan fitPlan(Plan plan, const PlanFlags& flags, const Model& model);
-
-// Other samples displace the remembered evaluation samples, and either displaces the remembered labels.
-DataSettings overlayData(DataSettings remembered, const DataFlags& flags);
 
 }  // namespace quantscope::cli

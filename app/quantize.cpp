@@ -40,7 +40,7 @@ BatchEntry quantizeOneOfSeveral(const Arguments& arguments, const fs::path& mode
 }
 
 Status quantizeSeveral(const Arguments& arguments, const Progress& progress) {
-  if (!arguments.savePlanTo.empty() || !arguments.reports.empty()) {
+  if (!arguments.plan.saveTo.empty() || !arguments.reports.empty()) {
     throw InputError("--save-plan and --report describe one model. Give only one, or leave them out.");
   }
   const std::vector<fs::path> paths = exportPaths(arguments);

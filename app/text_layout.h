@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/export/figure_tables.h"
+#include "core/report/figure_tables.h"
 
 // Each function returns whole lines. On a terminal they fit its width as far as they can; in a pipe
 // nothing is cut or wrapped.

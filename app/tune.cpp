@@ -29,9 +29,9 @@ Status runTune(const Arguments& arguments, const Progress& progress) {
   job.plan.data = data;
   if (tuned.cancelled) {
     saveJobPlan(job, arguments);
-    if (!arguments.savePlanTo.empty()) {
+    if (!arguments.plan.saveTo.empty()) {
       tell("note",
-           fmt::format("The best plan so far is in {}. {}", arguments.savePlanTo.string(), tuned.summary));
+           fmt::format("The best plan so far is in {}. {}", arguments.plan.saveTo.string(), tuned.summary));
     }
     throw Cancelled();
   }

@@ -1,7 +1,8 @@
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 endif()
 find_program(MOLD mold)
 if(MOLD)
@@ -32,4 +33,12 @@ function(quantscope_library name folder)
   add_library(quantscope_${name} STATIC ${sources})
   set_target_properties(quantscope_${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_link_libraries(quantscope_${name} PUBLIC ${ARGN})
+endfunction()
+
+# Most of a file's compile time goes into the libraries' headers. clang-tidy reads each file without these,
+# so a missing include still shows.
+function(quantscope_precompile target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <filesystem> <functional> <map> <mutex> <optional>
+                            <ranges> <set> <span> <stop_token> <unordered_map> <unordered_set> <vector>
+                            <fmt/format.h> <fmt/ranges.h> ${ARGN})
 endfunction()

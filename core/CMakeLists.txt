@@ -1,20 +1,13 @@
-# A folder may use only those above it.
-quantscope_library(base base Qt6::Core TBB::tbb fmt::fmt)
-quantscope_library(numeric numeric quantscope_base hwy::hwy BLAS::BLAS)
-quantscope_library(model model quantscope_numeric ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
-quantscope_library(plan plan quantscope_model nlohmann_json::nlohmann_json)
-quantscope_library(samples samples quantscope_plan Qt6::Gui PkgConfig::libzip)
-quantscope_library(runtime runtime quantscope_samples onnxruntime::onnxruntime)
-quantscope_library(prepare prepare quantscope_runtime)
-quantscope_library(calibrate calibrate quantscope_prepare)
-quantscope_library(quantize quantize quantscope_calibrate)
-quantscope_library(analysis analysis quantscope_quantize)
-quantscope_library(export export quantscope_analysis)
+quantscope_library(core . Qt6::Gui TBB::tbb fmt::fmt hwy::hwy BLAS::BLAS ONNX::onnx ONNX::onnx_proto
+                   protobuf::libprotobuf nlohmann_json::nlohmann_json PkgConfig::libzip onnxruntime::onnxruntime)
+quantscope_precompile(quantscope_core <onnx/onnx_pb.h>)
 
-# Sanitized builds are not optimized, so that they are quick to make; but SIMD kernels would crawl.
+# The loops over weights and activations are optimized even in the builds that are quick to make.
+file(GLOB loops CONFIGURE_DEPENDS tensor/*.cpp formats/*.cpp stats/*.cpp grids/*.cpp)
+set_source_files_properties(${loops} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES -O0)
-  target_compile_options(quantscope_numeric PRIVATE -O1)
+  set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS -O1)
 endif()
 
 configure_file(base/version.h.in ${PROJECT_BINARY_DIR}/generated/core/base/version.h)
-target_include_directories(quantscope_base SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(quantscope_core SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)

@@ -1,6 +1,7 @@
-quantscope_library(ui . quantscope_export Qt6::Widgets QCustomPlotQt6::QCustomPlotQt6)
+quantscope_library(ui . quantscope_core Qt6::Widgets QCustomPlotQt6::QCustomPlotQt6)
 set_target_properties(quantscope_ui PROPERTIES AUTOMOC ON)
 target_compile_definitions(quantscope_ui PUBLIC QCUSTOMPLOT_USE_LIBRARY)
+quantscope_precompile(quantscope_ui <QtWidgets>)
 # Widget code gains nothing from -O2, and builds much sooner without it.
 target_compile_options(quantscope_ui PRIVATE ${LIGHT_OPTIMIZATION})
 
@@ -9,8 +10,5 @@ qt_add_resources(quantscope_ui icons PREFIX / BASE ${PROJECT_SOURCE_DIR}/resourc
                  FILES ${PROJECT_SOURCE_DIR}/resources/icons/quantscope.png)
 
 # QCustomPlot's header needs `signals` and `foreach`.
-set_source_files_properties(plots/plot.cpp PROPERTIES COMPILE_OPTIONS -UQT_NO_KEYWORDS)
-# Unoptimized, nearly all of the time goes into Qt's headers, which a few large units parse once each.
-if(CMAKE_CXX_FLAGS_RELEASE MATCHES -O0)
-  set_target_properties(quantscope_ui PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 30)
-endif()
+set_source_files_properties(plots/plot.cpp PROPERTIES COMPILE_OPTIONS -UQT_NO_KEYWORDS
+                            SKIP_PRECOMPILE_HEADERS ON)

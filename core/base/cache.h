@@ -1,49 +1,38 @@
 #pragma once
 
 #include <cstdint>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
 
-#include "core/base/fingerprint.h"
+#include "core/base/memory_budget.h"
 
 namespace quantscope {
 
-// Immutable values within a byte budget; the least recently used go first. Safe from any thread.
+// Immutable values within the memory budget, under fingerprints of what they were made from. Safe from any
+// thread.
 template <class Value>
 class Cache {
  public:
   using Pointer = std::shared_ptr<const Value>;
 
-  explicit Cache(int64_t budgetBytes) : budget_(budgetBytes) {}
+  explicit Cache(Remaking remaking = Remaking::Dear, size_t mostEntries = SIZE_MAX,
+                 MemoryBudget& budget = MemoryBudget::shared())
+      : budget_(budget), owner_(budget.open(remaking, mostEntries)) {}
+  Cache(const Cache&) = delete;
+  Cache& operator=(const Cache&) = delete;
+  ~Cache() { budget_.close(owner_); }
 
-  Pointer find(Fingerprint key) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = byKey_.find(key);
-    if (found == byKey_.end()) return nullptr;
-    entries_.splice(entries_.begin(), entries_, found->second);
-    return found->second->value;
+  Pointer find(Fingerprint key) { return std::static_pointer_cast<const Value>(budget_.find(owner_, key)); }
+
+  // `heapBytes` is what the value holds beyond its own size.
+  Pointer insert(Fingerprint key, Value value, int64_t heapBytes = 0) {
+    constexpr int64_t kEntryBytes = sizeof(Value) + 256;
+    return std::static_pointer_cast<const Value>(budget_.insert(
+        owner_, key, std::make_shared<const Value>(std::move(value)), kEntryBytes + heapBytes));
   }
 
-  // The newest entry stays even if it alone exceeds the budget.
-  Pointer insert(Fingerprint key, Value value, int64_t bytes) {
-    auto stored = std::make_shared<const Value>(std::move(value));
-    std::list<Entry> evicted;  // freed after the lock is released
-    const std::scoped_lock lock(mutex_);
-    if (const auto found = byKey_.find(key); found != byKey_.end()) return found->second->value;
-    entries_.push_front({key, stored, bytes});
-    byKey_[key] = entries_.begin();
-    used_ += bytes;
-    while (used_ > budget_ && entries_.size() > 1) {
-      used_ -= entries_.back().bytes;
-      byKey_.erase(entries_.back().key);
-      evicted.splice(evicted.end(), entries_, std::prev(entries_.end()));
-    }
-    return stored;
-  }
-
-  // The cached value, or make()'s, which weighs weigh(value) bytes. Threads that want the same
+  // The cached value, or make()'s, which holds weigh(value) bytes. Threads that want the same
   // key wait for one computation; if that throws, the next of them tries.
   template <class Make, class Weigh>
   Pointer get(Fingerprint key, const Make& make, const Weigh& weigh) {
@@ -56,19 +45,13 @@ class Cache {
     return insert(key, std::move(value), bytes);
   }
 
-  // Where the budget counts entries.
+  // For small values.
   template <class Make>
   Pointer get(Fingerprint key, const Make& make) {
-    return get(key, make, [](const Value&) { return 1; });
+    return get(key, make, [](const Value&) { return 0; });
   }
 
  private:
-  struct Entry {
-    Fingerprint key;
-    Pointer value;
-    int64_t bytes;
-  };
-
   std::shared_ptr<std::mutex> turnFor(Fingerprint key) {
     const std::scoped_lock lock(mutex_);
     std::erase_if(turns_, [](const auto& turn) { return turn.second.expired(); });
@@ -77,12 +60,10 @@ class Cache {
     return turn;
   }
 
+  MemoryBudget& budget_;
+  MemoryBudget::Owner owner_;
   std::mutex mutex_;
-  std::list<Entry> entries_;
-  std::unordered_map<Fingerprint, typename std::list<Entry>::iterator> byKey_;
   std::unordered_map<Fingerprint, std::weak_ptr<std::mutex>> turns_;
-  int64_t budget_;
-  int64_t used_ = 0;
 };
 
 }  // namespace quantscope

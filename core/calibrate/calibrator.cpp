@@ -4,15 +4,14 @@
 
 #include "core/calibrate/followers.h"
 #include "core/calibrate/unfold.h"
-#include "core/runtime/in_order.h"
+#include "core/execute/in_order.h"
 
 namespace quantscope {
 namespace {
 
-constexpr int64_t kMomentBytesAPass = 600'000'000;
-constexpr int64_t kRangesKept = 1 << 16;
+constexpr int64_t kHessianBytesAPass = 600'000'000;
 
-// Enough rows for steady moments; convolutions over large images offer far more.
+// Enough rows for a steady Hessian; convolutions over large images offer far more.
 int64_t rowsWanted(int64_t width) {
   return std::clamp<int64_t>(64 * width, 4096, 32768);
 }
@@ -47,9 +46,8 @@ std::vector<size_t> passOf(const PreparedModel& model, size_t layer) {
   int64_t bytes = 0;
   for (size_t i = 0; i < model.layers.size(); ++i) {
     if (!model.layers[i].dense) continue;
-    const int64_t own =
-        InputMoments::bytesFor(model.layers[i].products.front().groups, widthOf(model.layers[i]));
-    if (!pass.empty() && bytes + own > kMomentBytesAPass) {
+    const int64_t own = Hessian::bytesFor(model.layers[i].products.front().groups, widthOf(model.layers[i]));
+    if (!pass.empty() && bytes + own > kHessianBytesAPass) {
       if (pass.back() >= layer) break;
       pass.clear();
       bytes = 0;
@@ -70,10 +68,17 @@ bool Observed::isSignal() const {
 }
 
 Calibrator::Calibrator(const Preparer& preparer, std::shared_ptr<const Samples> samples)
-    : preparer_(preparer), samples_(std::move(samples)), calibration_(1), ranges_(kRangesKept), moments_(2) {}
+    : preparer_(preparer), samples_(std::move(samples)) {}
 
 std::shared_ptr<const Calibration> Calibrator::calibration(const Progress& progress) const {
-  return calibration_.get(0, [&] { return observe(progress); });
+  const auto weigh = [](const Calibration& calibration) {
+    constexpr int64_t kHistogramBytes = 32 << 10;
+    int64_t bytes = 0;
+    for (const auto& [name, seen] : calibration.values)
+      bytes += kHistogramBytes + 40 * std::ssize(seen.distribution.channelRanges());
+    return bytes;
+  };
+  return calibration_.get(samples_->identity, [&] { return observe(progress); }, weigh);
 }
 
 Calibration Calibrator::observe(const Progress& progress) const {
@@ -84,7 +89,8 @@ Calibration Calibrator::observe(const Progress& progress) const {
   result.values = valuesToObserve(*model);
   std::vector<std::string> taps;
   taps.reserve(result.values.size());
-  for (const auto& [name, observed] : result.values) taps.push_back(name);
+  for (auto& [name, observed] : result.values)
+    observed.identity = fingerprint(samples_->identity, taps.emplace_back(name));
   const Pipeline pipeline = preparer_.pipeline(*model, taps);
 
   using Seen = std::vector<std::tuple<Observed*, Distribution, Shape>>;
@@ -113,33 +119,40 @@ Calibration Calibrator::observe(const Progress& progress) const {
 
 Interval Calibrator::range(const Observed& observed, const RangeMethod& method, int levels,
                            bool symmetric) const {
-  const auto key =
-      fingerprint(reinterpret_cast<uintptr_t>(&observed), method.kind, method.parameter, levels, symmetric);
+  const auto key = fingerprint(observed.identity, method.kind, method.parameter, levels, symmetric);
   return *ranges_.get(key, [&] { return observed.distribution.chooseRange(method, levels, symmetric); });
 }
 
-std::shared_ptr<const InputMoments> Calibrator::moments(size_t layer, const Progress& progress) const {
+std::shared_ptr<const Hessian> Calibrator::hessian(size_t layer, const Progress& progress) const {
   const auto model = preparer_.prepare({.fold = true}, progress);
   const std::vector<size_t> pass = passOf(*model, layer);
-  return moments_.get(pass.front(), [&] { return gatherMoments(*model, pass, progress); })->at(layer);
+  const auto weigh = [](const HessiansByLayer& hessians) {
+    int64_t bytes = 0;
+    // Twice, for the factors that GPTQ adds.
+    for (const auto& [owner, each] : hessians) bytes += 2 * Hessian::bytesFor(each->groups(), each->width());
+    return bytes;
+  };
+  return hessians_.get(
+                      pass.front(), [&] { return gatherHessians(*model, pass, progress); }, weigh)
+      ->at(layer);
 }
 
-Calibrator::MomentsByLayer Calibrator::gatherMoments(const PreparedModel& model,
-                                                     const std::vector<size_t>& layers,
-                                                     const Progress& progress) const {
-  MomentsByLayer moments;
+Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& model,
+                                                       const std::vector<size_t>& layers,
+                                                       const Progress& progress) const {
+  HessiansByLayer hessian;
   std::multimap<std::string, std::pair<size_t, const Product*>> readers;
   std::vector<std::string> taps;
   for (size_t i = 0; i < layers.size(); ++i) {
     const PreparedLayer& layer = model.layers[layers[i]];
-    moments[layers[i]] = std::make_shared<InputMoments>(layer.products.front().groups, widthOf(layer));
+    hessian[layers[i]] = std::make_shared<Hessian>(layer.products.front().groups, widthOf(layer));
     for (const Product& product : layer.products)
       readers.insert({taps.emplace_back(product.input()), {i, &product}});
   }
   const Pipeline pipeline = preparer_.pipeline(model, taps);
 
   using Windows = std::vector<std::vector<Tensor>>;  // for each layer, from each of its products
-  Stage stage(progress, "Gathering second moments", samples_->count());
+  Stage stage(progress, "Gathering Hessians", samples_->count());
   const auto unfoldSample = [&](int64_t sample) {
     Windows windows(layers.size());
     const auto onTap = [&](const std::string& name, const Tensor& tensor) {
@@ -159,12 +172,12 @@ Calibrator::MomentsByLayer Calibrator::gatherMoments(const PreparedModel& model,
         const int64_t groups = rows.shape()[0];
         const int64_t each = rows.size() / groups;
         for (int64_t g = 0; g < groups && each > 0; ++g)
-          moments.at(layers[i])->add(g, rows.floats().subspan(g * each, each));
+          hessian.at(layers[i])->add(g, rows.floats().subspan(g * each, each));
       }
     });
     stage.advance();
   });
-  return moments;
+  return hessian;
 }
 
 }  // namespace quantscope

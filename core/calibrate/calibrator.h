@@ -5,9 +5,9 @@
 #include <string>
 #include <unordered_map>
 
-#include "core/numeric/distribution.h"
-#include "core/numeric/gptq.h"
+#include "core/calibrate/hessian.h"
 #include "core/prepare/preparer.h"
+#include "core/stats/distribution.h"
 
 namespace quantscope {
 
@@ -15,6 +15,7 @@ struct Observed {
   Distribution distribution;
   std::optional<int> trailingAxes;  // after the axis whose channels are told apart, if one is
   Shape shape;                      // in the last sample
+  Fingerprint identity = 0;
 
   // Whether it held values, and neither masks nor infinities.
   bool isSignal() const;
@@ -41,20 +42,20 @@ class Calibrator {
 
   // For a dense layer of a model that can be run. Neighbouring layers are gathered in the same pass,
   // as many as fit a memory budget, so ask in graph order.
-  std::shared_ptr<const InputMoments> moments(size_t layer, const Progress& progress) const;
+  std::shared_ptr<const Hessian> hessian(size_t layer, const Progress& progress) const;
 
  private:
-  using MomentsByLayer = std::unordered_map<size_t, std::shared_ptr<InputMoments>>;
+  using HessiansByLayer = std::unordered_map<size_t, std::shared_ptr<Hessian>>;
 
   Calibration observe(const Progress& progress) const;
-  MomentsByLayer gatherMoments(const PreparedModel& model, const std::vector<size_t>& layers,
-                               const Progress& progress) const;
+  HessiansByLayer gatherHessians(const PreparedModel& model, const std::vector<size_t>& layers,
+                                 const Progress& progress) const;
 
   const Preparer& preparer_;
   std::shared_ptr<const Samples> samples_;
   mutable Cache<Calibration> calibration_;
   mutable Cache<Interval> ranges_;
-  mutable Cache<MomentsByLayer> moments_;
+  mutable Cache<HessiansByLayer> hessians_;
 };
 
 }  // namespace quantscope

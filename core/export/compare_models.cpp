@@ -5,8 +5,9 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/execute/in_order.h"
 #include "core/export/verdict.h"
-#include "core/runtime/in_order.h"
+#include "core/formats/convert.h"
 
 namespace quantscope {
 namespace {

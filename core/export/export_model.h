@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/analysis/estimate.h"
-#include "core/analysis/preview.h"
+#include "core/evaluate/estimate.h"
+#include "core/evaluate/preview.h"
 #include "core/export/verdict.h"
 
 namespace quantscope {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/analysis/output_quality.h"
-#include "core/runtime/session.h"
+#include "core/evaluate/output_quality.h"
+#include "core/execute/session.h"
 
 namespace quantscope {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/formats/convert.h"
 #include "core/model/limits.h"
 
 namespace quantscope {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/formats/convert.h"
+
 namespace quantscope {
 namespace {
 

@@ -10,7 +10,7 @@
 
 #include "core/base/progress.h"
 #include "core/model/tensor_source.h"
-#include "core/numeric/layout.h"
+#include "core/tensor/layout.h"
 
 namespace quantscope {
 

@@ -32,6 +32,11 @@ struct Network {
   void assign(onnx::TensorProto& initializer, const std::string& name, const TensorSource& source);
 };
 
+// About what the structure takes in memory, with an index of it.
+inline int64_t heldBytes(const Network& network) {
+  return 8 * static_cast<int64_t>(network.proto.ByteSizeLong());
+}
+
 bool isStub(const onnx::TensorProto& tensor);
 
 // Replaces the tensor's type, shape and values, and keeps its name and metadata.

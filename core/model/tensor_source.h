@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "core/base/fingerprint.h"
-#include "core/numeric/tensor.h"
+#include "core/tensor/tensor.h"
 
 namespace quantscope {
 

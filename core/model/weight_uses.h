@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/model/graph.h"
-#include "core/numeric/layout.h"
+#include "core/tensor/layout.h"
 
 namespace quantscope {
 

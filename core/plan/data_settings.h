@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/numeric/tensor.h"
+#include "core/tensor/tensor.h"
 
 namespace quantscope {
 

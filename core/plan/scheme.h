@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "core/numeric/format.h"
-#include "core/numeric/layout.h"
-#include "core/numeric/range_method.h"
+#include "core/formats/format.h"
+#include "core/tensor/layout.h"
+#include "core/tensor/range_method.h"
 
 namespace quantscope {
 

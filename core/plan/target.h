@@ -13,7 +13,7 @@ namespace quantscope {
 // How the exported graph turns stored weights back into floats.
 enum class WeightForm {
   Dequantize,  // DequantizeLinear where ONNX has the type, which runtimes can fuse
-  Folded,      // Cast and Mul, which a runtime computes once at load
+  Unpacked,    // Cast and Mul, which a runtime computes once at load
   Trainable,   // float weights behind a QuantizeLinear and DequantizeLinear pair
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/formats/convert.h"
 
 namespace quantscope {
 namespace {

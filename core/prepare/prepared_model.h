@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "core/execute/cuts.h"
 #include "core/model/graph.h"
 #include "core/model/model.h"
-#include "core/runtime/cuts.h"
 
 namespace quantscope {
 
@@ -52,7 +52,7 @@ struct PreparedLayer {
   // The users that are products and see the tensor as the first user does.
   std::vector<Product> products;
   // Each output channel is a dot product of its weights with a window of the input, which is what
-  // equalization and compensated rounding build on.
+  // equalization and GPTQ build on.
   bool dense = false;
 };
 

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/numeric/error_metrics.h"
+#include "core/formats/convert.h"
 #include "core/prepare/fold.h"
 #include "core/prepare/raise_opset.h"
+#include "core/stats/error_metrics.h"
 
 namespace quantscope {
 namespace {
 
-constexpr int kFormsKept = 16;
 constexpr int64_t kQuickToRunBytes = 256'000'000;
 // The opsets that bring something we use, to fall back on when a higher one is out of reach.
 constexpr std::array kUsefulOpsets{13, 11};
@@ -34,20 +34,18 @@ bool agree(const Model& model, const std::vector<Tensor>& expected, const std::v
 }  // namespace
 
 Preparer::Preparer(std::shared_ptr<const Model> model, std::shared_ptr<const Samples> samples, bool trialRuns)
-    : model_(std::move(model)),
-      samples_(std::move(samples)),
-      trialRuns_(trialRuns),
-      forms_(kFormsKept),
-      obstacles_(kFormsKept) {}
+    : model_(std::move(model)), samples_(std::move(samples)), trialRuns_(trialRuns) {}
 
 std::shared_ptr<const PreparedModel> Preparer::prepare(Preparation wanted, const Progress& progress) const {
   if (wanted.opset <= model_->network->opset()) wanted.opset = 0;
   if (wanted.fold) wanted.quick = false;
-  return forms_.get(fingerprint(wanted.fold, wanted.opset, wanted.quick), [&] {
+  const auto make = [&] {
     if (wanted.opset > 0) return raise(*prepare({wanted.fold, 0, wanted.quick}, progress), wanted, progress);
     if (wanted.quick) return fold(shortenActivations, progress);
     return wanted.fold ? fold(foldForQuantization, progress) : PreparedModel(*model_, model_->network);
-  });
+  };
+  return forms_.get(fingerprint(wanted.fold, wanted.opset, wanted.quick), make,
+                    [](const PreparedModel& form) { return heldBytes(*form.network); });
 }
 
 PreparedModel Preparer::fold(Network (*passes)(Network), const Progress& progress) const {
@@ -112,7 +110,7 @@ void Preparer::check(PreparedModel& changed, const char* change, const Progress&
 }
 
 std::string Preparer::whyNotRunnable(const Samples& samples, const Progress& progress) const {
-  return *obstacles_.get(reinterpret_cast<uintptr_t>(&samples), [&]() -> std::string {
+  return *obstacles_.get(samples.identity, [&]() -> std::string {
     // The float model and the quantized one are loaded side by side.
     if (std::string shortfall = memoryShortfall(2 * model_->fileBytes); !shortfall.empty()) return shortfall;
     progress.report("Loading the model");

@@ -17,7 +17,7 @@ Tensor floatBias(const Encoding& encoding, const LayerEncoding& layer, const Pro
   const PreparedModel& model = *encoding.prepared;
   const Tensor stored =
       model.network->sourceOf(*model.index.constant(product.biasNode->input(product.biasInput))).read();
-  const Edge* result = encoding.resultOf(product);
+  const QdqPair* result = encoding.resultOf(product);
   Tensor bias(ElementType::Float32, stored.shape());
   for (int64_t i = 0; i < bias.size(); ++i) {
     const float factor = result && !result->factors.empty() ? result->factors[i] : 1;
@@ -46,7 +46,7 @@ void makeIntegers(Encoding& encoding, LayerEncoding& layer, const std::vector<co
   };
   std::vector<float> least(layer.weight->grid.scales.size());
   for (const Product* product : products) {
-    const float inputScale = encoding.inputOf(*product)->affine.scale;
+    const float inputScale = encoding.inputOf(*product)->params.scale;
     const std::span<const float> values = biasOf(product).values.floats();
     if (std::isnan(extremes(values).low)) return;
     for (size_t i = 0; i < values.size(); ++i) {
@@ -58,7 +58,7 @@ void makeIntegers(Encoding& encoding, LayerEncoding& layer, const std::vector<co
   layer.weight = encoder.withScalesFor(layer.weight, layer.values, least);
   for (const Product* product : products) {
     biasOf(product) =
-        integerBias(biasOf(product), encoding.inputOf(*product)->affine.scale, layer.weight->grid.scales);
+        integerBias(biasOf(product), encoding.inputOf(*product)->params.scale, layer.weight->grid.scales);
   }
 }
 
@@ -68,16 +68,16 @@ std::vector<float> meanWindow(const Encoding& encoding, const PreparedLayer& lay
   const Product& product = layer.products.front();
   const auto seen = calibration.values.find(product.input());
   if (seen == calibration.values.end() || !seen->second.isSignal()) return {};
-  const auto& [distribution, trailingAxes, shape] = seen->second;
+  const auto& [distribution, trailingAxes, shape, identity] = seen->second;
   const auto channels = distribution.channelMeans();
   if (trailingAxes != product.trailingAxes ||
       std::ssize(channels) * product.taps != product.groups * layer.layout.outer * layer.layout.inner)
     return {};
-  const Edge* edge = encoding.inputOf(product);
+  const QdqPair* qdq = encoding.inputOf(product);
   const std::vector<float> coverage = tapCoverage(shape, product, layer.values.shape);
   std::vector<float> means;
   for (size_t channel = 0; channel < channels.size(); ++channel) {
-    const float factor = edge && !edge->factors.empty() ? edge->factors[channel] : 1;
+    const float factor = qdq && !qdq->factors.empty() ? qdq->factors[channel] : 1;
     for (const float share : coverage)
       means.push_back(share * static_cast<float>(channels[channel].value) / factor);
   }

@@ -23,16 +23,16 @@ bool Encoding::usesSamples() const {
   });
 }
 
-const Edge* Encoding::inputOf(const Product& product) const {
+const QdqPair* Encoding::inputOf(const Product& product) const {
   const auto node = nodes.find(product.node->output(0));
   return node == nodes.end() || node->second.reads.empty()
              ? nullptr
              : node->second.reads[product.activationInput].get();
 }
 
-const Edge* Encoding::resultOf(const Product& product) const {
-  const auto edge = sourceEdges.find(product.result());
-  return edge == sourceEdges.end() ? nullptr : edge->second.get();
+const QdqPair* Encoding::resultOf(const Product& product) const {
+  const auto qdq = sourcePairs.find(product.result());
+  return qdq == sourcePairs.end() ? nullptr : qdq->second.get();
 }
 
 bool hasKernelWeights(const Scheme& scheme) {

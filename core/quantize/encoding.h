@@ -14,17 +14,17 @@
 namespace quantscope {
 
 // One quantized form of an activation.
-struct Edge {
+struct QdqPair {
   std::string value;
   Activations type = Activations::UInt8;
-  Affine affine;
+  QuantParams params;
   Interval covered;   // of the value's own range
   Interval relevant;  // its readers treat all values beyond an end alike
 
   // Quantized as it is made, for every reader; else only for the nodes that ask for this form.
   bool atSource = false;
   // Equalization: each channel is divided by its factor before it is quantized. Weights that read the
-  // edge make up for that, and at the source, so do the weights that write it.
+  // pair make up for that, and at the source, so do the weights that write it.
   std::vector<float> factors;
   int trailingAxes = 0;
 
@@ -44,7 +44,7 @@ struct Bias {
 
 // What changes about one node of the main graph.
 struct NodeEncoding {
-  std::vector<std::shared_ptr<const Edge>> reads;  // by input; null for one that stays as it is
+  std::vector<std::shared_ptr<const QdqPair>> reads;  // by input; null for one that stays as it is
   std::optional<Bias> bias;
   bool dynamic = false;  // its activation is quantized anew in each run
 };
@@ -72,14 +72,14 @@ struct Encoding {
   std::vector<LayerEncoding> layers;                    // one for each of Model::layers
   std::unordered_map<std::string, size_t> layerOf;      // by initializer, for those whose tensor changes
   std::unordered_map<std::string, NodeEncoding> nodes;  // by the node's first output
-  std::unordered_map<std::string, std::shared_ptr<const Edge>> sourceEdges;  // by value
+  std::unordered_map<std::string, std::shared_ptr<const QdqPair>> sourcePairs;  // by value
   std::vector<std::string> warnings;
 
   bool usesSamples() const;
 
-  // The edge that a layer's product reads; null if it has none.
-  const Edge* inputOf(const Product& product) const;
-  const Edge* resultOf(const Product& product) const;
+  // The pair that a layer's product reads; null if it has none.
+  const QdqPair* inputOf(const Product& product) const;
+  const QdqPair* resultOf(const Product& product) const;
 };
 
 struct AppliedPlan {

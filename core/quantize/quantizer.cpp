@@ -9,9 +9,9 @@
 #include "core/base/text.h"
 #include "core/plan/plan_identity.h"
 #include "core/quantize/biases.h"
-#include "core/quantize/edges.h"
-#include "core/quantize/fitting.h"
-#include "core/quantize/rewrite.h"
+#include "core/quantize/emit/rewrite.h"
+#include "core/quantize/placement/fitting.h"
+#include "core/quantize/placement/qdq_placement.h"
 
 namespace quantscope {
 namespace {
@@ -29,7 +29,7 @@ bool codesFit(const Model& model) {
   return count <= kMostKeptCodes;
 }
 
-bool hasEdges(const Encoding& encoding, const Plan& plan) {
+bool hasQdqPairs(const Encoding& encoding, const Plan& plan) {
   return std::ranges::any_of(encoding.layers,
                              [](const LayerEncoding& layer) { return layer.scheme.isCalibrated(); }) ||
          std::ranges::any_of(plan.nodes,
@@ -40,8 +40,9 @@ WeightScaling scalingOf(const Encoding& encoding, const PreparedLayer& layer) {
   if (layer.products.size() != 1) return {};
   const Product& product = layer.products.front();
   WeightScaling scaling;
-  if (const Edge* input = encoding.inputOf(product)) scaling.inputs = spreadOverTaps(input->factors, product);
-  if (const Edge* result = encoding.resultOf(product)) scaling.outputs = result->factors;
+  if (const QdqPair* input = encoding.inputOf(product))
+    scaling.inputs = spreadOverTaps(input->factors, product);
+  if (const QdqPair* result = encoding.resultOf(product)) scaling.outputs = result->factors;
   return scaling;
 }
 
@@ -87,7 +88,7 @@ Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<c
       preparer_(model_, samples, trialRuns),
       calibrator_(preparer_, samples),
       encoder_(codesFit(*model_)),
-      applied_(kPlansKept) {}
+      applied_(Remaking::Cheap, kPlansKept) {}
 
 Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparation atLeast) const {
   const Preparation needed = preparationFor(plan, *model_);
@@ -97,12 +98,12 @@ Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparat
   const Samples& samples = calibrator_.samples();
   fitSchemes(encoding, plan, needed.fold ? preparer_.whyNotRunnable(samples, progress) : "");
 
-  // Only encoding the weights shows some problems, and a layer that falls back changes its neighbours' edges.
+  // Only encoding the weights shows some problems, and a layer that falls back changes its neighbours' pairs.
   do {
     encoding.nodes.clear();
-    encoding.sourceEdges.clear();
+    encoding.sourcePairs.clear();
     encoding.warnings = encoding.prepared->warnings;
-    if (hasEdges(encoding, plan)) placeEdges(encoding, plan, calibrator_, equalizer_, progress);
+    if (hasQdqPairs(encoding, plan)) placeQdqPairs(encoding, plan, calibrator_, equalizer_, progress);
     encodeWeights(encoding, progress);
   } while (answerProblems(encoding));
   if ((needed.calibrate || atLeast.calibrate) && !samples.synthetic)
@@ -161,31 +162,33 @@ void Quantizer::encodeWeights(Encoding& encoding, const Progress& progress) cons
 
   Stage stage(progress, "Quantizing weights", std::ssize(missing));
   for (size_t start = 0; start < missing.size();) {
-    std::vector<std::shared_ptr<const InputMoments>> moments;
-    for (int64_t weights = 0; start + moments.size() < missing.size();) {
-      const WeightRequest& next = missing[start + moments.size()];
+    std::vector<std::shared_ptr<const Hessian>> hessian;
+    for (int64_t weights = 0; start + hessian.size() < missing.size();) {
+      const WeightRequest& next = missing[start + hessian.size()];
       weights += next.values.size();
-      if (weights > kWeightsAtOnce && !moments.empty()) break;
-      moments.push_back(next.scheme.rounding == Rounding::Gptq ? calibrator_.moments(next.owner, progress)
+      if (weights > kWeightsAtOnce && !hessian.empty()) break;
+      hessian.push_back(next.scheme.rounding == Rounding::Gptq ? calibrator_.hessian(next.owner, progress)
                                                                : nullptr);
     }
-    parallelFor(std::ssize(moments), [&](int64_t i) {
+    parallelFor(std::ssize(hessian), [&](int64_t i) {
       const WeightRequest& request = missing[start + i];
-      encoding.layers[request.owner].weight = encoder_.encode(request, moments[i].get(), progress.silent());
+      encoding.layers[request.owner].weight = encoder_.encode(request, hessian[i].get(), progress.silent());
       stage.advance();
     });
-    start += moments.size();
+    start += hessian.size();
   }
 }
 
 std::shared_ptr<const AppliedPlan> Quantizer::apply(const Plan& plan, const Progress& progress,
                                                     Preparation atLeast) const {
   return applied_.get(
-      fingerprint(identityOf(plan), atLeast.fold, atLeast.opset, atLeast.quick, atLeast.calibrate), [&] {
+      fingerprint(identityOf(plan), atLeast.fold, atLeast.opset, atLeast.quick, atLeast.calibrate),
+      [&] {
         Encoding encoding = resolve(plan, progress, atLeast);
         Network network = rewrite(*encoding.prepared->network, encoding);
         return AppliedPlan{std::move(encoding), std::move(network)};
-      });
+      },
+      [](const AppliedPlan& applied) { return heldBytes(applied.network); });
 }
 
 }  // namespace quantscope

@@ -4,8 +4,8 @@
 
 #include "core/calibrate/calibrator.h"
 #include "core/plan/plan.h"
+#include "core/quantize/algorithms/equalizer.h"
 #include "core/quantize/encoding.h"
-#include "core/quantize/equalizer.h"
 
 namespace quantscope {
 

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/memory.h"
-#include "core/quantize/saturation.h"
+#include "core/formats/convert.h"
+#include "core/quantize/algorithms/saturation.h"
 
 namespace quantscope {
 namespace {
 
-constexpr int64_t kMostCachedBytes = int64_t{2} << 30;
-constexpr int64_t kRangesKept = 1 << 14;
 constexpr float kLargestHalf = 65504;
 
 Fingerprint identityOf(const GridSettings& settings) {
@@ -28,12 +26,12 @@ int64_t cachedBytes(const EncodedWeight& weight, bool holdsCodes) {
 }
 
 void measureOutputs(EncodedWeight& weight, std::span<const float> values, const WeightRequest& request,
-                    const InputMoments& moments) {
+                    const Hessian& hessian) {
   const ChannelLayout& layout = request.layout;
   Tensor change = dequantize(weight.codes.read(), weight.grid);
   std::ranges::transform(change.floats(), values, change.fill<float>().begin(), std::minus());
-  weight.outputShift = moments.meanShift(change.floats(), layout);
-  const std::vector<double> squares = moments.meanSquareShift(change.floats(), layout);
+  weight.outputShift = hessian.meanShift(change.floats(), layout);
+  const std::vector<double> squares = hessian.meanSquareShift(change.floats(), layout);
   for (size_t i = 0; i < squares.size(); ++i) {
     const double corrected = request.hasBias ? weight.outputShift[i] : 0;
     weight.outputNoise += std::max(0.0, squares[i] - corrected * corrected);
@@ -107,24 +105,19 @@ Fingerprint WeightRequest::identity() const {
              : fingerprint(key, contentFingerprint<float>(inputFactors), owner);
 }
 
-WeightEncoder::WeightEncoder(bool keepCodes)
-    : keepCodes_(keepCodes),
-      weights_(std::min(kMostCachedBytes, availableMemory() / 6)),
-      ranges_(kRangesKept) {}
-
 WeightEncoder::Result WeightEncoder::find(const WeightRequest& request) const {
   return weights_.find(request.identity());
 }
 
-WeightEncoder::Result WeightEncoder::encode(const WeightRequest& request, const InputMoments* moments,
+WeightEncoder::Result WeightEncoder::encode(const WeightRequest& request, const Hessian* hessian,
                                             const Progress& progress) const {
   const bool holdsCodes = keepCodes_ || request.scheme.rounding == Rounding::Gptq;
   return weights_.get(
-      request.identity(), [&] { return compute(request, moments, progress); },
+      request.identity(), [&] { return compute(request, hessian, progress); },
       [&](const EncodedWeight& weight) { return cachedBytes(weight, holdsCodes); });
 }
 
-EncodedWeight WeightEncoder::compute(const WeightRequest& request, const InputMoments* moments,
+EncodedWeight WeightEncoder::compute(const WeightRequest& request, const Hessian* hessian,
                                      const Progress& progress) const {
   progress.throwIfStopped();
   const Tensor tensor = request.values.read();
@@ -144,18 +137,17 @@ EncodedWeight WeightEncoder::compute(const WeightRequest& request, const InputMo
     return grid;
   };
   if (request.scheme.rounding == Rounding::Gptq) {
-    std::optional<InputMoments> scaled;
-    if (!request.inputFactors.empty()) moments = &scaled.emplace(moments->scaled(request.inputFactors));
-    std::optional<InputMoments> centred;
-    const InputMoments& steering = request.hasBias ? centred.emplace(moments->centred()) : *moments;
-    auto [grid, quantized] =
-        request.pairedTaps
-            ? compensateOnGrid(values, request.layout, plainGrid(), steering, progress)
-            : roundWithCompensation(values, request.layout, tiling, settings, steering, progress);
+    std::optional<Hessian> scaled;
+    if (!request.inputFactors.empty()) hessian = &scaled.emplace(hessian->scaled(request.inputFactors));
+    std::optional<Hessian> centred;
+    const Hessian& steering = request.hasBias ? centred.emplace(hessian->centred()) : *hessian;
+    auto [grid, quantized] = request.pairedTaps
+                                 ? roundByGptqOnGrid(values, request.layout, plainGrid(), steering, progress)
+                                 : roundByGptq(values, request.layout, tiling, settings, steering, progress);
     EncodedWeight weight{.grid = std::move(grid),
                          .codes = keptCodes(quantized.codes, request.identity()),
                          .error = quantized.error};
-    measureOutputs(weight, values, request, *moments);
+    measureOutputs(weight, values, request, *hessian);
     return weight;
   }
 

@@ -6,8 +6,8 @@
 
 #include "core/base/cache.h"
 #include "core/model/tensor_source.h"
-#include "core/numeric/gptq.h"
 #include "core/plan/scheme.h"
+#include "core/quantize/algorithms/gptq.h"
 
 namespace quantscope {
 
@@ -28,16 +28,16 @@ TensorSource scaledWeights(const TensorSource& values, const ChannelLayout& layo
 
 // All that decides a layer's codes.
 struct WeightRequest {
-  size_t owner = 0;     // the layer, whose inputs steer compensated rounding
+  size_t owner = 0;     // the layer, whose inputs steer GPTQ
   TensorSource values;  // float32, scaled already
   ChannelLayout layout;
   Scheme scheme;
   std::optional<Interval> sharedRange;
-  std::vector<float> inputFactors;  // as in WeightScaling, to scale the moments to match
+  std::vector<float> inputFactors;  // as in WeightScaling, to scale the Hessian to match
 
   std::optional<int64_t> pairedTaps;  // set where an integer kernel could saturate; see saturation.h
 
-  bool hasBias = false;  // which takes up the mean error of compensated rounding
+  bool hasBias = false;  // which takes up the mean error of GPTQ
 
   Fingerprint identity() const;
 };
@@ -50,7 +50,8 @@ struct EncodedWeight {
   TensorSource codes;  // one-dimensional, unpacked
   ErrorMetrics error;
   std::vector<double> outputShift;  // for each channel, the mean error of its output, where known
-  double outputNoise = 0;  // the mean squared error of the outputs once that is corrected; with moments only
+  double outputNoise =
+      0;  // the mean squared error of the outputs once that is corrected; with a Hessian only
 };
 
 // Encodes each distinct request once. Safe from any thread.
@@ -59,11 +60,11 @@ class WeightEncoder {
   using Result = std::shared_ptr<const EncodedWeight>;
 
   // Without `keepCodes`, codes that rounding to nearest gives are made again whenever they are read.
-  explicit WeightEncoder(bool keepCodes);
+  explicit WeightEncoder(bool keepCodes) : keepCodes_(keepCodes) {}
 
   Result find(const WeightRequest& request) const;
-  // `moments` are needed for compensated rounding, and ignored otherwise.
-  Result encode(const WeightRequest& request, const InputMoments* moments, const Progress& progress) const;
+  // `hessian` is needed for GPTQ, and ignored otherwise.
+  Result encode(const WeightRequest& request, const Hessian* hessian, const Progress& progress) const;
 
   // The same weights on scales that are at least `least` (one a tile), and no larger than they need be
   // on tiles that hold only zeros.
@@ -78,8 +79,7 @@ class WeightEncoder {
   std::optional<Interval> wholeRange(const TensorSource& values, const Scheme& scheme) const;
 
  private:
-  EncodedWeight compute(const WeightRequest& request, const InputMoments* moments,
-                        const Progress& progress) const;
+  EncodedWeight compute(const WeightRequest& request, const Hessian* hessian, const Progress& progress) const;
 
   bool keepCodes_;
   mutable Cache<EncodedWeight> weights_;

@@ -66,20 +66,36 @@ class BaseTest : public QObject {
     QCOMPARE(counted(1, "layer") + ", " + counted(0, "node"), "1 layer, 0 nodes");
   }
 
-  void theCacheDropsWhatWasUsedLongestAgo() {
-    Cache<int> cache(10);
-    cache.insert(1, 100, 4);
-    const auto held = cache.insert(2, 200, 4);
-    cache.find(1);
-    cache.insert(3, 300, 4);
-    QVERIFY(cache.find(1) && !cache.find(2) && cache.find(3));
+  void cachesShareOneBudgetAndDropWhatWasUsedLongestAgo() {
+    MemoryBudget budget(10'000);
+    Cache<int> first(Remaking::Dear, SIZE_MAX, budget);
+    Cache<int> second(Remaking::Dear, SIZE_MAX, budget);
+    first.insert(1, 100, 4000);
+    const auto held = second.insert(1, 200, 4000);
+    first.find(1);
+    first.insert(3, 300, 4000);
+    QVERIFY(first.find(1) && !second.find(1) && first.find(3));
     QCOMPARE(*held, 200);
-    cache.insert(4, 400, 50);
-    QVERIFY(cache.find(4) && !cache.find(3));
+    second.insert(4, 400, 50'000);
+    QVERIFY(second.find(4) && !first.find(3));
+  }
+
+  void cheapValuesGiveWayFirstAndAClosedCacheReturnsItsBytes() {
+    MemoryBudget budget(10'000);
+    Cache<int> dear(Remaking::Dear, SIZE_MAX, budget);
+    dear.insert(1, 100, 4000);
+    const int64_t before = budget.used();
+    {
+      Cache<int> cheap(Remaking::Cheap, SIZE_MAX, budget);
+      for (int key = 0; key < 9; ++key) cheap.insert(key, key, 4000);
+      QVERIFY(dear.find(1) && cheap.find(8) && !cheap.find(7));
+      QVERIFY(budget.used() <= budget.limit());
+    }
+    QCOMPARE(budget.used(), before);
   }
 
   void threadsShareOneComputationAndRetryAFailedOne() {
-    Cache<int> cache(1);
+    Cache<int> cache;
     QVERIFY_THROWS_EXCEPTION(Cancelled, cache.get(1, []() -> int { throw Cancelled(); }));
     std::atomic<int> computations = 0;
     std::vector<std::jthread> threads(8);

@@ -1,6 +1,6 @@
 // The numeric kernels on heavy-tailed weights, each as a multiple of a plain read of the same memory.
 
-#include "core/numeric/kernels.h"
+#include "core/formats/kernels.h"
 
 #include <fmt/format.h>
 
@@ -9,12 +9,13 @@
 #include <ctime>
 #include <random>
 
+#include "core/base/chunks.h"
 #include "core/base/memory.h"
 #include "core/base/parallel.h"
-#include "core/numeric/chunks.h"
-#include "core/numeric/distribution.h"
-#include "core/numeric/gptq.h"
-#include "core/numeric/packing.h"
+#include "core/formats/convert.h"
+#include "core/formats/packing.h"
+#include "core/quantize/algorithms/gptq.h"
+#include "core/stats/distribution.h"
 
 namespace quantscope {
 namespace {
@@ -115,10 +116,10 @@ void measureKernels() {
 void measureCompensation(int64_t width, int64_t channels) {
   const ChannelLayout layout{1, channels, width};
   const Tensor weights = heavyTailed(layout.size());
-  InputMoments moments(1, width);
-  moments.add(0, heavyTailed(512 * width).floats());
+  Hessian hessian(1, width);
+  hessian.add(0, heavyTailed(512 * width).floats());
   const auto round = [&] {
-    roundWithCompensation(weights.floats(), layout, tile(layout, {}), {Format::Int4}, moments, {});
+    roundByGptq(weights.floats(), layout, tile(layout, {}), {Format::Int4}, hessian, {});
   };
   const double first = bestSeconds(round, 1);
   fmt::print("gptq, {} inputs to {} outputs: {:.2f} s, then {:.2f} s for each further format\n", width,

@@ -2,10 +2,10 @@
 #include <cmath>
 
 #include "core/base/atomic_file.h"
-#include "core/export/csv.h"
 #include "core/export/export_model.h"
-#include "core/export/report.h"
 #include "core/export/rollback.h"
+#include "core/report/csv.h"
+#include "core/report/report.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;

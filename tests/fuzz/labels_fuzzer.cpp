@@ -1,4 +1,4 @@
-#include "core/samples/labels.h"
+#include "core/data/labels.h"
 #include "tests/fuzz/sample_fuzzing.h"
 
 using namespace quantscope;

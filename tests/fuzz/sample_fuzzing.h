@@ -4,8 +4,8 @@
 #include <fstream>
 
 #include "core/base/error.h"
-#include "core/samples/cut.h"
-#include "core/samples/samples.h"
+#include "core/data/cut.h"
+#include "core/data/samples.h"
 
 namespace quantscope::fuzz {
 

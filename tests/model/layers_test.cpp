@@ -186,4 +186,5 @@ class LayersTest : public QObject {
 };
 
 QTEST_APPLESS_MAIN(LayersTest)
+#include "core/formats/convert.h"
 #include "layers_test.moc"

@@ -364,4 +364,5 @@ class ReadingTest : public QObject {
 };
 
 QTEST_APPLESS_MAIN(ReadingTest)
+#include "core/formats/convert.h"
 #include "reading_test.moc"

@@ -120,7 +120,7 @@ class ActivationsTest : public QObject {
     plan.nodes["join"] = Activations::Float;
     QVERIFY(!bench.quantizer.resolve(plan, {}).nodes.contains("e"));
     plan.nodes["join"] = Activations::UInt16;
-    QCOMPARE(bench.quantizer.resolve(plan, {}).sourceEdges.at("f")->type, Activations::UInt16);
+    QCOMPARE(bench.quantizer.resolve(plan, {}).sourcePairs.at("f")->type, Activations::UInt16);
     QVERIFY(bench.sqnrOf(plan) > 25);
   }
 
@@ -147,7 +147,7 @@ class ActivationsTest : public QObject {
     for (const char* method : {"mse", "entropy", "percentile:99.9", "moving-average:0.9"}) {
       plan.defaults.activationRange = parseRangeMethod(method);
       plan.defaults.activations = Activations::Int16;
-      QVERIFY(!bench.quantizer.resolve(plan, {}).sourceEdges.empty());
+      QVERIFY(!bench.quantizer.resolve(plan, {}).sourcePairs.empty());
     }
     QCOMPARE(bench.samples->reads.load(), reads);
   }

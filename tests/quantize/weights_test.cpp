@@ -4,8 +4,8 @@
 #include <random>
 
 #include "core/model/network_writer.h"
+#include "core/quantize/emit/rewrite.h"
 #include "core/quantize/quantizer.h"
-#include "core/quantize/rewrite.h"
 #include "tests/support/test_samples.h"
 
 using namespace quantscope;

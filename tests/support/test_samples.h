@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/samples/samples.h"
+#include "core/data/samples.h"
 #include "tests/support/test_models.h"
 
 namespace quantscope::test {
@@ -12,7 +12,13 @@ namespace quantscope::test {
 // Samples held in memory, which count how often they are read.
 class ListedSamples : public Samples {
  public:
-  explicit ListedSamples(std::vector<Feed> feeds) : feeds_(std::move(feeds)) { origin = "a list"; }
+  explicit ListedSamples(std::vector<Feed> feeds) : feeds_(std::move(feeds)) {
+    origin = "a list";
+    for (const Feed& feed : feeds_) {
+      for (const auto& [name, tensor] : feed)
+        identity = fingerprint(identity, name, TensorSource::of(tensor).identity);
+    }
+  }
 
   int64_t count() const override { return std::ssize(feeds_); }
   Feed read(int64_t index) const override {

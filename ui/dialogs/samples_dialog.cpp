@@ -7,7 +7,7 @@
 #include <QPointer>
 #include <QPushButton>
 
-#include "core/samples/thumbnail.h"
+#include "core/data/thumbnail.h"
 #include "ui/dialogs/image_options.h"
 #include "ui/document/document.h"
 #include "ui/panes/facts_pane.h"

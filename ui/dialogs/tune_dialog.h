@@ -2,7 +2,7 @@
 
 #include <QDialog>
 
-#include "core/analysis/tune.h"
+#include "core/search/tune.h"
 
 class QButtonGroup;
 class QGridLayout;

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "core/analysis/workspace.h"
+#include "core/evaluate/workspace.h"
 #include "ui/document/jobs.h"
 #include "ui/document/notice.h"
 

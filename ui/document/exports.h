@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/export/export_model.h"
-#include "core/export/report.h"
+#include "core/report/report.h"
 #include "ui/document/measurements.h"
 
 namespace quantscope {

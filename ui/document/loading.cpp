@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/analysis/preview.h"
+#include "core/evaluate/preview.h"
 #include "core/plan/overlay.h"
 #include "core/plan/plan_file.h"
 

@@ -3,7 +3,7 @@
 #include <QElapsedTimer>
 #include <utility>
 
-#include "core/analysis/layer_output.h"
+#include "core/evaluate/layer_output.h"
 #include "ui/document/reviews.h"
 
 namespace quantscope {

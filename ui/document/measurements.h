@@ -2,9 +2,9 @@
 
 #include <QTimer>
 
-#include "core/analysis/advice.h"
-#include "core/analysis/estimate.h"
-#include "core/analysis/preview.h"
+#include "core/advise/advice.h"
+#include "core/evaluate/estimate.h"
+#include "core/evaluate/preview.h"
 #include "ui/document/document.h"
 
 namespace quantscope {

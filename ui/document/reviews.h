@@ -3,7 +3,7 @@
 #include <QTimer>
 #include <span>
 
-#include "core/analysis/review.h"
+#include "core/advise/review.h"
 #include "ui/document/document.h"
 
 namespace quantscope {

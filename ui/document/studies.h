@@ -2,8 +2,8 @@
 
 #include <QTimer>
 
-#include "core/analysis/sensitivity.h"
-#include "core/analysis/tune.h"
+#include "core/evaluate/sensitivity.h"
+#include "core/search/tune.h"
 #include "ui/document/measurements.h"
 
 namespace quantscope {

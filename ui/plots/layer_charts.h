@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/layer_detail.h"
+#include "core/evaluate/layer_detail.h"
 #include "ui/plots/chart.h"
 
 // The inspector's charts of one layer.

@@ -130,7 +130,7 @@ Histogram coarsened(Histogram histogram, int64_t values) {
 }
 
 // The left edge of a bin.
-double edgeOf(const Histogram& histogram, size_t bin) {
+double pairOf(const Histogram& histogram, size_t bin) {
   return std::lerp(double{histogram.range.low}, double{histogram.range.high},
                    1.0 * bin / histogram.counts.size());
 }
@@ -138,8 +138,8 @@ double edgeOf(const Histogram& histogram, size_t bin) {
 std::vector<QPointF> outlineOf(const Histogram& histogram) {
   std::vector<QPointF> outline;
   for (size_t bin = 0; bin < histogram.counts.size(); ++bin) {
-    outline.emplace_back(edgeOf(histogram, bin), histogram.counts[bin]);
-    outline.emplace_back(edgeOf(histogram, bin + 1), histogram.counts[bin]);
+    outline.emplace_back(pairOf(histogram, bin), histogram.counts[bin]);
+    outline.emplace_back(pairOf(histogram, bin + 1), histogram.counts[bin]);
   }
   return outline;
 }
@@ -172,7 +172,7 @@ void drawHistogram(QPainter& painter, const QRectF& area, const LayerRow& row, c
   for (size_t bin = 0; bin < detail.quantized.counts.size(); ++bin) {
     const int64_t count = detail.quantized.counts[bin];
     if (count > 0)
-      chart.bar(edgeOf(detail.quantized, bin), edgeOf(detail.quantized, bin + 1), count, quantized.colour);
+      chart.bar(pairOf(detail.quantized, bin), pairOf(detail.quantized, bin + 1), count, quantized.colour);
   }
   chart.line(outlineOf(detail.original), original.colour, 4);
   if (!detail.clip) return;

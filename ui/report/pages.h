@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/export/figure_tables.h"
+#include "core/report/figure_tables.h"
 #include "ui/report/type.h"
 
 namespace quantscope::pdf {

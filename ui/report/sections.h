@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/export/report.h"
+#include "core/report/report.h"
 #include "ui/report/pages.h"
 
 // The PDF's sections. To add one, write such a function and list it in write_report.cpp.

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "core/analysis/layer_output.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/evaluate/layer_output.h"
 #include "ui/report/sections.h"
 
 namespace quantscope::pdf {

@@ -6,7 +6,7 @@
 
 #include "core/base/atomic_file.h"
 #include "core/base/text.h"
-#include "core/export/csv.h"
+#include "core/report/csv.h"
 #include "ui/report/sections.h"
 
 namespace quantscope {

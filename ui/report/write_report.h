@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "core/export/report.h"
+#include "core/report/report.h"
 
 namespace quantscope {
 

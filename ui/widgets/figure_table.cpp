@@ -6,7 +6,7 @@
 #include <QHeaderView>
 #include <QTreeWidget>
 
-#include "core/export/csv.h"
+#include "core/report/csv.h"
 #include "ui/widgets/plain_text.h"
 
 namespace quantscope {

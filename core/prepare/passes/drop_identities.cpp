@@ -1,4 +1,4 @@
-#include "core/prepare/passes/affine.h"
+#include "core/prepare/passes/affine_map.h"
 #include "core/prepare/passes/passes.h"
 
 namespace quantscope {
@@ -9,7 +9,7 @@ std::string passedValue(const onnx::NodeProto& node, GraphEditor& editor) {
   if (node.output_size() != 1 || !hasInput(node, 0)) return {};
   if (isOp(node, "Identity") || (isOp(node, "Dropout") && !hasInput(node, 2))) return node.input(0);
   const auto step = scalarStep(&node, editor);
-  return step && step->affine == Affine() ? step->value : std::string();
+  return step && step->affine == AffineMap() ? step->value : std::string();
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/prepare/passes/affine.h"
+#include "core/prepare/passes/affine_map.h"
 #include "core/prepare/passes/passes.h"
 
 namespace quantscope {
@@ -62,7 +62,7 @@ void foldInto(const onnx::NodeProto& node, const onnx::TensorProto& tensor, Grap
         editor.addConstant(tensor.name() + "_offset", biasWithOffset(weight, bias, affine.shift));
   } else if (affine.shift != 0) {
     // x * a + b is (x + b / a) * a, which leaves only the Add.
-    const Affine offset{1, affine.shift / affine.scale};
+    const AffineMap offset{1, affine.shift / affine.scale};
     if (affine.scale == 1 || !isModerate(offset)) return;
     const onnx::NodeProto& last = *editor.index().producer(node.input(0));
     const std::string constant = editor.addConstant(tensor.name() + "_offset", scalarSource(offset.shift));

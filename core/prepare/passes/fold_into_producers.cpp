@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/prepare/passes/affine.h"
+#include "core/prepare/passes/affine_map.h"
 #include "core/prepare/passes/passes.h"
 
 namespace quantscope {
 namespace {
 
-using Affines = std::vector<Affine>;  // one for each output channel
+using AffineMaps = std::vector<AffineMap>;  // one for each output channel
 
 // Where the channels are in a product's result, and in its weight.
 struct Channels {
@@ -38,25 +38,26 @@ class Folder {
 
   void run() {
     if (channels_.count == 0 || !editor_.successor(product_)) return;
-    std::optional<Affines> total = ownBias();
+    std::optional<AffineMaps> total = ownBias();
     if (!total) return;
     std::vector<const onnx::NodeProto*> steps;
     for (const auto* node = editor_.successor(product_); node; node = editor_.successor(*node)) {
       auto step = isOp(*node, "BatchNormalization") ? normalization(*node) : arithmetic(*node);
       if (!step) break;
-      std::ranges::transform(*total, *step, step->begin(), &Affine::then);
+      std::ranges::transform(*total, *step, step->begin(), &AffineMap::then);
       if (!std::ranges::all_of(*step, isFinite)) break;
       total = std::move(step);
       steps.push_back(node);
     }
-    const bool scales = std::ranges::any_of(*total, [](const Affine& affine) { return affine.scale != 1; });
+    const bool scales =
+        std::ranges::any_of(*total, [](const AffineMap& affine) { return affine.scale != 1; });
     if (steps.empty() || (isOp(product_, "MatMul") && !scales)) return;
     if (scales) scaleWeight(*total);
     replaceSteps(steps, *total);
   }
 
  private:
-  static bool isFinite(const Affine& affine) {
+  static bool isFinite(const AffineMap& affine) {
     return std::abs(affine.scale) < 1e12 && std::abs(affine.shift) < 1e12;
   }
 
@@ -80,8 +81,8 @@ class Folder {
     return values;
   }
 
-  std::optional<Affines> ownBias() const {
-    Affines result(channels_.count);
+  std::optional<AffineMaps> ownBias() const {
+    AffineMaps result(channels_.count);
     if (!hasInput(product_, 2)) return result;
     const auto bias = perChannel(product_.input(2), 0);
     if (!bias) return std::nullopt;
@@ -90,16 +91,16 @@ class Folder {
     return result;
   }
 
-  std::optional<Affines> arithmetic(const onnx::NodeProto& node) const {
+  std::optional<AffineMaps> arithmetic(const onnx::NodeProto& node) const {
     const auto step = constantStep(&node, editor_);
     const auto values = step ? perChannel(step->constant->name(), channels_.axesAfter) : std::nullopt;
     if (!values || !hasResultRankOf(step->constant->dims_size())) return std::nullopt;
-    Affines result;
+    AffineMaps result;
     for (const double value : *values) result.push_back(step->with(value));
     return result;
   }
 
-  std::optional<Affines> normalization(const onnx::NodeProto& node) const {
+  std::optional<AffineMaps> normalization(const onnx::NodeProto& node) const {
     if (node.input_size() != 5 || node.output_size() != 1 || intAttribute(node, "training_mode", 0) != 0)
       return std::nullopt;
     // It works along axis 1, where a MatMul has its channels only if the result is a matrix.
@@ -111,16 +112,16 @@ class Folder {
     const auto variance = perChannel(node.input(4), 0);
     if (!gain || !offset || !mean || !variance) return std::nullopt;
     const double epsilon = floatAttribute(node, "epsilon", 1e-5F);
-    Affines result;
+    AffineMaps result;
     for (int64_t i = 0; i < channels_.count; ++i) {
       result.push_back(
-          Affine{1, -(*mean)[i]}.then({(*gain)[i] / std::sqrt((*variance)[i] + epsilon), (*offset)[i]}));
+          AffineMap{1, -(*mean)[i]}.then({(*gain)[i] / std::sqrt((*variance)[i] + epsilon), (*offset)[i]}));
     }
     return result;
   }
 
   // A grouped ConvTranspose repeats each group's channels for every input channel of that group.
-  void scaleWeight(const Affines& total) {
+  void scaleWeight(const AffineMaps& total) {
     const int64_t perGroup = channels_.count / channels_.groups;
     const int64_t repeats = channels_.groups > 1 ? weight_.dims(0) / channels_.groups : 1;
     std::vector<double> factors;
@@ -131,11 +132,11 @@ class Folder {
                    scaledWeight(editor_.network().sourceOf(weight_), std::move(factors), channels_.stride));
   }
 
-  void replaceSteps(std::vector<const onnx::NodeProto*> steps, const Affines& total) {
+  void replaceSteps(std::vector<const onnx::NodeProto*> steps, const AffineMaps& total) {
     onnx::NodeProto& product = editor_.edit(product_);
     product.set_output(0, steps.back()->output(0));
     std::vector<float> shifts;
-    for (const Affine& affine : total) shifts.push_back(static_cast<float>(affine.shift));
+    for (const AffineMap& affine : total) shifts.push_back(static_cast<float>(affine.shift));
     if (hasInput(product, 2) || std::ranges::any_of(shifts, [](float shift) { return shift != 0; })) {
       const std::string bias =
           editor_.addConstant(weight_.name() + "_bias",

@@ -1,4 +1,4 @@
-#include "core/prepare/passes/affine.h"
+#include "core/prepare/passes/affine_map.h"
 #include "core/prepare/passes/passes.h"
 
 namespace quantscope {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "core/prepare/passes/affine.h"
+#include "core/prepare/passes/affine_map.h"
 #include "core/prepare/passes/passes.h"
 
 namespace quantscope {
@@ -38,7 +38,7 @@ void shortenFrom(const onnx::NodeProto& add, GraphEditor& editor) {
   if (!clipsFromZeroToSix(clip, editor.index())) return;
   const auto step = scalarStep(&add, editor);
   const onnx::NodeProto* next = editor.successor(*clip);
-  if (!step || step->affine != Affine{1, 3} || !next) return;
+  if (!step || step->affine != AffineMap{1, 3} || !next) return;
   if (dividesBySix(next, editor)) {
     setSlope(editor.replace(*next, "HardSigmoid", {step->value}));
   } else if (isOp(*next, "Mul") && next->input_size() == 2 && dividesBySix(editor.successor(*next), editor)) {

@@ -1,0 +1,43 @@
+#include "app/data_flags.h"
+
+#include "app/options.h"
+#include "core/plan/overlay.h"
+
+namespace quantscope::cli {
+
+void addDataOptions(Options& options, DataFlags& flags, bool measures) {
+  DataSettings& data = flags.given;
+  options.group("DATA");
+  options.set("--samples", "PATH", "Real inputs: .npz, .npy, .csv, or a folder of arrays or images",
+              data.samples, parsePath);
+  if (measures) {
+    options.set("--eval", "PATH", "Other samples, only to measure on (default: --samples)", data.evaluation,
+                parsePath);
+    options.set("--labels", "FILE", "The true classes of the evaluation samples: .npy or text", data.labels,
+                parsePath);
+  }
+  options.value("--input-shape", "NAME=SHAPE",
+                "Fix an input's open dimensions, as in x=1x3x224x224. Repeatable",
+                [&data](std::string_view text) {
+                  auto [name, shape] = parseInputShape(text);
+                  data.inputShapes[name] = std::move(shape);
+                });
+  options.group("IMAGES");
+  options.set("--image-preset", "NAME", "imagenet: its resize, crop, mean and deviation", flags.imagePreset,
+              imagePreset);
+  options.set("--resize", "SIZE", "The shorter side, or WIDTHxHEIGHT (default: the model's size)",
+              data.images.resize, parseImageSize);
+  options.set("--crop", "SIZE", "Then cut out the centre: SIDE or WIDTHxHEIGHT", data.images.crop,
+              parseImageSize);
+  options.set("--mean", "R,G,B", "Subtract this from pixels scaled to 0..1", data.images.mean,
+              parseChannelValues);
+  options.set("--std", "R,G,B", "Then divide by this", data.images.deviation, parseChannelValues);
+  options.flag("--bgr", "Feed channels as blue, green, red", data.images.bgr);
+}
+
+DataSettings overlayData(DataSettings remembered, const DataFlags& flags) {
+  remembered.images = flags.imagePreset.value_or(remembered.images);
+  return overlaid(std::move(remembered), flags.given);
+}
+
+}  // namespace quantscope::cli

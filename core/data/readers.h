@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/base/progress.h"
+#include "core/data/byte_source.h"
+#include "core/model/model.h"
+#include "core/plan/data_settings.h"
+
+// A reader turns one file into named arrays; binding.h makes samples of them. To add a kind of file, write
+// its reader and give it a row in listing.cpp. Readers throw InputError, to which the caller adds the path.
+namespace quantscope {
+
+struct Array {
+  ElementType type = ElementType::Undefined;
+  Shape shape;
+  ByteSource values;  // row-major and little-endian
+  std::vector<std::string> notes;
+};
+
+struct NamedArray {
+  std::string name;
+  std::function<Array()> open;  // so that an array which no input wants may be of any kind
+};
+
+struct SampleFile {
+  std::vector<NamedArray> arrays;
+  bool fromText = false;  // its arrays are flat rows, of no type in particular
+  std::vector<int64_t> labels;
+  std::vector<std::string> notes;
+};
+
+struct ReadRequest {
+  std::vector<Port> inputs;
+  ImageSettings images;
+  Progress progress;
+};
+
+// .npy or .npz, told apart by their content.
+SampleFile readNumpy(const std::filesystem::path& path, const ReadRequest& request);
+// One TensorProto, or a folder of them named input_0.pb, input_1.pb and so on.
+SampleFile readTensorProtos(const std::filesystem::path& path, const ReadRequest& request);
+SampleFile readCsv(const std::filesystem::path& path, const ReadRequest& request);
+SampleFile readImage(const std::filesystem::path& path, const ReadRequest& request);
+
+inline NamedArray namedArray(std::string name, Array array) {
+  return {std::move(name), [array = std::move(array)] { return array; }};
+}
+
+inline Array arrayOf(const Tensor& tensor) {
+  return {tensor.type(), tensor.shape(), tensorBytes(tensor)};
+}
+
+}  // namespace quantscope

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <QStringDecoder>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/data/byte_source.h"
+
+namespace quantscope {
+
+struct TableRow {
+  int64_t line = 0;
+  std::vector<std::string> cells;  // trimmed, and without the empty ones at the end
+
+  std::string_view cell(size_t column) const {
+    return column < cells.size() ? std::string_view(cells[column]) : "";
+  }
+};
+
+// Throws InputError for a cell that is no number.
+[[noreturn]] void refuseCell(const TableRow& row, size_t column);
+
+// Streams the rows of text as spreadsheets save it: UTF-8 or UTF-16, any line ending, quoted cells, and
+// commas, semicolons, tabs or spaces between them. Blank rows and those that start with # are left out.
+class TableReader {
+ public:
+  explicit TableReader(ByteSource bytes);
+
+  std::optional<TableRow> next();
+  char separator() const { return separator_; }
+  int64_t bytesRead() const { return offset_; }
+
+ private:
+  bool refill();
+  std::optional<char> peek();
+  std::optional<char> take();
+  void chooseSeparator();
+  void readQuoted(std::string& cell);
+  TableRow readRow();
+
+  ByteSource bytes_;
+  int64_t offset_ = 0;
+  std::optional<QStringDecoder> utf16_;
+  std::string buffer_;
+  size_t position_ = 0;
+  int64_t line_ = 1;
+  char separator_ = ',';
+};
+
+// Reads a table's numbers, with a decimal point or a decimal comma, and watches that it keeps to one.
+class NumberReader {
+ public:
+  explicit NumberReader(char separator) : separator_(separator) {}
+
+  static bool isNumber(std::string_view cell);
+
+  // Throws InputError that names the line and the column.
+  double read(const TableRow& row, size_t column);
+  // Throws InputError if every comma might as well set off thousands.
+  void finish() const;
+
+ private:
+  char separator_;
+  int64_t pointLine_ = 0;  // where a decimal point was first seen
+  int64_t commaLine_ = 0;
+  bool commaIsCertain_ = false;
+  std::string firstWithComma_;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,62 @@
+#include "core/evaluate/preview.h"
+
+#include <algorithm>
+
+#include "core/evaluate/trial.h"
+#include "core/quantize/placement/fitting.h"
+#include "core/quantize/quantizer.h"
+
+namespace quantscope {
+
+std::string whyNotRunnable(const Workspace& workspace, const Progress& progress) {
+  return workspace.quantizer().preparer().whyNotRunnable(*workspace.data().evaluation, progress);
+}
+
+Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress& progress,
+                    const std::function<void(const Preview&)>& onPartial) {
+  const SampleRange samples = SampleRange::all(*workspace.data().evaluation);
+  if (std::string obstacle = whyNotRunnable(workspace, progress); !obstacle.empty())
+    return {.notRun = std::move(obstacle)};
+  const Trial trial(workspace, plan, progress);
+  // Only a caller who watches will edit next, so only then are boundaries worth their memory.
+  if (!onPartial) return {trial.measure(samples, progress), samples.count};
+  const auto report = [&](const Quality& quality) { onPartial({quality, samples.count}); };
+  return {trial.measureLive(samples, progress, report), samples.count};
+}
+
+void anticipateEdits(const Workspace& workspace, const Plan& plan, const Progress& progress) {
+  constexpr int64_t kMostBytes = 256'000'000;
+  const Model& model = workspace.model();
+  const int opset = infoOf(Format::Int4).nativeOpset;
+  if (model.fileBytes > kMostBytes ||
+      std::max(model.network->opset(), preparationFor(plan, model).opset) >= opset ||
+      !whyNotRunnable(workspace, progress).empty())
+    return;
+  try {
+    Trial(workspace, plan, progress, {.opset = opset})
+        .measureLive({workspace.data().evaluation.get(), 1}, progress, {});
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the edit itself will report it
+  }
+}
+
+std::optional<ErrorShares> measureErrorShares(const Workspace& workspace, const Plan& plan,
+                                              const Progress& progress) {
+  const auto hasActivations = [&](const Layer& layer) {
+    return plan.schemeOf(layer).activations != Activations::Float;
+  };
+  if (std::ranges::none_of(workspace.model().layers, hasActivations) ||
+      !whyNotRunnable(workspace, progress).empty()) {
+    return std::nullopt;
+  }
+  Preparation preparation = preparationFor(plan, workspace.model());
+  preparation.quick = true;
+  const auto sqnrOf = [&](const Plan& part) {
+    const Trial trial(workspace, part, progress, preparation);
+    return trial.measure(SampleRange::all(*workspace.data().evaluation), progress).sqnrDb();
+  };
+  Plan weightsOnly = withEachScheme(plan, dropActivations);
+  weightsOnly.nodes.clear();
+  return ErrorShares{sqnrOf(weightsOnly), sqnrOf(withEachScheme(plan, dropWeights))};
+}
+
+}  // namespace quantscope

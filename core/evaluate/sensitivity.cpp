@@ -1,0 +1,62 @@
+#include "core/evaluate/sensitivity.h"
+
+#include "core/evaluate/preview.h"
+#include "core/evaluate/trial.h"
+#include "core/execute/in_order.h"
+#include "core/quantize/placement/fitting.h"
+
+namespace quantscope {
+
+Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, SensitivityMode mode,
+                               const Progress& progress,
+                               const std::function<void(const LayerSensitivity&)>& onLayer) {
+  if (const std::string obstacle = whyNotRunnable(workspace, progress); !obstacle.empty()) {
+    throw InputError("Sensitivity is measured by running the model. " + obstacle);
+  }
+  const SampleRange samples = SampleRange::all(*workspace.data().evaluation);
+  Preparation preparation = preparationFor(plan, workspace.model());
+  preparation.quick = true;
+  const Trial whole(workspace, plan, progress);
+  Sensitivity result{.mode = mode,
+                     .planSqnrDb = whole.measure(samples, progress).sqnrDb(),
+                     .sampleCount = samples.count,
+                     .synthetic = samples.samples->synthetic};
+
+  const bool alone = mode == SensitivityMode::Alone;
+  const Plan background = alone ? floatPlan(plan) : plan;
+  const Trial base(workspace, background, progress, preparation);
+  const std::vector<LayerEncoding>& layers = whole.encoding().layers;
+  std::vector<size_t> changed;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    if (layers[i].changesModel()) changed.push_back(i);
+  }
+  const auto measure = [&](int64_t place) {
+    const size_t index = changed[place];
+    const Scheme& scheme = layers[index].scheme;
+    const auto sqnrWith = [&](Scheme own, void (*change)(Scheme&)) {
+      if (change) change(own);
+      Plan variant = background;
+      variant.layers[workspace.model().layers[index].id] = own;
+      return Trial(workspace, variant, progress.silent(), preparation)
+          .measureBeside(base, samples, progress.silent())
+          .sqnrDb();
+    };
+    LayerSensitivity layer{index, scheme,
+                           sqnrWith(alone ? scheme : Scheme{.format = Format::Float}, nullptr)};
+    if (scheme.activations != Activations::Float) {
+      layer.weightsSqnrDb = sqnrWith(scheme, alone ? dropActivations : dropWeights);
+      layer.activationsSqnrDb = sqnrWith(scheme, alone ? dropWeights : dropActivations);
+    }
+    return layer;
+  };
+  // Layers go side by side too, so that no core idles while one's graph is made and loaded.
+  Stage stage(progress, "Measuring layers", std::ssize(changed));
+  mapInOrder(0, std::ssize(changed), 1, measure, [&](int64_t, const LayerSensitivity& layer) {
+    result.layers.push_back(layer);
+    if (onLayer) onLayer(layer);
+    stage.advance();
+  });
+  return result;
+}
+
+}  // namespace quantscope

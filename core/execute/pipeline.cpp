@@ -1,0 +1,201 @@
+#include "core/execute/pipeline.h"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include "core/execute/slicer.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int64_t kSessionOverhead = 1 << 19;
+
+struct Segment {
+  Slice slice;
+  std::set<std::string> taps;
+  std::set<std::string> crossing;  // needed after it
+  Fingerprint identity = 0;        // of its session
+  Fingerprint chain = 0;           // of all that its boundary follows from; taps play no part
+  Cache<Session>::Pointer session;
+};
+
+std::vector<std::vector<int>> groupNodes(const onnx::GraphProto& graph, const Slicer& slicer, Cuts cuts) {
+  std::vector<std::vector<int>> groups(1);
+  for (const int node : slicer.variableNodes()) {
+    size_t reached = 0;
+    for (const std::string& input : graph.node(node).input()) reached += cuts.erase(input);
+    if (reached > 0 && !groups.back().empty()) groups.emplace_back();
+    groups.back().push_back(node);
+  }
+  return groups;
+}
+
+int64_t bytesOf(const Feed& feed) {
+  int64_t bytes = 0;
+  for (const auto& [name, tensor] : feed) bytes += tensor.byteSize() + 128;
+  return bytes;
+}
+
+// Once loaded, weights are float32 whatever they are stored as.
+int64_t loadedBytes(const Network& network) {
+  int64_t bytes = kSessionOverhead;
+  for (const auto& [name, source] : network.sources) bytes += 4 * source.size();
+  return bytes;
+}
+
+}  // namespace
+
+struct Pipeline::State {
+  State(std::shared_ptr<const Network> whole, RunCaches& shared, Optimization level)
+      : network(std::move(whole)), slicer(*network), caches(shared), optimization(level) {}
+
+  // Works backwards, since what a segment must yield is what later ones read.
+  void cut(const Cuts& cuts, const std::set<std::string>& taps) {
+    const onnx::GraphProto& graph = network->proto.graph();
+    const auto groups = groupNodes(graph, slicer, cuts);
+    segments.resize(groups.size());
+    std::set<std::string> needed;
+    for (const auto& output : graph.output()) needed.insert(output.name());
+    for (size_t i = groups.size(); i-- > 0;) {
+      Segment& segment = segments[i];
+      segment.crossing = needed;
+      std::vector<std::string> outputs;
+      std::ranges::copy_if(needed, std::back_inserter(outputs),
+                           [&](auto& name) { return slicer.isConstant(name); });
+      for (const int node : groups[i]) {
+        for (const std::string& output : graph.node(node).output()) {
+          if (needed.contains(output)) outputs.push_back(output);
+          if (taps.contains(output)) segment.taps.insert(output);
+        }
+      }
+      for (const std::string& output : outputs) needed.erase(output);
+      segment.slice = slicer.slice(groups[i], std::move(outputs));
+      needed.insert(segment.slice.inputs.begin(), segment.slice.inputs.end());
+    }
+    for (const auto& input : graph.input()) {
+      if (taps.contains(input.name())) inputTaps.push_back(input.name());
+    }
+  }
+
+  void identify() {
+    Fingerprint chain = 0;
+    for (Segment& segment : segments) {
+      segment.identity = fingerprint(slicer.identityOf(segment.slice), optimization);
+      chain = mix(chain, segment.identity);
+      for (const std::string& name : segment.crossing) chain = fingerprint(chain, name);
+      segment.chain = chain;
+      for (const std::string& tap : segment.taps) {
+        if (segment.crossing.contains(tap)) continue;
+        segment.slice.outputs.push_back(tap);
+        segment.identity = fingerprint(segment.identity, tap);
+      }
+    }
+  }
+
+  Fingerprint boundaryKey(size_t segment, const Samples& samples, int64_t sample) const {
+    return fingerprint(segments[segment].chain, samples.identity, sample);
+  }
+
+  // The latest segment, up to `limit`, whose inputs are at hand.
+  std::pair<size_t, Feed> resume(size_t limit, const Samples& samples, int64_t sample) const {
+    for (size_t next = limit; next > 0; --next) {
+      if (const auto found = caches.boundaries.find(boundaryKey(next - 1, samples, sample)))
+        return {next, *found};
+    }
+    return {0, samples.read(sample)};
+  }
+
+  Cache<Session>::Pointer sessionOf(Segment& segment, const Feed& feed) {
+    if (const std::scoped_lock lock(mutex); segment.session) return segment.session;
+    Fingerprint key = segment.identity;
+    for (const std::string& input : segment.slice.inputs) key = fingerprint(key, feed.at(input).type());
+    int64_t bytes = 0;
+    const auto load = [&] {
+      const Network part = slicer.extract(segment.slice, feed);
+      bytes = loadedBytes(part);
+      return Session(part, optimization);
+    };
+    auto session = caches.sessions.get(key, load, [&](const Session&) { return bytes; });
+    const std::scoped_lock lock(mutex);
+    return segment.session = std::move(session);
+  }
+
+  void advance(Segment& segment, Feed& feed, const OnTap& onTap, const Progress& progress) {
+    progress.throwIfStopped();
+    const std::vector<std::string>& names = segment.slice.outputs;
+    if (!names.empty()) {
+      std::vector<Tensor> outputs = sessionOf(segment, feed)->run(feed, progress);
+      for (size_t i = 0; i < names.size(); ++i) feed[names[i]] = std::move(outputs[i]);
+    }
+    for (const std::string& tap : segment.taps) {
+      if (onTap) onTap(tap, feed.at(tap));
+    }
+    std::erase_if(feed, [&](const auto& entry) { return !segment.crossing.contains(entry.first); });
+  }
+
+  std::shared_ptr<const Network> network;
+  Slicer slicer;
+  RunCaches& caches;
+  Optimization optimization;
+  std::vector<Segment> segments;
+  std::vector<std::string> inputTaps;
+  std::mutex mutex;  // guards the segments' sessions
+};
+
+Pipeline::Pipeline(std::shared_ptr<const Network> network, const Cuts& cuts, RunCaches& caches,
+                   const std::vector<std::string>& taps, Optimization optimization)
+    : state_(std::make_unique<State>(std::move(network), caches, optimization)) {
+  state_->cut(cuts, {taps.begin(), taps.end()});
+  state_->identify();
+}
+
+Pipeline::Pipeline(Pipeline&&) noexcept = default;
+Pipeline::~Pipeline() = default;
+
+Fingerprint Pipeline::identity() const {
+  return state_->segments.back().chain;
+}
+
+size_t Pipeline::boundaryCount() const {
+  return state_->segments.size() - 1;
+}
+
+size_t Pipeline::boundariesSharedWith(const Pipeline& other) const {
+  const auto& ours = state_->segments;
+  const auto differing =
+      std::ranges::mismatch(ours, other.state_->segments, {}, &Segment::chain, &Segment::chain);
+  return std::min<size_t>(differing.in1 - ours.begin(), boundaryCount());
+}
+
+Pipeline::Run Pipeline::run(const Samples& samples, int64_t sample, size_t keep,
+                            const Progress& progress) const {
+  Run result;
+  auto [next, feed] = state_->resume(boundaryCount(), samples, sample);
+  for (; next < state_->segments.size(); ++next) {
+    state_->advance(state_->segments[next], feed, {}, progress);
+    if (next >= keep) continue;
+    state_->caches.boundaries.insert(state_->boundaryKey(next, samples, sample), feed, bytesOf(feed));
+    result.keptBytes += bytesOf(feed);
+  }
+  for (const auto& output : state_->network->proto.graph().output())
+    result.outputs.push_back(feed.at(output.name()));
+  return result;
+}
+
+void Pipeline::tap(const Samples& samples, int64_t sample, const OnTap& onTap,
+                   const Progress& progress) const {
+  if (!state_->inputTaps.empty()) {
+    const Feed fed = samples.read(sample);
+    for (const std::string& input : state_->inputTaps) onTap(input, fed.at(input));
+  }
+  std::vector<Segment>& segments = state_->segments;
+  size_t first = 0;
+  size_t end = segments.size();
+  while (end > 0 && segments[end - 1].taps.empty()) --end;
+  while (first < end && segments[first].taps.empty()) ++first;
+  auto [next, feed] = state_->resume(first, samples, sample);
+  for (; next < end; ++next) state_->advance(segments[next], feed, onTap, progress);
+}
+
+}  // namespace quantscope

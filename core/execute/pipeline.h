@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/base/cache.h"
+#include "core/execute/cuts.h"
+#include "core/execute/session.h"
+
+namespace quantscope {
+
+// What pipelines share, so that one profits from another's work on the parts that they have in common.
+struct RunCaches {
+  Cache<Session> sessions{Remaking::Cheap};
+  Cache<Feed> boundaries{Remaking::Cheap};  // the tensors that cross a cut, for one sample
+};
+
+// A network run as a chain of segments. A run starts at the last boundary that is cached for the
+// sample, so after an edit only the edited segment is loaded, and only what follows it is computed.
+// Safe from any thread.
+class Pipeline {
+ public:
+  using OnTap = std::function<void(const std::string& value, const Tensor& tensor)>;
+
+  // `taps` are values of the main graph that tap() hands out.
+  Pipeline(std::shared_ptr<const Network> network, const Cuts& cuts, RunCaches& caches,
+           const std::vector<std::string>& taps = {}, Optimization optimization = Optimization::Faithful);
+  Pipeline(Pipeline&&) noexcept;
+  ~Pipeline();
+
+  Fingerprint identity() const;
+  size_t boundaryCount() const;
+  size_t boundariesSharedWith(const Pipeline& other) const;
+
+  struct Run {
+    std::vector<Tensor> outputs;
+    int64_t keptBytes = 0;  // of the boundaries that it cached
+  };
+  // The first `keep` boundaries are cached for later runs.
+  Run run(const Samples& samples, int64_t sample, size_t keep, const Progress& progress) const;
+
+  // Runs only the segments from the first tap to the last. A tensor lives no longer than its segment.
+  void tap(const Samples& samples, int64_t sample, const OnTap& onTap, const Progress& progress) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace quantscope

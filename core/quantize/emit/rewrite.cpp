@@ -1,0 +1,212 @@
+#include "core/quantize/emit/rewrite.h"
+
+#include <algorithm>
+
+#include "core/quantize/emit/stored_weight.h"
+
+namespace quantscope {
+namespace {
+
+using StoredWeights = std::unordered_map<std::string, StoredWeight>;
+
+// ONNX Runtime carries quantization across these to find more patterns.
+bool letsQuantizationThrough(const onnx::NodeProto& node) {
+  return isAnyOp(node,
+                 {"MaxPool", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "Flatten", "Identity"});
+}
+
+Shape factorShape(const QdqPair& qdq) {
+  Shape shape(qdq.trailingAxes + 1, 1);
+  shape.front() = std::ssize(qdq.factors);
+  return shape;
+}
+
+// Writes one graph's nodes again, with their activations and biases encoded.
+class NodeRewriter {
+ public:
+  NodeRewriter(GraphWriter& writer, const Encoding& encoding, const StoredWeights& weights)
+      : writer_(writer), encoding_(encoding), index_(encoding.prepared->index), weights_(weights) {}
+
+  void rewrite(onnx::NodeProto node) {
+    if (node.output_size() == 0 || node.input_size() == 0) {
+      writer_.append(std::move(node));
+      return;
+    }
+    const std::string output = node.output(0);
+    const auto table = weights_.find(node.input(0));
+    if (table != weights_.end() && table->second.canLookUp(node)) {
+      table->second.lookUp(writer_, node);
+      return;
+    }
+
+    static const NodeEncoding kUnchanged;
+    const auto found = encoding_.nodes.find(output);
+    const NodeEncoding& change = found == encoding_.nodes.end() ? kUnchanged : found->second;
+    connectInputs(node, change);
+    // Where shapes are fixed, the runtime would merge the two into a Gemm that has no integer kernel.
+    if (addsToIntegerMatMul(node)) node.set_op_type("Sum");
+    if (change.dynamic) {
+      weights_.at(node.input(1)).multiplyDynamically(writer_, node);
+      return;
+    }
+
+    if (isOp(node, "DequantizeLinear") ||
+        (letsQuantizationThrough(node) && onGrid_.contains(node.input(0)))) {
+      onGrid_.insert(output);
+    }
+    if (const auto qdq = encoding_.sourcePairs.find(output); qdq != encoding_.sourcePairs.end()) {
+      quantizeAtSource(std::move(node), *qdq->second);
+    } else {
+      writer_.append(std::move(node));
+      written_.insert(output);
+    }
+  }
+
+ private:
+  void connectInputs(onnx::NodeProto& node, const NodeEncoding& change) {
+    for (int i = 0; i < std::ssize(change.reads); ++i) {
+      if (change.reads[i]) node.set_input(i, formOf(*change.reads[i]));
+    }
+    writer_.setTopic(node.output(0) + " inputs");
+    if (change.bias)
+      node.set_input(change.bias->input, storeBias(node.input(change.bias->input), *change.bias));
+    // Between a DequantizeLinear and a QuantizeLinear, the runtime would quantize a float layer by itself.
+    const bool keptFloat = !change.reads.empty() ? !hasDequantizedWeight(node) : !change.dynamic;
+    if (!encoding_.nodes.empty() && keptFloat && isAnyOp(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"}) &&
+        onGrid_.contains(node.input(0)) && !isAlreadyQuantized(node)) {
+      node.set_input(0, writer_.barrier(node.input(0)));
+    }
+  }
+
+  bool addsToIntegerMatMul(const onnx::NodeProto& node) const {
+    if (!isOp(node, "Add") || !encoding_.target->formats.empty()) return false;
+    return std::ranges::any_of(node.input(), [&](const std::string& input) {
+      const onnx::NodeProto* producer = index_.producer(input);
+      if (!producer || !isOp(*producer, "MatMul")) return false;
+      const auto layer = encoding_.layerOf.find(producer->input(1));
+      return layer != encoding_.layerOf.end() && encoding_.layers[layer->second].scheme.isCalibrated() &&
+             encoding_.layers[layer->second].usesIntegerKernel();
+    });
+  }
+
+  bool hasDequantizedWeight(const onnx::NodeProto& node) const {
+    if (node.input_size() < 2 || onGrid_.contains(node.input(1))) return true;
+    const auto layer = encoding_.layerOf.find(node.input(1));
+    return layer != encoding_.layerOf.end() && encoding_.layers[layer->second].weight &&
+           encoding_.layers[layer->second].form != WeightForm::Unpacked;
+  }
+
+  bool isAlreadyQuantized(const onnx::NodeProto& node) const {
+    const onnx::NodeProto* producer = index_.producer(node.input(1));
+    return producer && isOp(*producer, "DequantizeLinear");
+  }
+
+  std::string storeBias(const std::string& name, const Bias& bias) {
+    if (bias.scales.empty()) return writer_.store(name + "_adjusted", TensorSource::of(bias.values));
+    const Shape shape = bias.scales.size() > 1 ? Shape{std::ssize(bias.scales)} : Shape{};
+    std::string result =
+        writer_.add("DequantizeLinear", {writer_.store(name + "_quantized", TensorSource::of(bias.values)),
+                                         writer_.floats(shape, bias.scales)});
+    if (!shape.empty()) setIntAttribute(writer_.last(), "axis", 0);
+    return result;
+  }
+
+  std::string roundTrip(const std::string& value, const QdqPair& qdq, const std::string& output = {}) {
+    const std::string scale = writer_.floats({}, {qdq.params.scale});
+    const std::string zeroPoint = writer_.integers(codeTypeOf(qdq.type), {}, {qdq.params.zeroPoint});
+    const bool fromBytes = !qdq.bytes.empty() && written_.contains(value);
+    const std::string codes = fromBytes ? writer_.cast(qdq.bytes, ElementType::UInt8)
+                                        : writer_.add("QuantizeLinear", {value, scale, zeroPoint});
+    return forms_[&qdq] =
+               *onGrid_.insert(writer_.add("DequantizeLinear", {codes, scale, zeroPoint}, output)).first;
+  }
+
+  // The value keeps its name and its units, for the readers that do not ask for the pair.
+  void quantizeAtSource(onnx::NodeProto node, const QdqPair& qdq) {
+    writer_.setTopic(qdq.value);
+    node.set_output(0, writer_.newName());
+    const std::string form =
+        roundTrip(writer_.append(std::move(node)), qdq, qdq.factors.empty() ? qdq.value : "");
+    if (!qdq.factors.empty())
+      writer_.add("Mul", {form, writer_.floats(factorShape(qdq), qdq.factors)}, qdq.value);
+  }
+
+  std::string formOf(const QdqPair& qdq) {
+    if (const auto made = forms_.find(&qdq); made != forms_.end()) return made->second;
+    writer_.setTopic(qdq.value + nameOf(qdq.type));
+    if (!qdq.factors.empty()) return roundTrip(divided(qdq.value, qdq), qdq);
+    // The runtime would merge two pairs in a row into one, on a grid of its own.
+    return roundTrip(onGrid_.contains(qdq.value) ? writer_.barrier(qdq.value) : qdq.value, qdq);
+  }
+
+  // The other operand and the constant, if the value was written here as `op` with a scalar, for one reader.
+  std::optional<std::pair<std::string, float>> scalarStep(const std::string& value,
+                                                          std::string_view op) const {
+    const onnx::NodeProto* node = index_.producer(value);
+    if (!written_.contains(value) || !isOp(*node, op) || !index_.soleReader(value)) return std::nullopt;
+    for (const int side : {0, 1}) {
+      if (const auto number = index_.scalar(node->input(side)))
+        return std::pair(node->input(1 - side), *number);
+    }
+    return std::nullopt;
+  }
+
+  // Where scalar steps lead up to the value, they take the factors in, and no pass over it is added.
+  std::string divided(const std::string& value, const QdqPair& qdq) {
+    const auto overFactors = [&](float number) {
+      std::vector<float> quotients = qdq.factors;
+      for (float& each : quotients) each = number / each;
+      return writer_.floats(factorShape(qdq), quotients);
+    };
+    if (const auto shift = scalarStep(value, "Add"); shift && scalarStep(shift->first, "Mul")) {
+      const std::string scaled = divided(shift->first, qdq);
+      return writer_.add("Add", {scaled, overFactors(shift->second)});
+    }
+    const auto [operand, gain] = scalarStep(value, "Mul").value_or(std::pair(value, 1.0F));
+    return writer_.add("Mul", {operand, overFactors(gain)});
+  }
+
+  GraphWriter& writer_;
+  const Encoding& encoding_;
+  const GraphIndex& index_;
+  const StoredWeights& weights_;
+  std::unordered_map<const QdqPair*, std::string> forms_;
+  std::unordered_set<std::string> onGrid_;   // dequantized values, and those only moved since
+  std::unordered_set<std::string> written_;  // by nodes that are as they were
+};
+
+void storeWeights(Network& network, onnx::GraphProto& graph, GraphWriter& writer, const Encoding& encoding,
+                  StoredWeights& weights) {
+  google::protobuf::RepeatedPtrField<onnx::TensorProto> initializers;
+  initializers.Swap(graph.mutable_initializer());
+  for (onnx::TensorProto& initializer : initializers) {
+    const auto found = encoding.layerOf.find(initializer.name());
+    if (found == encoding.layerOf.end()) {
+      graph.add_initializer()->Swap(&initializer);
+    } else if (const LayerEncoding& layer = encoding.layers[found->second]; layer.weight) {
+      network.sources.erase(found->first);
+      weights.try_emplace(found->first, writer, encoding, found->second);
+    } else {
+      network.assign(*graph.add_initializer(), found->first, layer.values);
+    }
+  }
+}
+
+}  // namespace
+
+Network rewrite(Network network, const Encoding& encoding) {
+  FreshNames names(network);
+  StoredWeights weights;
+  editEachGraph(*network.proto.mutable_graph(), [&](onnx::GraphProto& graph) {
+    google::protobuf::RepeatedPtrField<onnx::NodeProto> nodes;
+    nodes.Swap(graph.mutable_node());
+    GraphWriter writer(network, graph, names);
+    storeWeights(network, graph, writer, encoding, weights);
+    NodeRewriter rewriter(writer, encoding, weights);
+    for (onnx::NodeProto& node : nodes) rewriter.rewrite(std::move(node));
+  });
+  removeUnused(network);
+  return network;
+}
+
+}  // namespace quantscope

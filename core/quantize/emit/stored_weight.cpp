@@ -1,0 +1,273 @@
+#include "core/quantize/emit/stored_weight.h"
+
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "core/formats/convert.h"
+#include "core/formats/packing.h"
+
+namespace quantscope {
+namespace {
+
+using Kind = Granularity::Kind;
+
+constexpr size_t kScalesWorthACast = 16;
+
+Tensor reinterpreted(const Tensor& tensor, ElementType type) {
+  Tensor result(type, tensor.shape());
+  std::memcpy(result.fill<char>().data(), tensor.bytes().data(), tensor.byteSize());
+  return result;
+}
+
+// What each code stands for. Gather takes no 8-bit floats, so those are looked up by their bytes too.
+std::vector<float> tableOf(const FormatInfo& format) {
+  if (format.coding == Coding::Codebook) return {format.codebook.begin(), format.codebook.end()};
+  std::vector<uint8_t> bytes(256);
+  std::iota(bytes.begin(), bytes.end(), 0);
+  const Grid unit{.format = format.format, .tiling = {1, 256, 1, 256}, .scales = {1}};
+  const Tensor values = dequantize(Tensor::of(format.codeType, {256}, bytes), unit);
+  std::vector<float> table;
+  for (const float value : values.floats()) table.push_back(std::isfinite(value) ? value : 0);
+  return table;
+}
+
+// ONNX Runtime hands any 8-bit weights beside 8-bit activations to an integer kernel, even those that
+// the kernel then refuses or misreads.
+bool misleadsRuntime(const LayerEncoding& layer, const PreparedLayer& prepared) {
+  const FormatInfo& format = infoOf(layer.scheme.format);
+  if (!layer.scheme.isCalibrated() || bitsOf(codeTypeOf(layer.scheme.activations)) != 8 || format.bits != 8)
+    return false;
+  const Product& product = prepared.products.front();
+  if (isOp(*product.node, "ConvTranspose")) return false;
+  return !hasKernelWeights(layer.scheme) || !prepared.dense || product.activationInput != 0;
+}
+
+std::vector<int64_t> powers(int64_t base, int count) {
+  std::vector<int64_t> result{1};
+  while (std::ssize(result) < count) result.push_back(result.back() * base);
+  return result;
+}
+
+}  // namespace
+
+StoredWeight::StoredWeight(GraphWriter& writer, const Encoding& encoding, size_t layer)
+    : name_(encoding.model->layers[layer].value),
+      layer_(encoding.layers[layer]),
+      prepared_(encoding.prepared->layers[layer]),
+      grid_(layer_.weight->grid),
+      format_(infoOf(grid_.format)),
+      unpacked_(layer_.form == WeightForm::Unpacked),
+      packed_(unpacked_ && format_.bits < 8),
+      halfScales_(grid_.halfScales && grid_.scales.size() > kScalesWorthACast) {
+  writer.setTopic(name_);
+  chooseShapes();
+  if (format_.hasScale()) storeGrid(writer);
+  storeCodes(writer);
+
+  std::string value = unpacked_ ? decode(writer, stored_, view_) : dequantize(writer);
+  if (view_ != prepared_.values.shape) value = writer.reshape(value, prepared_.values.shape);
+  if (!unpacked_ && misleadsRuntime(layer_, prepared_)) value = writer.barrier(value);
+  finish(writer, value, name_);
+}
+
+void StoredWeight::chooseShapes() {
+  const Tiling& tiling = grid_.tiling;
+  const ChannelLayout& layout = prepared_.layout;
+  const Kind kind = format_.hasScale() ? layer_.scheme.granularity.kind : Kind::Tensor;
+  view_ = prepared_.values.shape;
+  byRows_ = unpacked_ && prepared_.gathered && (kind == Kind::Tensor || prepared_.channelAxis == 0) &&
+            view_.size() == 2;
+  if (kind == Kind::Block) {
+    view_ = {tiling.rows, tiling.columns};
+    gridShape_ = {tiling.tilesDown(), tiling.tilesAcross()};
+    axis_ = tiling.tileRows > 1 ? 0 : 1;
+  } else if (kind == Kind::Channel) {
+    if (!prepared_.channelAxis) view_ = {layout.outer, layout.channels, layout.inner};
+    axis_ = prepared_.channelAxis.value_or(1);
+    gridShape_ = {layout.channels};
+    if (unpacked_) gridShape_.resize(view_.size() - axis_, 1);
+  }
+}
+
+void StoredWeight::storeGrid(GraphWriter& writer) {
+  const std::shared_ptr<const Grid> grid(layer_.weight, &grid_);
+  const Fingerprint identity = fingerprint(layer_.weight->codes.identity, formatShape(gridShape_), unpacked_);
+  const auto lazily = [&](ElementType type, const auto& make) {
+    return TensorSource{type, gridShape_, fingerprint(identity, type), make};
+  };
+
+  const ElementType scaleType = halfScales_ ? ElementType::Float16 : ElementType::Float32;
+  stored_.scales =
+      writer.store(name_ + "_scale", lazily(scaleType, [grid, scaleType, shape = gridShape_] {
+                     return convert(Tensor::of(ElementType::Float32, shape, grid->scales), scaleType);
+                   }));
+
+  if (grid_.zeroPoints.empty()) {
+    // Integer kernels match only where the zero point is spelled out, and QuantizeLinear takes its type from
+    // it.
+    if (unpacked_ || (!layer_.scheme.isCalibrated() && layer_.form != WeightForm::Trainable)) return;
+    Tensor zeros(format_.nativeType, gridShape_);
+    std::ranges::fill(zeros.fill<char>(), 0);
+    stored_.zeroPoints = writer.constant(zeros);
+    return;
+  }
+  const ElementType type = unpacked_ ? format_.codeType : format_.nativeType;
+  stored_.zeroPoints = writer.store(name_ + "_zero_point", lazily(type, [grid, type, shape = gridShape_] {
+                                      const Tensor codes =
+                                          convert(Tensor::of(ElementType::Int32, shape, grid->zeroPoints),
+                                                  infoOf(grid->format).codeType);
+                                      return type == codes.type() ? codes : packNative(codes, grid->format);
+                                    }));
+}
+
+void StoredWeight::storeCodes(GraphWriter& writer) {
+  const TensorSource& codes = layer_.weight->codes;
+  const Format format = format_.format;
+  TensorSource source{.type = format_.nativeType, .shape = view_};
+  if (layer_.form == WeightForm::Trainable) {
+    // QuantizeLinear rounds to nearest over the type's whole range; other codes need weights that lie on
+    // them.
+    const bool plain = layer_.scheme.rounding == Rounding::Nearest && !layer_.scheme.reducedRange;
+    source.type = ElementType::Float32;
+    source.read = [plain, values = layer_.values, weight = layer_.weight, shape = view_] {
+      return (plain ? values.read() : quantscope::dequantize(weight->codes.read(), weight->grid))
+          .reshaped(shape);
+    };
+  } else if (packed_) {
+    const Word word = wordOf(format);
+    const int64_t rows = byRows_ ? view_[0] : 1;
+    source.type = ElementType::UInt8;
+    source.shape = {rows, (codes.size() / rows + word.digits - 1) / word.digits, word.bytes};
+    source.read = [codes, format, rows] { return packDigits(codes.read(), format, rows); };
+  } else if (unpacked_ && format_.coding == Coding::ScaledFloat) {
+    source.type = ElementType::UInt8;
+    source.read = [codes, shape = view_] {
+      return reinterpreted(codes.read(), ElementType::UInt8).reshaped(shape);
+    };
+  } else {
+    source.read = [codes, format, shape = view_] { return packNative(codes.read().reshaped(shape), format); };
+  }
+  source.identity = fingerprint(codes.identity, source.type, formatShape(source.shape), layer_.form);
+  stored_.codes =
+      writer.store(name_ + (layer_.form == WeightForm::Trainable ? "_float" : "_quantized"), source);
+}
+
+std::string StoredWeight::dequantize(GraphWriter& writer) const {
+  std::vector<std::string> inputs{stored_.codes, stored_.scales};
+  if (halfScales_) inputs[1] = writer.cast(stored_.scales, ElementType::Float32);
+  if (!stored_.zeroPoints.empty()) inputs.push_back(stored_.zeroPoints);
+  const auto add = [&](const char* op) {
+    std::string result = writer.add(op, inputs);
+    const Granularity& granularity = layer_.scheme.granularity;
+    if (granularity.kind != Kind::Tensor) setIntAttribute(writer.last(), "axis", axis_);
+    if (granularity.kind == Kind::Block) setIntAttribute(writer.last(), "block_size", granularity.blockSize);
+    return result;
+  };
+  if (layer_.form == WeightForm::Trainable) inputs[0] = add("QuantizeLinear");
+  return add("DequantizeLinear");
+}
+
+// `shape` is that of the codes once unpacked; its first size may be -1.
+std::string StoredWeight::decode(GraphWriter& writer, const Operands& operands, const Shape& shape) const {
+  std::string value = packed_ ? unpack(writer, operands.codes, shape) : operands.codes;
+  if (format_.coding == Coding::Codebook || format_.coding == Coding::ScaledFloat) {
+    const std::vector<float> table = tableOf(format_);
+    value = writer.add("Gather", {writer.floats({std::ssize(table)}, table),
+                                  packed_ ? value : writer.cast(value, ElementType::Int32)});
+  } else {
+    value = writer.cast(value, ElementType::Float32);
+  }
+  if (!format_.hasScale()) return value;
+
+  if (packed_ && format_.coding == Coding::Integer && format_.lowestCode != 0) {
+    value = writer.add("Add", {value, writer.floats({}, {static_cast<float>(format_.lowestCode)})});
+  }
+  if (!operands.zeroPoints.empty()) {
+    value = writer.add(
+        "Sub", {value, spreadOverBlocks(writer, writer.cast(operands.zeroPoints, ElementType::Float32))});
+  }
+  return writer.add(
+      "Mul", {value, spreadOverBlocks(writer, halfScales_ ? writer.cast(operands.scales, ElementType::Float32)
+                                                          : operands.scales)});
+}
+
+// Joins each word's bytes into one integer, and takes its digits by division.
+std::string StoredWeight::unpack(GraphWriter& writer, const std::string& bytes, const Shape& shape) const {
+  const Word word = wordOf(format_.format);
+  const ElementType type = word.bytes < 4 ? ElementType::Int32 : ElementType::Int64;
+  std::string value = writer.cast(bytes, type);
+  if (word.bytes > 1)
+    value = writer.add("MatMul", {value, writer.integers(type, {word.bytes, 1}, powers(256, word.bytes))});
+  value =
+      writer.add("Div", {value, writer.integers(type, {word.digits}, powers(format_.levels(), word.digits))});
+  value = writer.add("Mod", {value, writer.integers(type, {}, {format_.levels()})});
+
+  const int64_t length = byRows_ ? view_[1] : elementCount(view_);
+  if (const int64_t spare = length % word.digits; spare != 0) {
+    value = writer.reshape(value, {-1, length - spare + word.digits});
+    value = writer.add("Slice", {value, writer.list({0}), writer.list({length}), writer.list({1})});
+  }
+  return writer.reshape(value, shape);
+}
+
+std::string StoredWeight::spreadOverBlocks(GraphWriter& writer, const std::string& perBlock) const {
+  if (layer_.scheme.granularity.kind != Kind::Block) return perBlock;
+  const auto number = [&](int64_t value) { return writer.integers(ElementType::Int64, {}, {value}); };
+  const std::string places = writer.add("Range", {number(0), number(view_[axis_]), number(1)});
+  const std::string blocks = writer.add("Div", {places, number(layer_.scheme.granularity.blockSize)});
+  std::string spread = writer.add("Gather", {perBlock, blocks});
+  setIntAttribute(writer.last(), "axis", axis_ - 2);  // from the end, since gathered rows come in any shape
+  return spread;
+}
+
+void StoredWeight::finish(GraphWriter& writer, const std::string& value, const std::string& name) const {
+  if (prepared_.values.type != ElementType::Float32) writer.cast(value, prepared_.values.type);
+  writer.finishAs(name);
+}
+
+bool StoredWeight::canLookUp(const onnx::NodeProto& node) const {
+  const int64_t axis = intAttribute(node, "axis", 0);
+  return byRows_ && isOp(node, "Gather") && node.input(0) == name_ && (axis == 0 || axis == -2);
+}
+
+void StoredWeight::lookUp(GraphWriter& writer, const onnx::NodeProto& gather) const {
+  writer.setTopic(gather.output(0));
+  // Unpacking reshapes, which needs a known rank.
+  const std::string rows = packed_ ? writer.reshape(gather.input(1), {-1}) : gather.input(1);
+  Operands operands = stored_;
+  operands.codes = writer.add("Gather", {stored_.codes, rows});
+  if (gather.has_name()) writer.last().set_name(gather.name());
+  for (std::string* perRow : {&operands.scales, &operands.zeroPoints}) {
+    if (!perRow->empty() && !gridShape_.empty()) *perRow = writer.add("Gather", {*perRow, rows});
+  }
+  std::string value = decode(writer, operands, {-1, view_[1]});
+  if (packed_) {
+    const std::string shape =
+        writer.add("Concat", {writer.add("Shape", {gather.input(1)}), writer.list({view_[1]})});
+    setIntAttribute(writer.last(), "axis", 0);
+    value = writer.add("Reshape", {value, shape});
+  }
+  finish(writer, value, gather.output(0));
+}
+
+void StoredWeight::multiplyDynamically(GraphWriter& writer, const onnx::NodeProto& product) const {
+  writer.setTopic(product.output(0));
+  onnx::NodeProto quantizing = makeNode("DynamicQuantizeLinear", {product.input(0)}, writer.newName());
+  const std::string scale = *quantizing.add_output() = writer.newName();
+  const std::string zeroPoint = *quantizing.add_output() = writer.newName();
+  std::vector<std::string> inputs{writer.append(std::move(quantizing)), stored_.codes, zeroPoint};
+  if (intAttribute(product, "transB", 0)) {
+    inputs[1] = writer.add("Transpose", {stored_.codes});
+    setIntsAttribute(writer.last(), "perm", {1, 0});
+  }
+  if (!stored_.zeroPoints.empty()) inputs.push_back(stored_.zeroPoints);
+  const std::string sums = writer.add("MatMulInteger", inputs);
+  if (product.has_name()) writer.last().set_name(product.name());
+  const std::string real = writer.cast(sums, ElementType::Float32);
+  const std::string result = writer.add("Mul", {real, writer.add("Mul", {scale, stored_.scales})});
+  if (hasInput(product, 2)) writer.add("Add", {result, product.input(2)});
+  writer.finishAs(product.output(0));
+}
+
+}  // namespace quantscope

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string>
+
+#include "core/quantize/emit/graph_writer.h"
+#include "core/quantize/encoding.h"
+
+namespace quantscope {
+
+// A layer's codes, scales and zero points as initializers, and the standard operators that read them.
+class StoredWeight {
+ public:
+  // Adds the initializers, and the nodes that give the float weights back under their old name.
+  StoredWeight(GraphWriter& writer, const Encoding& encoding, size_t layer);
+
+  // Whether lookUp() can stand in for this node.
+  bool canLookUp(const onnx::NodeProto& node) const;
+  // Adds what a Gather of rows computes, decoding only the rows that it takes.
+  void lookUp(GraphWriter& writer, const onnx::NodeProto& gather) const;
+
+  // Adds an integer product of the matrix with an activation that is quantized on the fly.
+  void multiplyDynamically(GraphWriter& writer, const onnx::NodeProto& product) const;
+
+ private:
+  struct Operands {
+    std::string codes;
+    std::string scales;
+    std::string zeroPoints;
+  };
+
+  void chooseShapes();
+  void storeGrid(GraphWriter& writer);
+  void storeCodes(GraphWriter& writer);
+  std::string dequantize(GraphWriter& writer) const;
+  std::string decode(GraphWriter& writer, const Operands& operands, const Shape& shape) const;
+  std::string unpack(GraphWriter& writer, const std::string& bytes, const Shape& shape) const;
+  std::string spreadOverBlocks(GraphWriter& writer, const std::string& perBlock) const;
+  void finish(GraphWriter& writer, const std::string& value, const std::string& name) const;
+
+  const std::string& name_;
+  const LayerEncoding& layer_;
+  const PreparedLayer& prepared_;
+  const Grid& grid_;
+  const FormatInfo& format_;
+  bool unpacked_;
+  bool packed_;  // as digits
+  bool halfScales_;
+  bool byRows_ = false;  // codes and scales can be gathered by row
+  Shape view_;           // of the codes: the weight's own shape where the tiles allow it
+  Shape gridShape_;
+  int axis_ = 0;  // of the view, along which scales differ or blocks lie
+  Operands stored_;
+};
+
+}  // namespace quantscope

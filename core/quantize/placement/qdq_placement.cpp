@@ -1,0 +1,304 @@
+#include "core/quantize/placement/qdq_placement.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <ranges>
+
+#include "core/calibrate/followers.h"
+#include "core/quantize/placement/fitting.h"
+
+namespace quantscope {
+namespace {
+
+// An output whose channels differ more than this holds things of different kinds, such as boxes and scores.
+constexpr double kEvenOutputSpread = 4;
+
+Interval codeRangeOf(Activations type) {
+  const auto half = static_cast<float>(1 << (bitsOf(codeTypeOf(type)) - 1));
+  return type == Activations::Int8 || type == Activations::Int16 ? Interval{-half, half - 1}
+                                                                 : Interval{0, 2 * half - 1};
+}
+
+// The part of a value's range that its readers can tell apart: a hard sigmoid saturates at both ends,
+// and the hard swish made from it at the low one.
+Interval relevantRange(const std::string& value, const GraphIndex& index) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  constexpr Interval kAll{-kInfinity, kInfinity};
+  const auto uses = index.uses(value);
+  if (uses.empty() || uses.size() > 2 || index.isOutput(value) || !isOp(*uses[0].node, "HardSigmoid"))
+    return kAll;
+  const onnx::NodeProto& gate = *uses[0].node;
+  const float alpha = floatAttribute(gate, "alpha", 0.2F);
+  const float beta = floatAttribute(gate, "beta", 0.5F);
+  if (alpha <= 0) return kAll;
+  if (uses.size() == 1) return {-beta / alpha, (1 - beta) / alpha};
+  const onnx::NodeProto& other = *uses[1].node;
+  return isOp(other, "Mul") && other.input(1 - uses[1].input) == gate.output(0)
+             ? Interval{-beta / alpha, kInfinity}
+             : kAll;
+}
+
+// The comparison or uint8 input that the value is cast from, as in a one-hot code or a raw image; else empty.
+std::string bytesBehind(const std::string& value, const PreparedModel& model) {
+  const onnx::NodeProto* cast = model.index.producer(value);
+  if (!cast || !isOp(*cast, "Cast")) return {};
+  const std::string& source = cast->input(0);
+  const onnx::NodeProto* maker = model.index.producer(source);
+  const auto isByteInput = [&](const onnx::ValueInfoProto& input) {
+    return input.name() == source && input.type().tensor_type().elem_type() == onnx::TensorProto::UINT8;
+  };
+  const bool bytes =
+      maker
+          ? isAnyOp(*maker, {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "And", "Or", "Not"})
+          : std::ranges::any_of(model.network->proto.graph().input(), isByteInput);
+  return bytes ? source : "";
+}
+
+// A pair, with what its grid depends on.
+struct Draft {
+  std::shared_ptr<QdqPair> qdq;
+  RangeMethod method;
+  std::vector<size_t> readers;       // layers
+  std::optional<size_t> writer;      // the convolution that makes it
+  const Draft* movedFrom = nullptr;  // whose grid it keeps
+  bool followed = false;             // an operator without weights reads or makes this form
+};
+
+class Placer {
+ public:
+  Placer(Encoding& encoding, const Plan& plan, const Calibrator& calibrator, const Progress& progress)
+      : encoding_(encoding),
+        model_(*encoding.prepared),
+        plan_(plan),
+        target_(*encoding.target),
+        calibrator_(calibrator),
+        calibration_(calibrator.calibration(progress)) {}
+
+  void placeProducts() {
+    for (size_t i = 0; i < encoding_.layers.size(); ++i) {
+      LayerEncoding& layer = encoding_.layers[i];
+      if (!layer.scheme.isCalibrated()) continue;
+      const auto& products = model_.layers[i].products;
+      if (!std::ranges::all_of(products, [&](const Product& product) { return hasRange(product.input()); })) {
+        keepActivationsFloat(
+            layer,
+            "Activations stay float: on the samples, the input is empty, or holds masks or infinities.");
+        continue;
+      }
+      for (const Product& product : products) {
+        Draft& input = draft(product.input(), layer.scheme.activations, layer.scheme.rangeForActivations());
+        input.readers.push_back(i);
+        read(*product.node, product.activationInput, input);
+        wanted_.insert(product.input());
+        if (isOp(*product.node, "Conv") && !target_.floatBias) placeResult(i, product);
+      }
+    }
+  }
+
+  void placeFollowers() {
+    const auto& nodes = model_.network->proto.graph().node();
+    std::vector<std::pair<const onnx::NodeProto*, Follower>> useful;
+    for (const onnx::NodeProto& node : std::views::reverse(nodes)) {
+      const Follower kind = followerKind(node, model_.index);
+      const std::optional<Activations> asked = overrideOf(node, kind);
+      const bool leadsToIntegers =
+          kind != Follower::No && kind != Follower::OnRequest && wanted_.contains(resultOf(node));
+      if (asked ? *asked == Activations::Float : !leadsToIntegers) continue;
+      useful.emplace_back(&node, kind);
+      for (int i = 0; i < activationCount(node, kind); ++i) wanted_.insert(node.input(i));
+    }
+    for (const auto& [node, kind] : std::views::reverse(useful)) placeFollower(*node, kind);
+  }
+
+  void chooseGrids(const Equalizer& equalizer) {
+    for (Draft* each : order_) {
+      if (!each->movedFrom) chooseGrid(*each, equalizer);
+    }
+    for (Draft* each : order_) {
+      const Draft* origin = each;
+      while (origin->movedFrom) origin = origin->movedFrom;
+      each->qdq->params = origin->qdq->params;
+      each->qdq->covered = origin->qdq->covered;
+      each->qdq->relevant = origin->qdq->relevant;
+      if (each->qdq->atSource) encoding_.sourcePairs[each->qdq->value] = each->qdq;
+    }
+  }
+
+ private:
+  const Observed* observed(const std::string& value) const {
+    const auto found = calibration_->values.find(value);
+    return found == calibration_->values.end() ? nullptr : &found->second;
+  }
+
+  bool hasRange(const std::string& value) const {
+    const Observed* seen = observed(value);
+    return seen && seen->isSignal();
+  }
+
+  Draft& draft(const std::string& value, Activations type, const RangeMethod& method) {
+    const auto [at, isNew] = drafts_[value].try_emplace(type);
+    if (isNew) {
+      at->second = {.qdq = std::make_shared<QdqPair>(QdqPair{.value = value, .type = type}),
+                    .method = method};
+      order_.push_back(&at->second);
+    }
+    return at->second;
+  }
+
+  void read(const onnx::NodeProto& node, int input, const Draft& from) {
+    auto& reads = encoding_.nodes[node.output(0)].reads;
+    reads.resize(node.input_size());
+    reads[input] = from.qdq;
+  }
+
+  // An integer convolution yields integers.
+  void placeResult(size_t index, const Product& product) {
+    LayerEncoding& layer = encoding_.layers[index];
+    const std::string& result = product.result();
+    const bool mixedOutput = hasRange(result) && model_.index.isOutput(result) &&
+                             observed(result)->distribution.statistics().channelSpread() > kEvenOutputSpread;
+    if (!hasRange(result) || mixedOutput) {
+      if (layer.offIntegerPath.empty())
+        layer.offIntegerPath = "its result has no even range, and stays float";
+      return;
+    }
+    Draft& made = draft(result, layer.scheme.activations, layer.scheme.rangeForActivations());
+    made.qdq->atSource = true;
+    made.writer = index;
+  }
+
+  const std::string& resultOf(const onnx::NodeProto& node) const {
+    return followerKind(node, model_.index) == Follower::Moving ? node.output(0)
+                                                                : model_.afterClamp(node.output(0));
+  }
+
+  std::optional<Activations> overrideOf(const onnx::NodeProto& node, Follower kind) {
+    const auto entry = plan_.nodes.find(node.name());
+    if (entry == plan_.nodes.end()) return std::nullopt;
+    if (entry->second == Activations::Float ||
+        (kind != Follower::No && entry->second != Activations::Dynamic))
+      return entry->second;
+    encoding_.warnings.push_back(
+        fmt::format("The node {} cannot be given {} activations.", node.name(), nameOf(entry->second)));
+    return Activations::Float;
+  }
+
+  // The form that the node's inputs all have, if one of them has no other.
+  const Draft* commonForm(const onnx::NodeProto& node, int inputs) const {
+    const Draft* source = nullptr;
+    for (int i = 0; i < inputs; ++i) {
+      const auto forms = drafts_.find(node.input(i));
+      if (forms == drafts_.end()) return nullptr;
+      for (const auto& [type, form] : forms->second) source = form.qdq->atSource ? &form : source;
+    }
+    for (int i = 0; source && i < inputs; ++i) {
+      if (!drafts_.at(node.input(i)).contains(source->qdq->type)) return nullptr;
+    }
+    return source;
+  }
+
+  void placeFollower(const onnx::NodeProto& node, Follower kind) {
+    const int inputs = activationCount(node, kind);
+    const std::string& result = resultOf(node);
+    const auto asked = plan_.nodes.find(node.name());
+    const Draft* common = asked == plan_.nodes.end() ? commonForm(node, inputs) : nullptr;
+    if (!common && asked == plan_.nodes.end()) return;
+    const auto inRange = [&](const std::string& value) { return hasRange(value); };
+    if (!hasRange(result) || !std::all_of(node.input().begin(), node.input().begin() + inputs, inRange))
+      return;
+
+    const Activations type = common ? common->qdq->type : asked->second;
+    const RangeMethod method = common ? common->method : plan_.defaults.rangeForActivations();
+    Draft& made = draft(result, type, method);
+    made.qdq->atSource = made.followed = true;
+    for (int i = 0; i < inputs; ++i) {
+      Draft& input = draft(node.input(i), type, method);
+      input.followed = true;
+      read(node, i, input);
+      if (kind == Follower::Moving) made.movedFrom = &input;
+    }
+  }
+
+  // Every weight that touches the pair must be free to take up the factors.
+  bool canEqualize(const Draft& draft) const {
+    const QdqPair& qdq = *draft.qdq;
+    const Observed& seen = *observed(qdq.value);
+    if (!target_.equalize || draft.followed || drafts_.at(qdq.value).size() > 1 ||
+        bitsOf(codeTypeOf(qdq.type)) > 8)
+      return false;
+    const auto isFree = [&](size_t index) {
+      const PreparedLayer& layer = model_.layers[index];
+      return layer.dense && model_.index.soleReader(encoding_.model->layers[index].value) &&
+             encoding_.layers[index].scheme.scaleGroup.empty() &&
+             layer.products.front().trailingAxes == seen.trailingAxes;
+    };
+    if (draft.writer) {
+      const Product& product = model_.layers[*draft.writer].products.front();
+      const bool variableBias = hasInput(*product.node, 2) && !product.biasNode;
+      if (!isFree(*draft.writer) || variableBias || (product.clamp && !isOp(*product.clamp, "Relu")))
+        return false;
+    }
+    return seen.distribution.channelRanges().size() > 1 && std::ranges::all_of(draft.readers, isFree);
+  }
+
+  void chooseGrid(Draft& draft, const Equalizer& equalizer) const {
+    QdqPair& qdq = *draft.qdq;
+    const Observed& seen = *observed(qdq.value);
+    const auto lowest = static_cast<int>(codeRangeOf(qdq.type).low);
+    const auto highest = static_cast<int>(codeRangeOf(qdq.type).high);
+    const bool symmetric = target_.symmetricActivations;
+    const Interval chosen = calibrator_.range(seen, draft.method, highest - lowest + 1, symmetric);
+    const Interval relevant = qdq.relevant = relevantRange(qdq.value, model_.index);
+    qdq.covered = {std::clamp(chosen.low, relevant.low, relevant.high),
+                   std::clamp(chosen.high, relevant.low, relevant.high)};
+
+    if (qdq.type == Activations::UInt8 && target_.formats.empty() &&
+        target_.weightForm != WeightForm::Trainable)
+      qdq.bytes = bytesBehind(qdq.value, model_);
+    if (!qdq.bytes.empty()) {
+      qdq.covered = seen.distribution.extremes();
+      qdq.params = {.scale = 1, .zeroPoint = 0};
+      return;
+    }
+
+    Interval span = qdq.covered;
+    if (canEqualize(draft)) {
+      Equalizer::Case request{
+          .distribution = &seen.distribution, .identity = seen.identity, .covered = qdq.covered};
+      for (const size_t reader : draft.readers)
+        request.readers.push_back({&model_.layers[reader], encoding_.layers[reader].scheme});
+      request.free = draft.writer && model_.index.uses(qdq.value).size() == draft.readers.size() &&
+                     !model_.index.isOutput(qdq.value);
+      const auto evened = equalizer.equalize(request);
+      qdq.factors = evened->factors;
+      qdq.trailingAxes = *seen.trailingAxes;
+      span = evened->span;
+    }
+    qdq.params = paramsFor(span, lowest, highest, symmetric);
+  }
+
+  Encoding& encoding_;
+  const PreparedModel& model_;
+  const Plan& plan_;
+  const Target& target_;
+  const Calibrator& calibrator_;
+  std::shared_ptr<const Calibration> calibration_;
+  std::unordered_map<std::string, std::map<Activations, Draft>> drafts_;
+  std::vector<Draft*> order_;
+  std::unordered_set<std::string> wanted_;  // values that something would take as integers
+};
+
+}  // namespace
+
+void placeQdqPairs(Encoding& encoding, const Plan& plan, const Calibrator& calibrator,
+                   const Equalizer& equalizer, const Progress& progress) {
+  Placer placer(encoding, plan, calibrator, progress);
+  placer.placeProducts();
+  placer.placeFollowers();
+  placer.chooseGrids(equalizer);
+}
+
+}  // namespace quantscope

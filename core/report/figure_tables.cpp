@@ -1,0 +1,305 @@
+#include "core/report/figure_tables.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/base/text.h"
+#include "core/base/units.h"
+
+namespace quantscope {
+namespace {
+
+using enum FigureTable::Content;
+
+// Builds a table column by column, over the indices that make its rows.
+class Tabulator {
+ public:
+  explicit Tabulator(std::vector<size_t> rows) : rows_(std::move(rows)) {}
+  explicit Tabulator(size_t count, const std::function<bool(size_t)>& include = {}) {
+    for (size_t i = 0; i < count; ++i) {
+      if (!include || include(i)) rows_.push_back(i);
+    }
+  }
+
+  void add(std::string title, FigureTable::Content content, const std::function<std::string(size_t)>& cell) {
+    FigureTable::Column column{std::move(title), content, {}};
+    for (const size_t row : rows_) column.cells.push_back(printable(cell(row)));
+    if (!std::ranges::all_of(column.cells, &std::string::empty)) table.columns.push_back(std::move(column));
+  }
+
+  void addIdentity(const Model& model) {
+    add("Layer", Name, [&](size_t i) { return qualifiedName(model, i); });
+    add("Op", Text, [&](size_t i) { return model.layers[i].op; });
+  }
+
+  void addStatistics(const std::function<const Statistics&(size_t)>& of) {
+    const auto brief = [](double value) { return fmt::format("{:.3g}", value); };
+    add("Min", Number, [&](size_t i) { return brief(of(i).min); });
+    add("Max", Number, [&](size_t i) { return brief(of(i).max); });
+    add("Std", Number, [&](size_t i) { return brief(of(i).standardDeviation); });
+    add("Kurtosis", Number, [&](size_t i) { return fmt::format("{:.1f}", of(i).kurtosis); });
+    add("Outliers", Number, [&](size_t i) { return formatPercent(of(i).outlierRatio); });
+    add("Sparsity", Number, [&](size_t i) { return formatPercent(of(i).sparsity); });
+  }
+
+  FigureTable table;
+
+ private:
+  std::vector<size_t> rows_;
+};
+
+std::string decibelsOrBlank(std::optional<double> decibels) {
+  return decibels && !std::isnan(*decibels) ? formatDecibels(*decibels) : "";
+}
+
+std::string percentOrBlank(std::optional<double> share) {
+  return share ? formatPercent(*share) : "";
+}
+
+void addPorts(Facts& facts, const std::string& label, const std::vector<Port>& ports) {
+  constexpr size_t kMostPorts = 4;
+  const size_t shown = ports.size() > kMostPorts ? kMostPorts - 1 : ports.size();
+  for (size_t i = 0; i < shown; ++i) {
+    facts.emplace_back(i > 0 ? "" : label + (ports.size() > 1 ? "s" : ""),
+                       printable(ports[i].name + ": " + describe(ports[i])));
+  }
+  if (shown < ports.size()) facts.emplace_back("", fmt::format("and {} more", ports.size() - shown));
+}
+
+std::string describeMix(const Report& report) {
+  std::map<std::pair<double, Format>, int64_t> counts;
+  for (const LayerRow& row : report.rows()) {
+    const Format format = row.estimate->scheme.format;
+    if (row.isWeight()) ++counts[{infoOf(format).bits, format}];
+  }
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [key, count] : counts) parts.push_back(fmt::format("{} in {}", count, nameOf(key.second)));
+  if (parts.empty()) return "none can be quantized";
+  return fmt::format("{}; {:.2f} bits a weight", fmt::join(parts, ", "), report.estimate.bitsPerWeight);
+}
+
+std::string describeSchemes(const Report& report) {
+  const Plan& plan = report.plan;
+  if (!usesDefaultScheme(report) && !plan.layers.empty()) return "chosen for each layer";
+  if (plan.layers.empty()) return describe(plan.defaults);
+  return fmt::format("{}; {} set apart", describe(plan.defaults), counted(std::ssize(plan.layers), "layer"));
+}
+
+std::string describeSamples(const Samples& samples) {
+  if (samples.synthetic) return countedSamples(samples.count(), true);
+  return fmt::format("{}, {}{}", printable(samples.origin), countedSamples(samples.count(), false),
+                     samples.labels.empty() ? "" : " with labels");
+}
+
+bool isKept(const Model& model, std::span<const LayerReview> reviews, size_t layer) {
+  return reviews.empty() ? !model.layers[layer].quantizable : !reviews[layer].quantizable;
+}
+
+const std::string& whyKept(const Model& model, std::span<const LayerReview> reviews, size_t layer) {
+  return reviews.empty() ? model.layers[layer].reason : reviews[layer].reason;
+}
+
+}  // namespace
+
+Facts modelFacts(const Model& model) {
+  std::vector<std::string> graph;
+  if (!model.name.empty()) graph.push_back(model.name);
+  if (!model.producer.empty()) graph.push_back("made by " + model.producer);
+  graph.push_back(fmt::format("IR {}", model.irVersion));
+  for (const auto& [domain, version] : model.opsets) {
+    graph.push_back(fmt::format("{} {}", domain == "ai.onnx" ? "opset" : domain, version));
+  }
+  graph.push_back(counted(model.nodeCount, "node"));
+  const std::string dataFiles =
+      model.dataFiles.empty() ? "" : " with " + counted(std::ssize(model.dataFiles), "data file");
+  Facts facts{{"Model", fmt::format("{}, {}{}", printable(model.path.filename().string()),
+                                    formatBytes(model.fileBytes), dataFiles)},
+              {"Graph", printable(fmt::format("{}", fmt::join(graph, ", ")))}};
+  addPorts(facts, "Input", model.inputs);
+  addPorts(facts, "Output", model.outputs);
+  return facts;
+}
+
+bool usesDefaultScheme(const Report& report) {
+  return std::ranges::any_of(report.model->layers, [&](const Layer& layer) {
+    return layer.quantizable && report.plan.schemeOf(layer) == report.plan.defaults;
+  });
+}
+
+Facts planFacts(const Report& report) {
+  const Plan& plan = report.plan;
+  Facts facts{{"Target", plan.target}, {"Scheme", describeSchemes(report)}, {"Layers", describeMix(report)}};
+  if (report.data.calibration != report.data.evaluation) {
+    facts.emplace_back("Calibration", describeSamples(*report.data.calibration));
+    facts.emplace_back("Evaluation", describeSamples(*report.data.evaluation));
+  } else if (!report.data.evaluation->synthetic || report.previewed()) {
+    facts.emplace_back("Samples", describeSamples(*report.data.evaluation));
+  }
+  return facts;
+}
+
+FigureTable statisticsTable(const Model& model, std::span<const LayerReview> reviews) {
+  Tabulator rows(reviews.size(), [&](size_t i) { return reviews[i].quantizable; });
+  rows.addIdentity(model);
+  rows.add("Shape", Number, [&](size_t i) { return formatShape(model.layers[i].source.shape); });
+  rows.addStatistics([&](size_t i) -> const Statistics& { return reviews[i].statistics; });
+  rows.add("Suggested", Text, [&](size_t i) { return describe(reviews[i].suggestion.scheme); });
+  rows.add("Weight SQNR", Number, [&](size_t i) {
+    const Suggestion& suggestion = reviews[i].suggestion;
+    return suggestion.scheme.format == Format::Float ? "" : decibelsOrBlank(suggestion.sqnrDb);
+  });
+  return rows.table;
+}
+
+FigureTable keptTensorTable(const Model& model, std::span<const LayerReview> reviews) {
+  Tabulator rows(model.layers.size(), [&](size_t i) { return isKept(model, reviews, i); });
+  rows.addIdentity(model);
+  rows.add("Shape", Number, [&](size_t i) { return formatShape(model.layers[i].source.shape); });
+  rows.add("Size", Number, [&](size_t i) { return formatBytes(model.layers[i].source.byteSize()); });
+  rows.add("Why it stays float", Text, [&](size_t i) { return whyKept(model, reviews, i); });
+  return rows.table;
+}
+
+FigureTable keptReasonTable(const Model& model, std::span<const LayerReview> reviews) {
+  struct Group {
+    std::string reason;
+    int64_t tensors = 0;
+    int64_t bytes = 0;
+  };
+  std::vector<Group> groups;
+  for (size_t i = 0; i < model.layers.size(); ++i) {
+    if (!isKept(model, reviews, i)) continue;
+    auto group = std::ranges::find(groups, whyKept(model, reviews, i), &Group::reason);
+    if (group == groups.end()) group = groups.insert(group, {whyKept(model, reviews, i)});
+    ++group->tensors;
+    group->bytes += model.layers[i].source.byteSize();
+  }
+  std::ranges::stable_sort(groups, std::greater(), &Group::bytes);
+  Tabulator rows(groups.size());
+  rows.add("Why a tensor stays float", Text, [&](size_t i) { return groups[i].reason; });
+  rows.add("Tensors", Number, [&](size_t i) { return std::to_string(groups[i].tensors); });
+  rows.add("Size", Number, [&](size_t i) { return formatBytes(groups[i].bytes); });
+  return rows.table;
+}
+
+FigureTable activationTable(const Model& model,
+                            std::span<const std::optional<InputActivations>> activations) {
+  Tabulator rows(activations.size(), [&](size_t i) { return activations[i].has_value(); });
+  rows.addIdentity(model);
+  rows.addStatistics([&](size_t i) -> const Statistics& { return activations[i]->statistics; });
+  rows.add("Channel spread", Number,
+           [&](size_t i) { return fmt::format("{:.1f}×", activations[i]->statistics.channelSpread()); });
+  return rows.table;
+}
+
+FigureTable planTable(const Report& report) {
+  const std::vector<LayerRow> all = report.rows();
+  Tabulator rows(all.size(), [&](size_t i) { return all[i].isWeight(); });
+  rows.addIdentity(*report.model);
+  rows.add("Shape", Number, [&](size_t i) { return formatShape(all[i].layer->source.shape); });
+  rows.add("Scheme", Text, [&](size_t i) {
+    Scheme weights = all[i].estimate->scheme;
+    weights.activations = Activations::Float;
+    // Any other note is among the warnings.
+    const bool tooSmall =
+        report.plan.schemeOf(*all[i].layer).format == Format::Float && !all[i].estimate->note.empty();
+    return describe(weights) + (tooSmall ? " (too small)" : "");
+  });
+  rows.add("Activations", Text, [&](size_t i) {
+    const LayerEstimate& estimate = *all[i].estimate;
+    if (estimate.scheme.activations == Activations::Float) return std::string();
+    return nameOf(estimate.scheme.activations) + (estimate.integerKernel ? "" : ", float kernel");
+  });
+  rows.add("Size", Number, [&](size_t i) { return formatBytes(all[i].estimate->bytes); });
+  rows.add("Weight SQNR", Number, [&](size_t i) {
+    return all[i].isQuantized() ? formatDecibels(all[i].estimate->error.sqnrDb()) : "";
+  });
+  rows.add("Layer output SQNR", Number,
+           [&](size_t i) { return all[i].output ? formatDecibels(all[i].output->sqnrDb()) : ""; });
+  return rows.table;
+}
+
+FigureTable outputTable(const Quality* previewed, const Verdict* verdict) {
+  const Quality* plain = verdict && verdict->unoptimized ? &*verdict->unoptimized : nullptr;
+  const Quality* optimized = verdict && verdict->optimized ? &*verdict->optimized : nullptr;
+  if (!plain && !previewed) return {};
+  const std::vector<OutputQuality>& outputs = (plain ? plain : previewed)->outputs;
+  Tabulator rows(outputs.size());
+  const auto addRun = [&](const std::string& title, const Quality* run) {
+    rows.add(title, Number, [&](size_t i) {
+      return run && i < run->outputs.size() ? formatDecibels(run->outputs[i].error.sqnrDb()) : "";
+    });
+  };
+  rows.add("Model output", Name, [&](size_t i) { return outputs[i].name; });
+  addRun("Preview SQNR", previewed);
+  addRun("File SQNR", plain);
+  addRun("Optimized", optimized);
+  rows.add("Cosine", Number, [&](size_t i) { return fmt::format("{:.6f}", outputs[i].error.cosine()); });
+  rows.add("Top-1 same", Number, [&](size_t i) { return percentOrBlank(outputs[i].top1Agreement); });
+  rows.add("KL", Number, [&](size_t i) {
+    return outputs[i].klDivergence ? fmt::format("{:.3g}", *outputs[i].klDivergence) : "";
+  });
+  rows.add("Accuracy", Number, [&](size_t i) { return percentOrBlank(outputs[i].accuracy); });
+  rows.add("Worst sample", Number, [&](size_t i) {
+    return fmt::format("#{}: {}", outputs[i].worstSample, formatDecibels(outputs[i].worstSampleSqnrDb));
+  });
+  return rows.table;
+}
+
+std::string explainSensitivity(const Sensitivity& sensitivity) {
+  const char* meaning =
+      sensitivity.mode == SensitivityMode::Alone
+          ? "quantized and all others in float: the lower, the more that layer harms"
+          : "in float and all others quantized: the higher, the more it helps to spare that layer";
+  return fmt::format("The model's output SQNR on {}, with one layer {}. The whole plan gives {}.",
+                     countedSamples(sensitivity.sampleCount, sensitivity.synthetic), meaning,
+                     formatDecibels(sensitivity.planSqnrDb));
+}
+
+FigureTable sensitivityTable(const Model& model, const Sensitivity& sensitivity,
+                             std::span<const LayerReview> reviews) {
+  const bool alone = sensitivity.mode == SensitivityMode::Alone;
+  std::vector<const LayerSensitivity*> ofLayer(model.layers.size());
+  std::vector<size_t> order;
+  for (const LayerSensitivity& measured : sensitivity.layers) {
+    ofLayer[measured.layer] = &measured;
+    order.push_back(measured.layer);
+  }
+  std::ranges::stable_sort(order, {}, [&](size_t i) { return (alone ? 1 : -1) * ofLayer[i]->outputSqnrDb; });
+  Tabulator rows(order);
+  rows.addIdentity(model);
+  rows.add("Weights", Number, [&](size_t i) { return formatCount(model.layers[i].source.size()); });
+  rows.add("Scheme", Text, [&](size_t i) { return describe(ofLayer[i]->scheme); });
+  rows.add("Model output SQNR", Number, [&](size_t i) { return formatDecibels(ofLayer[i]->outputSqnrDb); });
+  rows.add("Gain", Number, [&](size_t i) {
+    const double gain = ofLayer[i]->outputSqnrDb - sensitivity.planSqnrDb;
+    return alone || !std::isfinite(gain) ? "" : fmt::format("{:+.1f} dB", gain);
+  });
+  rows.add("Weights only", Number, [&](size_t i) { return decibelsOrBlank(ofLayer[i]->weightsSqnrDb); });
+  rows.add("Activations only", Number,
+           [&](size_t i) { return decibelsOrBlank(ofLayer[i]->activationsSqnrDb); });
+  rows.add("Suggested", Text,
+           [&](size_t i) { return reviews.empty() ? "" : describe(reviews[i].suggestion.scheme); });
+  return rows.table;
+}
+
+FigureTable frontierTable(const Model& model, std::span<const FrontierPoint> points) {
+  Tabulator rows(points.size());
+  rows.add("Plan", Text, [&](size_t i) { return points[i].label; });
+  rows.add("Size", Number, [&](size_t i) { return formatBytes(points[i].bytes); });
+  rows.add("Compression", Number, [&](size_t i) {
+    return fmt::format("{:.2f}×",
+                       static_cast<double>(model.fileBytes) / static_cast<double>(points[i].bytes));
+  });
+  rows.add("Model output SQNR", Number, [&](size_t i) {
+    const std::string figure = decibelsOrBlank(points[i].sqnrDb);
+    return points[i].measured || figure.empty() ? figure : "estimated " + figure;
+  });
+  return rows.table;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,210 @@
+#include "core/report/report.h"
+
+#include <fmt/format.h>
+
+#include <QCryptographicHash>
+#include <QFile>
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+#include "core/base/parallel.h"
+#include "core/base/text.h"
+#include "core/evaluate/layer_output.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int64_t kReviewBytes = int64_t{128} << 20;
+constexpr size_t kHighlights = 6;
+
+std::string hashFile(const std::filesystem::path& path, const Progress& progress) {
+  constexpr qint64 kChunk = 1 << 20;
+  QFile file(QFile::decodeName(path.c_str()));
+  if (!file.open(QIODevice::ReadOnly)) {
+    throw InputError(fmt::format("Cannot read {}: {}.", path.string(), file.errorString().toStdString()));
+  }
+  QCryptographicHash hash(QCryptographicHash::Sha256);
+  Stage stage(progress, "Hashing the model", file.size());
+  for (QByteArray chunk = file.read(kChunk); !chunk.isEmpty(); chunk = file.read(kChunk)) {
+    hash.addData(chunk);
+    stage.advance(chunk.size());
+  }
+  return hash.result().toHex().toStdString();
+}
+
+void measureErrors(const Workspace& workspace, Report& report, const Progress& progress) {
+  report.preview = previewPlan(workspace, report.plan, progress);
+  if (!report.previewed()) return;
+  report.layerOutputs = measureLayerOutputs(workspace, report.plan, progress);
+  report.errorShares = measureErrorShares(workspace, report.plan, progress);
+}
+
+void informSuggestions(Report& report) {
+  const std::optional<Sensitivity>& sensitivity = report.findings.sensitivity;
+  if (report.reviews.empty() || !sensitivity || sensitivity->mode != SensitivityMode::Alone) return;
+  for (const LayerSensitivity& measured : sensitivity->layers) {
+    LayerReview& review = report.reviews[measured.layer];
+    review.suggestion = suggestWithSensitivity(report.model->layers[measured.layer], review, measured.scheme,
+                                               measured.outputSqnrDb);
+    review.suggestion.scheme.activations = Activations::Float;  // it speaks only of weights
+  }
+}
+
+std::vector<std::string> gatherWarnings(const Report& report) {
+  std::vector<std::string> all;
+  const auto add = [&](const std::vector<std::string>& more) {
+    all.insert(all.end(), more.begin(), more.end());
+  };
+  // The gravest first, since the PDF's first page has room for only a few.
+  if (report.preview && !report.preview->notRun.empty()) {
+    all.push_back("Unverified: the model was not run. " + report.preview->notRun);
+  }
+  if (report.verdict()) add(report.verdict()->warnings);
+  add(report.estimate.warnings);
+  if (!report.data.calibration->synthetic || report.previewed() || report.estimate.usesSamples) {
+    add(sampleNotes(report.data));
+  }
+  // The estimate already speaks of weights that it had to leave in float.
+  add(diagnoses(*report.model, report.reviews, /*withKept=*/false));
+
+  std::unordered_set<std::string> seen{""};
+  std::erase_if(all, [&](const std::string& warning) { return !seen.insert(warning).second; });
+  return all;
+}
+
+// Lower means more harm. Figures of different kinds do not compare, so the best kind that every
+// layer has decides.
+std::vector<size_t> rankByHarm(const Report& report) {
+  const std::vector<LayerRow> rows = report.rows();
+  std::vector<size_t> ranked;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i].isQuantized()) ranked.push_back(i);
+  }
+  const bool bySensitivity = std::ranges::all_of(ranked, [&](size_t i) { return rows[i].sensitivity; });
+  const bool byOutput = std::ranges::all_of(ranked, [&](size_t i) { return rows[i].output; });
+  std::ranges::stable_sort(ranked, {}, [&](size_t i) {
+    if (!bySensitivity) return (byOutput ? *rows[i].output : rows[i].estimate->error).sqnrDb();
+    const bool alone = report.findings.sensitivity->mode == SensitivityMode::Alone;
+    return alone ? rows[i].sensitivity->outputSqnrDb : -rows[i].sensitivity->outputSqnrDb;
+  });
+  return ranked;
+}
+
+void addHighlights(const Workspace& workspace, Report& report, const Progress& progress) {
+  std::vector<size_t> ranked = rankByHarm(report);
+  ranked.resize(std::min(ranked.size(), kHighlights));
+  Stage stage(progress, "Drawing histograms", std::ssize(ranked));
+  for (const size_t layer : ranked) {
+    report.highlights.push_back({layer, describeLayer(workspace, report.plan, layer, progress.silent())});
+    stage.advance();
+  }
+}
+
+template <class T>
+const T* entryOf(const std::vector<std::optional<T>>& entries, size_t index) {
+  return index < entries.size() && entries[index] ? &*entries[index] : nullptr;
+}
+
+}  // namespace
+
+std::string qualifiedName(const Model& model, size_t layer) {
+  const LayerId& id = model.layers[layer].id;
+  const auto isNamesake = [&](const Layer& other) {
+    return other.id.name == id.name && other.id.graph != id.graph;
+  };
+  const bool ambiguous = !id.graph.empty() && std::ranges::any_of(model.layers, isNamesake);
+  return ambiguous ? fmt::format("{} ({})", id.name, id.graph) : id.name;
+}
+
+std::vector<LayerRow> Report::rows() const {
+  std::vector<LayerRow> result;
+  result.reserve(model->layers.size());
+  for (size_t i = 0; i < model->layers.size(); ++i) {
+    result.push_back({&model->layers[i], &estimate.layers[i], reviews.empty() ? nullptr : &reviews[i],
+                      entryOf(layerOutputs, i), entryOf(activations, i), nullptr});
+  }
+  if (findings.sensitivity) {
+    for (const LayerSensitivity& one : findings.sensitivity->layers) result[one.layer].sensitivity = &one;
+  }
+  return result;
+}
+
+const Quality* Report::previewed() const {
+  return preview && preview->notRun.empty() ? &preview->quality : nullptr;
+}
+
+Report buildReport(const Workspace& workspace, const Plan& plan, Findings findings, const Progress& progress,
+                   ReportDepth depth) {
+  Report report{.model = workspace.sharedModel(),
+                .plan = plan,
+                .findings = std::move(findings),
+                .data = workspace.data(),
+                .estimate = estimatePlan(workspace, plan, progress)};
+  if (depth >= ReportDepth::Reviews) report.reviews = reviewEveryLayer(*report.model, progress);
+  if (depth >= ReportDepth::Errors) measureErrors(workspace, report, progress);
+  informSuggestions(report);
+  report.advice = advise(workspace, plan, report.estimate, [&](size_t layer) {
+    return report.reviews.empty() ? nullptr : &report.reviews[layer];
+  });
+  report.warnings = gatherWarnings(report);
+
+  // What synthetic inputs leave in a layer matters only where the plan depends on it.
+  if (depth >= ReportDepth::Activations &&
+      (!report.data.calibration->synthetic || report.estimate.usesSamples)) {
+    report.activations = describeActivations(workspace, progress);
+  }
+  if (depth == ReportDepth::Everything) {
+    report.sha256 = hashFile(report.model->path, progress);
+    report.uniformPlans = measureUniformPlans(workspace, plan, progress);
+    addHighlights(workspace, report, progress);
+  }
+  return report;
+}
+
+std::vector<LayerReview> reviewEveryLayer(const Model& model, const Progress& progress) {
+  std::vector<LayerReview> reviews(model.layers.size());
+  Stage stage(progress, "Reviewing layers", std::ssize(reviews));
+  const auto review = [&](size_t layer) {
+    reviews[layer] = reviewLayer(model.layers[layer]);
+    stage.advance();
+  };
+  // A large layer goes alone: its kernels use all threads by themselves.
+  std::vector<size_t> small;
+  for (size_t i = 0; i < reviews.size(); ++i) {
+    if (model.layers[i].source.byteSize() > kReviewBytes / threadCount()) {
+      review(i);
+    } else {
+      small.push_back(i);
+    }
+  }
+  parallelFor(std::ssize(small), [&](int64_t i) { review(small[i]); });
+  return reviews;
+}
+
+std::vector<std::string> diagnoses(const Model& model, std::span<const LayerReview> reviews, bool withKept) {
+  std::map<Defect, std::vector<size_t>> affected;
+  for (size_t i = 0; i < reviews.size(); ++i) {
+    if (reviews[i].defect != Defect::None && (withKept || reviews[i].quantizable))
+      affected[reviews[i].defect].push_back(i);
+  }
+  std::vector<std::string> lines;
+  lines.reserve(affected.size());
+  for (const auto& [defect, layers] : affected) {
+    std::vector<std::string> names;
+    names.reserve(layers.size());
+    for (const size_t layer : layers) names.push_back(qualifiedName(model, layer));
+    lines.push_back(layers.size() == 1 ? reviews[layers.front()].diagnosis : diagnoseTogether(defect, names));
+  }
+  return lines;
+}
+
+std::vector<std::string> sampleNotes(const Data& data) {
+  std::vector<std::string> notes = data.calibration->notes;
+  for (const std::string& note : data.evaluation->notes) {
+    if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
+  }
+  return notes;
+}
+
+}  // namespace quantscope

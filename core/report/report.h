@@ -1,0 +1,96 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/advise/advice.h"
+#include "core/evaluate/layer_detail.h"
+#include "core/evaluate/preview.h"
+#include "core/evaluate/sensitivity.h"
+#include "core/export/verdict.h"
+#include "core/search/tune.h"
+
+namespace quantscope {
+
+// Slow findings about this plan that the caller already has. The report shows those that are given.
+struct Findings {
+  std::optional<Verdict> verdict;
+  std::optional<Sensitivity> sensitivity;
+  std::vector<FrontierPoint> frontier;
+};
+
+// How much a report measures. Each depth includes those before it.
+enum class ReportDepth {
+  Estimate,     // size, weight error and advice; the model runs only to calibrate
+  Reviews,      // statistics and suggestions
+  Errors,       // of layer and model outputs
+  Activations,  // statistics of each layer's input: all that the CSV holds
+  Everything,   // the hash, uniform plans and histograms: all that the PDF holds
+};
+
+// What a report knows of one layer. Points into the report; a part that was not measured is null.
+struct LayerRow {
+  const Layer* layer;
+  const LayerEstimate* estimate;
+  const LayerReview* review;
+  const ErrorMetrics* output;
+  const InputActivations* input;
+  const LayerSensitivity* sensitivity;
+
+  bool isQuantized() const { return estimate->scheme.format != Format::Float; }
+  // Whether it is a weight, as opposed to a bias or other tensor that is only listed.
+  bool isWeight() const { return layer->quantizable; }
+};
+
+// The layer's name, with its nested graph if another layer has that name too.
+std::string qualifiedName(const Model& model, size_t layer);
+
+// All that the PDF, the CSV and the command line say of a plan, as one value.
+struct Report {
+  struct Highlight {
+    size_t layer = 0;
+    LayerDetail detail;
+  };
+
+  std::shared_ptr<const Model> model;
+  Plan plan;
+  Findings findings;
+  Data data;
+  Estimate estimate;
+  std::vector<Advice> advice;
+  std::vector<std::string> warnings;  // about samples, layers and the verdict, each once
+
+  // The vectors of this group have an entry for each of Model::layers, or none below their depth.
+  std::vector<LayerReview> reviews;
+  std::vector<std::optional<ErrorMetrics>> layerOutputs;
+  std::vector<std::optional<InputActivations>> activations;
+
+  std::optional<Preview> preview;
+  std::optional<ErrorShares> errorShares;
+
+  std::string sha256;  // of the model's file, without its data files
+  std::vector<FrontierPoint> uniformPlans;
+  std::vector<Highlight> highlights;  // the layers that do the most harm, worst first
+
+  std::vector<LayerRow> rows() const;  // one for each of Model::layers
+  const Quality* previewed() const;    // null unless the plan was run
+  const Verdict* verdict() const { return findings.verdict ? &*findings.verdict : nullptr; }
+};
+
+Report buildReport(const Workspace& workspace, const Plan& plan, Findings findings,
+                   const Progress& progress = {}, ReportDepth depth = ReportDepth::Everything);
+
+// One for each of Model::layers, made side by side with few tensors in memory at a time.
+std::vector<LayerReview> reviewEveryLayer(const Model& model, const Progress& progress = {});
+
+// A warning for each defect, shared by the layers that have it. `withKept` includes those that stay float.
+std::vector<std::string> diagnoses(const Model& model, std::span<const LayerReview> reviews,
+                                   bool withKept = true);
+
+// What reading the samples converted, skipped or assumed.
+std::vector<std::string> sampleNotes(const Data& data);
+
+}  // namespace quantscope

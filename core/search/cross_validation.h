@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/evaluate/trial.h"
+
+namespace quantscope {
+
+// Measures plans on samples that did not shape them. GPTQ and activation ranges fit the
+// samples that they see, so the calibration samples are split in two, and each half judges the encoding
+// that was made from the other.
+class CrossValidation {
+ public:
+  struct Score {
+    double sqnrDb = 0;  // of the worst output
+    double safeDb = 0;  // the same less two standard errors, which new data should keep
+    double steadyNoise = 0;
+  };
+
+  // For a plan that no sample shaped.
+  static Score score(const Trial& trial, const SampleRange& range, const Progress& progress);
+
+  // Every plan is carried by the same prepared graph.
+  CrossValidation(const Workspace& whole, const Plan& plan, Preparation preparation,
+                  const Progress& progress);
+
+  // On at most `mostSamples`.
+  Score measure(const Plan& plan, int64_t mostSamples, const Progress& progress) const;
+
+  // As the first half makes it.
+  Encoding resolve(const Plan& plan, const Progress& progress) const;
+
+ private:
+  struct Fold {
+    std::unique_ptr<Workspace> workspace;
+    Trial unquantized;
+  };
+
+  Preparation preparation_;
+  std::vector<Fold> folds_;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+// The multiple-choice knapsack: one item is taken from each group, and both prices and noises add up.
+namespace quantscope {
+
+struct Item {
+  double price = 0;
+  double noise = 0;
+};
+using Knapsack = std::vector<std::vector<Item>>;
+using Choice = std::vector<size_t>;  // an item from each group
+
+Item totalOf(const Knapsack& knapsack, const Choice& choice);
+
+// The least noise found within the budget; the cheapest choice if that is over it already.
+Choice quietestWithin(const Knapsack& knapsack, double budget);
+
+// The lowest price found for at most this noise; the quietest choice if that is above it.
+Choice cheapestBelow(const Knapsack& knapsack, double noise);
+
+}  // namespace quantscope

@@ -1,0 +1,59 @@
+#include "core/search/uniform_plans.h"
+
+#include <limits>
+
+#include "core/evaluate/trial.h"
+#include "core/quantize/quantizer.h"
+
+namespace quantscope {
+
+std::vector<FrontierPoint> uniformPlans(const Model& model, const Plan& plan) {
+  const std::vector<std::pair<std::string, Scheme>> schemes{
+      {"int8", {}},
+      {"int8 asymmetric", {.symmetry = Symmetry::Asymmetric}},
+      {"int4", {.format = Format::Int4}},
+      {"fp16", {.format = Format::Fp16}},
+      {"bf16", {.format = Format::Bf16}},
+  };
+  std::vector<FrontierPoint> points;
+  for (const auto& [label, scheme] : schemes) {
+    Plan uniform{.target = plan.target,
+                 .defaults = scheme,
+                 .minElements = plan.minElements,
+                 .pinned = plan.pinned,
+                 .data = plan.data};
+    for (const Layer& layer : model.layers) {
+      if (plan.pinned.contains(layer.id)) uniform.layers[layer.id] = plan.schemeOf(layer);
+    }
+    points.push_back({.origin = FrontierPoint::Origin::Uniform, .label = label, .plan = std::move(uniform)});
+  }
+  return points;
+}
+
+void measurePoint(FrontierPoint& point, const Workspace& workspace, const Samples& samples,
+                  const Progress& progress) {
+  const Trial trial(workspace, point.plan, progress);
+  point.bytes = trial.fileBytes();
+  point.sqnrDb = workspace.quantizer().preparer().whyNotRunnable(samples, progress).empty()
+                     ? trial.measure(SampleRange::all(samples), progress).sqnrDb()
+                     : std::numeric_limits<double>::quiet_NaN();
+}
+
+std::vector<FrontierPoint> measureUniformPlans(const Workspace& workspace, const Plan& plan,
+                                               const Progress& progress) {
+  // A comparison of schemes: neither pins nor the target's limits may bend them.
+  Plan unbound{.target = plan.target, .minElements = plan.minElements, .data = plan.data};
+  if (!findTarget(plan.target).formats.empty() ||
+      findTarget(plan.target).weightForm == WeightForm::Trainable) {
+    unbound.target = Plan().target;
+  }
+  std::vector<FrontierPoint> points = uniformPlans(workspace.model(), unbound);
+  Stage stage(progress, "Measuring uniform schemes", std::ssize(points));
+  for (FrontierPoint& point : points) {
+    measurePoint(point, workspace, *workspace.data().evaluation, progress.silent());
+    stage.advance();
+  }
+  return points;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,141 @@
+#include "core/advise/review.h"
+
+#include <QTest>
+#include <cmath>
+
+#include "tests/support/random_values.h"
+
+using namespace quantscope;
+using namespace quantscope::test;
+
+namespace {
+
+// A MatMul's weight.
+Layer layerOf(const std::vector<float>& values, int64_t channels, ElementType type = ElementType::Float32) {
+  const int64_t rows = std::ssize(values) / channels;
+  return {
+      .id = {"dense.weight"},
+      .source = TensorSource::of(convert(Tensor::of(ElementType::Float32, {rows, channels}, values), type)),
+      .quantizable = true,
+      .layout = {rows, channels, 1}};
+}
+
+bool mentions(const std::string& text, const char* words) {
+  return text.find(words) != std::string::npos;
+}
+
+}  // namespace
+
+class ReviewTest : public QObject {
+  Q_OBJECT
+
+ private Q_SLOTS:
+  void aSmallBalancedLayerGetsSymmetricBytes() {
+    const LayerReview review = reviewLayer(layerOf(bellCurve(4096), 32));
+    QVERIFY(review.quantizable);
+    QVERIFY(review.diagnosis.empty());
+    QVERIFY(review.suggestion.scheme == Scheme{});
+    QVERIFY(mentions(review.suggestion.reason, "balanced"));
+    // 128 normal values reach about 2.8 deviations, so the noise is (2.8 / 127)² / 12.
+    QVERIFY(std::abs(review.suggestion.sqnrDb - 43.9) < 1);
+  }
+
+  void aLargeLayerGetsFourBitBlocksOnlyIfItTakesThemWell() {
+    const Scheme bell = reviewLayer(layerOf(bellCurve(1 << 18), 1024)).suggestion.scheme;
+    QVERIFY(bell.format == Format::Int4 && bell.granularity.kind == Granularity::Kind::Block);
+    const Suggestion heavy = reviewLayer(layerOf(heavyTailed(1 << 18), 1024)).suggestion;
+    QCOMPARE(infoOf(heavy.scheme.format).bits, 8);
+    QVERIFY(mentions(heavy.reason, "heavy tails"));
+  }
+
+  void oneSidedValuesGetAnAsymmetricGrid() {
+    const Suggestion suggestion =
+        reviewLayer(layerOf(draw(4096, std::uniform_real_distribution<float>(), 1), 32)).suggestion;
+    QVERIFY(!suggestion.scheme.isSymmetric());
+    QVERIFY(mentions(suggestion.reason, "one-sided"));
+  }
+
+  void anOutlierInEveryChannelCallsForBlocks() {
+    std::vector<float> values = bellCurve(1024 * 8);
+    std::fill_n(values.begin(), 8, 60);
+    QVERIFY(reviewLayer(layerOf(values, 8)).suggestion.scheme.granularity.kind == Granularity::Kind::Block);
+  }
+
+  void sparseValuesKeepAnExactZero() {
+    std::vector<float> values = bellCurve(4096);
+    std::ranges::replace_if(values, [](float value) { return std::abs(value) < 1.5; }, 0.0F);
+    const Suggestion suggestion = reviewLayer(layerOf(values, 32)).suggestion;
+    QVERIFY(infoOf(suggestion.scheme.format).coding == Coding::Integer);
+    QVERIFY(mentions(suggestion.reason, "stays exact"));
+  }
+
+  void tinyAndFlatLayersAreNotWorthIt() {
+    for (const std::vector<float>& values :
+         {bellCurve(64), std::vector(4096, 0.25F), std::vector(4096, 0.0F)}) {
+      const LayerReview review = reviewLayer(layerOf(values, 8));
+      QVERIFY(review.quantizable);
+      QVERIFY(review.suggestion.scheme.format == Format::Float);
+      QVERIFY(mentions(review.suggestion.reason, "Not worth"));
+    }
+  }
+
+  void aKeptLayerHasStatisticsAndItsOwnReason() {
+    Layer bias = layerOf(bellCurve(512), 1, ElementType::Float16);
+    bias.quantizable = false;
+    bias.reason = "It is a bias.";
+    const LayerReview review = reviewLayer(bias);
+    QCOMPARE(review.statistics.finiteCount, 512);
+    QVERIFY(!review.quantizable && review.suggestion.scheme.format == Format::Float);
+    QCOMPARE(review.suggestion.reason, bias.reason);
+  }
+
+  void diagnosesNameTheTensorAndTheRemedy() {
+    std::vector<float> values = bellCurve(4096);
+    for (size_t i = 0; i < values.size(); i += 32) values[i] = 0;
+    const LayerReview dead = reviewLayer(layerOf(values, 32));
+    QVERIFY(dead.quantizable && mentions(dead.diagnosis, "1 dead channel") &&
+            mentions(dead.diagnosis, "prune"));
+
+    values[5] = std::nanf("");
+    const LayerReview spoiled = reviewLayer(layerOf(values, 32));
+    QVERIFY(!spoiled.quantizable && mentions(spoiled.diagnosis, "1 NaN") &&
+            mentions(spoiled.diagnosis, "checkpoint"));
+
+    const LayerReview tiny = reviewLayer(layerOf(bellCurve(4096, 1, 1e-20F), 32));
+    QVERIFY(mentions(tiny.diagnosis, "tiny range"));
+    for (const LayerReview& review : {dead, spoiled, tiny})
+      QVERIFY(mentions(review.diagnosis, "dense.weight"));
+  }
+
+  void sensitivityWidensAndNarrowsTheSuggestion() {
+    const Layer layer = layerOf(bellCurve(4096), 32);
+    const LayerReview review = reviewLayer(layer);
+    const auto bitsAfter = [&](Format measured, double outputDb) {
+      return infoOf(suggestWithSensitivity(layer, review, {.format = measured}, outputDb).scheme.format).bits;
+    };
+    QCOMPARE(bitsAfter(Format::Int8, 15), 16);
+    QCOMPARE(bitsAfter(Format::Int8, 45), 8);
+    QCOMPARE(bitsAfter(Format::Int8, 75), 4);
+    QCOMPARE(bitsAfter(Format::Int8, 120), 4);
+    QCOMPARE(bitsAfter(Format::Int8, qInf()), 8);  // the samples never reached the layer
+    QCOMPARE(bitsAfter(Format::Int4, 15), 8);
+    QCOMPARE(bitsAfter(Format::Int4, -5), 16);
+    QCOMPARE(bitsAfter(Format::Int2, 50), 2);
+    QCOMPARE(bitsAfter(Format::Fp16, 10), 32);
+    QCOMPARE(bitsAfter(Format::Int4, qQNaN()), 8);
+  }
+
+  void applyingASuggestionLeavesActivationsAndRounding() {
+    const Scheme current{.range = RangeMethod{RangeMethod::Kind::Percentile, 99.9},
+                         .rounding = Rounding::Gptq,
+                         .activations = Activations::UInt8};
+    const Scheme applied = applySuggestion(current, {{.format = Format::Int4}});
+    QVERIFY(applied.format == Format::Int4 && applied.weightRange().kind == RangeMethod::Kind::Mse);
+    QVERIFY(applied.rounding == Rounding::Gptq && applied.activations == Activations::UInt8);
+    QVERIFY(applied.rangeForActivations() == current.rangeForActivations());
+  }
+};
+
+QTEST_GUILESS_MAIN(ReviewTest)
+#include "core/formats/convert.h"
+#include "review_test.moc"

@@ -1,0 +1,140 @@
+#include "core/search/tune.h"
+
+#include <QTest>
+#include <cmath>
+
+#include "core/base/parallel.h"
+#include "core/evaluate/estimate.h"
+#include "core/evaluate/preview.h"
+#include "core/search/knapsack.h"
+#include "tests/support/test_samples.h"
+
+using namespace quantscope;
+using namespace quantscope::test;
+
+namespace {
+
+// Three branches of one size, which reach the output at full, a tenth and a hundredth of their strength.
+std::shared_ptr<const Model> branches() {
+  return makeModel(R"(m (float[N,16,64] x) => (float[N,16,64] y) {
+      a = MatMul(x, loud)  b = MatMul(x, middle)  c = MatMul(x, quiet)  y = Sum(a, b, c) })",
+                   {{"loud", randomTensor({64, 64}, 1, 1)},
+                    {"middle", randomTensor({64, 64}, 2, 0.1F)},
+                    {"quiet", randomTensor({64, 64}, 3, 0.01F)}});
+}
+
+Data twoSets() {
+  return {randomSamples({1, 16, 64}, 16, 100), randomSamples({1, 16, 64}, 16, 200)};
+}
+
+double bitsOf(const Plan& plan, const std::string& layer) {
+  return infoOf(plan.layers.at({layer}).format).bits;
+}
+
+constexpr TuneGoal kAboutFourBits{TuneGoal::Kind::MaxSize, 8500};
+
+}  // namespace
+
+class TuneTest : public QObject {
+  Q_OBJECT
+
+ private Q_SLOTS:
+  void allocationTakesALargeStepThatGreedWouldSkip() {
+    const Knapsack knapsack{{{0, 100}, {10, 0}}, {{0, 22}, {2, 0}}};
+    QCOMPARE(quietestWithin(knapsack, 10), (Choice{1, 0}));
+    QCOMPARE(quietestWithin(knapsack, 9), (Choice{0, 1}));
+    QCOMPARE(cheapestBelow(knapsack, 30), (Choice{1, 0}));
+  }
+
+  void aBudgetGoesWhereItMattersAndBeatsUniformWidths() {
+    const Workspace workspace(branches(), twoSets());
+    const Tuned tuned = tunePlan(workspace, {}, kAboutFourBits);
+    QVERIFY(tuned.met);
+    QCOMPARE(estimatePlan(workspace, tuned.best.plan).fileBytes, tuned.best.bytes);
+    QVERIFY(tuned.best.bytes <= 8500);
+    QVERIFY(bitsOf(tuned.best.plan, "loud") > bitsOf(tuned.best.plan, "quiet"));
+    const double uniform = previewPlan(workspace, {.defaults = {.format = Format::Int4}}).quality.sqnrDb();
+    QVERIFY(previewPlan(workspace, tuned.best.plan).quality.sqnrDb() > uniform + 10);
+    QVERIFY(std::ranges::any_of(tuned.frontier, [](const FrontierPoint& point) { return !point.measured; }));
+  }
+
+  void aFloorHoldsOnNewDataWhichNeverSteersTheSearch() {
+    const auto fresh = randomSamples({1, 16, 64}, 16, 200);
+    const Workspace workspace(branches(), {twoSets().calibration, fresh});
+    const Tuned tuned = tunePlan(workspace, {}, {TuneGoal::Kind::MinSqnr, 28});
+    QCOMPARE(fresh->reads.load(), 0);
+    QVERIFY(tuned.met);
+    QVERIFY(previewPlan(workspace, tuned.best.plan).quality.sqnrDb() >= 28);
+    QVERIFY(tuned.best.bytes < estimatePlan(workspace, {}).fileBytes * 2 / 3);
+  }
+
+  void theResultIsTheSameAtAnyThreadCount() {
+    const int threads = threadCount();
+    setThreadCount(1);
+    const Tuned single = tunePlan(Workspace(branches(), twoSets()), {}, kAboutFourBits);
+    setThreadCount(std::max(threads, 2));
+    const Tuned several = tunePlan(Workspace(branches(), twoSets()), {}, kAboutFourBits);
+    QVERIFY(single.best.plan == several.best.plan);
+    QVERIFY(single.best.sqnrDb == several.best.sqnrDb);
+  }
+
+  void pinsAndTheTargetsLimitsAreKept() {
+    const Workspace workspace(branches(), twoSets());
+    const Plan plan{
+        .target = "tensorrt", .layers = {{{"quiet"}, {.format = Format::Fp16}}}, .pinned = {{"quiet"}}};
+    const Tuned tuned = tunePlan(workspace, plan, {TuneGoal::Kind::MaxSize, 15'500});
+    QVERIFY(tuned.met);
+    QCOMPARE(tuned.best.plan.layers.at({"quiet"}).format, Format::Fp16);
+    QCOMPARE(tuned.best.plan.layers.at({"middle"}).format, Format::Int4);
+    QVERIFY(estimatePlan(workspace, tuned.best.plan).warnings.empty());
+  }
+
+  void aBranchThatTheSamplesNeverTakeIsNotStarved() {
+    const auto model = makeModel(R"(m (float[N,16,64] x) => (float[N,16,64] y) <float huge = {1e9}> {
+        most = ReduceMax<keepdims = 0>(x)  never = Greater(most, huge)
+        y = If(never) <then_branch = t () => (float[N,16,64] a) { a = MatMul(x, idle) },
+                       else_branch = e () => (float[N,16,64] b) { b = MatMul(x, busy) }> })",
+                                 {{"idle", randomTensor({64, 64}, 1)}, {"busy", randomTensor({64, 64}, 2)}});
+    const Tuned tuned = tunePlan(Workspace(model, twoSets()), {}, {TuneGoal::Kind::MaxSize, 7000});
+    QVERIFY(bitsOf(tuned.best.plan, "idle") >= bitsOf(tuned.best.plan, "busy") - 1);
+  }
+
+  void anImpossibleBudgetGetsTheSmallestPlan() {
+    const Tuned tuned = tunePlan(Workspace(branches(), twoSets()), {}, {TuneGoal::Kind::MaxSize, 100});
+    QVERIFY(!tuned.met);
+    QCOMPARE(bitsOf(tuned.best.plan, "loud"), 1.0);
+    QVERIFY(tuned.summary.find("nearest") != std::string::npos);
+  }
+
+  void aFloorForIntegersGivesUpOnlyTheLayerThatNeedsIt() {
+    const Workspace workspace(branches(), twoSets());
+    const Tuned tuned = tunePlan(workspace, planForTarget("server"), {TuneGoal::Kind::MinSqnr, 50});
+    QVERIFY(tuned.met);
+    QCOMPARE(tuned.best.plan.layers.at({"loud"}).activations, Activations::Float);
+    QCOMPARE(tuned.best.plan.layers.at({"middle"}).activations, Activations::UInt8);
+    QCOMPARE(tuned.best.plan.layers.at({"quiet"}).activations, Activations::UInt8);
+  }
+
+  void aStoppedSearchKeepsItsBestPlan() {
+    std::stop_source stop;
+    const auto stopAtFirstSearched = [&](const FrontierPoint& point) {
+      if (point.origin == FrontierPoint::Origin::Searched) stop.request_stop();
+    };
+    const Tuned tuned = tunePlan(Workspace(branches(), twoSets()), {}, kAboutFourBits,
+                                 Progress(stop.get_token()), stopAtFirstSearched);
+    QVERIFY(tuned.cancelled && tuned.met);
+    QCOMPARE(tuned.best.origin, FrontierPoint::Origin::Searched);
+  }
+
+  void theSimpleRuleGivesEachLayerTheLowestWidthWithinTheLimit() {
+    const Workspace workspace(branches(), twoSets());
+    const Tuned tuned = tunePlan(workspace, {}, {TuneGoal::Kind::MaxWeightError, 0.012});
+    // The RMSE of normal weights is about 0.6 deviations at 1 bit, 0.1 at 4 bits and 0.006 at 8.
+    QCOMPARE(bitsOf(tuned.best.plan, "quiet"), 1.0);
+    QCOMPARE(bitsOf(tuned.best.plan, "middle"), 4.0);
+    QCOMPARE(bitsOf(tuned.best.plan, "loud"), 8.0);
+  }
+};
+
+QTEST_GUILESS_MAIN(TuneTest)
+#include "tune_test.moc"
