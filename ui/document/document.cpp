@@ -21,16 +21,6 @@ using Topic = Notice::Topic;
 
 constexpr int kUndoSteps = 200;
 
-Topic topicOf(JobKind kind) {
-  static const std::map<JobKind, Topic> kTopics{
-      {JobKind::Open, Topic::Model},    {JobKind::Samples, Topic::Samples},
-      {JobKind::LoadPlan, Topic::Plan}, {JobKind::SavePlan, Topic::Plan},
-      {JobKind::Export, Topic::Export}, {JobKind::Report, Topic::Export},
-      {JobKind::Tune, Topic::Tune},     {JobKind::RestoreSamples, Topic::Samples}};
-  const auto found = kTopics.find(kind);
-  return found == kTopics.end() ? Topic::Figures : found->second;
-}
-
 void reportProblems(Document& document, const Loaded& loaded) {
   if (!loaded.planProblem.empty()) document.notify({Topic::Plan, Severity::Error, loaded.planProblem});
   if (!loaded.samplesProblem.empty())
@@ -88,7 +78,8 @@ Document::Document()
       exports_(std::make_unique<Exports>(*this)) {
   undoStack_.setUndoLimit(kUndoSteps);
   connect(&jobs_, &Jobs::started, this, [this](JobKind kind) {
-    if (topicOf(kind) != Topic::Figures || kind == JobKind::Measure) Q_EMIT noticeWithdrawn(topicOf(kind));
+    const Topic topic = ruleOf(kind).topic;
+    if (topic != Topic::Figures || kind == JobKind::Measure) Q_EMIT noticeWithdrawn(topic);
   });
   connect(&jobs_, &Jobs::ended, this, [this](JobKind kind, Outcome outcome, const std::string& failure) {
     if (outcome == Outcome::Failed) reportFailure(kind, failure);
@@ -125,21 +116,22 @@ void Document::reload() {
 }
 
 void Document::setData(const DataSettings& settings) {
-  if (!isOpen()) return;
-  jobs_.drop(JobKind::LoadPlan);
-  jobs_.start(JobKind::Samples, "Opening samples",
-              [this, source = workspace_->sharedModel(), settings](const Job& job) {
-                job.post([this, settings, loaded = loadSamples(source, settings, job.progress)] {
+  if (isOpen()) openSamples(JobKind::Samples, settings);
+}
+
+void Document::openSamples(JobKind kind, const DataSettings& settings) {
+  jobs_.start(kind, "Opening samples",
+              [this, kind, source = workspace_->sharedModel(), settings](const Job& job) {
+                job.post([this, kind, settings, loaded = loadSamples(source, settings, job.progress)] {
                   const SharedPlan before = plan_;
                   adoptSamples(loaded, settings);
-                  record("Choose samples", before, *plan_);
+                  if (kind == JobKind::Samples) record("Choose samples", before, *plan_);
                 });
               });
 }
 
 void Document::loadPlan(const std::filesystem::path& path, const DataSettings& given) {
   if (!isOpen()) return;
-  jobs_.drop(JobKind::Samples);
   jobs_.start(JobKind::LoadPlan, "Opening the plan",
               [this, path, given, current = workspace_, settings = plan_->data](const Job& job) {
                 job.post([this, path, loaded = loadPlanFile(path, given, current, settings, job.progress)] {
@@ -172,28 +164,32 @@ void Document::edit(const QString& name, Plan plan) {
 void Document::resume() {
   if (!isOpen()) return;
   reviews_->resume();
-  measurements_->measure();
+  jobs_.outdate(Change::Plan);
+  jobs_.reach(Phase::Changed);
 }
 
 void Document::adoptModel(const SharedWorkspace& workspace, const Plan& plan) {
-  for (const JobKind kind : {JobKind::Samples, JobKind::RestoreSamples, JobKind::LoadPlan}) jobs_.drop(kind);
   for (const Topic topic : {Topic::Disk, Topic::Samples, Topic::Plan, Topic::Tune, Topic::Export})
     Q_EMIT noticeWithdrawn(topic);
   SharedWorkspace former = std::exchange(workspace_, workspace);
   plan_ = std::make_shared<const Plan>(plan);
   watchModelFiles();
-  Q_EMIT modelChanged();
-  Q_EMIT workspaceChanged();
-  Q_EMIT planChanged();
-  updateModified();
+  announce(Change::Model);
   jobs_.workers().discard(std::move(former));
 }
 
 void Document::adoptSamples(const SharedWorkspace& workspace, const DataSettings& settings) {
-  jobs_.drop(JobKind::RestoreSamples);
   jobs_.workers().discard(std::exchange(workspace_, workspace));
   plan_ = withData(plan_, settings);
-  Q_EMIT workspaceChanged();
+  announce(Change::Samples);
+}
+
+void Document::announce(Change change) {
+  jobs_.outdate(change);
+  if (change >= Change::Model) Q_EMIT modelChanged();
+  if (change >= Change::Samples) Q_EMIT workspaceChanged();
+  if (change >= Change::Target) Q_EMIT targetChanged();
+  jobs_.reach(Phase::Changed);
   Q_EMIT planChanged();
   updateModified();
 }
@@ -207,21 +203,14 @@ void Document::record(const QString& name, const SharedPlan& before, Plan after)
 void Document::restore(const SharedPlan& plan) {
   SharedPlan restored = withData(plan, plan_->data);
   if (*restored == *plan_) return;
-  plan_ = std::move(restored);
-  Q_EMIT planChanged();
-  updateModified();
+  plan_.swap(restored);
+  announce(plan_->target == restored->target ? Change::Plan : Change::Target);
 }
 
 // They are opened anew, since a step that kept its workspace would keep all of its caches.
 void Document::restoreSamples(const DataSettings& settings) {
   jobs_.drop(JobKind::RestoreSamples);
-  if (settings == plan_->data) return;
-  jobs_.start(JobKind::RestoreSamples, "Opening samples",
-              [this, source = workspace_->sharedModel(), settings](const Job& job) {
-                job.post([this, settings, loaded = loadSamples(source, settings, job.progress)] {
-                  adoptSamples(loaded, settings);
-                });
-              });
+  if (settings != plan_->data) openSamples(JobKind::RestoreSamples, settings);
 }
 
 void Document::markSaved(const SharedPlan& plan, const std::filesystem::path& path) {
@@ -251,7 +240,7 @@ void Document::watchModelFiles() {
 }
 
 void Document::reportFailure(JobKind kind, const std::string& failure) {
-  Notice notice{topicOf(kind), Severity::Error, failure};
+  Notice notice{ruleOf(kind).topic, Severity::Error, failure};
   if (notice.topic == Topic::Samples) notice.text += " The earlier samples stay in use.";
   if (notice.topic == Topic::Figures) notice.choices.push_back(reloadChoice());
   notify(notice);

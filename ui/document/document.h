@@ -68,9 +68,10 @@ class Document : public QObject {
   void resume();  // takes up what a Cancel left undone
 
  Q_SIGNALS:
-  // Opening emits all three in this order; other samples emit the last two.
+  // A change emits its own signal and then those below it, down to planChanged.
   void modelChanged();
   void workspaceChanged();
+  void targetChanged();
   void planChanged();
   void modifiedChanged();
   void noticed(const quantscope::Notice& notice);
@@ -81,8 +82,10 @@ class Document : public QObject {
 
   void adoptModel(const SharedWorkspace& workspace, const Plan& plan);
   void adoptSamples(const SharedWorkspace& workspace, const DataSettings& settings);
+  void announce(Change change);
   void record(const QString& name, const SharedPlan& before, Plan after);
   void restore(const SharedPlan& plan);
+  void openSamples(JobKind kind, const DataSettings& settings);
   void restoreSamples(const DataSettings& settings);
   void markSaved(const SharedPlan& plan, const std::filesystem::path& path);
   void updateModified();

@@ -11,11 +11,9 @@ Focus::Focus(Document& document) : document_(document) {
     forgetLayer();
   });
   connect(&document, &Document::workspaceChanged, this, [this] { detail_.plan = input_.plan = nullptr; });
-  connect(&document, &Document::planChanged, this, [this] {
-    // The plots of a model that has just been opened need not wait for its first figures.
-    if (document_.measurements().estimate().value) dropJobs();
-  });
-  connect(&document.measurements(), &Measurements::unhurried, this, &Focus::look);
+  document.jobs().provide(JobKind::Detail, [this] { lookAtDetail(); });
+  document.jobs().provide(JobKind::Formats, [this] { lookAtFormats(); });
+  document.jobs().provide(JobKind::Inputs, [this] { lookAtInput(); });
 }
 
 void Focus::select(std::vector<size_t> layers, std::optional<size_t> inspected) {
@@ -23,7 +21,7 @@ void Focus::select(std::vector<size_t> layers, std::optional<size_t> inspected) 
   selection_ = std::move(layers);
   if (std::exchange(layer_, inspected) != inspected) {
     forgetLayer();
-    look();
+    document_.jobs().followSelection();
   }
   Q_EMIT selectionChanged();
 }
@@ -33,58 +31,37 @@ void Focus::wantInput(bool wanted) {
   lookAtInput();
 }
 
-void Focus::dropJobs() {
-  for (const JobKind kind : {JobKind::Detail, JobKind::Formats, JobKind::Inputs}) document_.jobs().drop(kind);
-}
-
 void Focus::forgetLayer() {
-  dropJobs();
   detail_ = {};
   formats_ = {};
   input_ = {};
 }
 
-void Focus::look() {
-  if (!layer_) return;
-  const size_t index = *layer_;
-  const Layer& inspected = document_.model().layers[index];
-  const SharedPlan& plan = document_.sharedPlan();
-  const SharedWorkspace& workspace = document_.workspace();
-  if (!detail_.isFor(plan)) {
-    document_.jobs().start(
-        JobKind::Detail, "Plotting the layer", [this, workspace, plan, index](const Job& job) {
-          job.post([this, result = measured(describeLayer(*workspace, *plan, index, job.progress), plan)] {
-            detail_ = result;
-            Q_EMIT detailChanged();
-          });
-        });
-  }
-  if (inspected.quantizable && !formats_.holdsFor(inspected, *plan)) {
-    document_.jobs().start(
-        JobKind::Formats, "Trying every format", [this, workspace, plan, index](const Job& job) {
-          job.post([this,
-                    result = measured(tryEveryFormat(workspace->model(), *plan, index, job.progress), plan)] {
-            formats_ = result;
-            Q_EMIT formatsChanged();
-          });
-        });
-  }
-  lookAtInput();
+void Focus::lookAtDetail() {
+  if (!layer_ || detail_.isFor(document_.sharedPlan())) return;
+  measureInto(detail_, this, &Focus::detailChanged, document_, JobKind::Detail, "Plotting the layer",
+              [layer = *layer_](const Workspace& workspace, const Plan& plan, const Progress& progress) {
+                return describeLayer(workspace, plan, layer, progress);
+              });
+}
+
+void Focus::lookAtFormats() {
+  const Layer* inspected = layer_ ? &document_.model().layers[*layer_] : nullptr;
+  if (!inspected || !inspected->quantizable || formats_.holdsFor(*inspected, document_.plan())) return;
+  measureInto(formats_, this, &Focus::formatsChanged, document_, JobKind::Formats, "Trying every format",
+              [layer = *layer_](const Workspace& workspace, const Plan& plan, const Progress& progress) {
+                return tryEveryFormat(workspace.model(), plan, layer, progress);
+              });
 }
 
 void Focus::lookAtInput() {
   if (!inputWanted_ || !layer_ || input_.isFor(document_.sharedPlan())) return;
-  document_.jobs().start(JobKind::Inputs, "Calibrating",
-                         [this, workspace = document_.workspace(), plan = document_.sharedPlan(),
-                          index = *layer_](const Job& job) {
-                           LayerInput found{describeActivations(*workspace, job.progress)[index]};
-                           if (found.activations)
-                             found.clip = activationClip(*workspace, *plan, index, job.progress);
-                           job.post([this, result = measured(std::move(found), plan)] {
-                             input_ = result;
-                             Q_EMIT detailChanged();
-                           });
-                         });
+  measureInto(input_, this, &Focus::detailChanged, document_, JobKind::Inputs, "Calibrating",
+              [layer = *layer_](const Workspace& workspace, const Plan& plan, const Progress& progress) {
+                LayerInput found{describeActivations(workspace, progress)[layer]};
+                if (found.activations) found.clip = activationClip(workspace, plan, layer, progress);
+                return found;
+              });
 }
 
 }  // namespace quantscope

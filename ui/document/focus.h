@@ -36,9 +36,9 @@ class Focus : public QObject {
   void formatsChanged();
 
  private:
-  void dropJobs();
   void forgetLayer();
-  void look();
+  void lookAtDetail();
+  void lookAtFormats();
   void lookAtInput();
 
   Document& document_;

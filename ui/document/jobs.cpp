@@ -10,6 +10,10 @@ namespace {
 // A new job need not wait for the one that it replaced, yet a held key cannot pile up threads.
 constexpr int kThreadsPerKind = 2;
 
+bool has(const std::vector<JobKind>& kinds, JobKind kind) {
+  return std::ranges::count(kinds, kind) > 0;
+}
+
 }  // namespace
 
 struct Jobs::Ticket {
@@ -26,7 +30,9 @@ Jobs::~Jobs() {
 }
 
 void Jobs::start(JobKind kind, std::string stage, Work work) {
-  drop(kind);
+  for (const JobRule& rule : jobTable()) {
+    if (rule.kind == kind || has(rule.givesWayTo, kind)) drop(rule.kind);
+  }
   Lane& lane = lanes_[kind];
   lane.current = std::make_shared<Ticket>();
   lane.current->number = ++lastNumber_;
@@ -45,6 +51,39 @@ void Jobs::drop(JobKind kind) {
 void Jobs::cancelAll() {
   for (auto& [kind, lane] : lanes_) {
     if (lane.current) lane.current->stop.request_stop();
+  }
+}
+
+void Jobs::offerTurn(JobKind kind) {
+  const JobRule& rule = ruleOf(kind);
+  const auto runs = [this](JobKind other) { return isRunning(other); };
+  if (phase_ < rule.turn || runs(kind) || std::ranges::any_of(rule.givesWayTo, runs) ||
+      std::ranges::any_of(rule.waitsFor, runs))
+    return;
+  if (const auto& starter = lanes_[kind].starter) starter();
+}
+
+void Jobs::outdate(Change change) {
+  phase_ = Phase::None;
+  for (const JobRule& rule : jobTable()) {
+    if (change >= rule.outdatedBy) drop(rule.kind);
+  }
+}
+
+bool Jobs::reach(Phase phase) {
+  if (phase <= phase_) return false;
+  phase_ = phase;
+  for (const JobRule& rule : jobTable()) {
+    if (rule.turn == phase) offerTurn(rule.kind);
+  }
+  return true;
+}
+
+void Jobs::followSelection() {
+  for (const JobRule& rule : jobTable()) {
+    if (!rule.followsSelection) continue;
+    drop(rule.kind);
+    lanes_[rule.kind].starter();
   }
 }
 
@@ -113,7 +152,13 @@ void Jobs::finish(JobKind kind, uint64_t number, Outcome outcome, const std::str
   }
   // Even a job that got to its end must not set off the next one after a Cancel.
   const bool stopped = std::exchange(lane.current, nullptr)->stop.stop_requested();
-  Q_EMIT ended(kind, stopped && outcome == Outcome::Done ? Outcome::Cancelled : outcome, failure);
+  if (stopped && outcome == Outcome::Done) outcome = Outcome::Cancelled;
+  Q_EMIT ended(kind, outcome, failure);
+  if (outcome == Outcome::Cancelled) return;
+  for (const JobRule& rule : jobTable()) {
+    if (has(rule.reads, kind)) drop(rule.kind);
+    if (has(rule.reads, kind) || has(rule.givesWayTo, kind) || has(rule.waitsFor, kind)) offerTurn(rule.kind);
+  }
 }
 
 bool Jobs::isCurrent(JobKind kind, uint64_t number) const {

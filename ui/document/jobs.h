@@ -9,31 +9,10 @@
 #include <vector>
 
 #include "core/base/progress.h"
+#include "ui/document/job_table.h"
 #include "ui/document/workers.h"
 
 namespace quantscope {
-
-// One job of each kind is current at a time. The status bar speaks for the first that runs.
-enum class JobKind {
-  Open,
-  Samples,
-  RestoreSamples,  // for undo and redo
-  LoadPlan,
-  SavePlan,
-  Export,
-  Report,
-  Tune,
-  Measure,  // size, weight error and the preview
-  Review,
-  Refine,  // layers' own output errors, and the shares of weights and activations
-  Uniform,
-  Sensitivity,
-  Advice,
-  Detail,
-  Formats,
-  Inputs,
-  Thumbnail,
-};
 
 enum class Outcome { Done, Cancelled, Failed };
 
@@ -50,7 +29,7 @@ struct Job {
   std::function<void(std::function<void()>)> post;
 };
 
-// Numbered background jobs, of which the newest of each kind wins. Only the destructor waits.
+// Numbered background jobs, scheduled by jobTable(). The newest of each kind wins. Only the destructor waits.
 class Jobs : public QObject {
   Q_OBJECT
 
@@ -65,6 +44,13 @@ class Jobs : public QObject {
   void drop(JobKind kind);
   // Asks every job to stop. What they still post arrives, and they end as cancelled.
   void cancelAll();
+
+  // `starter` is called at each turn of its kind, and starts a job if a result is missing.
+  void provide(JobKind kind, std::function<void()> starter) { lanes_[kind].starter = std::move(starter); }
+  void offerTurn(JobKind kind);  // unless it runs, its phase has not come, or it has to wait
+  void outdate(Change change);   // and goes back to Phase::None
+  bool reach(Phase phase);       // false if it had been reached
+  void followSelection();
 
   bool isRunning(JobKind kind) const;
   bool isIdle() const;
@@ -81,6 +67,7 @@ class Jobs : public QObject {
  private:
   struct Ticket;
   struct Lane {
+    std::function<void()> starter;
     std::shared_ptr<Ticket> current;
     Work waiting;     // the current job's, while replaced ones still hold the lane's threads
     int threads = 0;  // at work, replaced jobs included
@@ -93,6 +80,7 @@ class Jobs : public QObject {
   void send(std::function<void()> message);
 
   std::map<JobKind, Lane> lanes_;
+  Phase phase_ = Phase::None;
   uint64_t lastNumber_ = 0;
   std::mutex mailMutex_;
   std::vector<std::function<void()>> mail_;

@@ -18,16 +18,26 @@ Measurements::Measurements(Document& document) : document_(document) {
   patience_.setSingleShot(true);
   patience_.setInterval(kPatienceMs);
   connect(&patience_, &QTimer::timeout, this, &Measurements::stopHurrying);
-  connect(&document, &Document::modelChanged, this, &Measurements::forgetModel);
-  connect(&document, &Document::workspaceChanged, this, &Measurements::forgetSamples);
-  connect(&document, &Document::planChanged, this, &Measurements::measure);
-  connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind, Outcome outcome) {
+  connect(&document, &Document::modelChanged, this, [this] {
+    document_.jobs().workers().discard(std::exchange(estimate_, {}));
+    preview_ = {};
+    layerOutputs_ = {};
+    shares_ = {};
+    advice_ = {};
+  });
+  connect(&document, &Document::workspaceChanged, this, [this] {
+    estimate_.plan = preview_.plan = layerOutputs_.plan = shares_.plan = advice_.plan = nullptr;
+    previewSeconds_ = 0;
+  });
+  Jobs& jobs = document.jobs();
+  jobs.provide(JobKind::Measure, [this] { measure(); });
+  jobs.provide(JobKind::Refine, [this] { refine(); });
+  jobs.provide(JobKind::Advice, [this] { refreshAdvice(); });
+  connect(&jobs, &Jobs::ended, this, [this, &jobs](JobKind kind, Outcome outcome) {
     if (kind == JobKind::Measure && outcome == Outcome::Cancelled) patience_.stop();
     if (kind == JobKind::Measure && outcome == Outcome::Failed) stopHurrying();
-    if (outcome != Outcome::Done) return;
-    if (kind == JobKind::Measure) refine();
-    if (kind == JobKind::Refine) Q_EMIT completed();
-    if (kind == JobKind::Review && !hurried_) refreshAdvice();
+    if (kind == JobKind::Measure && outcome == Outcome::Done) jobs.reach(Phase::Previewed);
+    if (kind == JobKind::Refine && outcome == Outcome::Done) jobs.reach(Phase::Complete);
   });
 }
 
@@ -39,30 +49,12 @@ const LayerEstimate* Measurements::currentEstimate(size_t layer) const {
   return *holds ? &estimate_.value->layers[layer] : nullptr;
 }
 
-void Measurements::forgetModel() {
-  document_.jobs().workers().discard(std::exchange(estimate_, {}));
-  preview_ = {};
-  layerOutputs_ = {};
-  shares_ = {};
-  advice_ = {};
-}
-
-void Measurements::forgetSamples() {
-  estimate_.plan = preview_.plan = layerOutputs_.plan = shares_.plan = advice_.plan = nullptr;
-  previewSeconds_ = 0;
-}
-
 void Measurements::measure() {
-  Jobs& jobs = document_.jobs();
-  jobs.drop(JobKind::Refine);
-  jobs.drop(JobKind::Advice);
   estimateHolds_.clear();
-  hurried_ = true;
   patience_.stop();
-  jobs.start(JobKind::Measure, "Quantizing",
-             [this, workspace = document_.workspace(), plan = document_.sharedPlan()](const Job& job) {
-               runMeasure(job, *workspace, plan);
-             });
+  document_.jobs().start(JobKind::Measure, "Quantizing",
+                         [this, workspace = document_.workspace(), plan = document_.sharedPlan()](
+                             const Job& job) { runMeasure(job, *workspace, plan); });
 }
 
 void Measurements::runMeasure(const Job& job, const Workspace& workspace, const SharedPlan& plan) {
@@ -94,9 +86,7 @@ void Measurements::takePreview(const Measured<Preview>& preview) {
 
 void Measurements::stopHurrying() {
   patience_.stop();
-  if (!std::exchange(hurried_, false)) return;
-  refreshAdvice();
-  Q_EMIT unhurried();
+  if (document_.jobs().reach(Phase::Unhurried)) Q_EMIT unhurried();
 }
 
 void Measurements::refine() {
@@ -117,17 +107,11 @@ void Measurements::refine() {
 
 void Measurements::refreshAdvice() {
   if (!estimate_.isFor(document_.sharedPlan())) return;
-  document_.jobs().start(
-      JobKind::Advice, "Checking the plan",
-      [this, workspace = document_.workspace(), figures = estimate_,
-       reviews = document_.reviews().all()](const Job& job) {
-        const auto reviewOf = [&](size_t layer) { return reviews[layer].get(); };
-        job.post([this, result = measured(advise(*workspace, *figures.plan, *figures.value, reviewOf),
-                                          figures.plan)] {
-          advice_ = result;
-          Q_EMIT adviceChanged();
-        });
-      });
+  measureInto(advice_, this, &Measurements::adviceChanged, document_, JobKind::Advice, "Checking the plan",
+              [estimate = estimate_.value, reviews = document_.reviews().all()](
+                  const Workspace& workspace, const Plan& plan, const Progress& /*progress*/) {
+                return advise(workspace, plan, *estimate, [&](size_t layer) { return reviews[layer].get(); });
+              });
 }
 
 }  // namespace quantscope

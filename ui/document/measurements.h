@@ -28,6 +28,21 @@ Measured<Value> measured(Value value, SharedPlan plan) {
   return {std::make_shared<const Value>(std::move(value)), std::move(plan)};
 }
 
+// Starts a job that computes `result` from the present workspace and plan, and then emits a signal of its
+// owner.
+template <class Value, class Owner>
+void measureInto(Measured<Value>& result, Owner* owner, void (Owner::*changed)(), Document& document,
+                 JobKind kind, const char* stage, auto compute) {
+  document.jobs().start(
+      kind, stage,
+      [=, &result, workspace = document.workspace(), plan = document.sharedPlan()](const Job& job) {
+        job.post([=, &result, found = measured(compute(*workspace, *plan, job.progress), plan)] {
+          result = found;
+          Q_EMIT(owner->*changed)();
+        });
+      });
+}
+
 using LayerOutputs = std::vector<std::optional<ErrorMetrics>>;
 
 // The figures that follow every edit. The quickest come first, and the others wait for them.
@@ -45,24 +60,18 @@ class Measurements : public QObject {
   const Measured<std::vector<Advice>>& advice() const { return advice_; }
   double previewSeconds() const { return previewSeconds_; }  // of the longest on these samples
 
-  void measure();
-  void refreshAdvice();
-
  Q_SIGNALS:
   void layersChanged();   // the estimate or the layers' output errors
   void outputsChanged();  // the preview or the shares
   void adviceChanged();
-  // The first output error is in, or is slow to come: quick side jobs may run.
-  void unhurried();
-  // All is measured: long side jobs may run.
-  void completed();
+  void unhurried();  // Phase::Unhurried has come
 
  private:
-  void forgetModel();
-  void forgetSamples();
+  void measure();
   void runMeasure(const Job& job, const Workspace& workspace, const SharedPlan& plan);
   void takePreview(const Measured<Preview>& preview);
   void refine();
+  void refreshAdvice();
   void stopHurrying();
 
   Document& document_;
@@ -74,7 +83,6 @@ class Measurements : public QObject {
   Measured<std::optional<ErrorShares>> shares_;
   Measured<std::vector<Advice>> advice_;
   double previewSeconds_ = 0;
-  bool hurried_ = false;
   QTimer patience_;
 };
 

@@ -1,7 +1,6 @@
 #include "ui/document/studies.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
@@ -14,14 +13,6 @@ namespace {
 
 constexpr int kStudyBatchMs = 100;
 constexpr double kUnaskedSeconds = 30;  // the longest that sensitivity may take without being asked for
-
-// Sensitivity waits for these. It would also spoil an export's timings.
-constexpr std::array kGoFirst{JobKind::Review, JobKind::Uniform, JobKind::Tune, JobKind::Export,
-                              JobKind::Report};
-
-bool goesFirst(JobKind kind) {
-  return std::ranges::count(kGoFirst, kind) > 0;
-}
 
 // What a result may do to its layer's suggestion; none if it should leave it alone.
 std::optional<Suggestion> informedSuggestion(const Workspace& workspace, const LayerReview* review,
@@ -47,58 +38,22 @@ Studies::Studies(Document& document) : document_(document) {
   batch_.setSingleShot(true);
   batch_.setInterval(kStudyBatchMs);
   connect(&batch_, &QTimer::timeout, this, &Studies::sensitivityChanged);
-  connect(&document, &Document::modelChanged, this, [this] {
-    following_.reset();
-    forget();
+  connect(&document, &Document::modelChanged, this, [this] { following_.reset(); });
+  connect(&document, &Document::workspaceChanged, this, [this] {
+    sensitivities_.clear();
+    measuredOn_.clear();
+    whole_ = {};
   });
-  connect(&document, &Document::workspaceChanged, this, &Studies::forget);
-  connect(&document, &Document::planChanged, this, &Studies::giveWay);
-  connect(&document.measurements(), &Measurements::completed, this, [this] {
-    figuresComplete_ = true;
-    carryOn();
-  });
+  connect(&document, &Document::targetChanged, this, [this] { uniform_ = searched_ = {}; });
   connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind, Outcome outcome) {
     if (kind == JobKind::Sensitivity && outcome != Outcome::Done) following_ = false;
     if (kind == JobKind::Uniform && outcome != Outcome::Done) uniformWanted_ = false;
-    if (goesFirst(kind) && outcome != Outcome::Cancelled) carryOn();
   });
-  connect(&document.jobs(), &Jobs::started, this, [this](JobKind kind) {
-    if (goesFirst(kind)) document_.jobs().drop(JobKind::Sensitivity);
+  document.jobs().provide(JobKind::Uniform, [this] { measureUniform(); });
+  document.jobs().provide(JobKind::Sensitivity, [this] {
+    if (modelRuns() && following_.value_or(isSensitivityQuick()) && !whole_.isFor(document_.sharedPlan()))
+      followSensitivity(mode_);
   });
-}
-
-void Studies::forget() {
-  for (const JobKind kind : {JobKind::Sensitivity, JobKind::Uniform, JobKind::Tune})
-    document_.jobs().drop(kind);
-  sensitivities_.clear();
-  measuredOn_.clear();
-  whole_ = {};
-  uniform_.clear();
-  searched_.clear();
-}
-
-void Studies::giveWay() {
-  figuresComplete_ = false;
-  document_.jobs().drop(JobKind::Sensitivity);
-  document_.jobs().drop(JobKind::Uniform);
-  if (std::exchange(frontierTarget_, document_.plan().target) != document_.plan().target) {
-    document_.jobs().drop(JobKind::Tune);
-    uniform_.clear();
-    searched_.clear();
-  }
-}
-
-void Studies::carryOn() {
-  const Jobs& jobs = document_.jobs();
-  const bool busy = std::ranges::any_of(kGoFirst, [&](JobKind kind) { return jobs.isRunning(kind); });
-  if (!figuresComplete_ || busy || !document_.measurements().preview().value->notRun.empty()) return;
-  if (uniformWanted_ && uniform_.empty()) {
-    measureUniform();
-  } else if (following_.value_or(isSensitivityQuick()) && !whole_.isFor(document_.sharedPlan()) &&
-             !jobs.isRunning(JobKind::Sensitivity)) {
-    following_ = true;
-    measureSensitivities();
-  }
 }
 
 bool Studies::isSensitivityQuick() const {
@@ -115,20 +70,9 @@ void Studies::followSensitivity(SensitivityMode mode) {
     whole_ = {};
     Q_EMIT sensitivityChanged();
   }
-  measureSensitivities();
-}
-
-bool Studies::isCurrent(const LayerSensitivity& sensitivity) const {
-  const SharedPlan& plan = measuredOn_.at(sensitivity.layer);
-  if (mode_ == SensitivityMode::Spared) return plan == document_.sharedPlan();
-  return Measured<Sensitivity>{nullptr, plan}.holdsFor(document_.model().layers[sensitivity.layer],
-                                                       document_.plan());
-}
-
-void Studies::measureSensitivities() {
   document_.jobs().start(
       JobKind::Sensitivity, "Measuring sensitivity",
-      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), mode = mode_,
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), mode,
        reviews = document_.reviews().all()](const Job& job) {
         const auto onLayer = [&](const LayerSensitivity& result) {
           std::optional<Suggestion> suggestion;
@@ -152,6 +96,13 @@ void Studies::measureSensitivities() {
       });
 }
 
+bool Studies::isCurrent(const LayerSensitivity& sensitivity) const {
+  const SharedPlan& plan = measuredOn_.at(sensitivity.layer);
+  if (mode_ == SensitivityMode::Spared) return plan == document_.sharedPlan();
+  return Measured<Sensitivity>{nullptr, plan}.holdsFor(document_.model().layers[sensitivity.layer],
+                                                       document_.plan());
+}
+
 void Studies::take(const LayerSensitivity& sensitivity, const SharedPlan& plan) {
   sensitivities_[sensitivity.layer] = sensitivity;
   measuredOn_[sensitivity.layer] = plan;
@@ -160,10 +111,11 @@ void Studies::take(const LayerSensitivity& sensitivity, const SharedPlan& plan) 
 
 void Studies::wantUniformPlans(bool wanted) {
   uniformWanted_ = wanted;
-  if (wanted) carryOn();
+  document_.jobs().offerTurn(JobKind::Uniform);
 }
 
 void Studies::measureUniform() {
+  if (!modelRuns() || !uniformWanted_ || !uniform_.empty()) return;
   document_.jobs().start(
       JobKind::Uniform, "Measuring uniform plans",
       [this, workspace = document_.workspace(), plan = document_.sharedPlan()](const Job& job) {
@@ -177,7 +129,6 @@ void Studies::measureUniform() {
 
 void Studies::tune(const TuneGoal& goal) {
   if (!document_.isOpen()) return;
-  document_.jobs().drop(JobKind::Uniform);
   searched_.clear();
   Q_EMIT frontierChanged();
   document_.jobs().start(

@@ -36,17 +36,13 @@ class Studies : public QObject {
   void frontierChanged();
 
  private:
-  void forget();
-  void giveWay();
-  void carryOn();
+  bool modelRuns() const { return document_.measurements().preview().value->notRun.empty(); }
   bool isSensitivityQuick() const;
-  void measureSensitivities();
-  void measureUniform();
+  void measureUniform();  // if they are wanted and missing
   void take(const LayerSensitivity& sensitivity, const SharedPlan& plan);
   void takeTuned(Notice notice, const SharedPoint& best, const SharedPlan& start);
 
   Document& document_;
-  bool figuresComplete_ = false;
   std::optional<bool> following_;  // none until the user decides
   SensitivityMode mode_ = SensitivityMode::Alone;
   std::map<size_t, LayerSensitivity> sensitivities_;
@@ -54,7 +50,6 @@ class Studies : public QObject {
   Measured<Sensitivity> whole_;
   QTimer batch_;
   bool uniformWanted_ = false;
-  std::string frontierTarget_;
   std::vector<SharedPoint> uniform_;
   std::vector<SharedPoint> searched_;
 };

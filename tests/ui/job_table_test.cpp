@@ -1,0 +1,127 @@
+#include "ui/document/job_table.h"
+
+#include <QTest>
+#include <set>
+
+#include "ui/document/jobs.h"
+
+using namespace quantscope;
+using enum JobKind;
+
+namespace {
+
+using Kinds = std::set<JobKind>;
+
+// Jobs that do nothing. One stays current until the event loop runs.
+struct Bench {
+  Bench() {
+    QObject::connect(&jobs, &Jobs::started, [this](JobKind kind) { started.push_back(kind); });
+    for (const JobRule& rule : jobTable()) {
+      if (rule.turn != Phase::None) jobs.provide(rule.kind, [this, kind = rule.kind] { start(kind); });
+    }
+  }
+
+  void start(JobKind kind) {
+    jobs.start(kind, "Testing", [](const Job& /*job*/) {});
+  }
+  Kinds running() const {
+    Kinds kinds;
+    for (const JobRule& rule : jobTable()) {
+      if (jobs.isRunning(rule.kind)) kinds.insert(rule.kind);
+    }
+    return kinds;
+  }
+  // The kinds that were started since the last call, once all have ended.
+  std::vector<JobKind> settle() {
+    if (!QTest::qWaitFor([this] { return jobs.isIdle(); }, 60'000)) qFatal("The jobs do not end.");
+    return std::exchange(started, {});
+  }
+
+  std::vector<JobKind> started;
+  Jobs jobs;
+};
+
+Kinds droppedBy(Change change) {
+  Kinds dropped;
+  for (const JobRule& rule : jobTable()) {
+    Bench bench;
+    bench.start(rule.kind);
+    bench.jobs.outdate(change);
+    if (bench.jobs.isIdle()) dropped.insert(rule.kind);
+  }
+  return dropped;
+}
+
+}  // namespace
+
+class JobTableTest : public QObject {
+  Q_OBJECT
+
+ private Q_SLOTS:
+  void eachKindHasItsRowAndNoneWaitsForItself() {
+    QCOMPARE(jobTable().back().kind, Thumbnail);
+    for (const JobRule& rule : jobTable()) {
+      QCOMPARE(&ruleOf(rule.kind), &rule);
+      for (const auto& others : {rule.givesWayTo, rule.waitsFor, rule.reads})
+        QCOMPARE(std::ranges::count(others, rule.kind), 0);
+    }
+  }
+
+  void aChangeDropsWhatItOutdatesAndNeverAWrite() {
+    Kinds expected{Measure, Refine, Uniform, Sensitivity, Advice, Detail, Formats, Inputs};
+    QCOMPARE(droppedBy(Change::Plan), expected);
+    expected.insert(Tune);
+    QCOMPARE(droppedBy(Change::Target), expected);
+    expected.insert(RestoreSamples);
+    QCOMPARE(droppedBy(Change::Samples), expected);
+    expected.insert({Samples, LoadPlan, Review});
+    QCOMPARE(droppedBy(Change::Model), expected);
+  }
+
+  void theQuickestFiguresGoFirst() {
+    Bench bench;
+    bench.jobs.reach(Phase::Changed);
+    QCOMPARE(bench.settle(), std::vector{Measure});
+    bench.jobs.reach(Phase::Unhurried);
+    QCOMPARE(bench.settle(), (std::vector{Advice, Detail, Formats, Inputs}));
+    bench.jobs.reach(Phase::Previewed);
+    QCOMPARE(bench.settle(), std::vector{Refine});
+    bench.jobs.reach(Phase::Complete);
+    QCOMPARE(bench.running(), Kinds{Uniform});
+    QCOMPARE(bench.settle(), (std::vector{Uniform, Sensitivity}));
+    QVERIFY(!bench.jobs.reach(Phase::Unhurried));
+    QVERIFY(bench.jobs.isIdle());
+  }
+
+  void sensitivityGivesWayToAnExportAndGoesOnUnlessCancelled() {
+    Bench bench;
+    bench.jobs.provide(Uniform, [] {});
+    bench.jobs.reach(Phase::Complete);
+    bench.start(Export);
+    QCOMPARE(bench.running(), Kinds{Export});
+    QCOMPARE(bench.settle(), (std::vector{Sensitivity, Export, Sensitivity}));
+    bench.start(Export);
+    bench.jobs.cancelAll();
+    QCOMPARE(bench.settle(), std::vector{Export});
+  }
+
+  void adviceFollowsTheReviewsButNotInAHurry() {
+    Bench bench;
+    bench.start(Review);
+    QCOMPARE(bench.settle(), std::vector{Review});
+    bench.jobs.reach(Phase::Unhurried);
+    bench.settle();
+    bench.start(Review);
+    QCOMPARE(bench.settle(), (std::vector{Review, Advice}));
+  }
+
+  void aSelectionDoesNotWait() {
+    Bench bench;
+    bench.jobs.reach(Phase::Changed);
+    bench.jobs.followSelection();
+    QCOMPARE(bench.running(), (Kinds{Measure, Detail, Formats, Inputs}));
+  }
+};
+
+QTEST_GUILESS_MAIN(JobTableTest)
+#include "job_table_test.moc"

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <vector>
+
+#include "ui/document/notice.h"
+
+namespace quantscope {
+
+// One job of each kind is current at a time. Earlier kinds get their turn first, and the status bar speaks
+// for the first that runs.
+enum class JobKind {
+  Open,
+  Samples,
+  RestoreSamples,  // for undo and redo
+  LoadPlan,
+  SavePlan,
+  Export,
+  Report,
+  Tune,
+  Measure,  // size, weight error and the preview
+  Review,
+  Refine,  // layers' own output errors, and the shares of weights and activations
+  Uniform,
+  Sensitivity,
+  Advice,
+  Detail,
+  Formats,
+  Inputs,
+  Thumbnail,
+};
+
+// Each includes those before it: another model brings other samples, which count as another target and plan.
+enum class Change { Plan, Target, Samples, Model, Nothing };
+
+// How far the figures have come since the last change. The first output error, or a wait for it, ends the
+// hurry.
+enum class Phase { None, Changed, Unhurried, Previewed, Complete };
+
+struct JobRule {
+  JobKind kind;
+  Notice::Topic topic;                  // of its failure
+  Change outdatedBy = Change::Nothing;  // the least change that drops it
+  Phase turn = Phase::None;             // when it starts unasked
+  bool followsSelection = false;        // another inspected layer starts it anew, in any phase
+  std::vector<JobKind> givesWayTo;      // these drop it, and it waits for them
+  std::vector<JobKind> waitsFor;        // it gets no turn until these have ended
+  std::vector<JobKind> reads;           // it starts anew when one of these ends
+};
+
+// What depends on what: a row for each kind, in their order. `Jobs` applies it.
+inline const std::vector<JobRule>& jobTable() {
+  using enum JobKind;
+  using Topic = Notice::Topic;
+  // clang-format off
+  static const std::vector<JobRule> kTable{
+      // kind          topic           outdated by      turn              selection, gives way to, waits for, reads
+      {Open,           Topic::Model},
+      {Samples,        Topic::Samples, Change::Model,   Phase::None,      false, {LoadPlan}},
+      {RestoreSamples, Topic::Samples, Change::Samples},
+      {LoadPlan,       Topic::Plan,    Change::Model,   Phase::None,      false, {Samples}},
+      {SavePlan,       Topic::Plan},
+      {Export,         Topic::Export},
+      {Report,         Topic::Export},
+      {Tune,           Topic::Tune,    Change::Target},
+      {Measure,        Topic::Figures, Change::Plan,    Phase::Changed},
+      {Review,         Topic::Figures, Change::Model},
+      {Refine,         Topic::Figures, Change::Plan,    Phase::Previewed},
+      {Uniform,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune}, {Review, Export, Report}},
+      // It is the longest, and would spoil an export's timings.
+      {Sensitivity,    Topic::Figures, Change::Plan,    Phase::Complete,  false, {Review, Uniform, Tune, Export, Report}},
+      {Advice,         Topic::Figures, Change::Plan,    Phase::Unhurried, false, {}, {}, {Review}},
+      {Detail,         Topic::Figures, Change::Plan,    Phase::Unhurried, true},
+      {Formats,        Topic::Figures, Change::Plan,    Phase::Unhurried, true},
+      {Inputs,         Topic::Figures, Change::Plan,    Phase::Unhurried, true},
+      {Thumbnail,      Topic::Figures},
+  };
+  // clang-format on
+  return kTable;
+}
+
+inline const JobRule& ruleOf(JobKind kind) {
+  return jobTable().at(static_cast<size_t>(kind));
+}
+
+}  // namespace quantscope
