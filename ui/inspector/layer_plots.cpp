@@ -5,8 +5,8 @@
 #include <QToolButton>
 #include <utility>
 
+#include "core/report/charts.h"
 #include "ui/document/focus.h"
-#include "ui/plots/layer_charts.h"
 #include "ui/plots/plot.h"
 #include "ui/widgets/plain_text.h"
 
@@ -59,34 +59,30 @@ void LayerPlots::refresh() {
     plot_->setChart({});
     return;
   }
-  Chart chart = tabs_->currentIndex() == kInputs ? inputsChart() : weightsChart(*layer);
-  chart.subject = fromPath(document_.model().path) + QString(":%1:%2").arg(*layer).arg(tabs_->currentIndex());
-  plot_->setChart(std::move(chart));
+  const Focus& focus = document_.focus();
+  const bool current = onInputs_
+                           ? focus.input().isFor(document_.sharedPlan())
+                           : focus.detail().holdsFor(document_.model().layers[*layer], document_.plan());
+  plot_->setChart(onInputs_ ? inputsChart() : weightsChart(*layer),
+                  fromPath(document_.model().path) + QString(":%1:%2").arg(*layer).arg(tabs_->currentIndex()),
+                  !current);
 }
 
 Chart LayerPlots::weightsChart(size_t layer) const {
   const Measured<LayerDetail>& detail = document_.focus().detail();
   if (!detail.value) return {};
   const auto& estimate = document_.measurements().estimate().value;
-  const int tab = tabs_->currentIndex();
-  Chart chart = tab == kDistribution ? distributionChart(*detail.value)
-                : tab == kChannels
-                    ? channelChart(*detail.value)
-                    : errorChart(*detail.value, estimate ? estimate->layers[layer].errorBound : 0);
-  chart.stale = !detail.holdsFor(document_.model().layers[layer], document_.plan());
-  return chart;
+  if (tabs_->currentIndex() == kDistribution) return distributionChart(*detail.value);
+  if (tabs_->currentIndex() == kChannels) return channelChart(*detail.value);
+  return errorChart(*detail.value, estimate ? estimate->layers[layer].errorBound : 0);
 }
 
 Chart LayerPlots::inputsChart() const {
   const Measured<LayerInput>& input = document_.focus().input();
-  if (!input.value) return emptyChart("Running the samples…");
-  if (!input.value->activations)
-    return emptyChart(
-        "Inputs are not recorded for embeddings, kept tensors,\nnested graphs, or a model that cannot be "
-        "run.");
-  Chart chart = inputChart(*input.value->activations, input.value->clip);
-  chart.stale = !input.isFor(document_.sharedPlan());
-  return chart;
+  if (!input.value) return {"Running the samples…"};
+  if (input.value->activations) return inputChart(*input.value->activations, input.value->clip);
+  return {
+      "Inputs are not recorded for embeddings, kept tensors,\nnested graphs, or a model that cannot be run."};
 }
 
 }  // namespace quantscope

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/plots/chart.h"
+#include "core/report/chart.h"
 #include "ui/widgets/pane.h"
 
 class QTabBar;

@@ -90,7 +90,7 @@ const std::vector<SchemeEditor::Setting>& SchemeEditor::settings() {
        "The type of the layer's inputs at run time. Integers need samples to calibrate, and can run faster.",
        namesUpTo(Activations::Int16), "", readSetting<&Scheme::activations>,
        writeSetting<&Scheme::activations, parseActivations>},
-      {"Their range", " activation range",
+      {"Activation range", " activation range",
        "How the activations' interval is chosen from the samples. By default as the weights' range, else "
        "minmax.",
        kRanges + QStringList{"moving-average:0.9"}, "percentile:99.999", readRange<&Scheme::activationRange>,

@@ -3,73 +3,16 @@
 #include <QAction>
 #include <QPushButton>
 #include <algorithm>
-#include <cmath>
 
-#include "core/base/units.h"
-#include "ui/document/studies.h"
+#include "core/report/charts.h"
 #include "ui/plots/plot.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
 
 namespace quantscope {
-namespace {
 
-// A click finds the first of two points that coincide, so the current plan comes last.
-enum PointKind : size_t { kSearched, kEstimated, kUniform, kCurrent };
-
-PointKind kindOf(const FrontierPoint& point) {
-  if (point.origin == FrontierPoint::Origin::Uniform) return kUniform;
-  return point.measured ? kSearched : kEstimated;
-}
-
-QString describe(const FrontierPoint& point, PointKind kind) {
-  std::string text = formatBytes(point.bytes) + ", " + formatDecibels(point.sqnrDb);
-  if (kind == kSearched) text += " on the calibration samples";
-  if (kind == kEstimated) text += ", predicted from single layers";
-  return shown(point.label) + "\n" + shown(text) + (kind == kCurrent ? "" : "\nClick to apply this plan.");
-}
-
-Chart frontierChart(Document& document) {
-  const Measured<Estimate>& estimate = document.measurements().estimate();
-  const Measured<Preview>& preview = document.measurements().preview();
-  if (!estimate.value || !preview.value) return {};
-  if (!preview.value->notRun.empty()) return emptyChart("The model cannot be run. The Outputs tab says why.");
-  const bool inMegabytes = document.model().fileBytes >= 4'000'000;
-  Chart chart;
-  chart.subject = fromPath(document.model().path);
-  chart.xLabel = inMegabytes ? "File size, MB" : "File size, kB";
-  chart.yLabel = "Output SQNR, dB";
-  chart.logAxis = Chart::LogAxis::X;
-  chart.series = {
-      {"Searched", Series::Look::Dots, Ink::Original},
-      {"Estimated", Series::Look::HollowDots, Ink::Original},
-      {"Uniform", Series::Look::Squares, Ink::Faint},
-      {"This plan", Series::Look::Diamond, preview.isFor(document.sharedPlan()) ? Ink::Error : Ink::Faint}};
-  std::vector<std::vector<SharedPoint>> points(chart.series.size());
-  const auto place = [&](const SharedPoint& point, PointKind kind) {
-    if (std::isnan(point->sqnrDb)) return;
-    chart.series[kind].add(static_cast<double>(point->bytes) / (inMegabytes ? 1e6 : 1e3),
-                           std::clamp(point->sqnrDb, kRuinedDb, kExactDb));
-    chart.series[kind].labels.push_back(kind == kUniform ? shown(point->label) : QString());
-    points[kind].push_back(point);
-  };
-  for (const SharedPoint& point : document.studies().frontier()) place(point, kindOf(*point));
-  place(std::make_shared<const FrontierPoint>(FrontierPoint{.label = "This plan",
-                                                            .bytes = estimate.value->fileBytes,
-                                                            .sqnrDb = preview.value->quality.sqnrDb()}),
-        kCurrent);
-  chart.describe = [points](ChartPoint at) {
-    return describe(*points[at.series][at.index], static_cast<PointKind>(at.series));
-  };
-  chart.click = [points, &document](ChartPoint at) {
-    if (at.series != kCurrent) document.studies().apply(*points[at.series][at.index]);
-  };
-  return chart;
-}
-
-}  // namespace
-
-FrontierPane::FrontierPane(Document& document, QAction* tune) : document_(document), plot_(new Plot) {
+FrontierPane::FrontierPane(Document& document, QAction* tune)
+    : document_(document), plot_(new Plot([this](size_t point) { apply(point); })) {
   plot_->setObjectName("frontierPlot");
   auto* button = new QPushButton("Tune…");
   connect(button, &QPushButton::clicked, tune, &QAction::trigger);
@@ -93,7 +36,27 @@ void FrontierPane::hideEvent(QHideEvent* /*event*/) {
 }
 
 void FrontierPane::refresh() {
-  plot_->setChart(frontierChart(document_));
+  points_ = document_.studies().frontier();
+  plot_->setChart(chart(), document_.isOpen() ? fromPath(document_.model().path) : QString());
+}
+
+void FrontierPane::apply(size_t point) {
+  if (point < points_.size()) document_.studies().apply(*points_[point]);
+}
+
+Chart FrontierPane::chart() const {
+  const Measured<Estimate>& estimate = document_.measurements().estimate();
+  const Measured<Preview>& preview = document_.measurements().preview();
+  if (!estimate.value || !preview.value) return {};
+  if (!preview.value->notRun.empty()) return {"The model cannot be run. The Outputs tab says why."};
+  std::vector<const FrontierPoint*> points(points_.size());
+  std::ranges::transform(points_, points.begin(), [](const SharedPoint& point) { return point.get(); });
+  Chart chart = frontierChart(points, currentPoint(*estimate.value, &preview.value->quality));
+  if (!preview.isFor(document_.sharedPlan())) chart.series.back().ink = Ink::Faint;
+  chart.describe = [describe = chart.describe, count = points.size()](size_t point) {
+    return describe(point) + (point < count ? "\nClick to apply this plan." : "");
+  };
+  return chart;
 }
 
 }  // namespace quantscope

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "ui/document/studies.h"
 #include "ui/widgets/pane.h"
 
 namespace quantscope {
 
-class Document;
 class Plot;
+struct Chart;
 
 // File size against output error for the uniform plans, the searched ones and the current one.
 // A click applies a plan.
@@ -19,9 +20,12 @@ class FrontierPane : public Pane {
 
  private:
   void refresh() override;
+  void apply(size_t point);
+  Chart chart() const;
 
   Document& document_;
   Plot* plot_;
+  std::vector<SharedPoint> points_;  // those on show
 };
 
 }  // namespace quantscope

@@ -4,10 +4,10 @@
 #include <QComboBox>
 #include <QPushButton>
 #include <algorithm>
-#include <cmath>
+#include <ranges>
 
-#include "core/base/units.h"
 #include "core/export/verdict.h"
+#include "core/report/charts.h"
 #include "ui/document/focus.h"
 #include "ui/document/studies.h"
 #include "ui/plots/plot.h"
@@ -16,26 +16,10 @@
 #include "ui/widgets/plain_text.h"
 
 namespace quantscope {
-namespace {
-
-constexpr double kStubDb = 3;  // so that the least harmful layer has a bar to click
-
-enum Bars : size_t { kCurrentBar, kStale, kSelected };
-
-QString describe(const Layer& layer, const LayerSensitivity& result, bool alone) {
-  std::string text = describe(result.scheme) + "\nModel output with this layer " +
-                     (alone ? "alone: " : "spared: ") + formatDecibels(result.outputSqnrDb);
-  if (result.weightsSqnrDb) text += "\nIts weights only: " + formatDecibels(*result.weightsSqnrDb);
-  if (result.activationsSqnrDb)
-    text += "\nIts activations only: " + formatDecibels(*result.activationsSqnrDb);
-  return shown(layer.id.name) + "\n" + shownLines(text);
-}
-
-}  // namespace
 
 SensitivityPane::SensitivityPane(Document& document)
     : document_(document),
-      plot_(new Plot),
+      plot_(new Plot([&document](size_t layer) { document.focus().reveal({layer}); })),
       mode_(new QComboBox),
       measure_(new QPushButton("Measure")),
       caption_(paragraph()) {
@@ -68,62 +52,32 @@ void SensitivityPane::refresh() {
   measure_->setEnabled(!jobs.isRunning(JobKind::Sensitivity) &&
                        !studies.wholeSensitivity().isFor(document_.sharedPlan()));
   std::string caption = studies.sensitivityMode() == SensitivityMode::Alone
-                            ? "The tallest bar does most harm."
-                            : "The tallest bar gains most from staying float.";
+                            ? "Layers in graph order. The tallest does most harm."
+                            : "Layers in graph order. The tallest gains most from staying float.";
   if (const auto& whole = studies.wholeSensitivity().value)
     caption += " Measured on " + countedSamples(whole->sampleCount, whole->synthetic) + ".";
   caption_->setText(shown(caption));
-  plot_->setChart(studies.sensitivities().empty() ? emptyChart(emptyMessage()) : chart());
+  if (studies.sensitivities().empty()) {
+    plot_->setChart({emptyMessage()});
+    return;
+  }
+  const auto emphasisOf = [&](const LayerSensitivity& result) {
+    if (!studies.isCurrent(result)) return Emphasis::Stale;
+    return std::ranges::binary_search(document_.focus().selection(), result.layer) ? Emphasis::Selected
+                                                                                   : Emphasis::Plain;
+  };
+  const auto results = std::views::values(studies.sensitivities());
+  plot_->setChart(sensitivityChart(document_.model(), std::vector(results.begin(), results.end()),
+                                   studies.sensitivityMode(), emphasisOf),
+                  fromPath(document_.model().path) + mode_->currentText());
 }
 
-QString SensitivityPane::emptyMessage() const {
+std::string SensitivityPane::emptyMessage() const {
   const auto& preview = document_.measurements().preview().value;
   if (preview && !preview->notRun.empty()) return "The model cannot be run. The Outputs tab says why.";
   if (document_.jobs().isRunning(JobKind::Sensitivity)) return "Measuring…";
   if (document_.studies().wholeSensitivity().value) return "The plan quantizes no layer.";
   return "Press Measure to find the layers that matter most to the model's output.";
-}
-
-Chart SensitivityPane::chart() const {
-  const Studies& studies = document_.studies();
-  const bool alone = studies.sensitivityMode() == SensitivityMode::Alone;
-  Chart chart;
-  chart.subject = fromPath(document_.model().path) + (alone ? ":alone" : ":spared");
-  chart.xLabel = "Layer, in graph order";
-  chart.yLabel = "Output SQNR, dB";
-  chart.wholeX = true;
-  chart.reversedY = alone;
-  chart.series = {{{}, Series::Look::Bars, Ink::Quantized},
-                  {{}, Series::Look::FaintBars, Ink::Quantized},
-                  {{}, Series::Look::Bars, Ink::Original}};
-  chart.barBase = alone ? kRuinedDb : kExactDb;
-  const auto results = std::make_shared<std::vector<std::vector<LayerSensitivity>>>(chart.series.size());
-  const std::vector<Layer>& layers = document_.model().layers;
-  int place = 0;
-  for (size_t layer = 0; layer < layers.size(); ++layer) {
-    place += layers[layer].quantizable ? 1 : 0;
-    const auto found = studies.sensitivities().find(layer);
-    if (found == studies.sensitivities().end() || std::isnan(found->second.outputSqnrDb)) continue;
-    const double sqnr = std::clamp(found->second.outputSqnrDb, kRuinedDb, kExactDb);
-    const Bars bars = !studies.isCurrent(found->second)                                  ? kStale
-                      : std::ranges::binary_search(document_.focus().selection(), layer) ? kSelected
-                                                                                         : kCurrentBar;
-    chart.series[bars].add(place, sqnr);
-    (*results)[bars].push_back(found->second);
-    chart.barBase =
-        alone ? std::max(chart.barBase, sqnr + kStubDb) : std::min(chart.barBase, sqnr - kStubDb / 10);
-  }
-  // The chart can outlive its model by a turn of the event loop.
-  chart.describe = [results, alone,
-                    model = std::weak_ptr(document_.workspace()->sharedModel())](ChartPoint point) {
-    const LayerSensitivity& result = (*results)[point.series][point.index];
-    const auto alive = model.lock();
-    return alive ? describe(alive->layers[result.layer], result, alone) : QString();
-  };
-  chart.click = [this, results](ChartPoint point) {
-    document_.focus().reveal({(*results)[point.series][point.index].layer});
-  };
-  return chart;
 }
 
 }  // namespace quantscope

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "ui/plots/chart.h"
+#include <string>
+
 #include "ui/widgets/pane.h"
 
 class QComboBox;
@@ -19,8 +20,7 @@ class SensitivityPane : public Pane {
 
  private:
   void refresh() override;
-  Chart chart() const;
-  QString emptyMessage() const;
+  std::string emptyMessage() const;
 
   Document& document_;
   Plot* plot_;

@@ -5,8 +5,10 @@
 #include <cmath>
 #include <limits>
 
+#include "ui/plots/point_labels.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
+#include "ui/widgets/theme.h"
 
 namespace quantscope {
 namespace {
@@ -16,13 +18,37 @@ using Look = Series::Look;
 constexpr double kReachPixels = 14;
 constexpr double kLogFloor = 0.5;  // under the least count, so that a bin of one still shows
 
-bool isScattered(const Series& series) {
-  return series.look >= Look::Dots;
-}
+template <class Base>
+class UnitTicker : public Base {
+ public:
+  explicit UnitTicker(Axis axis) : axis_(std::move(axis)) {}
 
-bool isBars(const Series& series) {
-  return series.look == Look::Bars || series.look == Look::FaintBars;
-}
+ protected:
+  QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/) override {
+    return shown(axis_.tickLabel(tick));
+  }
+  double getTickStep(const QCPRange& range) override {
+    const double step = Base::getTickStep(range);
+    return axis_.unit == Axis::Unit::Number ? step : std::max(std::floor(step), 1.0);
+  }
+
+ private:
+  Axis axis_;
+};
+
+// Paints over the whole canvas.
+class Overlay : public QCPLayerable {
+ public:
+  Overlay(QCustomPlot* canvas, std::function<void(QPainter&)> paint)
+      : QCPLayerable(canvas, "axes"), paint_(std::move(paint)) {}
+
+ protected:
+  void applyDefaultAntialiasingHint(QCPPainter* /*painter*/) const override {}
+  void draw(QCPPainter* painter) override { paint_(*painter); }
+
+ private:
+  std::function<void(QPainter&)> paint_;
+};
 
 // Where several bars share a column of pixels, it draws them as one.
 class DenseBars : public QCPBars {
@@ -60,11 +86,13 @@ QCPScatterStyle scatterStyle(Look look, const QColor& colour, const QColor& pape
   return {QCPScatterStyle::ssCircle, QPen(colour, 1.2), look == Look::HollowDots ? paper : colour, 7};
 }
 
-void dressAxis(QCPAxis& axis, const QString& label, bool logarithmic, const QWidget& host) {
+void dressAxis(QCPAxis& axis, const Axis& meaning, bool logarithmic, const QWidget& host) {
   const QPalette& palette = host.palette();
   const QColor faint = colourOf(Ink::Faint, palette);
   const QFont font = scaledFont(host.font(), 0.88);
-  axis.setLabel(label);
+  axis.setLabel(shown(meaning.title));
+  axis.setRangeReversed(meaning.reversed);
+  axis.setTicks(meaning.unit != Axis::Unit::Named);
   axis.setLabelFont(font);
   axis.setTickLabelFont(font);
   axis.setLabelColor(faint);
@@ -75,24 +103,12 @@ void dressAxis(QCPAxis& axis, const QString& label, bool logarithmic, const QWid
   axis.setTickPen(palette.color(QPalette::Mid));
   axis.setTickLength(0, 3);
   axis.setSubTicks(false);
-  axis.setNumberFormat("g");
-  axis.setNumberPrecision(9);  // so that counts of millions are not written with an exponent
   axis.grid()->setPen(QPen(palette.color(QPalette::Midlight), 0));
   axis.grid()->setZeroLinePen(Qt::NoPen);
   axis.setScaleType(logarithmic ? QCPAxis::stLogarithmic : QCPAxis::stLinear);
-  axis.setTicker(QSharedPointer<QCPAxisTicker>(logarithmic ? new QCPAxisTickerLog : new QCPAxisTicker));
-  axis.ticker()->setTickCount(4);
-}
-
-// Whether a label under this point would run into the next one's.
-bool hasPointJustBelow(const Series& series, size_t index, const QCustomPlot& canvas) {
-  constexpr double kNear = 0.15;  // of an axis
-  for (size_t other = 0; other < series.x.size(); ++other) {
-    const double drop = (series.y[index] - series.y[other]) / canvas.yAxis->range().size();
-    const double apart = std::abs(series.x[index] - series.x[other]) / canvas.xAxis->range().size();
-    if (apart < kNear && drop < kNear && (drop > 0 || (drop == 0 && other > index))) return true;
-  }
-  return false;
+  axis.setTicker(QSharedPointer<UnitTicker<QCPAxisTicker>>::create(meaning));
+  if (logarithmic) axis.setTicker(QSharedPointer<UnitTicker<QCPAxisTickerLog>>::create(meaning));
+  axis.ticker()->setTickCount(meaning.unit == Axis::Unit::Index ? 8 : 4);
 }
 
 // The range with a share of its length added at each end.
@@ -107,7 +123,8 @@ QCPRange padded(QCPRange range, double below, double above, bool logarithmic) {
 
 }  // namespace
 
-Plot::Plot() : canvas_(new QCustomPlot(this)) {
+Plot::Plot(std::function<void(size_t)> onClick)
+    : canvas_(new QCustomPlot(this)), onClick_(std::move(onClick)) {
   auto* box = new QVBoxLayout(this);
   box->setContentsMargins({});
   box->addWidget(canvas_);
@@ -117,12 +134,18 @@ Plot::Plot() : canvas_(new QCustomPlot(this)) {
   canvas_->setInteractions(QCP::iRangeDrag | QCP::iRangeZoom);
   canvas_->setPlottingHint(QCP::phCacheLabels, false);  // cached labels blur on dense screens
   canvas_->setAutoAddPlottableToLegend(false);
-  canvas_->axisRect()->setMinimumMargins({4, 8, 10, 2});
-  canvas_->axisRect()->insetLayout()->setMargins({2, 0, 0, 2});
+  canvas_->axisRect()->insetLayout()->setAutoMargins(QCP::msNone);
+  canvas_->legend->setFillOrder(QCPLayoutGrid::foColumnsFirst);
+  canvas_->legend->setBrush(Qt::NoBrush);
   canvas_->legend->setBorderPen(Qt::NoPen);
   canvas_->legend->setIconSize(15, 14);
-  canvas_->legend->setRowSpacing(-3);
-  canvas_->legend->setMargins({4, 1, 4, 1});
+  canvas_->legend->setColumnSpacing(12);
+  canvas_->legend->setMargins({});
+  new Overlay(canvas_, [this](QPainter& painter) {
+    painter.setFont(scaledFont(font(), 0.88));
+    painter.setPen(colourOf(Ink::Faint, palette()));
+    drawPointLabels(painter, chart_, canvas_->axisRect()->rect(), std::bind_front(&Plot::placeOf, this));
+  });
   addActions();
   followMouse();
 }
@@ -154,16 +177,18 @@ void Plot::followMouse() {
   connect(canvas_, &QCustomPlot::mousePress, this, [this](QMouseEvent* event) { pressedAt_ = event->pos(); });
   connect(canvas_, &QCustomPlot::mouseMove, this, [this](QMouseEvent* event) {
     const auto point = event->buttons() == Qt::NoButton ? pointNear(event->position()) : std::nullopt;
-    canvas_->setCursor(point && chart_.click ? Qt::PointingHandCursor : Qt::ArrowCursor);
-    const QString text = point && chart_.describe ? chart_.describe(*point) : QString();
+    canvas_->setCursor(point && onClick_ ? Qt::PointingHandCursor : Qt::ArrowCursor);
+    const QString text = point && chart_.describe
+                             ? shownLines(chart_.describe(chart_.series[point->series].items[point->index]))
+                             : QString();
     QToolTip::showText(event->globalPosition().toPoint(), asTooltip(text), canvas_);
   });
   connect(canvas_, &QCustomPlot::mouseRelease, this, [this](QMouseEvent* event) {
     if (event->button() != Qt::LeftButton) return;
     if ((event->pos() - pressedAt_).manhattanLength() >= QApplication::startDragDistance()) {
       zoomed_ = true;
-    } else if (const auto point = pointNear(event->position()); point && chart_.click) {
-      chart_.click(*point);
+    } else if (const auto point = pointNear(event->position()); point && onClick_) {
+      onClick_(chart_.series[point->series].items[point->index]);
     }
   });
 }
@@ -172,11 +197,11 @@ QWidget* Plot::canvas() const {
   return canvas_;
 }
 
-void Plot::setChart(Chart chart) {
-  zoomed_ = zoomed_ && chart.subject == chart_.subject;
+void Plot::setChart(Chart chart, const QString& subject, bool stale) {
+  zoomed_ = std::exchange(subject_, subject) == subject && zoomed_;
   chart_ = std::move(chart);
-  std::ranges::for_each(chart_.series, [](Series& series) { series.labels.resize(series.x.size()); });
-  logScale_->setEnabled(chart_.logAxis != Chart::LogAxis::None);
+  stale_ = stale;
+  logScale_->setEnabled(chart_.x.suitsLog || chart_.y.suitsLog);
   redraw();
 }
 
@@ -184,8 +209,8 @@ void Plot::changeEvent(QEvent* event) {
   if (event->type() == QEvent::PaletteChange) redraw();
 }
 
-bool Plot::isLog(Chart::LogAxis axis) const {
-  return logScale_->isChecked() && chart_.logAxis == axis;
+bool Plot::isLog(const Axis& axis) const {
+  return logScale_->isChecked() && axis.suitsLog;
 }
 
 void Plot::redraw() {
@@ -196,47 +221,48 @@ void Plot::redraw() {
   for (const Series& series : chart_.series) addSeries(series);
   if (!zoomed_) showAll();
   addAnnotations();
-  canvas_->legend->setVisible(canvas_->legend->itemCount() > 0);
+  leaveRoom();
   canvas_->replot(QCustomPlot::rpQueuedReplot);
 }
 
 void Plot::dressAxes() {
-  dressAxis(*canvas_->xAxis, chart_.xLabel, isLog(Chart::LogAxis::X), *this);
-  dressAxis(*canvas_->yAxis, chart_.yLabel, isLog(Chart::LogAxis::Y), *this);
-  if (chart_.wholeX) {
-    auto ticker = QSharedPointer<QCPAxisTickerFixed>::create();
-    ticker->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
-    ticker->setTickCount(8);
-    canvas_->xAxis->setTicker(ticker);
-  }
-  canvas_->yAxis->setRangeReversed(chart_.reversedY);
+  dressAxis(*canvas_->xAxis, chart_.x, isLog(chart_.x), *this);
+  dressAxis(*canvas_->yAxis, chart_.y, isLog(chart_.y), *this);
   for (QCPAxis* axis : {canvas_->xAxis, canvas_->yAxis}) axis->setVisible(!chart_.series.empty());
-  const bool scattered = std::ranges::any_of(chart_.series, isScattered);
-  const Qt::Orientations free = scattered ? Qt::Horizontal | Qt::Vertical : Qt::Orientations(Qt::Horizontal);
+  const Qt::Orientations free =
+      chart_.isScatter() ? Qt::Horizontal | Qt::Vertical : Qt::Orientations(Qt::Horizontal);
   canvas_->axisRect()->setRangeDrag(free);
   canvas_->axisRect()->setRangeZoom(free);
-  canvas_->axisRect()->insetLayout()->setInsetAlignment(
-      0, Qt::AlignRight | (scattered ? Qt::AlignBottom : Qt::AlignTop));
   canvas_->legend->setFont(scaledFont(font(), 0.88));
   canvas_->legend->setTextColor(palette().color(QPalette::Text));
-  canvas_->legend->setBrush(withAlpha(palette().color(QPalette::Base), 0.75));
+}
+
+// The legend stands above the data, where it cannot be taken for a point.
+void Plot::leaveRoom() {
+  const int line = QFontMetrics(canvas_->legend->font()).height();
+  canvas_->legend->setVisible(canvas_->legend->itemCount() > 0);
+  const int above = canvas_->legend->visible() ? line + 4 : 0;
+  const int below = chart_.x.unit == Axis::Unit::Named ? kNameRows * line + 6 : 2;
+  canvas_->axisRect()->setMinimumMargins({4, std::max(above + 4, 8), 10, below});
+  canvas_->axisRect()->insetLayout()->setMargins({0, -above, 0, 0});
 }
 
 void Plot::addSeries(const Series& series) {
   if (series.x.empty()) return;
-  const double strength = (chart_.stale ? 0.45 : 1) * (series.look == Look::FaintBars ? 0.35 : 1);
+  const double strength = (stale_ ? 0.45 : 1) * (series.look == Look::FaintBars ? 0.35 : 1);
   const QColor colour = withAlpha(colourOf(series.ink, palette()), strength);
   const QVector<double> xs(series.x.begin(), series.x.end());
   QVector<double> ys(series.y.begin(), series.y.end());
-  const bool logY = isLog(Chart::LogAxis::Y);
+  const bool logY = isLog(chart_.y);
   if (logY) std::ranges::for_each(ys, [](double& y) { y = std::max(y, kLogFloor); });
   QCPAbstractPlottable* plottable = nullptr;
-  if (isBars(series)) {
+  if (series.isBars()) {
     auto* bars = new DenseBars(canvas_->xAxis, canvas_->yAxis);
     const double base = logY ? kLogFloor : chart_.barBase;
     for (double& y : ys) y -= base;  // a bar's value is its length
     bars->setData(xs, ys);
-    bars->setWidth(series.barWidth);
+    // An area behind the bars shows between them.
+    bars->setWidth(series.barWidth * (chart_.series.front().look == Look::Area ? 0.45 : 1));
     bars->setBaseValue(base);
     bars->setPen(QPen(colour, 0));  // keeps a bar visible that is narrower than a pixel
     bars->setBrush(colour);
@@ -247,21 +273,23 @@ void Plot::addSeries(const Series& series) {
     QCPGraph* graph = canvas_->addGraph();
     graph->setData(xs, ys);
     graph->setPen(QPen(colour, 1));
-    graph->setLineStyle(isScattered(series) ? QCPGraph::lsNone : QCPGraph::lsStepCenter);
-    if (isScattered(series))
+    graph->setLineStyle(series.isMarks()            ? QCPGraph::lsNone
+                        : series.look == Look::Line ? QCPGraph::lsLine
+                                                    : QCPGraph::lsStepCenter);
+    if (series.isMarks())
       graph->setScatterStyle(scatterStyle(series.look, colour, palette().color(QPalette::Base)));
     if (series.look == Look::Area) graph->setBrush(withAlpha(colour, 0.22 * strength));
     plottable = graph;
   }
-  plottable->setName(series.name);
-  if (!series.name.isEmpty()) plottable->addToLegend();
+  plottable->setName(shown(series.name));
+  if (!series.name.empty()) plottable->addToLegend();
 }
 
 void Plot::addAnnotations() {
   const QColor faint = colourOf(Ink::Faint, palette());
-  const auto write = [&](const QString& text, Qt::Alignment alignment) {
+  const auto write = [&](const std::string& text, Qt::Alignment alignment) {
     auto* item = new QCPItemText(canvas_);
-    item->setText(text);
+    item->setText(shownLines(text));
     item->setColor(faint);
     item->setFont(scaledFont(font(), 0.88));
     item->setPositionAlignment(alignment);
@@ -280,14 +308,6 @@ void Plot::addAnnotations() {
     name->position->setTypeY(QCPItemPosition::ptAxisRectRatio);
     name->position->setCoords(chart_.marks.front(), 0);
   }
-  for (const Series& series : chart_.series) {
-    for (size_t index = 0; index < series.x.size(); ++index) {
-      if (series.labels[index].isEmpty()) continue;
-      const bool above = hasPointJustBelow(series, index, *canvas_);
-      write(series.labels[index], Qt::AlignLeft | (above ? Qt::AlignBottom : Qt::AlignTop))
-          ->position->setCoords(series.x[index], series.y[index]);
-    }
-  }
   if (chart_.series.empty()) {
     QCPItemText* message = write(chart_.message, Qt::AlignCenter);
     message->setFont(font());
@@ -303,32 +323,32 @@ void Plot::showAll() {
   const auto include = [](std::optional<QCPRange>& range, double value) {
     if (std::isfinite(value)) range = range.value_or(QCPRange(value, value)).expanded({value, value});
   };
-  const bool logY = isLog(Chart::LogAxis::Y);
-  bool grounded = false;
+  const bool logY = isLog(chart_.y);
+  const bool grounded = !chart_.isScatter();
   for (const Series& series : chart_.series) {
-    const double half = isBars(series) ? series.barWidth / 2 : 0;
+    const double half = series.isBars() ? series.barWidth / 2 : 0;
     for (const double x : series.x) {
       include(across, x - half);
       include(across, x + half);
     }
     for (const double y : series.y) include(up, logY ? std::max(y, kLogFloor) : y);
-    grounded = grounded || isBars(series) || series.look == Look::Area;
   }
   if (!across || !up) return;
   for (const double mark : chart_.marks) include(across, mark);
   if (grounded) include(up, logY ? kLogFloor : chart_.barBase);
-  const bool scattered = std::ranges::any_of(chart_.series, isScattered);
-  const bool hangsDown = !chart_.reversedY && up->lower < chart_.barBase;
+  const bool hangsDown = !chart_.y.reversed && up->lower < chart_.barBase;
   const double foot = !grounded ? 0.16 : hangsDown ? 0.05 : 0;
-  canvas_->xAxis->setRange(padded(*across, 0.03, scattered ? 0.3 : 0.03, isLog(Chart::LogAxis::X)));
-  canvas_->yAxis->setRange(chart_.reversedY ? padded(*up, 0.1, foot, logY) : padded(*up, foot, 0.1, logY));
+  canvas_->xAxis->setRange(padded(*across, 0.03, chart_.isScatter() ? 0.1 : 0.03, isLog(chart_.x)));
+  canvas_->yAxis->setRange(chart_.y.reversed ? padded(*up, 0.1, foot, logY) : padded(*up, foot, 0.1, logY));
+}
+
+QPointF Plot::placeOf(double x, double y) const {
+  return {canvas_->xAxis->coordToPixel(x), canvas_->yAxis->coordToPixel(y)};
 }
 
 QPoint Plot::positionOf(ChartPoint point) const {
   const Series& series = chart_.series.at(point.series);
-  return QPointF(canvas_->xAxis->coordToPixel(series.x.at(point.index)),
-                 canvas_->yAxis->coordToPixel(series.y.at(point.index)))
-      .toPoint();
+  return placeOf(series.x.at(point.index), series.y.at(point.index)).toPoint();
 }
 
 std::optional<ChartPoint> Plot::pointNear(QPointF position) const {
@@ -337,13 +357,14 @@ std::optional<ChartPoint> Plot::pointNear(QPointF position) const {
   double least = std::numeric_limits<double>::infinity();
   for (size_t which = 0; which < chart_.series.size(); ++which) {
     const Series& series = chart_.series[which];
+    if (series.look == Look::Line) continue;
     for (size_t index = 0; index < series.x.size(); ++index) {
-      const double centre = canvas_->xAxis->coordToPixel(series.x[index]);
-      const double above =
-          isScattered(series) ? canvas_->yAxis->coordToPixel(series.y[index]) - position.y() : 0;
-      const double distance = std::hypot(centre - position.x(), above);
+      const QPointF place = placeOf(series.x[index], series.y[index]);
+      const double distance =
+          std::hypot(place.x() - position.x(), series.isMarks() ? place.y() - position.y() : 0);
       const double halfBar =
-          isBars(series) ? canvas_->xAxis->coordToPixel(series.x[index] + series.barWidth / 2) - centre : 0;
+          series.isBars() ? canvas_->xAxis->coordToPixel(series.x[index] + series.barWidth / 2) - place.x()
+                          : 0;
       if (distance >= least || distance > std::max(kReachPixels, halfBar)) continue;
       least = distance;
       nearest = {which, index};

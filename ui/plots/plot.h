@@ -3,18 +3,24 @@
 #include <QWidget>
 #include <optional>
 
-#include "ui/plots/chart.h"
+#include "core/report/chart.h"
 
 class QCustomPlot;
 
 namespace quantscope {
 
+struct ChartPoint {
+  size_t series = 0;
+  size_t index = 0;
+};
+
 // Draws a chart. The wheel zooms, a drag pans, a double click shows all again; Ctrl+C copies an image.
 class Plot : public QWidget {
  public:
-  Plot();
+  explicit Plot(std::function<void(size_t item)> onClick = {});
 
-  void setChart(Chart chart);
+  // The zoom is kept for as long as the subject stays the same. A stale chart is dimmed.
+  void setChart(Chart chart, const QString& subject = {}, bool stale = false);
   const Chart& chart() const { return chart_; }
   QAction* logScale() const { return logScale_; }
   QWidget* canvas() const;
@@ -30,13 +36,18 @@ class Plot : public QWidget {
   void dressAxes();
   void addSeries(const Series& series);
   void addAnnotations();
+  void leaveRoom();
   void showAll();
-  bool isLog(Chart::LogAxis axis) const;
+  bool isLog(const Axis& axis) const;
+  QPointF placeOf(double x, double y) const;
   std::optional<ChartPoint> pointNear(QPointF position) const;
 
   QCustomPlot* canvas_;
   QAction* logScale_ = nullptr;
+  std::function<void(size_t)> onClick_;
   Chart chart_;
+  QString subject_;
+  bool stale_ = false;
   bool zoomed_ = false;
   QPoint pressedAt_;
 };

@@ -3,171 +3,167 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/units.h"
+#include "ui/plots/point_labels.h"
+#include "ui/report/type.h"
+#include "ui/widgets/plain_text.h"
+#include "ui/widgets/theme.h"
 
 namespace quantscope::pdf {
 namespace {
 
+using Look = Series::Look;
+
 constexpr double kLine = 110;  // the height of a row of labels
 
-double roundStep(double span, int ticks) {
-  const double rough = span / ticks;
+// Where an axis starts and ends, and its ticks.
+struct Scale {
+  double from = 0;
+  double to = 1;
+  bool logarithmic = false;
+  std::vector<double> ticks;
+
+  // Where a value lies, from 0 to 1; one beyond an end lies at that end.
+  double share(double value) const {
+    const double place =
+        logarithmic ? std::log(value / from) / std::log(to / from) : (value - from) / (to - from);
+    return place > 0 ? std::min(place, 1.0) : 0;
+  }
+};
+
+// Ticks at round numbers. With `outwards`, an end that is not the base of the bars moves out to one.
+Scale linearScale(double low, double high, const Axis& axis, double base, bool outwards) {
+  if (high <= low) high = low + std::max(std::abs(low), 1.0);
+  const double rough = (high - low) / (axis.unit == Axis::Unit::Index ? 12 : 5);
   const double decade = std::pow(10, std::floor(std::log10(rough)));
   const double factor = rough / decade;
-  return decade * (factor < 1.5 ? 1 : factor < 3.2 ? 2 : factor < 7 ? 5 : 10);
+  double step = decade * (factor < 1.5 ? 1 : factor < 3.2 ? 2 : factor < 7 ? 5 : 10);
+  if (axis.unit != Axis::Unit::Number) step = std::max(step, 1.0);
+  if (outwards && low != base) low = step * std::floor(low / step - 0.1);
+  if (outwards && high != base) high = step * std::ceil(high / step + 0.1);
+  Scale scale{axis.reversed ? high : low, axis.reversed ? low : high};
+  if (axis.unit == Axis::Unit::Named) return scale;
+  for (int64_t i = std::llround(std::ceil(low / step - 1e-9)); i * step <= high + 1e-9 * step; ++i)
+    scale.ticks.push_back(i * step);
+  return scale;
 }
 
-Axis steppedAxis(double low, double high, double step, const QString& title, TickLabel label) {
-  Axis axis{low, high, false, {}, title};
-  for (int64_t i = std::llround(std::ceil(low / step - 1e-9)); i * step <= high + 1e-9 * step; ++i) {
-    axis.ticks.push_back({i * step, label(i * step)});
-  }
-  return axis;
+std::pair<double, double> extentOf(const Chart& chart, std::vector<double> Series::* axis,
+                                   std::vector<double> all) {
+  for (const Series& series : chart.series)
+    all.insert(all.end(), (series.*axis).begin(), (series.*axis).end());
+  std::erase_if(all, [](double value) { return !std::isfinite(value); });
+  return all.empty() ? std::pair(0.0, 0.0) : std::pair(std::ranges::min(all), std::ranges::max(all));
+}
+
+Scale scaleAcross(const Chart& chart) {
+  const auto [low, high] = extentOf(chart, &Series::x, chart.marks);
+  if (chart.x.unit == Axis::Unit::Bytes) return linearScale(0, high, chart.x, 0, true);
+  const double margin = chart.x.unit == Axis::Unit::Number ? 0.03 * (high - low) : 0.5;
+  return linearScale(low - margin, high + margin, chart.x, 0, false);
+}
+
+Scale scaleUp(const Chart& chart) {
+  const auto [low, high] = extentOf(chart, &Series::y, {chart.barBase});
+  if (!chart.y.suitsLog) return linearScale(low, high, chart.y, chart.barBase, true);
+  Scale scale{0.5, 1, true, {1}};  // starting under the first tick leaves a count of one a bar
+  while (scale.to < std::max(high, 10.0)) scale.ticks.push_back(scale.to *= 10);
+  return scale;
+}
+
+QColor fillOf(const Series& series) {
+  const bool tinted =
+      series.look == Look::Area || series.look == Look::FaintBars || series.look == Look::Diamond;
+  return series.look == Look::HollowDots ? Qt::white
+                                         : withAlpha(printedColourOf(series.ink), tinted ? 0.35 : 1);
 }
 
 void drawMark(QPainter& painter, const QPointF& centre, const Series& series, double radius) {
-  const QPointF across(1.4 * radius, 0);
-  const QPointF down(0, 1.4 * radius);
-  const bool outlined = series.mark == Mark::Ring || series.mark == Mark::Dashes;
-  painter.setPen(outlined ? QPen(series.colour, radius / 3) : QPen(Qt::NoPen));
-  painter.setBrush(outlined ? QBrush() : QBrush(series.colour));
-  if (series.mark == Mark::Bar) {
-    painter.drawRect(QRectF(centre - across - down, centre + across + down));
-  } else if (series.mark == Mark::Diamond) {
-    painter.drawPolygon(QPolygonF({centre - across, centre - down, centre + across, centre + down}));
-  } else if (series.mark == Mark::Dashes) {
-    painter.drawLine(centre - down, centre + down);
-  } else if (series.mark == Mark::Line) {
-    painter.fillRect(QRectF(centre - across, QSizeF(2 * across.x(), 6)), series.colour);
-  } else {
+  const QPointF across(radius, 0);
+  const QPointF down(0, radius);
+  painter.setPen(series.isBars() ? QPen(Qt::NoPen) : QPen(printedColourOf(series.ink), radius / 3));
+  painter.setBrush(fillOf(series));
+  if (series.look == Look::Diamond) {
+    painter.drawPolygon(
+        QPolygonF({centre - 2 * across, centre - 2 * down, centre + 2 * across, centre + 2 * down}));
+  } else if (series.look == Look::Dots || series.look == Look::HollowDots) {
     painter.drawEllipse(centre, radius, radius);
+  } else {
+    const QPointF corner = (across + down) * (series.isMarks() ? 0.9 : 1.3);
+    painter.drawRect(QRectF(centre - corner, centre + corner));
   }
+}
+
+void drawLegend(QPainter& painter, QPointF end, const Chart& chart) {
+  for (auto series = chart.series.rbegin(); series != chart.series.rend(); ++series) {
+    if (series->name.empty() || series->x.empty()) continue;
+    end.rx() -= kSmall.widthOf(shown(series->name));
+    kSmall.draw(painter, QRectF(end, QSizeF(0, 0)), shown(series->name));
+    drawMark(painter, end - QPointF(70, 0), *series, 20);
+    end.rx() -= 200;
+  }
+}
+
+// Returns its line or outline, if it has one.
+QPolygonF fillSeries(QPainter& painter, const Series& series, double base, const auto& at) {
+  const double half = series.barWidth / 2;
+  QPolygonF line;
+  for (size_t i = 0; i < series.x.size(); ++i) {
+    const double x = series.x[i];
+    const double y = series.y[i];
+    if (series.isMarks())
+      drawMark(painter, at(x, y), series, std::clamp(1200.0 / series.x.size(), 6.0, 20.0));
+    if (series.look < Look::Line && y != base)
+      painter.fillRect(QRectF(at(x - half, y), at(x + half, base)).normalized(), fillOf(series));
+    if (series.look == Look::Line) line << at(x, y);
+    if (series.look == Look::Area) line << at(x - half, y) << at(x + half, y);
+  }
+  return line;
 }
 
 }  // namespace
 
-double Axis::share(double value) const {
-  const double place =
-      logarithmic ? std::log(value / low) / std::log(high / low) : (value - low) / (high - low);
-  return place > 0 ? std::min(place, 1.0) : 0;
-}
-
-QString numberLabel(double value) {
-  return QString::fromStdString(formatNumber(value));
-}
-
-QString bytesLabel(double value) {
-  return QString::fromStdString(formatBytes(std::llround(value))).replace(".00 ", " ").replace(".0 ", " ");
-}
-
-QString countLabel(double value) {
-  return QString::fromStdString(formatCount(std::llround(value))).replace(".00 ", " ").replace(".0 ", " ");
-}
-
-Axis exactAxis(double low, double high, int ticks, const QString& title, TickLabel label) {
-  if (high <= low) high = low + std::max(std::abs(low), 1.0);
-  return steppedAxis(low, high, roundStep(high - low, ticks), title, label);
-}
-
-Axis axisFromZero(std::span<const double> values, const QString& title, TickLabel label) {
-  double low = 0;
-  double high = 5;
-  for (const double value : values) {
-    if (!std::isfinite(value)) continue;
-    low = std::min(low, value);
-    high = std::max(high, 1.04 * value);
-  }
-  const double step = roundStep(high - low, 5);
-  return steppedAxis(step * std::floor(low / step), step * std::ceil(high / step), step, title, label);
-}
-
-Axis decadeAxis(double low, double high, const QString& title, TickLabel label) {
-  const int first = static_cast<int>(std::floor(std::log10(std::max(low, 1.0))));
-  const int last = std::max(static_cast<int>(std::ceil(std::log10(std::max(high, 1.0)))), first + 1);
-  // Starting under the first tick leaves the least value a bar that can be seen.
-  Axis axis{std::pow(10, first) / 2, std::pow(10, last), true, {}, title};
-  for (int power = first; power <= last; ++power)
-    axis.ticks.push_back({std::pow(10, power), label(std::pow(10, power))});
-  return axis;
-}
-
-Chart::Chart(QPainter& painter, const QRectF& area, Axis x, Axis y, const std::vector<Series>& legend)
-    : painter_(painter), x_(std::move(x)), y_(std::move(y)) {
-  plot_ = area.adjusted(area.width() > 3000 ? 380 : 280, 1.8 * kLine, -130,
-                        x_.title.isEmpty() ? -1.4 * kLine : -2.4 * kLine);
-  drawAxes(area);
-  drawLegend(area, legend);
-}
-
-QPointF Chart::at(double x, double y) const {
-  return {plot_.left() + x_.share(x) * plot_.width(), plot_.bottom() - y_.share(y) * plot_.height()};
-}
-
-void Chart::drawAxes(const QRectF& area) {
-  for (const auto& [value, text] : y_.ticks) {
-    const double y = at(0, value).y();
-    painter_.fillRect(QRectF(plot_.left(), y - 2, plot_.width(), 4), kRule);
-    kSmallMuted.draw(painter_, QRectF(area.left(), y, plot_.left() - area.left() - 40, 0), text,
+void drawChart(QPainter& painter, const QRectF& area, const Chart& chart) {
+  const QRectF plot = area.adjusted(area.width() > 3000 ? 380 : 280, 1.8 * kLine, -130, -2.4 * kLine);
+  const Scale across = scaleAcross(chart);
+  const Scale up = scaleUp(chart);
+  const auto at = [&](double x, double y) {
+    return QPointF(plot.left() + across.share(x) * plot.width(), plot.bottom() - up.share(y) * plot.height());
+  };
+  for (const double tick : up.ticks) {
+    const double y = at(0, tick).y();
+    painter.fillRect(QRectF(plot.left(), y - 2, plot.width(), 4), kRule);
+    kSmallMuted.draw(painter, QRectF(plot.left() - 40, y, 0, 0), shown(chart.y.tickLabel(tick)),
                      Qt::AlignRight);
   }
-  for (const auto& [value, text] : x_.ticks) {
-    const double x = at(value, 0).x();
-    painter_.fillRect(QRectF(x - 2, plot_.bottom(), 4, 25), kMuted);
-    kSmallMuted.draw(painter_, QRectF(x, plot_.bottom() + 25, 0, kLine), text, Qt::AlignHCenter);
+  for (const double tick : across.ticks) {
+    const double x = at(tick, 0).x();
+    painter.fillRect(QRectF(x - 2, plot.bottom(), 4, 25), kMuted);
+    kSmallMuted.draw(painter, QRectF(x, plot.bottom() + 25, 0, kLine), shown(chart.x.tickLabel(tick)),
+                     Qt::AlignHCenter);
   }
-  painter_.fillRect(QRectF(plot_.left(), plot_.bottom(), plot_.width(), 5), kMuted);
-  kSmallBold.draw(painter_, QRectF(area.left(), area.top(), area.width(), kLine), y_.title);
-  kSmallMuted.draw(painter_, QRectF(plot_.left(), area.bottom() - kLine, plot_.width(), kLine), x_.title,
-                   Qt::AlignHCenter);
-}
-
-void Chart::drawLegend(const QRectF& area, const std::vector<Series>& legend) {
-  constexpr double kMarkRoom = 200;
-  double left = plot_.right();
-  for (const Series& series : legend) left -= kMarkRoom + kSmall.widthOf(series.name);
-  for (const Series& series : legend) {
-    left += kMarkRoom;
-    drawMark(painter_, {left - 65, area.top() + kLine / 2}, series, 22);
-    kSmall.draw(painter_, QRectF(left, area.top(), 0, kLine), series.name);
-    left += kSmall.widthOf(series.name);
+  painter.fillRect(QRectF(plot.left(), plot.bottom(), plot.width(), 5), kMuted);
+  kSmallBold.draw(painter, QRectF(area.left(), area.top(), 0, kLine), shown(chart.y.title));
+  kSmallMuted.draw(painter, QRectF(plot.left(), area.bottom() - kLine, plot.width(), kLine),
+                   shown(chart.x.title), Qt::AlignHCenter);
+  drawLegend(painter, {plot.right(), area.top() + kLine / 2}, chart);
+  std::vector<std::pair<Ink, QPolygonF>> lines;
+  lines.reserve(chart.series.size());
+  for (const Series& series : chart.series)
+    lines.emplace_back(series.ink, fillSeries(painter, series, chart.barBase, at));
+  for (const auto& [ink, line] : lines) {
+    painter.setPen(QPen(printedColourOf(ink), 6));
+    painter.drawPolyline(line);
   }
-}
-
-void Chart::bar(double from, double to, double height, const QColor& colour) {
-  painter_.fillRect(QRectF(at(from, height), at(to, 0)).normalized(), colour);
-}
-
-void Chart::mark(double x, double y, const Series& series, double radius) {
-  drawMark(painter_, at(x, y), series, radius);
-  taken_.emplace_back(at(x, y) - QPointF(radius, radius), QSizeF(2 * radius, 2 * radius));
-}
-
-void Chart::verticalLine(double x, const Series& series) {
-  painter_.setPen(QPen(series.colour, 7, Qt::DashLine));
-  painter_.drawLine(at(x, y_.low), at(x, y_.high));
-}
-
-void Chart::line(const std::vector<QPointF>& points, const QColor& colour, double width) {
-  QPolygonF path;
-  for (const QPointF& point : points) path << at(point.x(), point.y());
-  painter_.setPen(QPen(colour, width));
-  painter_.drawPolyline(path);
-}
-
-void Chart::label(double x, double y, const QString& text, const Type& type) {
-  constexpr double kAway = 60;
-  const QSizeF size(type.widthOf(text), type.size);
-  const QRectF bounds = plot_.adjusted(0, -kAway, 130, 0);
-  for (const double across : {kAway, -kAway - size.width()}) {
-    for (const double down : {0.0, 1.1 * type.size, -1.1 * type.size}) {
-      const QRectF place(at(x, y) + QPointF(across, down - size.height() / 2), size);
-      const auto overlaps = [&](const QRectF& other) { return other.intersects(place); };
-      if (!bounds.contains(place) || std::ranges::any_of(taken_, overlaps)) continue;
-      type.draw(painter_, place, text);
-      taken_.push_back(place);
-      return;
-    }
+  painter.setPen(QPen(kOrange, 7, Qt::DashLine));
+  for (const double mark : chart.marks) painter.drawLine(at(mark, up.from), at(mark, up.to));
+  if (!chart.marks.empty()) {
+    const QPointF top = at(chart.marks.front(), up.to);
+    Type{kSmall.size, false, kOrange}.draw(painter, QRectF(top.x() + 30, top.y(), 0, kLine),
+                                           shown(chart.marksName));
   }
+  painter.setFont(kSmall.font());
+  painter.setPen(kInk);
+  drawPointLabels(painter, chart, plot, at);
 }
 
 }  // namespace quantscope::pdf

@@ -18,7 +18,6 @@ inline constexpr QColor kGrey(0xc3, 0xcb, 0xd5);
 inline constexpr QColor kRule(0xe1, 0xe5, 0xea);
 inline constexpr QColor kShade(0xf4, 0xf6, 0xf9);
 inline constexpr QColor kBlue(0x00, 0x72, 0xb2);
-inline constexpr QColor kSky(0x7c, 0xc3, 0xec);
 inline constexpr QColor kOrange(0xd5, 0x5e, 0x00);
 inline constexpr QColor kGreen(0x00, 0x9e, 0x73);
 
@@ -28,6 +27,7 @@ struct Type {
   bool bold = false;
   QColor colour = kInk;
 
+  QFont font() const;
   double lineHeight() const { return 1.4 * size; }
   double widthOf(const QString& text) const;
   QString elided(const QString& text, double width) const;  // in the middle
@@ -41,9 +41,6 @@ struct Type {
   // From the top of `area` down.
   void draw(QPainter& painter, const QRectF& area, const QStringList& lines,
             Qt::Alignment alignment = Qt::AlignLeft) const;
-
- private:
-  QFont font() const;
 };
 
 inline constexpr Type kTitle{220, true};

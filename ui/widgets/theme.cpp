@@ -115,6 +115,10 @@ QColor colourOf(Ink ink, const QPalette& palette) {
   return pick(kInks.at(static_cast<size_t>(ink)), isDark(palette));
 }
 
+QColor printedColourOf(Ink ink) {
+  return pick(kInks.at(static_cast<size_t>(ink)), false);
+}
+
 QColor withAlpha(QColor colour, double alpha) {
   colour.setAlphaF(static_cast<float>(alpha));
   return colour;

@@ -3,6 +3,8 @@
 #include <QColor>
 #include <QPalette>
 
+#include "core/report/chart.h"
+
 namespace quantscope {
 
 enum class Theme { System, Light, Dark };
@@ -10,10 +12,9 @@ enum class Theme { System, Light, Dark };
 // Sets the application's style and palette.
 void applyTheme(Theme theme);
 
-// What a colour stands for. The hues are Okabe and Ito's, which colour-blind readers can tell apart.
-enum class Ink { Original, Quantized, Size, Error, Good, Warning, Faint };
-
+// The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 QColor colourOf(Ink ink, const QPalette& palette);
+QColor printedColourOf(Ink ink);
 QColor withAlpha(QColor colour, double alpha);
 
 }  // namespace quantscope

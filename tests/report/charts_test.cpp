@@ -1,0 +1,70 @@
+#include "core/report/charts.h"
+
+#include <QTest>
+#include <limits>
+
+#include "core/report/charts.h"
+#include "tests/support/test_models.h"
+
+using namespace quantscope;
+
+namespace {
+
+constexpr double kExact = std::numeric_limits<double>::infinity();
+constexpr double kNotRun = std::numeric_limits<double>::quiet_NaN();
+
+}  // namespace
+
+class ChartsTest : public QObject {
+  Q_OBJECT
+
+ private Q_SLOTS:
+  void ticksCarryTheirUnit() {
+    QCOMPARE(Axis{.unit = Axis::Unit::Bytes}.tickLabel(2'500'000), "2.5 MB");
+    QCOMPARE(Axis{.unit = Axis::Unit::Count}.tickLabel(10'000), "10 k");
+    QCOMPARE(Axis{.unit = Axis::Unit::Index}.tickLabel(10'000), "10000");
+    QCOMPARE(Axis{}.tickLabel(3 * 0.1), "0.3");
+  }
+
+  void fewValuesGetFewerBinsAndNoneIsLost() {
+    const Histogram ones{{-1, 1}, std::vector<int64_t>(200, 1)};
+    const Chart chart = distributionChart({.original = ones, .quantized = ones, .clip = Interval{-0.5, 0.5}});
+    for (const Series& series : chart.series) {
+      QCOMPARE(series.y, std::vector<double>(40, 5));
+      QCOMPARE(series.x.front(), -0.975);
+    }
+    QCOMPARE(chart.marks, (std::vector{-0.5, 0.5}));
+    QCOMPARE(chart.describe(39), "Around 0.975\nOriginal: 5\nQuantized: 5");
+  }
+
+  void sensitivityBarsAreNamedAndOutliveTheirModel() {
+    const std::vector<LayerSensitivity> results{{.layer = 0, .outputSqnrDb = 30},
+                                                {.layer = 1, .outputSqnrDb = kExact}};
+    const Chart chart = sensitivityChart(
+        *test::makeModel(
+            R"(g (float[1,8] x) => (float[1,8] y) { t = MatMul(x, "up.weight") y = MatMul(t, down) })",
+            {{"up.weight", test::randomTensor({8, 8})}, {"down", test::randomTensor({8, 8}, 2)}}),
+        results, SensitivityMode::Alone);
+    const Series& bars = chart.series.front();
+    QCOMPARE(bars.labels, (std::vector<std::string>{"up", "down"}));
+    QVERIFY(chart.y.reversed && bars.y[0] < bars.y[1] && bars.y[1] < chart.barBase);
+    QVERIFY(chart.describe(0).starts_with("up.weight\n") && chart.describe(1).ends_with("exact"));
+  }
+
+  void theFrontiersLineJoinsMeasuredPlansThatNoneBeats() {
+    const std::vector<FrontierPoint> plans{{.bytes = 300, .sqnrDb = 30},
+                                           {.bytes = 50, .sqnrDb = kNotRun},
+                                           {.bytes = 100, .sqnrDb = 20},
+                                           {.bytes = 200, .sqnrDb = 15},
+                                           {.bytes = 150, .sqnrDb = 25, .measured = false}};
+    std::vector<const FrontierPoint*> points(plans.size());
+    std::ranges::transform(plans, points.begin(), [](const FrontierPoint& plan) { return &plan; });
+    const Chart chart = frontierChart(points, {.bytes = 120, .sqnrDb = 22});
+    QCOMPARE(chart.series[0].x, (std::vector<double>{100, 300}));
+    QCOMPARE(chart.series[1].items, (std::vector<size_t>{0, 2, 3}));
+    QCOMPARE(chart.series.back().items, std::vector<size_t>{5});
+  }
+};
+
+QTEST_GUILESS_MAIN(ChartsTest)
+#include "charts_test.moc"
