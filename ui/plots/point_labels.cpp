@@ -7,6 +7,26 @@
 #include "ui/widgets/plain_text.h"
 
 namespace quantscope {
+namespace {
+
+std::vector<QRectF> placesUnder(double x, double width, double line, const QRectF& plot,
+                                const QRectF& bounds) {
+  const double left = std::max(bounds.left(), std::min(x - width / 2, bounds.right() - width - 1));
+  std::vector<QRectF> places(kNameRows, QRectF(left, plot.bottom(), width, 0.99 * line));
+  for (int row = 0; row < kNameRows; ++row) places[row].translate(0, (row + 0.3) * line);
+  return places;
+}
+
+std::vector<QRectF> placesBeside(QPointF point, double width, double line) {
+  std::vector<QRectF> places;
+  for (const double across : {0.3 * line, -0.3 * line - width}) {
+    for (const double down : {-0.5, 0.3, -1.3})
+      places.emplace_back(point + QPointF(across, down * line), QSizeF(width, 0.8 * line));
+  }
+  return places;
+}
+
+}  // namespace
 
 void drawPointLabels(QPainter& painter, const Chart& chart, const QRectF& plot,
                      const std::function<QPointF(double, double)>& at) {
@@ -29,18 +49,8 @@ void drawPointLabels(QPainter& painter, const Chart& chart, const QRectF& plot,
   for (const auto& [point, label] : fromTop | std::views::values | std::views::take(kMostTried)) {
     const QString text = metrics.elidedText(shown(*label), Qt::ElideLeft, 10 * line);
     const double width = metrics.horizontalAdvance(text) + line / 2;
-    std::vector<QRectF> places;
-    if (under) {
-      const double left =
-          std::max(bounds.left(), std::min(point.x() - width / 2, bounds.right() - width - 1));
-      for (int row = 0; row < kNameRows; ++row)
-        places.emplace_back(left, plot.bottom() + (row + 0.3) * line, width, 0.99 * line);
-    } else {
-      for (const double across : {0.3 * line, -0.3 * line - width}) {
-        for (const double down : {-0.5, 0.3, -1.3})
-          places.emplace_back(point + QPointF(across, down * line), QSizeF(width, 0.8 * line));
-      }
-    }
+    const std::vector<QRectF> places =
+        under ? placesUnder(point.x(), width, line, plot, bounds) : placesBeside(point, width, line);
     const auto free = std::ranges::find_if(places, [&](const QRectF& place) {
       return bounds.contains(place) &&
              std::ranges::none_of(taken, [&](const QRectF& other) { return other.intersects(place); });

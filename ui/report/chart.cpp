@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "ui/plots/point_labels.h"
 #include "ui/report/type.h"
@@ -94,11 +95,11 @@ void drawMark(QPainter& painter, const QPointF& centre, const Series& series, do
 }
 
 void drawLegend(QPainter& painter, QPointF end, const Chart& chart) {
-  for (auto series = chart.series.rbegin(); series != chart.series.rend(); ++series) {
-    if (series->name.empty() || series->x.empty()) continue;
-    end.rx() -= kSmall.widthOf(shown(series->name));
-    kSmall.draw(painter, QRectF(end, QSizeF(0, 0)), shown(series->name));
-    drawMark(painter, end - QPointF(70, 0), *series, 20);
+  for (const Series& series : std::views::reverse(chart.series)) {
+    if (series.name.empty() || series.x.empty()) continue;
+    end.rx() -= kSmall.widthOf(shown(series.name));
+    kSmall.draw(painter, QRectF(end, QSizeF(0, 0)), shown(series.name));
+    drawMark(painter, end - QPointF(70, 0), series, 20);
     end.rx() -= 200;
   }
 }
