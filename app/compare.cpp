@@ -11,11 +11,12 @@ Status runCompare(const Arguments& arguments, const Progress& progress) {
   const Data data = openData(overlayData({}, arguments.data), original->inputs, progress);
   const Verdict verdict = compareModels(*original, *changed, *data.evaluation, progress);
 
-  std::vector<std::string> warnings = data.evaluation->notes;
-  warnings.insert(warnings.end(), verdict.warnings.begin(), verdict.warnings.end());
-  if (!verdict.notRun.empty()) warnings.push_back("Unverified: the models were not run. " + verdict.notRun);
-  std::vector<std::string> failures = verdict.failures;
-  for (std::string& miss : arguments.gates.misses(nullptr, &verdict)) failures.push_back(std::move(miss));
+  Diagnostics warnings = sampleNotes({data.evaluation, data.evaluation});
+  append(warnings, verdict.warnings);
+  if (!verdict.notRun.empty())
+    warnings.push_back({Diagnostic::Kind::NotRun, "Unverified: the models were not run. " + verdict.notRun});
+  Diagnostics failures = verdict.failures;
+  append(failures, arguments.gates.misses(nullptr, &verdict));
 
   if (arguments.json) {
     print(comparisonJson(*original, *changed, *data.evaluation, verdict, warnings, failures));
@@ -23,9 +24,9 @@ Status runCompare(const Arguments& arguments, const Progress& progress) {
     std::string summary;
     for (const std::string& line : describe(verdict)) summary += paragraph(line);
     printBlocks({layOut(outputTable(nullptr, &verdict)), summary});
-    for (const std::string& warning : warnings) tell("warning", warning);
+    tellEach("warning", warnings);
   }
-  for (const std::string& failure : failures) tell("failed", failure);
+  tellEach("failed", failures);
   return failures.empty() ? Status::Done : Status::NotMet;
 }
 

@@ -53,16 +53,17 @@ void addGateOptions(Options& options, Gates& gates) {
   options.set("--require-mse", "E", "The greatest mean squared error", gates.mse, parseError);
 }
 
-std::vector<std::string> Gates::misses(const Quality* previewed, const Verdict* verdict) const {
+Diagnostics Gates::misses(const Quality* previewed, const Verdict* verdict) const {
   std::vector<Run> runs;
   if (verdict && verdict->unoptimized) runs.push_back({&*verdict->unoptimized, "in the file"});
   if (verdict && verdict->optimized)
     runs.push_back({&*verdict->optimized, "with the runtime's optimizations"});
   if (runs.empty() && previewed) runs.push_back({previewed, "in the preview"});
-  std::vector<std::string> result;
+  Diagnostics result;
   for (const Gate& gate : kGates) {
     const std::optional<double>& limit = this->*gate.limit;
-    if (auto miss = limit ? missOf(gate, *limit, runs) : std::nullopt) result.push_back(std::move(*miss));
+    if (auto miss = limit ? missOf(gate, *limit, runs) : std::nullopt)
+      result.push_back({Diagnostic::Kind::Gate, *miss});
   }
   return result;
 }

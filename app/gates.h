@@ -20,7 +20,7 @@ struct Gates {
 
   // A sentence for each gate that is not met. A file that was run is judged with optimizations off and
   // on; otherwise the preview is. Without a measurement no gate is met. Either argument may be null.
-  std::vector<std::string> misses(const Quality* previewed, const Verdict* verdict) const;
+  Diagnostics misses(const Quality* previewed, const Verdict* verdict) const;
 };
 
 void addGateOptions(Options& options, Gates& gates);

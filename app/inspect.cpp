@@ -19,13 +19,13 @@ Inspection inspect(const Arguments& arguments, const Progress& progress) {
     if (const std::string obstacle = whyNotRunnable(workspace, progress); obstacle.empty()) {
       inspection.activations = describeActivations(workspace, progress);
     } else {
-      inspection.warnings.push_back("There are no activation statistics, because the model was not run. " +
-                                    obstacle);
+      inspection.warnings.push_back(
+          {Diagnostic::Kind::NotRun,
+           "There are no activation statistics, because the model was not run. " + obstacle});
     }
   }
   inspection.reviews = reviewEveryLayer(*inspection.model, progress);
-  std::ranges::copy(diagnoses(*inspection.model, inspection.reviews),
-                    std::back_inserter(inspection.warnings));
+  append(inspection.warnings, diagnoses(*inspection.model, inspection.reviews));
   return inspection;
 }
 
@@ -34,7 +34,7 @@ std::string reasonsBlock(const Inspection& inspection) {
   for (size_t i = 0; i < inspection.reviews.size(); ++i) {
     const LayerReview& review = inspection.reviews[i];
     if (!review.quantizable) continue;
-    text += paragraph(qualifiedName(*inspection.model, i) + ": " + describe(review.suggestion.scheme));
+    text += paragraph(qualifiedName(*inspection.model, i) + ": " + describe(review.suggestion));
     text += paragraph(review.suggestion.reason, "  ");
   }
   return text;
@@ -72,7 +72,7 @@ Status runInspect(const Arguments& arguments, const Progress& progress) {
                inputs.empty() ? "" : "What each layer's input held over the samples\n" + inputs,
                layOut((arguments.all ? keptTensorTable : keptReasonTable)(model, inspection.reviews)),
                totalsBlock(inspection, arguments)});
-  for (const std::string& warning : inspection.warnings) tell("warning", warning);
+  tellEach("warning", inspection.warnings);
   return Status::Done;
 }
 

@@ -60,7 +60,7 @@ std::string summaryBlock(const Outcome& outcome) {
                                   formatDecibels(report.errorShares->weightsSqnrDb),
                                   formatDecibels(report.errorShares->activationsSqnrDb)));
   }
-  if (verdict) text += paragraph("Verification: " + outcomeOf(*verdict));
+  if (verdict) text += paragraph("Verification: " + nameOf(verdict->outcome()));
   for (const fs::path& file : outcome.exportFiles) text += paragraph(file.string(), "Wrote ");
   for (const fs::path& file : outcome.otherFiles) text += paragraph(file.string(), "Wrote ");
   if (!verdict && outcome.otherFiles.empty()) text += "Nothing was written; -o FILE writes the model.\n";
@@ -95,8 +95,10 @@ Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, 
   if (!arguments.plan.saveTo.empty()) outcome.otherFiles.push_back(arguments.plan.saveTo);
 
   if (!job.exportPath.empty()) {
-    Exported exported = exportModel(*job.workspace, job.plan, job.exportPath, !arguments.noVerify, progress);
-    if (!exported.withdrawn) outcome.exportFiles = std::move(exported.files);
+    Exported exported =
+        exportModel(*job.workspace, job.plan, job.exportPath,
+                    arguments.noVerify ? Verification::None : Verification::Required, progress);
+    outcome.exportFiles = std::move(exported.files);
     outcome.failures = exported.verdict.failures;
     findings.verdict = std::move(exported.verdict);
   }
@@ -104,9 +106,7 @@ Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, 
   if (!arguments.reports.empty()) writeReports(outcome.report, arguments.reports, progress);
   outcome.otherFiles.insert(outcome.otherFiles.end(), arguments.reports.begin(), arguments.reports.end());
 
-  for (std::string& miss : arguments.gates.misses(outcome.report.previewed(), outcome.report.verdict())) {
-    outcome.failures.push_back(std::move(miss));
-  }
+  append(outcome.failures, arguments.gates.misses(outcome.report.previewed(), outcome.report.verdict()));
   return outcome;
 }
 
@@ -125,7 +125,7 @@ void showText(const Outcome& outcome, Detail detail) {
   }
   blocks.push_back(summaryBlock(outcome));
   printBlocks(blocks);
-  for (const std::string& warning : report.warnings) tell("warning", warning);
+  tellEach("warning", report.warnings);
 }
 
 Status show(const Outcome& outcome, const Arguments& arguments, Detail detail) {
@@ -134,7 +134,7 @@ Status show(const Outcome& outcome, const Arguments& arguments, Detail detail) {
   } else {
     showText(outcome, detail);
   }
-  for (const std::string& failure : outcome.failures) tell("failed", failure);
+  tellEach("failed", outcome.failures);
   return outcome.status();
 }
 

@@ -29,7 +29,7 @@ struct Outcome {
   std::vector<std::filesystem::path> exportFiles;  // the model first; none if no export is in place
   std::vector<std::filesystem::path> otherFiles;   // the plan and the reports
   std::optional<Tuned> tuned;
-  std::vector<std::string> failures;  // of the verification, the gates and the goal
+  Diagnostics failures;  // of the verification, the gates and the goal
 
   Status status() const { return failures.empty() ? Status::Done : Status::NotMet; }
 };

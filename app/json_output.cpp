@@ -27,6 +27,14 @@ Json pathsJson(const std::vector<std::filesystem::path>& paths) {
   return listOf(paths, [](const std::filesystem::path& path) { return path.string(); });
 }
 
+// As sentences, and again with their kinds.
+Json warningsJson(const Diagnostics& warnings) {
+  const auto withKind = [](const Diagnostic& warning) -> Json {
+    return {{"kind", nameOf(warning.kind)}, {"message", warning.message}};
+  };
+  return {{"warnings", messagesOf(warnings)}, {"diagnostics", listOf(warnings, withKind)}};
+}
+
 Json portJson(const Port& port) {
   return {{"name", port.name},
           {"type", nameOf(port.type)},
@@ -76,6 +84,8 @@ Json schemeJson(const Scheme& scheme) {
 Json suggestionJson(const Suggestion& suggestion) {
   Json json = schemeJson(suggestion.scheme);
   json.erase("activations");
+  json.erase("activation_range");
+  json["scheme"] = describe(suggestion);
   json["sqnr_db"] = suggestion.scheme.format == Format::Float ? Json() : Json(suggestion.sqnrDb);
   json["reason"] = suggestion.reason;
   return json;
@@ -113,7 +123,7 @@ Json rowJson(const LayerRow& row) {
   json["quantizable"] = row.review ? row.review->quantizable : row.layer->quantizable;
   json.update(schemeJson(estimate.scheme));
   json.update({{"size_bytes", estimate.bytes},
-               {"note", estimate.note},
+               {"note", joined(estimate.notes)},
                {"sqnr_db", row.isQuantized() ? Json(estimate.error.sqnrDb()) : Json()},
                {"layer_output_sqnr_db", row.output ? Json(row.output->sqnrDb()) : Json()}});
   if (!row.isWeight()) return json;
@@ -156,7 +166,7 @@ Json outputsJson(const Quality* previewed, const Verdict* verdict) {
 Json verdictJson(const Verdict& verdict) {
   Json json{{"size_bytes", verdict.bytes},
             {"compression", static_cast<double>(verdict.floatBytes) / static_cast<double>(verdict.bytes)}};
-  json["verdict"] = {{"outcome", outcomeOf(verdict)},
+  json["verdict"] = {{"outcome", nameOf(verdict.outcome())},
                      {"summary", describe(verdict)},
                      {"not_run", verdict.notRun},
                      {"float_latency_ms", orNull(verdict.floatMilliseconds)},
@@ -189,12 +199,13 @@ Json pointJson(const FrontierPoint& point) {
 }
 
 Json settingsJson(const Report& report) {
-  return {{"model", modelJson(*report.model)},
-          {"target", report.plan.target},
-          {"sample_count", report.data.evaluation->count()},
-          {"calibration_sample_count", report.data.calibration->count()},
-          {"synthetic", report.data.evaluation->synthetic},
-          {"warnings", report.warnings}};
+  Json json{{"model", modelJson(*report.model)},
+            {"target", report.plan.target},
+            {"sample_count", report.data.evaluation->count()},
+            {"calibration_sample_count", report.data.calibration->count()},
+            {"synthetic", report.data.evaluation->synthetic}};
+  json.update(warningsJson(report.warnings));
+  return json;
 }
 
 }  // namespace
@@ -220,7 +231,8 @@ std::string inspectionJson(const Inspection& inspection) {
     }
     layers.push_back(std::move(json));
   }
-  Json json{{"model", modelJson(*inspection.model)}, {"warnings", inspection.warnings}};
+  Json json{{"model", modelJson(*inspection.model)}};
+  json.update(warningsJson(inspection.warnings));
   json["layers"] = std::move(layers);
   return textOf(json);
 }
@@ -228,7 +240,7 @@ std::string inspectionJson(const Inspection& inspection) {
 std::string outcomeJson(const Outcome& outcome) {
   const Report& report = outcome.report;
   Json json = settingsJson(report);
-  json.update({{"failures", outcome.failures},
+  json.update({{"failures", messagesOf(outcome.failures)},
                {"float_size_bytes", report.model->fileBytes},
                {"predicted_size_bytes", report.estimate.fileBytes},
                {"bits_per_weight", report.estimate.bitsPerWeight},
@@ -284,15 +296,11 @@ std::string sensitivityJson(const Report& report) {
 }
 
 std::string comparisonJson(const Model& original, const Model& changed, const Samples& samples,
-                           const Verdict& verdict, const std::vector<std::string>& warnings,
-                           const std::vector<std::string>& failures) {
-  Json json{{"model", modelJson(original)},
-            {"quantized_model", modelJson(changed)},
-            {"sample_count", samples.count()},
-            {"synthetic", samples.synthetic},
-            {"warnings", warnings},
-            {"failures", failures},
-            {"float_size_bytes", verdict.floatBytes}};
+                           const Verdict& verdict, const Diagnostics& warnings, const Diagnostics& failures) {
+  Json json{{"model", modelJson(original)},     {"quantized_model", modelJson(changed)},
+            {"sample_count", samples.count()},  {"synthetic", samples.synthetic},
+            {"failures", messagesOf(failures)}, {"float_size_bytes", verdict.floatBytes}};
+  json.update(warningsJson(warnings));
   json.update(verdictJson(verdict));
   json["outputs"] = outputsJson(nullptr, &verdict);
   return textOf(json);

@@ -13,7 +13,7 @@ struct Inspection {
   std::shared_ptr<const Model> model;
   std::vector<LayerReview> reviews;
   std::vector<std::optional<InputActivations>> activations;  // none without samples
-  std::vector<std::string> warnings;
+  Diagnostics warnings;
 };
 std::string inspectionJson(const Inspection& inspection);
 
@@ -31,7 +31,6 @@ std::string batchJson(std::span<const BatchEntry> entries);
 std::string sensitivityJson(const Report& report);
 
 std::string comparisonJson(const Model& original, const Model& changed, const Samples& samples,
-                           const Verdict& verdict, const std::vector<std::string>& warnings,
-                           const std::vector<std::string>& failures);
+                           const Verdict& verdict, const Diagnostics& warnings, const Diagnostics& failures);
 
 }  // namespace quantscope::cli

@@ -1,6 +1,7 @@
 #include "app/plan_flags.h"
 
 #include "app/options.h"
+#include "core/plan/edits.h"
 #include "core/plan/plan_file.h"
 #include "core/plan/target.h"
 
@@ -19,26 +20,6 @@ Scheme overlay(Scheme scheme, const PlanFlags& flags) {
     scheme.activationRange.reset();
   }
   if (flags.activationRange) scheme.activationRange = flags.activationRange;
-  return scheme;
-}
-
-// Layers keep the weights that the plan chose for them, and take the target's activations.
-void retarget(Plan& plan, const Target& target) {
-  if (plan.target == target.name) return;
-  plan.target = target.name;
-  plan.defaults = target.defaults;
-  for (auto& [id, scheme] : plan.layers) {
-    if (scheme.format == Format::Float) continue;
-    scheme.activations = target.defaults.activations;
-    scheme.activationRange = target.defaults.activationRange;
-  }
-}
-
-Scheme withFormat(const Plan& plan, const Layer& layer, Format format) {
-  if (format == Format::Float) return {.format = Format::Float};
-  Scheme scheme = plan.schemeOf(layer);
-  if (scheme.format == Format::Float) scheme = plan.defaults;
-  scheme.format = format;
   return scheme;
 }
 
@@ -91,7 +72,7 @@ void addPlanOptions(Options& options, PlanFlags& plan) {
 
 Plan basePlan(const PlanFlags& flags) {
   Plan plan = flags.file.empty() ? Plan() : loadPlan(flags.file);
-  if (flags.target) retarget(plan, findTarget(*flags.target));
+  if (flags.target) plan = withTarget(std::move(plan), findTarget(*flags.target));
   plan.minElements = flags.minElements.value_or(plan.minElements);
   plan.defaults = overlay(plan.defaults, flags);
   for (auto& [id, scheme] : plan.layers) {
@@ -109,17 +90,15 @@ Plan fitPlan(Plan plan, const PlanFlags& flags, const Model& model) {
   for (const auto& [glob, format] : flags.layers) {
     for (const size_t index : matchLayers(model, glob)) {
       const Layer& layer = model.layers[index];
-      plan.layers[layer.id] = withFormat(base, layer, format);
-      plan.pinned.insert(layer.id);
+      // Listed even where it equals the defaults, so that the pin holds if those change.
+      changeFormat(plan.layers[layer.id] = base.schemeOf(layer), format, plan.defaults);
+      pin(plan, layer, true);
     }
   }
   for (const std::string& glob : flags.sharedScales) {
     for (const size_t index : matchLayers(model, glob)) {
-      Scheme scheme = plan.schemeOf(model.layers[index]);
-      if (!infoOf(scheme.format).hasScale()) continue;
-      scheme.scaleGroup = glob;
-      scheme.granularity = {Granularity::Kind::Tensor};
-      plan.layers[model.layers[index].id] = scheme;
+      editScheme(plan, model.layers[index],
+                 [&](Scheme& scheme) { changeScaleGroup(scheme, glob, plan.defaults); });
     }
   }
   return plan;

@@ -28,7 +28,7 @@ BatchEntry quantizeOneOfSeveral(const Arguments& arguments, const fs::path& mode
       showText(outcome);
       print("\n");
     }
-    for (const std::string& failure : outcome.failures) tell("failed", model.string() + ": " + failure);
+    tellEach("failed", outcome.failures, model.string() + ": ");
     entry.status = outcome.status();
   } catch (const Cancelled&) {
     throw;

@@ -18,7 +18,7 @@ Status runSensitivity(const Arguments& arguments, const Progress& progress) {
   }
   printBlocks({paragraph(explainSensitivity(sensitivity)),
                layOut(sensitivityTable(*report.model, sensitivity, report.reviews))});
-  for (const std::string& warning : report.warnings) tell("warning", warning);
+  tellEach("warning", report.warnings);
   return Status::Done;
 }
 

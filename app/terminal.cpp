@@ -74,7 +74,11 @@ ProgressBar& progressBar() {
 std::stop_token stopOnSignals() {
   static sem_t requests;
   sem_init(&requests, 0, 0);
-  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { sem_post(&requests); });
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    // Under nohup, a hangup stays ignored.
+    if (std::signal(signal, [](int) { sem_post(&requests); }) == SIG_IGN && signal == SIGHUP)
+      std::signal(signal, SIG_IGN);
+  }
   const std::stop_source source;
   std::thread([source] {
     const auto awaitRequest = [] {
@@ -113,6 +117,10 @@ void tell(std::string_view kind, std::string_view message) {
   for (const std::string_view line : split(trimmed(message), "\n")) lines.push_back(printable(line));
   // Further lines are indented, so that text from a file cannot pose as a message of ours.
   std::fputs(fmt::format("{}: {}\n", kind, fmt::join(lines, "\n  ")).c_str(), stderr);
+}
+
+void tellEach(std::string_view kind, const Diagnostics& diagnostics, const std::string& prefix) {
+  for (const Diagnostic& diagnostic : diagnostics) tell(kind, prefix + diagnostic.message);
 }
 
 size_t terminalWidth() {

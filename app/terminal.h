@@ -3,12 +3,13 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/diagnostic.h"
 #include "core/base/progress.h"
 
 // Results go to standard output; the progress bar and messages go to standard error.
 namespace quantscope::cli {
 
-// Draws a bar while standard error is a terminal, and stops at Ctrl+C or SIGTERM. Call it once.
+// Draws a bar while standard error is a terminal, and stops at Ctrl+C, SIGTERM or SIGHUP. Call it once.
 Progress terminalProgress();
 
 // Writes the text as it is. Throws Error if that fails.
@@ -16,6 +17,7 @@ void print(std::string_view text);
 
 // "warning: ...", made printable.
 void tell(std::string_view kind, std::string_view message);
+void tellEach(std::string_view kind, const Diagnostics& diagnostics, const std::string& prefix = {});
 
 // Columns of standard output, or 0 if that is no terminal.
 size_t terminalWidth();

@@ -13,9 +13,11 @@ namespace {
 void warnOfEvaluation(Report& report, const TuneGoal& goal) {
   const Quality* quality = report.previewed();
   if (goal.kind != TuneGoal::Kind::MinSqnr || !quality || quality->sqnrDb() >= goal.limit) return;
-  report.warnings.push_back(fmt::format(
-      "On {} the output SQNR is {}, under the floor of {}. Search on more samples, or raise the floor.",
-      report.data.evaluation->origin, formatDecibels(quality->sqnrDb()), formatDecibels(goal.limit)));
+  report.warnings.push_back(
+      {Diagnostic::Kind::Margin,
+       fmt::format(
+           "On {} the output SQNR is {}, under the floor of {}. Search on more samples, or raise the floor.",
+           report.data.evaluation->origin, formatDecibels(quality->sqnrDb()), formatDecibels(goal.limit))});
 }
 
 }  // namespace
@@ -41,7 +43,7 @@ Status runTune(const Arguments& arguments, const Progress& progress) {
   if (tuned.met) {
     warnOfEvaluation(outcome.report, *arguments.goal);
   } else {
-    outcome.failures.push_back(tuned.summary);
+    outcome.failures.push_back({Diagnostic::Kind::Goal, tuned.summary});
   }
   return show(outcome, arguments);
 }

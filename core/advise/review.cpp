@@ -16,24 +16,18 @@
 namespace quantscope {
 namespace {
 
-constexpr double kDecibelsPerBit = 6.02;
-
 // Weight SQNR: a bell curve gives about 21 dB at 4 bits in blocks, and 41 dB at 8.
 constexpr double kGoodAtFourBitsDb = 20;
 constexpr double kGoodAtEightBitsDb = 33;
 constexpr double kPoorAtEightBitsDb = 30;
 constexpr int64_t kLargeLayer = 1 << 15;
 
-// The model's output SQNR with one layer quantized. The other layers will add their noise to it.
-constexpr double kPoorOutputDb = 30;
-constexpr double kAmpleOutputDb = 36;
-
 constexpr Granularity kBlocks{Granularity::Kind::Block, 32};
 constexpr RangeMethod kClipped{RangeMethod::Kind::Mse};
 
 // What the statistics say of a layer.
-struct Traits {
-  explicit Traits(const Statistics& statistics)
+struct Character {
+  explicit Character(const Statistics& statistics)
       : outliers(hasManyOutliers(statistics)),
         oneSided(std::min(-statistics.min, statistics.max) <
                  0.25 * std::max(-statistics.min, statistics.max)),
@@ -69,7 +63,7 @@ Excerpt excerptOf(const Tensor& values, const ChannelLayout& layout) {
   return excerpt;
 }
 
-struct Trial {
+struct Candidate {
   Scheme scheme;
   double sqnrDb;
   double bits;  // for one weight, with its share of the scales
@@ -78,7 +72,7 @@ struct Trial {
   double merit() const { return std::min(sqnrDb, 60.0) - kDecibelsPerBit * bits; }
 };
 
-Trial measure(const Excerpt& excerpt, const Scheme& scheme) {
+Candidate measure(const Excerpt& excerpt, const Scheme& scheme) {
   const std::span<const float> values = excerpt.values.floats();
   const Grid grid = chooseGrid(values, tile(excerpt.layout, scheme.granularity), gridSettingsOf(scheme));
   return {scheme, quantize(values, grid).error.sqnrDb(),
@@ -86,12 +80,12 @@ Trial measure(const Excerpt& excerpt, const Scheme& scheme) {
 }
 
 // The first candidate is the plainest, and another must beat it clearly.
-Trial bestOf(const Excerpt& excerpt, const std::vector<Scheme>& candidates) {
+Candidate bestOf(const Excerpt& excerpt, const std::vector<Scheme>& candidates) {
   constexpr double kClearlyDb = 1;
-  Trial best = measure(excerpt, candidates.front());
+  Candidate best = measure(excerpt, candidates.front());
   double toBeat = best.merit() + kClearlyDb;
   for (const Scheme& candidate : std::span(candidates).subspan(1)) {
-    const Trial trial = measure(excerpt, candidate);
+    const Candidate trial = measure(excerpt, candidate);
     if (trial.merit() <= toBeat) continue;
     best = trial;
     toBeat = trial.merit();
@@ -103,28 +97,28 @@ bool hasRoomForBlocks(const ChannelLayout& layout) {
   return std::max(layout.outer, layout.inner) >= 2 * kBlocks.blockSize;
 }
 
-std::vector<Scheme> eightBitCandidates(const Traits& traits, const ChannelLayout& layout) {
+std::vector<Scheme> eightBitCandidates(const Character& character, const ChannelLayout& layout) {
   std::vector<Scheme> candidates{{.format = Format::Int8}};
-  const Format format = traits.oneSided ? Format::UInt8 : Format::Int8;
-  if (traits.oneSided) candidates.push_back({.format = format});
-  if (traits.outliers) candidates.push_back({.format = format, .range = kClipped});
-  if (traits.evenChannels && layout.outer * layout.inner < 32) {
+  const Format format = character.oneSided ? Format::UInt8 : Format::Int8;
+  if (character.oneSided) candidates.push_back({.format = format});
+  if (character.outliers) candidates.push_back({.format = format, .range = kClipped});
+  if (character.evenChannels && layout.outer * layout.inner < 32) {
     candidates.push_back({.format = format, .granularity = {Granularity::Kind::Tensor}});
   }
   return candidates;
 }
 
-Trial bestAtEightBits(const Excerpt& excerpt, const Traits& traits) {
-  Trial best = bestOf(excerpt, eightBitCandidates(traits, excerpt.layout));
+Candidate bestAtEightBits(const Excerpt& excerpt, const Character& character) {
+  Candidate best = bestOf(excerpt, eightBitCandidates(character, excerpt.layout));
   // Integer kernels take no blocks, so these are only for layers that need them.
   if (best.sqnrDb >= kGoodAtEightBitsDb || !hasRoomForBlocks(excerpt.layout)) return best;
   return bestOf(excerpt, {best.scheme, {.format = best.scheme.format, .granularity = kBlocks}});
 }
 
-std::vector<Scheme> fourBitCandidates(const Traits& traits, const ChannelLayout& layout) {
+std::vector<Scheme> fourBitCandidates(const Character& character, const ChannelLayout& layout) {
   const Granularity granularity = hasRoomForBlocks(layout) ? kBlocks : Granularity{};
   std::vector<Scheme> candidates{{.format = Format::Int4, .granularity = granularity}};
-  if (traits.oneSided) candidates.push_back({.format = Format::UInt4, .granularity = granularity});
+  if (character.oneSided) candidates.push_back({.format = Format::UInt4, .granularity = granularity});
   return candidates;
 }
 
@@ -133,21 +127,21 @@ std::vector<Scheme> sixteenBitCandidates(const Statistics& statistics) {
   return {{.format = reach > 1e-4 && reach <= 65504 ? Format::Fp16 : Format::Bf16}};
 }
 
-std::string describeValues(const Statistics& statistics, const Traits& traits) {
+std::string describeValues(const Statistics& statistics, const Character& character) {
   std::string text =
-      fmt::format("The values are {} ({} to {})", traits.oneSided ? "one-sided" : "balanced about zero",
+      fmt::format("The values are {} ({} to {})", character.oneSided ? "one-sided" : "balanced about zero",
                   formatNumber(statistics.min), formatNumber(statistics.max));
-  if (traits.outliers) {
+  if (character.outliers) {
     text += fmt::format(", with {} ({} outliers, kurtosis {:.1f})",
                         statistics.kurtosis > 1 ? "heavy tails" : "a narrow centre",
                         formatPercent(statistics.outlierRatio), statistics.kurtosis);
   }
-  if (traits.sparse)
+  if (character.sparse)
     text += fmt::format(", and {} are zero, which stays exact", formatPercent(statistics.sparsity));
   return text + '.';
 }
 
-std::string describeChoice(const Trial& trial) {
+std::string describeChoice(const Candidate& trial) {
   const Scheme& scheme = trial.scheme;
   std::string text = nameOf(scheme.format);
   if (infoOf(scheme.format).hasScale()) {
@@ -178,18 +172,19 @@ std::string whyNotWorthIt(const Statistics& statistics) {
 }
 
 void suggest(const Layer& layer, const Tensor& values, LayerReview& review) {
-  const Traits traits(review.statistics);
+  const Character character(review.statistics);
   const Excerpt excerpt = excerptOf(values, layer.layout);
-  const Trial four = bestOf(excerpt, fourBitCandidates(traits, layer.layout));
-  const Trial eight = bestAtEightBits(excerpt, traits);
-  const Trial wide = bitsOf(layer.source.type) > 16 ? bestOf(excerpt, sixteenBitCandidates(review.statistics))
-                                                    : measure(excerpt, {.format = Format::Float});
-  for (const Trial& trial : {four, eight, wide}) {
+  const Candidate four = bestOf(excerpt, fourBitCandidates(character, layer.layout));
+  const Candidate eight = bestAtEightBits(excerpt, character);
+  const Candidate wide = bitsOf(layer.source.type) > 16
+                             ? bestOf(excerpt, sixteenBitCandidates(review.statistics))
+                             : measure(excerpt, {.format = Format::Float});
+  for (const Candidate& trial : {four, eight, wide}) {
     review.byWidth.push_back({trial.scheme, describeChoice(trial), trial.sqnrDb});
   }
 
-  const std::string start = describeValues(review.statistics, traits);
-  const auto choose = [&](const Trial& trial, const std::string& why) {
+  const std::string start = describeValues(review.statistics, character);
+  const auto choose = [&](const Candidate& trial, const std::string& why) {
     review.suggestion = {trial.scheme, fmt::format("{} {}: {}.", start, why, describeChoice(trial)),
                          trial.sqnrDb};
   };
@@ -283,47 +278,6 @@ LayerReview reviewLayer(const Layer& layer) {
     review.suggestion = keepFloat(whyFloat);
   }
   return review;
-}
-
-Suggestion suggestWithSensitivity(const Layer& /*layer*/, const LayerReview& review, const Scheme& measured,
-                                  double outputSqnrDb) {
-  const FormatInfo& format = infoOf(measured.format);
-  // An output that does not change at all only shows that the samples never reach the layer.
-  const bool tellsNothing = std::isnan(outputSqnrDb) || (std::isinf(outputSqnrDb) && outputSqnrDb > 0);
-  if (review.byWidth.empty() || format.coding == Coding::Kept || tellsNothing) return review.suggestion;
-  const std::string finding = fmt::format("Alone at {}, this layer leaves the model's output at {}",
-                                          describe(measured), formatDecibels(outputSqnrDb));
-  const bool poor = outputSqnrDb < kPoorOutputDb;
-  for (const Suggestion& option : review.byWidth) {
-    const double moreBits = infoOf(option.scheme.format).bits - format.bits;
-    const double expectedDb = outputSqnrDb + kDecibelsPerBit * moreBits;
-    const bool widest = &option == &review.byWidth.back();
-    if (poor ? moreBits > 0 && (expectedDb >= kPoorOutputDb || widest)
-             : moreBits < 0 && expectedDb >= kAmpleOutputDb) {
-      return {option.scheme,
-              fmt::format("{}, so it {}: {}.", finding, poor ? "needs more bits" : "can do with fewer bits",
-                          option.reason),
-              option.sqnrDb};
-    }
-  }
-  if (poor) return keepFloat(finding + ", so it is best left in float.");
-
-  const Suggestion same{measured, finding + ", which is enough, with no room for fewer bits.", std::nan("")};
-  const auto known = std::ranges::find(review.byWidth, applySuggestion({}, same), &Suggestion::scheme);
-  return {same.scheme, same.reason, known == review.byWidth.end() ? same.sqnrDb : known->sqnrDb};
-}
-
-Scheme applySuggestion(const Scheme& current, const Suggestion& suggestion) {
-  Scheme result = current;
-  result.format = suggestion.scheme.format;
-  result.symmetry = suggestion.scheme.symmetry;
-  result.granularity = suggestion.scheme.granularity;
-  result.range = suggestion.scheme.range;
-  // Activations follow the weights' range method unless they have their own.
-  if (result.rangeForActivations() != current.rangeForActivations() && current.isCalibrated()) {
-    result.activationRange = current.rangeForActivations();
-  }
-  return result;
 }
 
 }  // namespace quantscope

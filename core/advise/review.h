@@ -10,8 +10,10 @@
 
 namespace quantscope {
 
+inline constexpr double kDecibelsPerBit = 6.02;
+
 struct Suggestion {
-  Scheme scheme;       // only its weight settings count
+  Scheme scheme;
   std::string reason;  // in plain words
   double sqnrDb =
       0;  // of the weights; for a large layer, measured on some of its channels; NaN if not at all
@@ -27,7 +29,7 @@ struct LayerReview {
   std::string reason;        // why not
   Defect defect = Defect::None;
   std::string diagnosis;            // the defect in words, with its remedy
-  Suggestion suggestion;            // float, with `reason`, for a layer that is kept
+  Suggestion suggestion;            // from the weights alone, whatever the plan; see suggestion.h
   std::vector<Suggestion> byWidth;  // the best scheme of each width that is worth having, narrowest first
 };
 
@@ -39,13 +41,5 @@ std::string diagnoseTogether(Defect defect, std::span<const std::string> names);
 
 // Reads the tensor once. Not cached: keep the result.
 LayerReview reviewLayer(const Layer& layer);
-
-// The suggestion once the layer's effect on the model's output is known: wider where `measured`, alone,
-// leaves the output at a poor SQNR; narrower where it leaves a wide margin. Reads nothing.
-Suggestion suggestWithSensitivity(const Layer& layer, const LayerReview& review, const Scheme& measured,
-                                  double outputSqnrDb);
-
-// `current` with the suggestion's weight settings; activations and rounding stay.
-Scheme applySuggestion(const Scheme& current, const Suggestion& suggestion);
 
 }  // namespace quantscope

@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <QFile>
+#include <QFileInfo>
 #include <QSaveFile>
+#include <cerrno>
+#include <system_error>
 
 #include "core/base/error.h"
 
@@ -29,8 +32,10 @@ void AtomicFile::commit() {
 }
 
 void AtomicFile::fail() const {
+  // After a partial write, Qt 6.4 knows only an "Unknown error".
+  const std::string cause = std::generic_category().message(errno);
   throw Error(fmt::format("Writing {} failed: {}. Any earlier file of that name is unchanged.",
-                          file_->fileName().toStdString(), file_->errorString().toStdString()));
+                          QFileInfo(*file_).fileName().toStdString(), cause));
 }
 
 void writeFileAtomically(const std::filesystem::path& path, std::string_view bytes) {

@@ -28,12 +28,12 @@ std::unordered_map<std::string, Observed> valuesToObserve(const PreparedModel& m
   }
   for (const PreparedLayer& layer : model.layers) {
     for (const Product& product : layer.products) {
-      if (isOp(*product.node, "Conv")) values[product.result()].trailingAxes = product.trailingAxes;
+      if (product.isConvolution()) values[product.result()].trailingAxes = product.trailingAxes;
     }
   }
   for (const auto& node : model.network->proto.graph().node()) {
-    const Follower kind = followerKind(node, model.index);
-    if (kind == Follower::No) continue;
+    const GridFlow kind = gridFlowOf(node, model.index);
+    if (kind == GridFlow::Stops) continue;
     for (int i = 0; i < activationCount(node, kind); ++i) values.try_emplace(node.input(i));
     values.try_emplace(model.afterClamp(node.output(0)));
   }

@@ -6,28 +6,18 @@
 
 namespace quantscope {
 
-// How an operator without weights can take part in integer arithmetic.
-enum class Follower {
-  No,
-  Moving,     // only moves values, so its output keeps its input's grid
-  Computing,  // has an integer kernel with a grid of its own for the output
-  OnRequest,  // the same, but it costs too much accuracy unless the plan names the node
-};
-
-inline Follower followerKind(const onnx::NodeProto& node, const GraphIndex& index) {
-  if (isAnyOp(node, {"MaxPool", "Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze"})) {
-    return node.output_size() == 1 && !index.constant(node.input(0)) ? Follower::Moving : Follower::No;
-  }
-  if (std::ranges::any_of(node.input(), [&](const std::string& input) { return index.constant(input); })) {
-    return Follower::No;
-  }
-  if (isAnyOp(node, {"Add", "Concat", "AveragePool", "GlobalAveragePool"})) return Follower::Computing;
-  return isOp(node, "MatMul") ? Follower::OnRequest : Follower::No;
+// How a node without weights can take part in integer arithmetic.
+inline GridFlow gridFlowOf(const onnx::NodeProto& node, const GraphIndex& index) {
+  const GridFlow flow = traitsOf(node).grid;
+  const auto isConstant = [&](const std::string& input) { return index.constant(input) != nullptr; };
+  const bool blocked = flow == GridFlow::Moves ? node.output_size() != 1 || isConstant(node.input(0))
+                                               : std::ranges::any_of(node.input(), isConstant);
+  return blocked ? GridFlow::Stops : flow;
 }
 
 // How many of a follower's inputs, from the first, are activations.
-inline int activationCount(const onnx::NodeProto& node, Follower kind) {
-  return kind == Follower::Moving ? 1 : node.input_size();
+inline int activationCount(const onnx::NodeProto& node, GridFlow kind) {
+  return kind == GridFlow::Moves ? 1 : node.input_size();
 }
 
 }  // namespace quantscope

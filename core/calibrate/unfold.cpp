@@ -79,8 +79,8 @@ Tensor unfold(const Tensor& input, const Product& product, const Shape& weightSh
               uint64_t seed) {
   const auto [batch, channels, area] = layoutOf(input.shape(), product.trailingAxes);
   // A matrix product is a convolution with one tap, along one axis.
-  const auto axes = isOp(*product.node, "Conv") ? axesOf(*product.node, input.shape(), weightShape)
-                                                : std::vector<Axis>{{area, 1, 1, 1, 0, area}};
+  const auto axes = product.isConvolution() ? axesOf(*product.node, input.shape(), weightShape)
+                                            : std::vector<Axis>{{area, 1, 1, 1, 0, area}};
   int64_t positions = 1;
   for (const Axis& axis : axes) positions *= axis.outputs;
 
@@ -104,7 +104,7 @@ Tensor unfold(const Tensor& input, const Product& product, const Shape& weightSh
 
 std::vector<float> tapCoverage(const Shape& input, const Product& product, const Shape& weightShape) {
   std::vector<float> shares{1};
-  if (!isOp(*product.node, "Conv")) return shares;
+  if (!product.isConvolution()) return shares;
   for (const Axis& axis : axesOf(*product.node, input, weightShape)) {
     std::vector<float> finer;
     for (const float share : shares) {

@@ -8,15 +8,15 @@ namespace {
 
 LayerEstimate estimateLayer(const Layer& stored, const LayerEncoding& layer, const Plan& plan) {
   LayerEstimate estimate{.scheme = layer.scheme,
-                         .note = layer.note,
+                         .notes = layer.notes,
                          .bytes = stored.source.byteSize(),
                          .integerKernel = layer.usesIntegerKernel(),
                          .offIntegerPath = layer.offIntegerPath};
   if (!stored.quantizable) {
-    estimate.note = stored.reason;
+    estimate.notes = {{Diagnostic::Kind::NotAWeight, stored.reason}};
   } else if (stored.source.size() < plan.minElements && !plan.layers.contains(stored.id)) {
-    estimate.note =
-        "With fewer than " + std::to_string(plan.minElements) + " weights, it is not worth quantizing.";
+    estimate.notes = {{Diagnostic::Kind::TooSmall, "With fewer than " + std::to_string(plan.minElements) +
+                                                       " weights, it is not worth quantizing."}};
   }
   if (!layer.weight) return estimate;
 
@@ -52,7 +52,8 @@ Estimate estimatePlan(const Workspace& workspace, const Plan& plan, const Progre
   if (weights > 0) {
     estimate.bitsPerWeight = bits / weights;
   } else {
-    estimate.warnings.emplace_back("The model has no float weights that can be quantized.");
+    estimate.warnings.push_back(
+        {Diagnostic::Kind::NotAWeight, "The model has no float weights that can be quantized."});
   }
   return estimate;
 }

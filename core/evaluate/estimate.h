@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/diagnostic.h"
 #include "core/evaluate/workspace.h"
 #include "core/stats/error_metrics.h"
 
@@ -11,13 +12,13 @@ namespace quantscope {
 
 struct LayerEstimate {
   Scheme scheme;       // what the layer really gets
-  std::string note;    // why it stays float, or gets other than was asked for; else empty
+  Diagnostics notes;   // why it stays float, or gets other than was asked for; else empty
   int64_t bytes = 0;   // codes, scales and zero points
   ErrorMetrics error;  // of the weights
   double step = 0;     // the widest on its grid; 0 without a scale
   double errorBound =
       0;  // half the step: what nearest rounding cannot exceed for a value that is not clipped
-  bool integerKernel = false;  // its nodes are in the form that ONNX Runtime runs on integers
+  bool integerKernel = false;  // its nodes are in the form that the backend runs on integers
   std::string offIntegerPath;  // why not, where it has quantized activations
 };
 
@@ -28,7 +29,7 @@ struct Estimate {
   double bitsPerWeight = 0;           // over quantizable layers, scales included
   int opset = 0;
   bool usesSamples = false;  // for activations or for rounding
-  std::vector<std::string> warnings;
+  Diagnostics warnings;
 };
 
 // Cached layer by layer, so an edit costs only what it changed.

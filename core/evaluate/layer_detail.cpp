@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/backend/backend.h"
 #include "core/formats/convert.h"
 #include "core/formats/tiles.h"
 #include "core/quantize/quantizer.h"

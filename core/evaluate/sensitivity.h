@@ -29,6 +29,8 @@ struct Sensitivity {
   double planSqnrDb = 0;                 // of the whole plan
   int64_t sampleCount = 0;
   bool synthetic = false;
+
+  bool informsSuggestions() const { return mode == SensitivityMode::Alone && !synthetic; }
 };
 
 // On the evaluation samples. `onLayer` gets each result as it arrives, on the calling thread.

@@ -107,16 +107,6 @@ Quality Trial::run(const SampleRange& range, size_t keep, const Progress& progre
   return *known.insert(key, meter.result());
 }
 
-Plan floatPlan(const Plan& plan) {
-  return {.target = plan.target, .defaults = {.format = Format::Float}};
-}
-
-Plan withEachScheme(Plan plan, const std::function<void(Scheme&)>& change) {
-  change(plan.defaults);
-  for (auto& [id, scheme] : plan.layers) change(scheme);
-  return plan;
-}
-
 void dropActivations(Scheme& scheme) {
   scheme.activations = Activations::Float;
 }

@@ -6,6 +6,7 @@
 #include "core/evaluate/output_quality.h"
 #include "core/evaluate/workspace.h"
 #include "core/execute/pipeline.h"
+#include "core/plan/edits.h"
 #include "core/quantize/encoding.h"
 
 namespace quantscope {
@@ -61,12 +62,6 @@ class Trial {
   std::shared_ptr<const AppliedPlan> applied_;
   Pipeline pipeline_;
 };
-
-// The plan with every layer left float, but for the same target.
-Plan floatPlan(const Plan& plan);
-
-// The plan with each layer's scheme passed through `change`.
-Plan withEachScheme(Plan plan, const std::function<void(Scheme&)>& change);
 
 // These leave a scheme with only one of its two sources of error.
 void dropActivations(Scheme& scheme);

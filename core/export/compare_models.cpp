@@ -136,7 +136,8 @@ class Comparison {
         correspondence_(original, changed),
         verdict_(compareSizes(original, changed)) {}
 
-  Verdict run() {
+  Verdict run(bool forThisRuntime) {
+    forThisRuntime_ = forThisRuntime;
     // At the defaults, the changed model may unpack its weights to the original's size.
     verdict_.notRun = memoryShortfall(2 * original_.fileBytes + changed_.fileBytes);
     if (verdict_.notRun.empty()) measure();
@@ -148,7 +149,10 @@ class Comparison {
     progress_.report("Loading both files");
     std::optional<Session> reference;
     try {
-      reference.emplace(original_.path, Optimization::Off);
+      // As it was opened: another file may have its name by now.
+      reference.emplace(*original_.network, Optimization::Off);
+    } catch (const InputError&) {
+      throw;
     } catch (const Error& error) {
       verdict_.notRun = error.what();
       return;
@@ -160,7 +164,7 @@ class Comparison {
     plain.session.reset();
 
     if (!plain.problem.empty()) {
-      verdict_.failures.push_back(fmt::format("{} does not load or run. {}", changedName(), plain.problem));
+      verdict_.fail(fmt::format("{} does not load or run. {}", changedName(), plain.problem));
       return;
     }
     if (verdict_.notRun.empty()) verdict_.unoptimized = plain.meter.result();
@@ -209,16 +213,17 @@ class Comparison {
   void judgeAtDefaults(const Level& optimized) {
     std::optional<Session> baseline;
     try {
-      baseline.emplace(original_.path, Optimization::Default);
+      baseline.emplace(*original_.network, Optimization::Default);
       if (verdict_.notRun.empty()) baseline->run(samples_.read(0), progress_);
     } catch (const Error&) {
       baseline.reset();
     }
     if (!optimized.problem.empty()) {
-      (baseline ? verdict_.failures : verdict_.warnings)
-          .push_back(fmt::format("{} does not load or run at the runtime's default settings{}. {}",
-                                 changedName(), baseline ? "" : ", and neither does the float model",
-                                 optimized.problem));
+      (baseline && forThisRuntime_ ? verdict_.failures : verdict_.warnings)
+          .push_back(
+              {Diagnostic::Kind::Runtime,
+               fmt::format("{} does not load or run at the runtime's default settings{}. {}", changedName(),
+                           baseline ? "" : ", and neither does the float model", optimized.problem)});
       return;
     }
     if (verdict_.notRun.empty()) verdict_.optimized = optimized.meter.result();
@@ -228,7 +233,8 @@ class Comparison {
     try {
       verdict_.kernels = countKernels(changed_.path);
     } catch (const Error& error) {
-      verdict_.warnings.push_back(fmt::format("The kernels could not be counted. {}", error.what()));
+      verdict_.warnings.push_back(
+          {Diagnostic::Kind::Runtime, fmt::format("The kernels could not be counted. {}", error.what())});
     }
   }
 
@@ -261,6 +267,7 @@ class Comparison {
   const Progress& progress_;
   Correspondence correspondence_;
   Verdict verdict_;
+  bool forThisRuntime_ = true;
 };
 
 void warnOfRuns(Verdict& verdict, const Model& original) {
@@ -270,19 +277,23 @@ void warnOfRuns(Verdict& verdict, const Model& original) {
     const double optimized = verdict.optimized->sqnrDb();
     if (decibelsLost(plain, optimized, original) > kToleratedLossDb) {
       verdict.warnings.push_back(
-          fmt::format("At the runtime's default settings the output SQNR falls from {} to {}. {}",
-                      formatDecibels(plain), formatDecibels(optimized),
-                      onIntegers ? "Integer kernels can overflow on x86 processors without VNNI; a reduced "
-                                   "range (--reduce-range) prevents that."
-                                 : "Its fused kernels compute less precisely. Lower the session's "
-                                   "optimization level, or choose the storage target."));
+          {Diagnostic::Kind::Runtime,
+           fmt::format("At the runtime's default settings the output SQNR falls from {} to {}. {}",
+                       formatDecibels(plain), formatDecibels(optimized),
+                       onIntegers ? "Integer kernels can overflow on x86 processors without VNNI; a reduced "
+                                    "range (--reduce-range) prevents that."
+                                  : "Its fused kernels compute less precisely. Lower the session's "
+                                    "optimization level, or choose the storage target.")});
     }
   }
   if (const auto ratio = verdict.latencyRatio(); ratio && *ratio > kSlowerRatio) {
-    verdict.warnings.push_back(fmt::format(
-        "The file is slower than the float model here: it takes {:.2f}× the time. {}", *ratio,
-        onIntegers ? "Converting activations costs more than the integer kernels save."
-                   : "The storage target keeps float speed, and the server target uses integer kernels."));
+    verdict.warnings.push_back(
+        {Diagnostic::Kind::Speed,
+         fmt::format(
+             "The file is slower than the float model here: it takes {:.2f}× the time. {}", *ratio,
+             onIntegers
+                 ? "Converting activations costs more than the integer kernels save."
+                 : "The storage target keeps float speed, and the server target uses integer kernels.")});
   }
 }
 
@@ -292,17 +303,19 @@ Verdict compareSizes(const Model& original, const Model& changed) {
   Verdict verdict{.floatBytes = original.fileBytes, .bytes = changed.fileBytes};
   const double ratio = static_cast<double>(verdict.bytes) / static_cast<double>(verdict.floatBytes);
   if (ratio > 1.01) {
-    verdict.warnings.push_back(fmt::format("The file is larger than the float model: {} against {}.",
-                                           formatBytes(verdict.bytes), formatBytes(verdict.floatBytes)));
+    verdict.warnings.push_back(
+        {Diagnostic::Kind::Size, fmt::format("The file is larger than the float model: {} against {}.",
+                                             formatBytes(verdict.bytes), formatBytes(verdict.floatBytes))});
   } else if (ratio > 0.99) {
-    verdict.warnings.emplace_back("The size is unchanged: the file is as large as the float model.");
+    verdict.warnings.push_back(
+        {Diagnostic::Kind::Size, "The size is unchanged: the file is as large as the float model."});
   }
   return verdict;
 }
 
 Verdict compareModels(const Model& original, const Model& changed, const Samples& samples,
-                      const Progress& progress) {
-  Verdict verdict = Comparison(original, changed, samples, progress).run();
+                      const Progress& progress, bool forThisRuntime) {
+  Verdict verdict = Comparison(original, changed, samples, progress).run(forThisRuntime);
   warnOfRuns(verdict, original);
   return verdict;
 }

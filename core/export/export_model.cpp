@@ -5,7 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/export/rollback.h"
+#include "core/export/destination.h"
 #include "core/model/network_writer.h"
 #include "core/quantize/quantizer.h"
 
@@ -36,9 +36,11 @@ void runChecker(const Model& source, const Model& written, Verdict& verdict) {
   const std::string complaint = checkerComplaint(written.path);
   if (complaint.empty()) return;
   if (checkerFits(source) && !checkerComplaint(source.path).empty()) {
-    verdict.warnings.push_back("onnx's checker objects to the file, as it does to the source: " + complaint);
+    verdict.warnings.push_back(
+        {Diagnostic::Kind::Verification,
+         "onnx's checker objects to the file, as it does to the source: " + complaint});
   } else {
-    verdict.failures.push_back("onnx's checker rejects the file: " + complaint);
+    verdict.fail("onnx's checker rejects the file: " + complaint);
   }
 }
 
@@ -47,62 +49,73 @@ void holdAgainstPreview(const Preview& preview, const Model& source, Verdict& ve
   const double previewed = preview.quality.sqnrDb();
   const double measured = verdict.unoptimized->sqnrDb();
   if (decibelsLost(previewed, measured, source) <= kToleratedLossDb) return;
-  verdict.failures.push_back(fmt::format("The file's output SQNR is {}, where the preview gave {}.",
-                                         formatDecibels(measured), formatDecibels(previewed)));
+  verdict.fail(fmt::format("The file's output SQNR is {}, where the preview gave {}.",
+                           formatDecibels(measured), formatDecibels(previewed)));
 }
 
-Verdict judgeFile(const Workspace& workspace, const fs::path& path, const std::optional<Preview>& preview,
-                  const Progress& progress) {
+void verify(const Workspace& workspace, const Plan& plan, const Model& written, Exported& exported,
+            const Progress& progress) {
   const Model& source = workspace.model();
-  progress.report("Checking the file");
+  exported.preview = previewPlan(workspace, plan, progress);
+  Verdict verdict = compareModels(source, written, *workspace.data().evaluation, progress,
+                                  backendOf(findTarget(plan.target)).runsHere);
+  runChecker(source, written, verdict);
+  holdAgainstPreview(*exported.preview, source, verdict);
+  progress.throwIfStopped();
+  exported.verdict = std::move(verdict);
+}
+
+void judgeFile(const Workspace& workspace, const Plan& plan, const fs::path& path, Verification verification,
+               Exported& exported, const Progress& progress) {
   std::shared_ptr<const Model> written;
   try {
     // This also proves that every node's inputs are connected, whatever its operator.
-    written = readModel(path, progress.silent());
+    written = readModel(path);
   } catch (const InputError& error) {
-    return {.floatBytes = source.fileBytes,
-            .bytes = static_cast<int64_t>(fs::file_size(path)),
-            .failures = {fmt::format("The file cannot be reopened. {}", error.what())}};
+    exported.verdict = {.floatBytes = workspace.model().fileBytes,
+                        .bytes = static_cast<int64_t>(fs::file_size(path))};
+    exported.verdict.fail(fmt::format("The file cannot be reopened. {}", error.what()));
+    return;
   }
-  if (!preview) {
-    Verdict verdict = compareSizes(source, *written);
-    verdict.notRun = "Verification was turned off; only the graph's connections were checked.";
-    return verdict;
+  exported.verdict = compareSizes(workspace.model(), *written);
+  exported.verdict.notRun = fmt::format("Verification was {}; only the graph's connections were checked.",
+                                        verification == Verification::None ? "turned off" : "cancelled");
+  try {
+    progress.report("Checking the file");
+    if (verification != Verification::None) verify(workspace, plan, *written, exported, progress);
+  } catch (const Cancelled&) {
+    if (verification != Verification::Optional) throw;
   }
-  Verdict verdict = compareModels(source, *written, *workspace.data().evaluation, progress);
-  runChecker(source, *written, verdict);
-  holdAgainstPreview(*preview, source, verdict);
-  return verdict;
+}
+
+std::vector<fs::path> dataFilesOf(const fs::path& model) {
+  try {
+    return readModel(model)->dataFiles;
+  } catch (const InputError&) {
+    return {};  // what is no model has none
+  }
 }
 
 }  // namespace
 
-Exported exportModel(const Workspace& workspace, const Plan& plan, const fs::path& path, bool verify,
-                     const Progress& progress) {
-  const Model& source = workspace.model();
-  if (source.isStoredAt(path)) {
-    throw InputError(fmt::format(
-        "{} holds the source model, which is never overwritten. Choose another name for the export.",
-        path.string()));
-  }
+Exported exportModel(const Workspace& workspace, const Plan& plan, const fs::path& path,
+                     Verification verification, const Progress& progress) {
+  checkDestination(path, workspace.model(), plan.data);
   Exported exported{.estimate = estimatePlan(workspace, plan, progress)};
-  if (verify) exported.preview = previewPlan(workspace, plan, progress);
-
-  std::vector<fs::path> spare = source.dataFiles;
-  spare.push_back(source.path);
-  ExportRollback rollback(path);
-  exported.files = writeNetwork(workspace.quantizer().apply(plan, progress)->network, path, progress, spare);
-  rollback.wrote(exported.files);
-
-  exported.verdict = judgeFile(workspace, path, exported.preview, progress);
-  progress.throwIfStopped();
-  exported.withdrawn = !exported.verdict.passed() && rollback.holdsEarlierExport();
-  if (exported.withdrawn) {
-    exported.verdict.failures.push_back(
-        fmt::format("The earlier {} was kept in its place.", path.filename().string()));
-  } else {
-    rollback.keep();
+  StagedModel staged(workspace.quantizer().apply(plan, progress)->network, path, progress);
+  judgeFile(workspace, plan, staged.path(), verification, exported, progress);
+  if (!exported.verdict.passed() && fs::exists(path)) {
+    exported.verdict.fail(fmt::format("The earlier {} was kept in its place.", path.filename().string()));
+    return exported;
   }
+  for (const fs::path& file : dataFilesOf(path)) {
+    exported.verdict.warnings.push_back(
+        {Diagnostic::Kind::Size,
+         fmt::format(
+             "{} belongs to the export that was replaced. Remove it unless a copy of that still needs it.",
+             file.string())});
+  }
+  exported.files = staged.commit();
   return exported;
 }
 

@@ -10,19 +10,24 @@
 
 namespace quantscope {
 
+enum class Verification {
+  None,      // only the graph's connections are checked
+  Required,  // a stop discards the file
+  Optional,  // a stop keeps the file, unverified
+};
+
 struct Exported {
-  std::vector<std::filesystem::path> files;  // the model first
+  std::vector<std::filesystem::path>
+      files;  // the model first; none if it failed and an earlier export was kept
   Estimate estimate;
   std::optional<Preview> preview;
   Verdict verdict;
-  bool withdrawn = false;  // verification failed, so the file that was there before is back in place
 };
 
-// Writes atomically, then reopens and checks the file. With `verify` it also previews the plan, runs
-// the file with optimizations off and on, and holds it against the preview. Throws InputError if
-// `path` is the source or one of its data files. After a stop, an error or a failed verification, an
-// earlier export at `path` is whole.
+// Writes beside `path` and reopens the file there. To verify it, previews the plan, runs the file with
+// optimizations off and on, and holds it against the preview. Only then does the file take its place, so an
+// earlier export is whole after a stop, an error or a failed verification. See also checkDestination().
 Exported exportModel(const Workspace& workspace, const Plan& plan, const std::filesystem::path& path,
-                     bool verify, const Progress& progress = {});
+                     Verification verification, const Progress& progress = {});
 
 }  // namespace quantscope

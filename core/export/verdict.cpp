@@ -53,8 +53,8 @@ std::optional<double> Verdict::latencyRatio() const {
   return *milliseconds / *floatMilliseconds;
 }
 
-std::string outcomeOf(const Verdict& verdict) {
-  return !verdict.passed() ? "failed" : verdict.unoptimized ? "passed" : "unverified";
+std::string nameOf(Verdict::Outcome outcome) {
+  return std::array{"passed", "failed", "unverified"}.at(static_cast<size_t>(outcome));
 }
 
 std::string countedSamples(int64_t count, bool synthetic) {

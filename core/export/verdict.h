@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/diagnostic.h"
 #include "core/evaluate/output_quality.h"
 #include "core/execute/session.h"
 
@@ -12,6 +13,8 @@ namespace quantscope {
 
 // A written model against the float one, as measured from the two files.
 struct Verdict {
+  enum class Outcome { Passed, Failed, Unverified };  // the last: it shows no fault, but was not run
+
   int64_t floatBytes = 0;
   int64_t bytes = 0;
   std::optional<Quality> unoptimized;       // none if the files were not run
@@ -20,15 +23,18 @@ struct Verdict {
   std::optional<double> floatMilliseconds;  // one sample on one thread, interleaved with the other file
   std::optional<double> milliseconds;
   std::optional<KernelCensus> kernels;
-  std::vector<std::string> warnings;  // larger, slower, unchanged, or much worse at the defaults
-  std::vector<std::string> failures;  // verification did not hold
+  Diagnostics warnings;  // larger, slower, unchanged, or much worse at the defaults
+  Diagnostics failures;  // verification did not hold
 
+  void fail(std::string message) { failures.push_back({Diagnostic::Kind::Verification, std::move(message)}); }
+  Outcome outcome() const {
+    return !passed() ? Outcome::Failed : unoptimized ? Outcome::Passed : Outcome::Unverified;
+  }
   bool passed() const { return failures.empty(); }
   std::optional<double> latencyRatio() const;  // this file's time over the float one's
 };
 
-// "passed", "failed", or "unverified" for a file that shows no fault but was not run.
-std::string outcomeOf(const Verdict& verdict);
+std::string nameOf(Verdict::Outcome outcome);
 
 // "64 samples", or "8 synthetic inputs".
 std::string countedSamples(int64_t count, bool synthetic);
@@ -52,7 +58,8 @@ std::vector<std::string> describe(const Verdict& verdict);
 Verdict compareSizes(const Model& original, const Model& changed);
 
 // Any two models, whoever made them. Throws InputError if their inputs or outputs do not correspond.
+// A file that is meant for another runtime need not survive this one's optimizations.
 Verdict compareModels(const Model& original, const Model& changed, const Samples& samples,
-                      const Progress& progress = {});
+                      const Progress& progress = {}, bool forThisRuntime = true);
 
 }  // namespace quantscope

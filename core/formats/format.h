@@ -55,6 +55,10 @@ struct FormatInfo {
 
   bool isUnsigned() const { return coding == Coding::Integer && lowestCode == 0; }
   bool hasScale() const { return coding != Coding::Cast && coding != Coding::Kept; }
+  // Not ONNX's 2-bit type: its opset lacks other kernels, and ONNX Runtime computes wrongly with it.
+  bool canDequantize() const {
+    return hasScale() && bits >= 4 && nativeType != ElementType::Undefined && coding != Coding::Codebook;
+  }
   int levels() const { return highestCode - lowestCode + 1; }
 };
 

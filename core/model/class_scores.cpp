@@ -13,9 +13,7 @@ bool passesScoresOn(const onnx::NodeProto& node) {
     const std::vector<int64_t> order = intsAttribute(node, "perm");
     return !order.empty() && order.back() + 1 == std::ssize(order);
   }
-  return isAnyOp(node, {"Identity", "Cast", "Dropout", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Slice",
-                        "Gather", "QuantizeLinear", "DequantizeLinear", "BatchNormalization", "Sigmoid",
-                        "GlobalAveragePool", "AveragePool", "ReduceMean"});
+  return traitsOf(node).keepsScores;
 }
 
 // The value that the node's `result` is a shifted, scaled or rearranged form of; empty if there is none.
@@ -36,8 +34,10 @@ ClassScores scoresIn(std::string value, const GraphIndex& index, const ConstantV
   while (!value.empty()) {
     const onnx::NodeProto* node = index.producer(value);
     if (!node) break;
-    if (isAnyOp(*node, {"MatMul", "Gemm", "Einsum", "LogSoftmax"})) return ClassScores::PerPosition;
-    if (isAnyOp(*node, {"Conv", "Softmax"})) return ClassScores::PerItem;
+    if (computesBy(*node, Arithmetic::MatrixProduct) || computesBy(*node, Arithmetic::Contraction) ||
+        isOp(*node, "LogSoftmax"))
+      return ClassScores::PerPosition;
+    if (computesBy(*node, Arithmetic::Convolution) || isOp(*node, "Softmax")) return ClassScores::PerItem;
     value = valueBehind(*node, value, views);
   }
   return ClassScores::None;

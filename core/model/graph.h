@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/model/network.h"
+#include "core/model/operator_traits.h"
 
 // Looking things up in a Network, and small edits to one.
 namespace quantscope {

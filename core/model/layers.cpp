@@ -30,19 +30,11 @@ const Reason kReasons[] = {
     {{"QuantizeLinear", "DequantizeLinear", "QLinearConv", "QLinearMatMul"},
      kAnyInput,
      "It is the scale of a part that is already quantized."},
-    {{"Conv", "ConvTranspose", "Gemm"}, 2, "It is a bias."},
-    {{"LSTM", "GRU", "RNN"}, 3, "It is a bias."},
-    {{"LSTM", "GRU", "RNN"}, kAnyInput, "It is a state or a peephole of a recurrent layer."},
-    {{"BatchNormalization", "LayerNormalization", "InstanceNormalization", "GroupNormalization",
-      "RMSNormalization", "SimplifiedLayerNormalization"},
-     kAnyInput,
-     "It is a normalization parameter."},
     {{"Add", "Sub", "Sum"}, kAnyInput, "It is a bias, an offset or a mask."},
     {{"Mul", "Div", "PRelu"}, kAnyInput, "It is a scale factor."},
     {{"Where"}, kAnyInput, "It is a mask or a fill value."},
     {{"Resize", "Upsample"}, kAnyInput, "It sets the size of a resized tensor."},
     {{"Clip", "Min", "Max"}, kAnyInput, "It is a bound."},
-    {{"Gather"}, 0, "It is a list of single values, with no rows to scale."},
 };
 
 std::string reasonFor(const Use& use) {
@@ -51,6 +43,12 @@ std::string reasonFor(const Use& use) {
     return fmt::format("It is an operand of the custom operator {}.{}.", printable(node.domain()),
                        printable(node.op_type()));
   }
+  const OperatorTraits& traits = traitsOf(node);
+  if (use.input == traits.biasInput) return "It is a bias.";
+  if (traits.arithmetic == Arithmetic::Recurrence) return "It is a state or a peephole of a recurrent layer.";
+  if (traits.arithmetic == Arithmetic::Lookup && use.input == 0)
+    return "It is a list of single values, with no rows to scale.";
+  if (traits.normalizes) return "It is a normalization parameter.";
   for (const Reason& reason : kReasons) {
     if ((reason.input == kAnyInput || reason.input == use.input) &&
         std::ranges::find(reason.ops, node.op_type()) != reason.ops.end()) {

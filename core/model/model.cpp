@@ -183,14 +183,6 @@ std::string describe(const Port& port) {
   return fmt::format("{} {}", nameOf(port.type), fmt::join(sizes, "×"));
 }
 
-bool Model::isStoredAt(const std::filesystem::path& other) const {
-  const auto isSame = [&](const std::filesystem::path& own) {
-    std::error_code error;
-    return std::filesystem::equivalent(own, other, error);
-  };
-  return isSame(path) || std::ranges::any_of(dataFiles, isSame);
-}
-
 std::shared_ptr<const Model> readModel(const std::filesystem::path& path, const Progress& progress) {
   try {
     return std::make_shared<const Model>(read(path, progress));

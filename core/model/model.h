@@ -63,9 +63,6 @@ struct Model {
   std::vector<Port> outputs;
   std::vector<Layer> layers;  // in order of first use
   std::shared_ptr<const Network> network;
-
-  // Whether writing to `other` would change this model or its data, through any link.
-  bool isStoredAt(const std::filesystem::path& other) const;
 };
 
 // Reads the structure and no weight. Throws InputError, naming the cause, for all that is no usable model.

@@ -5,8 +5,6 @@
 #include <algorithm>
 
 #include "core/base/atomic_file.h"
-#include "core/base/text.h"
-#include "core/model/model.h"
 #include "core/model/network.h"
 #include "core/model/wire_format.h"
 
@@ -112,7 +110,8 @@ Layout layOut(const Network& network, int64_t singleFileLimit,
   return {network, encoded, nameDataFile()};
 }
 
-void write(const Contents& contents, AtomicFile& file, Stage& stage) {
+void write(const Contents& contents, const fs::path& path, Stage& stage) {
+  AtomicFile file(path);
   const auto writeBytes = [&](std::string_view bytes) {
     for (size_t start = 0; start < bytes.size(); start += kWriteBytes) {
       const std::string_view part = bytes.substr(start, kWriteBytes);
@@ -130,50 +129,16 @@ void write(const Contents& contents, AtomicFile& file, Stage& stage) {
     }
     writeBytes(tensor.bytes());
   }
+  file.commit();
 }
 
-bool isAmong(const fs::path& path, const std::vector<fs::path>& files) {
-  return std::ranges::any_of(files, [&](const fs::path& file) {
-    std::error_code error;
-    return fs::equivalent(path, file, error);
-  });
-}
-
-bool isTaken(const fs::path& path) {
-  std::error_code error;
-  return fs::exists(fs::symlink_status(path, error));
-}
-
-fs::path dataPath(const fs::path& model, int number) {
-  return model.string() + (number == 1 ? ".data" : fmt::format(".{}.data", number));
-}
-
-// No file is overwritten, because the earlier export needs its data until the new model file is in place.
+// No file is overwritten: an earlier export, or a copy of it, needs its data.
 fs::path freeDataPath(const fs::path& model) {
-  int number = 1;
-  while (isTaken(dataPath(model, number))) ++number;
-  return dataPath(model, number);
-}
-
-// The data files that an earlier export at this path wrote and still uses.
-std::vector<fs::path> earlierData(const fs::path& model, const Progress& progress) {
-  std::vector<fs::path> found;
-  // Exports alternate between two free names, so the numbers have gaps of one at most.
-  for (int number = 1; isTaken(dataPath(model, number)) || isTaken(dataPath(model, number + 1)); ++number) {
-    found.push_back(dataPath(model, number));
-  }
-  try {
-    const auto used = found.empty() ? found : readModel(model, progress.silent())->dataFiles;
-    std::erase_if(found, [&](const fs::path& path) { return !isAmong(path, used); });
-    return found;
-  } catch (const InputError&) {
-    return {};
-  }
-}
-
-void removeQuietly(const fs::path& path) {
-  std::error_code error;
-  fs::remove(path, error);
+  std::error_code missing;
+  fs::path path = model.string() + ".data";
+  for (int number = 2; fs::exists(fs::symlink_status(path, missing)); ++number)
+    path = fmt::format("{}.{}.data", model.string(), number);
+  return path;
 }
 
 }  // namespace
@@ -183,36 +148,18 @@ int64_t writtenSize(const Network& network, int64_t singleFileLimit) {
   return layout.model.size + layout.data.size;
 }
 
-std::vector<fs::path> writeNetwork(const Network& network, const fs::path& path, const Progress& progress,
-                                   const std::vector<fs::path>& spare, int64_t singleFileLimit) {
-  if (isAmong(path, spare)) {
-    throw InputError(fmt::format("Writing {} would overwrite the source model. Choose another name.",
-                                 printable(path.string())));
-  }
-  const std::vector<fs::path> obsolete = earlierData(path, progress);
-  std::vector<fs::path> written = {path};
-  const Layout layout = layOut(network, singleFileLimit,
-                               [&] { return written.emplace_back(freeDataPath(path)).filename().string(); });
-
+StagedModel::StagedModel(const Network& network, const fs::path& destination, const Progress& progress,
+                         int64_t singleFileLimit)
+    : staging_(destination) {
+  const auto nameDataFile = [&] {
+    return dataFiles_.emplace_back(path().parent_path() / freeDataPath(destination).filename())
+        .filename()
+        .string();
+  };
+  const Layout layout = layOut(network, singleFileLimit, nameDataFile);
   Stage stage(progress, "Writing the model", layout.model.size + layout.data.size);
-  AtomicFile modelFile(path);
-  write(layout.model, modelFile, stage);
-  if (written.size() > 1) {
-    AtomicFile dataFile(written.back());
-    write(layout.data, dataFile, stage);
-    dataFile.commit();
-  }
-  try {
-    progress.throwIfStopped();
-    modelFile.commit();
-  } catch (...) {
-    if (written.size() > 1) removeQuietly(written.back());
-    throw;
-  }
-  for (const fs::path& file : obsolete) {
-    if (!isAmong(file, spare)) removeQuietly(file);
-  }
-  return written;
+  write(layout.model, path(), stage);
+  for (const fs::path& dataFile : dataFiles_) write(layout.data, dataFile, stage);
 }
 
 }  // namespace quantscope

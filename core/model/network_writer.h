@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/progress.h"
+#include "core/base/staging.h"
 
 namespace quantscope {
 
@@ -13,16 +14,23 @@ struct Network;
 // Protobuf stops at 2 GiB, so a larger model keeps its tensors in a data file beside it.
 inline constexpr int64_t kSingleFileLimit = 2'000'000'000;
 
-// The bytes that writeNetwork() writes, without reading a tensor. Exact for a single file; with a data
+// The bytes that a StagedModel has, without reading a tensor. Exact for a single file; with a data
 // file, its name (which each large tensor repeats) is taken to be "model.onnx.data".
 int64_t writtenSize(const Network& network, int64_t singleFileLimit = kSingleFileLimit);
 
-// Streams the network to `path`, one tensor in memory at a time, and returns the files written, the
-// model first. The same network gives the same bytes. After a failure or a stop, an earlier export at
-// `path` is whole, its data file included, and nothing new is left. No file of `spare` is touched.
-std::vector<std::filesystem::path> writeNetwork(const Network& network, const std::filesystem::path& path,
-                                                const Progress& progress,
-                                                const std::vector<std::filesystem::path>& spare = {},
-                                                int64_t singleFileLimit = kSingleFileLimit);
+// A network streamed to files beside its destination, one tensor in memory at a time. The same network gives
+// the same bytes. Until commit(), nothing else changes; and that replaces no file but the destination.
+class StagedModel {
+ public:
+  StagedModel(const Network& network, const std::filesystem::path& destination, const Progress& progress,
+              int64_t singleFileLimit = kSingleFileLimit);
+
+  const std::filesystem::path& path() const { return staging_.path(); }
+  std::vector<std::filesystem::path> commit() { return staging_.commit(dataFiles_); }  // the model first
+
+ private:
+  Staging staging_;
+  std::vector<std::filesystem::path> dataFiles_;
+};
 
 }  // namespace quantscope

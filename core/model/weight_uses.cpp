@@ -7,73 +7,6 @@
 namespace quantscope {
 namespace {
 
-// How a node uses one of its inputs.
-struct Role {
-  bool isWeight = false;
-  std::optional<int64_t> axis;  // indexes the outputs; negative counts from the end
-};
-
-// A label such as the j of "...ij", with its axis: counted from the end behind an ellipsis.
-std::vector<std::pair<char, int64_t>> labelsOf(std::string_view term) {
-  std::vector<std::pair<char, int64_t>> labels;
-  const size_t ellipsis = term.find('.');
-  for (int64_t i = 0; i < std::ssize(term); ++i) {
-    if (term[i] != '.')
-      labels.emplace_back(term[i], static_cast<size_t>(i) < ellipsis ? i : i - std::ssize(term));
-  }
-  return labels;
-}
-
-Role einsumRole(const onnx::NodeProto& node, int input) {
-  std::string equation = stringAttribute(node, "equation", "");
-  std::erase(equation, ' ');
-  const size_t arrow = equation.find("->");
-  std::string own;
-  std::string others;
-  int term = 0;
-  for (const char label : equation.substr(0, arrow)) {
-    if (label == ',') {
-      ++term;
-    } else {
-      (term == input ? own : others) += label;
-    }
-  }
-  Role role;
-  std::pair<bool, size_t> best;
-  for (const auto& [label, axis] : labelsOf(own)) {
-    const bool isShared = others.find(label) != std::string::npos;
-    // An implicit output has the labels that occur once, in alphabetical order.
-    const size_t implicitPlace = isShared ? std::string::npos : static_cast<unsigned char>(label);
-    const size_t place = arrow == std::string::npos ? implicitPlace : equation.find(label, arrow);
-    if (place == std::string::npos) {
-      role.isWeight = role.isWeight || isShared;
-    } else if (const std::pair merit(!isShared, place); merit > best) {
-      best = merit;
-      role.axis = axis;
-    }
-  }
-  return role;
-}
-
-Role roleOf(const onnx::NodeProto& node, int input, const Shape& shape, const ConstantViews& views) {
-  if (isOp(node, "Conv") && input == 1) return {true, 0};
-  if (isOp(node, "ConvTranspose") && input == 1) {
-    const bool isDepthwise =
-        shape.size() > 1 && shape[1] == 1 && shape[0] > 1 && intAttribute(node, "group", 1) == shape[0];
-    return {true, isDepthwise ? 0 : 1};
-  }
-  if (isOp(node, "MatMul") && input < 2) return shape.size() < 2 ? Role{true} : Role{true, input - 2};
-  if (isOp(node, "Gemm") && input == 0) return {true, intAttribute(node, "transA", 0) != 0 ? 1 : 0};
-  if (isOp(node, "Gemm") && input == 1) return {true, intAttribute(node, "transB", 0) != 0 ? 0 : 1};
-  if (isAnyOp(node, {"LSTM", "GRU", "RNN"}) && (input == 1 || input == 2)) return {true, 1};
-  if (isOp(node, "Einsum")) return einsumRole(node, input);
-  if (isOp(node, "Gather") && input == 0 && shape.size() > 1 && hasInput(node, 1) &&
-      !views.isFixed(node.input(1))) {
-    return {true, intAttribute(node, "axis", 0)};
-  }
-  return {};
-}
-
 // The channel of the element at position i in memory is i / stride % count.
 struct Channels {
   int64_t stride = 1;
@@ -144,8 +77,10 @@ class WeightFinder {
     const std::string& value = use.node->input(use.input);
     const ConstantView* view = views_.find(value);
     if (!view || !view->isFloat) return;
-    auto [isWeight, axis] = roleOf(*use.node, use.input, view->shape, views_);
-    if (!isWeight) return;
+    const OperatorTraits& traits = traitsOf(*use.node);
+    auto [isWeight, axis] = traits.roleOf(*use.node, use.input, view->shape);
+    // A lookup with fixed indices only rearranges its table.
+    if (!isWeight || (traits.arithmetic == Arithmetic::Lookup && views_.isFixed(use.node->input(1)))) return;
     const int64_t rank = std::ssize(view->shape);
     if (axis && *axis < 0) *axis += rank;
     if (axis && (*axis < 0 || *axis >= rank)) axis.reset();

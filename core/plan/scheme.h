@@ -33,6 +33,14 @@ struct Scheme {
     return activations != Activations::Float && activations != Activations::Dynamic;
   }
 
+  bool hasWideActivations() const {
+    return activations == Activations::UInt16 || activations == Activations::Int16;
+  }
+  // The kind that integer kernels read: 8-bit integers, and not in blocks.
+  bool hasKernelWeights() const {
+    return (format == Format::Int8 || format == Format::UInt8) &&
+           granularity.kind != Granularity::Kind::Block;
+  }
   bool operator==(const Scheme&) const = default;
 };
 

@@ -9,7 +9,7 @@ namespace {
 
 const onnx::NodeProto* clampAfter(const GraphIndex& index, const std::string& value) {
   const onnx::NodeProto* reader = index.soleReader(value);
-  return reader && isAnyOp(*reader, {"Relu", "Clip"}) && reader->input(0) == value ? reader : nullptr;
+  return reader && traitsOf(*reader).clamps && reader->input(0) == value ? reader : nullptr;
 }
 
 bool isBias(const GraphIndex& index, const std::string& value, int64_t channels) {
@@ -21,11 +21,11 @@ bool isBias(const GraphIndex& index, const std::string& value, int64_t channels)
 void findBias(Product& product, const GraphIndex& index, int64_t channels) {
   const onnx::NodeProto& node = *product.node;
   if (product.activationInput != 0) return;
-  if (!isOp(node, "MatMul")) {
+  if (const int slot = traitsOf(node).biasInput; slot != OperatorTraits::kNoInput) {
     const bool unscaled = floatAttribute(node, "alpha", 1) == 1 && floatAttribute(node, "beta", 1) == 1;
-    if (unscaled && hasInput(node, 2) && isBias(index, node.input(2), channels)) {
+    if (unscaled && hasInput(node, slot) && isBias(index, node.input(slot), channels)) {
       product.biasNode = &node;
-      product.biasInput = 2;
+      product.biasInput = slot;
     }
   } else if (const onnx::NodeProto* add = index.soleReader(node.output(0)); add && isOp(*add, "Add")) {
     product.biasInput = add->input(0) == node.output(0) ? 1 : 0;
@@ -35,12 +35,12 @@ void findBias(Product& product, const GraphIndex& index, int64_t channels) {
 
 std::optional<Product> productOf(const WeightUse& use, const PreparedLayer& layer, const GraphIndex& index) {
   const onnx::NodeProto& node = *use.node;
-  if (!isAnyOp(node, {"Conv", "ConvTranspose", "MatMul", "Gemm"})) return std::nullopt;
+  if (!traitsOf(node).isProduct()) return std::nullopt;
   Product product{.node = &node, .activationInput = 1 - use.input};
   if (index.constant(product.input())) return std::nullopt;
 
   const Shape& shape = layer.values.shape;
-  if (isAnyOp(node, {"Conv", "ConvTranspose"})) {
+  if (traitsOf(node).convolves()) {
     if (shape.size() < 3) return std::nullopt;
     product.trailingAxes = static_cast<int>(shape.size()) - 2;
     product.groups = intAttribute(node, "group", 1);
@@ -59,7 +59,7 @@ std::optional<Product> productOf(const WeightUse& use, const PreparedLayer& laye
 bool seeAlike(const Product& a, const Product& b) {
   const char* transposed = a.activationInput == 0 ? "transB" : "transA";
   return a.activationInput == b.activationInput && a.groups == b.groups &&
-         isOp(*a.node, "ConvTranspose") == isOp(*b.node, "ConvTranspose") &&
+         a.isTransposedConvolution() == b.isTransposedConvolution() &&
          intAttribute(*a.node, transposed, 0) == intAttribute(*b.node, transposed, 0);
 }
 
@@ -85,13 +85,11 @@ PreparedLayer describe(const Layer& stored, const Weight& weight, const Prepared
   for (const WeightUse& use : weight.uses) {
     layer.users.push_back(use.node);
     layer.direct &= use.node->input(use.input) == stored.value;
-    layer.gathered |= isOp(*use.node, "Gather");
+    layer.gathered |= computesBy(*use.node, Arithmetic::Lookup);
   }
   layer.products = productsOf(weight, layer, model);
-  if (!layer.products.empty()) {
-    const onnx::NodeProto& node = *layer.products.front().node;
-    layer.dense = isOp(node, "Conv") || layer.values.shape.size() == 2;
-  }
+  layer.dense =
+      !layer.products.empty() && (layer.products.front().isConvolution() || layer.values.shape.size() == 2);
   return layer;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/diagnostic.h"
 #include "core/execute/cuts.h"
 #include "core/model/graph.h"
 #include "core/model/model.h"
@@ -35,6 +36,12 @@ struct Product {
   int biasInput = 0;
   const onnx::NodeProto* clamp = nullptr;  // a Relu or Clip that an integer kernel absorbs
 
+  bool isConvolution() const { return computesBy(*node, Arithmetic::Convolution); }
+  bool isTransposedConvolution() const { return computesBy(*node, Arithmetic::TransposedConvolution); }
+  // Whether the node adds something that is not `biasNode`'s constant for each channel.
+  bool addsOtherThanBias() const {
+    return !biasNode && traitsOf(*node).biasInput >= 0 && hasInput(*node, traitsOf(*node).biasInput);
+  }
   const std::string& input() const { return node->input(activationInput); }
   const std::string& result() const { return (clamp ? clamp : biasNode ? biasNode : node)->output(0); }
 };
@@ -64,7 +71,7 @@ struct PreparedModel {
   GraphIndex index;
   std::vector<PreparedLayer> layers;  // one for each of Model::layers
   Cuts cuts;
-  std::vector<std::string> warnings;  // of what could not be done as asked
+  Diagnostics warnings;  // of what could not be done as asked
 
   // The value after the Relu or Clip that alone reads this one, else the value itself.
   const std::string& afterClamp(const std::string& value) const;

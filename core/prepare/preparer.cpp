@@ -59,7 +59,8 @@ PreparedModel Preparer::fold(Network (*passes)(Network), const Progress& progres
   } catch (const Error& error) {
     PreparedModel unfolded = *prepare({}, progress);
     unfolded.warnings.push_back(
-        fmt::format("Normalizations were not folded into the weights. {}", error.what()));
+        {Diagnostic::Kind::Preparation,
+         fmt::format("Normalizations were not folded into the weights. {}", error.what())});
     return unfolded;
   }
 }
@@ -80,15 +81,17 @@ PreparedModel Preparer::raise(const PreparedModel& from, Preparation wanted, con
     PreparedModel result =
         *prepare({wanted.fold, lower == kUsefulOpsets.end() ? 0 : *lower, wanted.quick}, progress);
     result.warnings.push_back(
-        fmt::format("The model cannot go to opset {}, so it is written for opset {}. {}", wanted.opset,
-                    result.network->opset(), error.what()));
+        {Diagnostic::Kind::Preparation,
+         fmt::format("The model cannot go to opset {}, so it is written for opset {}. {}", wanted.opset,
+                     result.network->opset(), error.what())});
     return result;
   }
 }
 
 void Preparer::check(PreparedModel& changed, const char* change, const Progress& progress) const {
   const auto unchecked = [&](const char* reason) {
-    changed.warnings.push_back(fmt::format("That {} changed nothing is unchecked: {}.", change, reason));
+    changed.warnings.push_back({Diagnostic::Kind::Preparation,
+                                fmt::format("That {} changed nothing is unchecked: {}.", change, reason)});
   };
   if (!trialRuns_ && model_->fileBytes > kQuickToRunBytes) {
     unchecked("trial runs are turned off");

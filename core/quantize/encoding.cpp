@@ -17,6 +17,20 @@ ElementType codeTypeOf(Activations type) {
   }
 }
 
+QuantParams activationParams(Interval covered, Activations type, const Backend& backend) {
+  const int levels = 1 << bitsOf(codeTypeOf(type));
+  const int lowest = type == Activations::Int8 || type == Activations::Int16 ? -levels / 2 : 0;
+  return paramsFor(covered, lowest, lowest + levels - 1, backend.qdq.symmetricActivations);
+}
+
+void Encoding::indexChanges() {
+  for (size_t i = 0; i < layers.size(); ++i) {
+    if (layers[i].weight || layers[i].equalized) layerOf[model->layers[i].value] = i;
+    if (!layers[i].weight || layers[i].scheme.activations != Activations::Dynamic) continue;
+    for (const Product& product : prepared->layers[i].products) nodes[product.node->output(0)].dynamic = true;
+  }
+}
+
 bool Encoding::usesSamples() const {
   return std::ranges::any_of(layers, [](const LayerEncoding& layer) {
     return layer.scheme.isCalibrated() || layer.scheme.rounding == Rounding::Gptq;
@@ -33,12 +47,6 @@ const QdqPair* Encoding::inputOf(const Product& product) const {
 const QdqPair* Encoding::resultOf(const Product& product) const {
   const auto qdq = sourcePairs.find(product.result());
   return qdq == sourcePairs.end() ? nullptr : qdq->second.get();
-}
-
-bool hasKernelWeights(const Scheme& scheme) {
-  const FormatInfo& format = infoOf(scheme.format);
-  return format.coding == Coding::Integer && format.bits == 8 &&
-         scheme.granularity.kind != Granularity::Kind::Block;
 }
 
 }  // namespace quantscope

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/backend/backend.h"
 #include "core/plan/plan.h"
-#include "core/plan/target.h"
 #include "core/prepare/prepared_model.h"
 #include "core/quantize/weight_encoding.h"
 
@@ -29,12 +29,14 @@ struct QdqPair {
   int trailingAxes = 0;
 
   std::string bytes;  // the bool or uint8 value that it is cast from, if any; those are its codes
+
+  std::vector<size_t> readers;   // layers
+  std::optional<size_t> writer;  // the convolution that makes it
+  bool onlyAmongLayers = true;   // no operator without weights uses it, and the value has no other form
 };
 
 ElementType codeTypeOf(Activations type);
-
-// Whether the weights are of the kind that integer kernels read: 8-bit integers, and not in blocks.
-bool hasKernelWeights(const Scheme& scheme);
+QuantParams activationParams(Interval covered, Activations type, const Backend& backend);
 
 struct Bias {
   int input = 0;
@@ -51,7 +53,7 @@ struct NodeEncoding {
 
 struct LayerEncoding {
   Scheme scheme;  // what the layer really gets
-  std::string note;
+  Diagnostics notes;
   WeightForm form = WeightForm::Dequantize;
   TensorSource values;           // the float32 weights that get quantized
   bool equalized = false;        // which makes `values` differ from the prepared ones
@@ -73,8 +75,12 @@ struct Encoding {
   std::unordered_map<std::string, size_t> layerOf;      // by initializer, for those whose tensor changes
   std::unordered_map<std::string, NodeEncoding> nodes;  // by the node's first output
   std::unordered_map<std::string, std::shared_ptr<const QdqPair>> sourcePairs;  // by value
-  std::vector<std::string> warnings;
+  std::vector<std::shared_ptr<QdqPair>> pairs;                                  // all of them
+  Diagnostics warnings;
 
+  const Backend& backend() const { return backendOf(*target); }
+  // Fills in `layerOf` and the dynamic nodes from the layers.
+  void indexChanges();
   bool usesSamples() const;
 
   // The pair that a layer's product reads; null if it has none.

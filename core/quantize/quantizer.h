@@ -4,7 +4,7 @@
 
 #include "core/calibrate/calibrator.h"
 #include "core/plan/plan.h"
-#include "core/quantize/algorithms/equalizer.h"
+#include "core/quantize/algorithms/algorithm.h"
 #include "core/quantize/encoding.h"
 
 namespace quantscope {
@@ -28,13 +28,10 @@ class Quantizer {
   const WeightEncoder& encoder() const { return encoder_; }
 
  private:
-  std::vector<WeightRequest> requestWeights(Encoding& encoding) const;
-  void encodeWeights(Encoding& encoding, const Progress& progress) const;
-
   std::shared_ptr<const Model> model_;
   Preparer preparer_;
   Calibrator calibrator_;
-  Equalizer equalizer_;
+  std::vector<std::unique_ptr<Algorithm>> algorithms_ = makeAlgorithms();
   WeightEncoder encoder_;
   mutable Cache<AppliedPlan> applied_;
 };

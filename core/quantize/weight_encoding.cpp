@@ -16,26 +16,9 @@ Fingerprint identityOf(const GridSettings& settings) {
                      settings.range.parameter, settings.preferHalfScales);
 }
 
-TensorSource keptCodes(const Tensor& codes, Fingerprint identity) {
-  return {codes.type(), codes.shape(), identity, [codes] { return codes; }};
-}
-
 int64_t cachedBytes(const EncodedWeight& weight, bool holdsCodes) {
   const int64_t grid = 4 * (std::ssize(weight.grid.scales) + std::ssize(weight.grid.zeroPoints));
   return 1024 + (holdsCodes ? grid + weight.codes.byteSize() : 2 * grid);
-}
-
-void measureOutputs(EncodedWeight& weight, std::span<const float> values, const WeightRequest& request,
-                    const Hessian& hessian) {
-  const ChannelLayout& layout = request.layout;
-  Tensor change = dequantize(weight.codes.read(), weight.grid);
-  std::ranges::transform(change.floats(), values, change.fill<float>().begin(), std::minus());
-  weight.outputShift = hessian.meanShift(change.floats(), layout);
-  const std::vector<double> squares = hessian.meanSquareShift(change.floats(), layout);
-  for (size_t i = 0; i < squares.size(); ++i) {
-    const double corrected = request.hasBias ? weight.outputShift[i] : 0;
-    weight.outputNoise += std::max(0.0, squares[i] - corrected * corrected);
-  }
 }
 
 // For a grid with one tile a channel, or one in all.
@@ -95,6 +78,18 @@ TensorSource scaledWeights(const TensorSource& values, const ChannelLayout& layo
   return {ElementType::Float32, values.shape, identity, read};
 }
 
+TensorSource keptCodes(const Tensor& codes, Fingerprint identity) {
+  return {codes.type(), codes.shape(), identity, [codes] { return codes; }};
+}
+
+Grid WeightRequest::plainGrid(std::span<const float> floats) const {
+  const Tiling tiling = tile(layout, scheme.granularity);
+  if (sharedRange) return gridFor(*sharedRange, tiling, gridSettingsOf(scheme));
+  Grid grid = chooseGrid(floats, tiling, gridSettingsOf(scheme));
+  if (pairedTaps) widenAgainstSaturation(grid, floats, layout, *pairedTaps);
+  return grid;
+}
+
 Fingerprint WeightRequest::identity() const {
   const Interval shared = sharedRange.value_or(Interval{1, -1});
   const Fingerprint key = fingerprint(values.identity, identityOf(gridSettingsOf(scheme)), layout.channels,
@@ -109,15 +104,15 @@ WeightEncoder::Result WeightEncoder::find(const WeightRequest& request) const {
   return weights_.find(request.identity());
 }
 
-WeightEncoder::Result WeightEncoder::encode(const WeightRequest& request, const Hessian* hessian,
+WeightEncoder::Result WeightEncoder::encode(const WeightRequest& request, const Rounder& rounder,
                                             const Progress& progress) const {
-  const bool holdsCodes = keepCodes_ || request.scheme.rounding == Rounding::Gptq;
+  const bool holdsCodes = keepCodes_ || rounder;
   return weights_.get(
-      request.identity(), [&] { return compute(request, hessian, progress); },
+      request.identity(), [&] { return compute(request, rounder, progress); },
       [&](const EncodedWeight& weight) { return cachedBytes(weight, holdsCodes); });
 }
 
-EncodedWeight WeightEncoder::compute(const WeightRequest& request, const Hessian* hessian,
+EncodedWeight WeightEncoder::compute(const WeightRequest& request, const Rounder& rounder,
                                      const Progress& progress) const {
   progress.throwIfStopped();
   const Tensor tensor = request.values.read();
@@ -128,30 +123,8 @@ EncodedWeight WeightEncoder::compute(const WeightRequest& request, const Hessian
     return {.problem = EncodedWeight::Problem::Overflow};
   }
 
-  const Tiling tiling = tile(request.layout, request.scheme.granularity);
-  const GridSettings settings = gridSettingsOf(request.scheme);
-  const auto plainGrid = [&] {
-    if (request.sharedRange) return gridFor(*request.sharedRange, tiling, settings);
-    Grid grid = chooseGrid(values, tiling, settings);
-    if (request.pairedTaps) widenAgainstSaturation(grid, values, request.layout, *request.pairedTaps);
-    return grid;
-  };
-  if (request.scheme.rounding == Rounding::Gptq) {
-    std::optional<Hessian> scaled;
-    if (!request.inputFactors.empty()) hessian = &scaled.emplace(hessian->scaled(request.inputFactors));
-    std::optional<Hessian> centred;
-    const Hessian& steering = request.hasBias ? centred.emplace(hessian->centred()) : *hessian;
-    auto [grid, quantized] = request.pairedTaps
-                                 ? roundByGptqOnGrid(values, request.layout, plainGrid(), steering, progress)
-                                 : roundByGptq(values, request.layout, tiling, settings, steering, progress);
-    EncodedWeight weight{.grid = std::move(grid),
-                         .codes = keptCodes(quantized.codes, request.identity()),
-                         .error = quantized.error};
-    measureOutputs(weight, values, request, *hessian);
-    return weight;
-  }
-
-  Grid grid = plainGrid();
+  if (rounder) return rounder(values);
+  Grid grid = request.plainGrid(values);
   progress.throwIfStopped();
   const Quantized quantized = quantize(values, grid);
   TensorSource codes = keptCodes(quantized.codes, request.identity());

@@ -5,9 +5,10 @@
 #include <vector>
 
 #include "core/base/cache.h"
+#include "core/base/progress.h"
+#include "core/grids/codes.h"
 #include "core/model/tensor_source.h"
 #include "core/plan/scheme.h"
-#include "core/quantize/algorithms/gptq.h"
 
 namespace quantscope {
 
@@ -26,6 +27,8 @@ struct WeightScaling {
 TensorSource scaledWeights(const TensorSource& values, const ChannelLayout& layout,
                            const WeightScaling& scaling);
 
+TensorSource keptCodes(const Tensor& codes, Fingerprint identity);
+
 // All that decides a layer's codes.
 struct WeightRequest {
   size_t owner = 0;     // the layer, whose inputs steer GPTQ
@@ -40,6 +43,7 @@ struct WeightRequest {
   bool hasBias = false;  // which takes up the mean error of GPTQ
 
   Fingerprint identity() const;
+  Grid plainGrid(std::span<const float> floats) const;  // from the values alone
 };
 
 struct EncodedWeight {
@@ -58,13 +62,14 @@ struct EncodedWeight {
 class WeightEncoder {
  public:
   using Result = std::shared_ptr<const EncodedWeight>;
+  using Rounder = std::function<EncodedWeight(std::span<const float> values)>;  // which are finite
 
   // Without `keepCodes`, codes that rounding to nearest gives are made again whenever they are read.
   explicit WeightEncoder(bool keepCodes) : keepCodes_(keepCodes) {}
 
   Result find(const WeightRequest& request) const;
-  // `hessian` is needed for GPTQ, and ignored otherwise.
-  Result encode(const WeightRequest& request, const Hessian* hessian, const Progress& progress) const;
+  // Without a rounder, to nearest.
+  Result encode(const WeightRequest& request, const Rounder& rounder, const Progress& progress) const;
 
   // The same weights on scales that are at least `least` (one a tile), and no larger than they need be
   // on tiles that hold only zeros.
@@ -79,7 +84,7 @@ class WeightEncoder {
   std::optional<Interval> wholeRange(const TensorSource& values, const Scheme& scheme) const;
 
  private:
-  EncodedWeight compute(const WeightRequest& request, const Hessian* hessian, const Progress& progress) const;
+  EncodedWeight compute(const WeightRequest& request, const Rounder& rounder, const Progress& progress) const;
 
   bool keepCodes_;
   mutable Cache<EncodedWeight> weights_;

@@ -73,7 +73,7 @@ void addScheme(Line& line, const LayerEstimate& estimate) {
   line.text("format", nameOf(scheme.format));
   line.text("activations", nameOf(scheme.activations));
   line.flag("integer_kernel", estimate.integerKernel);
-  line.text("note", estimate.note);
+  line.text("note", joined(estimate.notes));
   line.group("", infoOf(scheme.format).hasScale());
   line.flag("symmetric", scheme.isSymmetric());
   line.text("granularity", nameOf(scheme.granularity));
@@ -134,7 +134,7 @@ void addReview(Line& line, const LayerReview* part) {
   line.text("diagnosis", review.diagnosis);
   line.group("suggestion_", review.quantizable);
   line.text("format", nameOf(review.suggestion.scheme.format));
-  line.text("scheme", describe(review.suggestion.scheme));
+  line.text("scheme", describe(review.suggestion));
   line.number("sqnr_db", review.suggestion.sqnrDb);
   line.text("reason", review.suggestion.reason);
 }
@@ -160,7 +160,7 @@ std::string lineOf(Line line, const Report& report, const LayerRow& row, const s
   line.group("export_", report.verdict() != nullptr);
   const Verdict& exported = orBlank(report.verdict());
   const auto decibels = [](const std::optional<Quality>& run) { return run.value_or(Quality()).sqnrDb(); };
-  line.text("verdict", outcomeOf(exported));
+  line.text("verdict", nameOf(exported.outcome()));
   line.number("sqnr_db", decibels(exported.unoptimized));
   line.number("optimized_sqnr_db", decibels(exported.optimized));
   line.number("latency_ratio", exported.latencyRatio());

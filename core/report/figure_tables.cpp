@@ -147,7 +147,7 @@ FigureTable statisticsTable(const Model& model, std::span<const LayerReview> rev
   rows.addIdentity(model);
   rows.add("Shape", Number, [&](size_t i) { return formatShape(model.layers[i].source.shape); });
   rows.addStatistics([&](size_t i) -> const Statistics& { return reviews[i].statistics; });
-  rows.add("Suggested", Text, [&](size_t i) { return describe(reviews[i].suggestion.scheme); });
+  rows.add("Suggested", Text, [&](size_t i) { return describe(reviews[i].suggestion); });
   rows.add("Weight SQNR", Number, [&](size_t i) {
     const Suggestion& suggestion = reviews[i].suggestion;
     return suggestion.scheme.format == Format::Float ? "" : decibelsOrBlank(suggestion.sqnrDb);
@@ -205,8 +205,7 @@ FigureTable planTable(const Report& report) {
     Scheme weights = all[i].estimate->scheme;
     weights.activations = Activations::Float;
     // Any other note is among the warnings.
-    const bool tooSmall =
-        report.plan.schemeOf(*all[i].layer).format == Format::Float && !all[i].estimate->note.empty();
+    const bool tooSmall = contains(all[i].estimate->notes, Diagnostic::Kind::TooSmall);
     return describe(weights) + (tooSmall ? " (too small)" : "");
   });
   rows.add("Activations", Text, [&](size_t i) {
@@ -283,7 +282,7 @@ FigureTable sensitivityTable(const Model& model, const Sensitivity& sensitivity,
   rows.add("Activations only", Number,
            [&](size_t i) { return decibelsOrBlank(ofLayer[i]->activationsSqnrDb); });
   rows.add("Suggested", Text,
-           [&](size_t i) { return reviews.empty() ? "" : describe(reviews[i].suggestion.scheme); });
+           [&](size_t i) { return reviews.empty() ? "" : describe(reviews[i].suggestion); });
   return rows.table;
 }
 

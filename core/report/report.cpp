@@ -6,7 +6,6 @@
 #include <QFile>
 #include <algorithm>
 #include <map>
-#include <unordered_set>
 
 #include "core/base/parallel.h"
 #include "core/base/text.h"
@@ -40,36 +39,27 @@ void measureErrors(const Workspace& workspace, Report& report, const Progress& p
   report.errorShares = measureErrorShares(workspace, report.plan, progress);
 }
 
-void informSuggestions(Report& report) {
+void fitSuggestions(Report& report) {
   const std::optional<Sensitivity>& sensitivity = report.findings.sensitivity;
-  if (report.reviews.empty() || !sensitivity || sensitivity->mode != SensitivityMode::Alone) return;
-  for (const LayerSensitivity& measured : sensitivity->layers) {
-    LayerReview& review = report.reviews[measured.layer];
-    review.suggestion = suggestWithSensitivity(report.model->layers[measured.layer], review, measured.scheme,
-                                               measured.outputSqnrDb);
-    review.suggestion.scheme.activations = Activations::Float;  // it speaks only of weights
-  }
+  const bool tells = sensitivity && sensitivity->informsSuggestions();
+  const std::vector<LayerRow> rows = report.rows();
+  for (size_t i = 0; i < report.reviews.size(); ++i)
+    report.reviews[i].suggestion =
+        suggestScheme(*rows[i].layer, report.reviews[i], report.plan, tells ? rows[i].sensitivity : nullptr);
 }
 
-std::vector<std::string> gatherWarnings(const Report& report) {
-  std::vector<std::string> all;
-  const auto add = [&](const std::vector<std::string>& more) {
-    all.insert(all.end(), more.begin(), more.end());
-  };
+Diagnostics gatherWarnings(const Report& report) {
   // The gravest first, since the PDF's first page has room for only a few.
-  if (report.preview && !report.preview->notRun.empty()) {
-    all.push_back("Unverified: the model was not run. " + report.preview->notRun);
-  }
-  if (report.verdict()) add(report.verdict()->warnings);
-  add(report.estimate.warnings);
-  if (!report.data.calibration->synthetic || report.previewed() || report.estimate.usesSamples) {
-    add(sampleNotes(report.data));
-  }
+  Diagnostics all;
+  if (report.preview && !report.preview->notRun.empty())
+    all.push_back({Diagnostic::Kind::NotRun, "Unverified: the model was not run. " + report.preview->notRun});
+  if (report.verdict()) append(all, report.verdict()->warnings);
+  append(all, report.findings.warnings);
+  append(all, report.estimate.warnings);
+  if (!report.data.calibration->synthetic || report.previewed() || report.estimate.usesSamples)
+    append(all, sampleNotes(report.data));
   // The estimate already speaks of weights that it had to leave in float.
-  add(diagnoses(*report.model, report.reviews, /*withKept=*/false));
-
-  std::unordered_set<std::string> seen{""};
-  std::erase_if(all, [&](const std::string& warning) { return !seen.insert(warning).second; });
+  append(all, diagnoses(*report.model, report.reviews, /*withKept=*/false));
   return all;
 }
 
@@ -143,7 +133,7 @@ Report buildReport(const Workspace& workspace, const Plan& plan, Findings findin
                 .estimate = estimatePlan(workspace, plan, progress)};
   if (depth >= ReportDepth::Reviews) report.reviews = reviewEveryLayer(*report.model, progress);
   if (depth >= ReportDepth::Errors) measureErrors(workspace, report, progress);
-  informSuggestions(report);
+  fitSuggestions(report);
   report.advice = advise(workspace, plan, report.estimate, [&](size_t layer) {
     return report.reviews.empty() ? nullptr : &report.reviews[layer];
   });
@@ -182,28 +172,28 @@ std::vector<LayerReview> reviewEveryLayer(const Model& model, const Progress& pr
   return reviews;
 }
 
-std::vector<std::string> diagnoses(const Model& model, std::span<const LayerReview> reviews, bool withKept) {
+Diagnostics diagnoses(const Model& model, std::span<const LayerReview> reviews, bool withKept) {
   std::map<Defect, std::vector<size_t>> affected;
   for (size_t i = 0; i < reviews.size(); ++i) {
     if (reviews[i].defect != Defect::None && (withKept || reviews[i].quantizable))
       affected[reviews[i].defect].push_back(i);
   }
-  std::vector<std::string> lines;
+  Diagnostics lines;
   lines.reserve(affected.size());
   for (const auto& [defect, layers] : affected) {
     std::vector<std::string> names;
     names.reserve(layers.size());
     for (const size_t layer : layers) names.push_back(qualifiedName(model, layer));
-    lines.push_back(layers.size() == 1 ? reviews[layers.front()].diagnosis : diagnoseTogether(defect, names));
+    lines.push_back({Diagnostic::Kind::Values, layers.size() == 1 ? reviews[layers.front()].diagnosis
+                                                                  : diagnoseTogether(defect, names)});
   }
   return lines;
 }
 
-std::vector<std::string> sampleNotes(const Data& data) {
-  std::vector<std::string> notes = data.calibration->notes;
-  for (const std::string& note : data.evaluation->notes) {
-    if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
-  }
+Diagnostics sampleNotes(const Data& data) {
+  Diagnostics notes;
+  for (const auto& samples : {data.calibration, data.evaluation})
+    append(notes, Diagnostic::Kind::Samples, samples->notes);
   return notes;
 }
 

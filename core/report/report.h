@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/advise/advice.h"
+#include "core/advise/suggestion.h"
 #include "core/evaluate/layer_detail.h"
 #include "core/evaluate/preview.h"
 #include "core/evaluate/sensitivity.h"
@@ -20,6 +21,7 @@ struct Findings {
   std::optional<Verdict> verdict;
   std::optional<Sensitivity> sensitivity;
   std::vector<FrontierPoint> frontier;
+  Diagnostics warnings;  // of a search
 };
 
 // How much a report measures. Each depth includes those before it.
@@ -61,7 +63,7 @@ struct Report {
   Data data;
   Estimate estimate;
   std::vector<Advice> advice;
-  std::vector<std::string> warnings;  // about samples, layers and the verdict, each once
+  Diagnostics warnings;  // about samples, layers and the verdict, each once
 
   // The vectors of this group have an entry for each of Model::layers, or none below their depth.
   std::vector<LayerReview> reviews;
@@ -87,10 +89,9 @@ Report buildReport(const Workspace& workspace, const Plan& plan, Findings findin
 std::vector<LayerReview> reviewEveryLayer(const Model& model, const Progress& progress = {});
 
 // A warning for each defect, shared by the layers that have it. `withKept` includes those that stay float.
-std::vector<std::string> diagnoses(const Model& model, std::span<const LayerReview> reviews,
-                                   bool withKept = true);
+Diagnostics diagnoses(const Model& model, std::span<const LayerReview> reviews, bool withKept = true);
 
 // What reading the samples converted, skipped or assumed.
-std::vector<std::string> sampleNotes(const Data& data);
+Diagnostics sampleNotes(const Data& data);
 
 }  // namespace quantscope

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/backend/backend.h"
 #include "core/base/units.h"
 #include "core/quantize/quantizer.h"
 #include "core/search/uniform_plans.h"

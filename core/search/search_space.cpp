@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/backend/backend.h"
 #include "core/quantize/quantizer.h"
 
 namespace quantscope {
@@ -62,7 +63,7 @@ std::vector<Scheme> variantsOf(Scheme scheme, const ChannelLayout& layout) {
 double workOf(const PreparedLayer& layer, const Calibration& calibration) {
   double work = 0;
   for (const Product& product : layer.products) {
-    const bool convolves = isOp(*product.node, "Conv");
+    const bool convolves = product.isConvolution();
     const auto seen = calibration.values.find(convolves ? product.result() : product.input());
     if (seen == calibration.values.end()) continue;
     const int64_t each =

@@ -43,7 +43,7 @@ std::vector<FrontierPoint> measureUniformPlans(const Workspace& workspace, const
                                                const Progress& progress) {
   // A comparison of schemes: neither pins nor the target's limits may bend them.
   Plan unbound{.target = plan.target, .minElements = plan.minElements, .data = plan.data};
-  if (!findTarget(plan.target).formats.empty() ||
+  if (!backendOf(findTarget(plan.target)).runsHere ||
       findTarget(plan.target).weightForm == WeightForm::Trainable) {
     unbound.target = Plan().target;
   }

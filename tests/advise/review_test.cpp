@@ -16,6 +16,7 @@ Layer layerOf(const std::vector<float>& values, int64_t channels, ElementType ty
   return {
       .id = {"dense.weight"},
       .source = TensorSource::of(convert(Tensor::of(ElementType::Float32, {rows, channels}, values), type)),
+      .op = "MatMul",
       .quantizable = true,
       .layout = {rows, channels, 1}};
 }
@@ -111,7 +112,8 @@ class ReviewTest : public QObject {
     const Layer layer = layerOf(bellCurve(4096), 32);
     const LayerReview review = reviewLayer(layer);
     const auto bitsAfter = [&](Format measured, double outputDb) {
-      return infoOf(suggestWithSensitivity(layer, review, {.format = measured}, outputDb).scheme.format).bits;
+      const LayerSensitivity alone{.scheme = {.format = measured}, .outputSqnrDb = outputDb};
+      return infoOf(suggestScheme(layer, review, {}, &alone).scheme.format).bits;
     };
     QCOMPARE(bitsAfter(Format::Int8, 15), 16);
     QCOMPARE(bitsAfter(Format::Int8, 45), 8);
@@ -125,17 +127,43 @@ class ReviewTest : public QObject {
     QCOMPARE(bitsAfter(Format::Int4, qQNaN()), 8);
   }
 
-  void applyingASuggestionLeavesActivationsAndRounding() {
+  void aSuggestionLeavesActivationsAndRounding() {
+    const Layer layer = layerOf(bellCurve(1 << 18), 1024);
     const Scheme current{.range = RangeMethod{RangeMethod::Kind::Percentile, 99.9},
                          .rounding = Rounding::Gptq,
                          .activations = Activations::UInt8};
-    const Scheme applied = applySuggestion(current, {{.format = Format::Int4}});
-    QVERIFY(applied.format == Format::Int4 && applied.weightRange().kind == RangeMethod::Kind::Mse);
-    QVERIFY(applied.rounding == Rounding::Gptq && applied.activations == Activations::UInt8);
-    QVERIFY(applied.rangeForActivations() == current.rangeForActivations());
+    const Scheme suggested = suggestScheme(layer, reviewLayer(layer), {.defaults = current}).scheme;
+    QVERIFY(suggested.format == Format::Int8);  // 4 bits suit the weights, and would leave the integer kernel
+    QVERIFY(suggested.rounding == Rounding::Gptq && suggested.activations == Activations::UInt8);
+    QVERIFY(suggested.rangeForActivations() == current.rangeForActivations());
+  }
+
+  void adviceHasNothingAgainstAnySuggestion() {
+    const Workspace workspace(
+        makeModel("g (float[1,256] x) => (float[1,128] y) { t = MatMul(x, a) y = MatMul(t, b) }",
+                  {{"a", randomTensor({256, 256})},
+                   {"b", Tensor::of(ElementType::Float32, {256, 128}, heavyTailed(1 << 15))}}),
+        dataOf(randomSamples({1, 256}, 4)));
+    const std::vector<Layer>& layers = workspace.model().layers;
+    const std::vector<LayerReview> reviews{reviewLayer(layers[0]), reviewLayer(layers[1])};
+    for (const Target& target : targetTable()) {
+      for (const double outputDb : {qQNaN(), 5.0, 45.0, 90.0}) {
+        Plan plan = planForTarget(target.name);
+        const LayerSensitivity alone{.scheme = plan.defaults, .outputSqnrDb = outputDb};
+        for (size_t i = 0; i < layers.size(); ++i)
+          assignScheme(plan, layers[i], suggestScheme(layers[i], reviews[i], plan, &alone).scheme);
+        for (const Advice& advice :
+             advise(workspace, plan, estimatePlan(workspace, plan), [&](size_t i) { return &reviews[i]; }))
+          QVERIFY2(!advice.apply, (plan.target + ": " + advice.message).c_str());
+      }
+    }
   }
 };
 
 QTEST_GUILESS_MAIN(ReviewTest)
+#include "core/advise/advice.h"
+#include "core/advise/suggestion.h"
 #include "core/formats/convert.h"
+#include "core/plan/edits.h"
 #include "review_test.moc"
+#include "tests/support/test_samples.h"

@@ -3,7 +3,6 @@
 
 #include "core/base/atomic_file.h"
 #include "core/export/export_model.h"
-#include "core/export/rollback.h"
 #include "core/report/csv.h"
 #include "core/report/report.h"
 #include "tests/support/test_models.h"
@@ -37,6 +36,10 @@ bool mentions(const std::vector<std::string>& messages, std::string_view word) {
                              [&](const std::string& one) { return one.find(word) != std::string::npos; });
 }
 
+bool mentions(const Diagnostics& diagnostics, Diagnostic::Kind kind, std::string_view word) {
+  return contains(diagnostics, kind) && mentions(messagesOf(diagnostics), word);
+}
+
 // As RFC 4180 describes it.
 QList<QStringList> parseCsv(const QString& text) {
   QList<QStringList> rows{{""}};
@@ -67,9 +70,10 @@ class ExportTest : public QObject {
  private Q_SLOTS:
   void writesAFileThatBehavesAsPreviewed() {
     const test::Scratch folder;
-    const Exported exported = exportModel(onSyntheticInputs(product()), {}, folder / "out.onnx", true);
+    const Exported exported =
+        exportModel(onSyntheticInputs(product()), {}, folder / "out.onnx", Verification::Required);
     const Verdict& verdict = exported.verdict;
-    QCOMPARE(outcomeOf(verdict), "passed");
+    QCOMPARE(nameOf(verdict.outcome()), "passed");
     QCOMPARE(verdict.bytes, static_cast<int64_t>(fs::file_size(folder / "out.onnx")));
     QCOMPARE(exported.estimate.fileBytes, verdict.bytes);
     QVERIFY(verdict.bytes < verdict.floatBytes / 3);
@@ -81,9 +85,10 @@ class ExportTest : public QObject {
 
   void withoutVerificationNothingIsRun() {
     const test::Scratch folder;
-    const Exported exported = exportModel(onSyntheticInputs(product()), {}, folder / "out.onnx", false);
+    const Exported exported =
+        exportModel(onSyntheticInputs(product()), {}, folder / "out.onnx", Verification::None);
     QVERIFY(!exported.preview && !exported.verdict.milliseconds);
-    QCOMPARE(outcomeOf(exported.verdict), "unverified");
+    QCOMPARE(nameOf(exported.verdict.outcome()), "unverified");
   }
 
   void refusesTheSourceThroughAnyLink() {
@@ -96,66 +101,83 @@ class ExportTest : public QObject {
     const Workspace workspace = onSyntheticInputs(readModel(source));
     for (const char* name : {"model.onnx", "soft.onnx", "hard.onnx"}) {
       QVERIFY(test::messageOf<InputError>([&] {
-                exportModel(workspace, {}, folder / name, true);
+                exportModel(workspace, {}, folder / name, Verification::Required);
               }).contains(name));
     }
     QCOMPARE(test::readFile(source), before);
   }
 
-  void aStopDuringVerificationRestoresTheEarlierExport() {
+  void refusesSamplesThroughAnyLink() {
+    const test::Scratch folder;
+    fs::create_directories(folder / "samples/deep");
+    writeFileAtomically(folder / "real.csv", "1,2");
+    fs::create_symlink(folder / "real.csv", folder / "samples/deep/a.csv");
+    const auto refusal = [&](const char* name) {
+      return test::messageOf<InputError>(
+          [&] { checkDestination(folder / name, *product(), {.samples = folder / "samples"}); });
+    };
+    QVERIFY(refusal("real.csv").contains("holds samples"));
+    QCOMPARE(refusal("other.csv"), "");
+  }
+
+  void aStopDuringVerificationKeepsOneWholeExport() {
     const test::Scratch folder;
     const fs::path out = folder / "out.onnx";
     const Workspace workspace = onSyntheticInputs(product());
-    exportModel(workspace, {}, out, false);
+    exportModel(workspace, {}, out, Verification::None);
     const std::string earlier = test::readFile(out);
-    const std::stop_source stop;
-    const Progress stopOnceReplaced(stop.get_token(), [&](const std::string&, int64_t, int64_t) {
-      if (test::readFile(out) != earlier) stop.request_stop();
-    });
-    QVERIFY_THROWS_EXCEPTION(Cancelled, exportModel(workspace, {.defaults = {.format = Format::Int4}}, out,
-                                                    true, stopOnceReplaced));
+    const auto stopWhileVerifying = [&](Verification verification) {
+      const std::stop_source stop;
+      const Progress progress(stop.get_token(), [&](const std::string& stage, int64_t, int64_t) {
+        if (stage == "Verifying on samples") stop.request_stop();
+      });
+      return exportModel(workspace, {.defaults = {.format = Format::Int4}}, out, verification, progress);
+    };
+    QVERIFY_THROWS_EXCEPTION(Cancelled, stopWhileVerifying(Verification::Required));
     QCOMPARE(test::readFile(out), earlier);
+    const Exported kept = stopWhileVerifying(Verification::Optional);
+    QCOMPARE(nameOf(kept.verdict.outcome()), "unverified");
+    QCOMPARE(static_cast<int64_t>(fs::file_size(out)), kept.estimate.fileBytes);
     QCOMPARE(fileCount(folder), 1);
   }
 
   void aFailedVerificationKeepsTheEarlierExport() {
-    // The preview reads the model as it was opened; the verification, the file that has its name now.
-    const test::Scratch sources;
     const test::Scratch folder;
-    const fs::path source =
-        test::writeModel(sources / "model.onnx", kProduct, {{"w", test::randomTensor({32, 64})}});
-    fs::create_symlink(source, sources / "current.onnx");
-    const Workspace workspace = onSyntheticInputs(readModel(sources / "current.onnx"));
-    QVERIFY(exportModel(workspace, {}, folder / "out.onnx", true).verdict.passed());
-    const std::string earlier = test::readFile(folder / "out.onnx");
-    const Plan plan{.defaults = {.format = Format::Fp16}};
-    previewPlan(workspace, plan);
-
-    fs::remove(sources / "current.onnx");
-    test::writeModel(sources / "current.onnx", kProduct, {{"w", test::randomTensor({32, 64}, 2)}});
-    const Exported exported = exportModel(workspace, plan, folder / "out.onnx", true);
-    QVERIFY(exported.withdrawn && mentions(exported.verdict.failures, "preview"));
-    QCOMPARE(test::readFile(folder / "out.onnx"), earlier);
+    const fs::path out = folder / "out.onnx";
+    writeFileAtomically(out, "earlier");
+    const std::string other =
+        test::readFile(test::makeModel(kProduct, {{"w", test::randomTensor({32, 64}, 2)}})->path);
+    const Progress spoil({}, [&](const std::string& stage, int64_t, int64_t) {
+      if (stage != "Checking the file") return;
+      for (const auto& entry : fs::directory_iterator(folder / "")) {
+        if (entry.is_directory()) writeFileAtomically(entry.path() / "out.onnx", other);
+      }
+    });
+    const Exported exported =
+        exportModel(onSyntheticInputs(product()), {}, out, Verification::Required, spoil);
+    QVERIFY(exported.files.empty() &&
+            mentions(exported.verdict.failures, Diagnostic::Kind::Verification, "preview"));
+    QCOMPARE(test::readFile(out), "earlier");
     QCOMPARE(fileCount(folder), 1);
   }
 
-  void rollingBackAFirstExportLeavesNothing() {
+  void aReplacedSourceIsJudgedAsItWasOpened() {
     const test::Scratch folder;
-    {
-      ExportRollback rollback(folder / "out.onnx");
-      writeFileAtomically(folder / "out.onnx", "model");
-      writeFileAtomically(folder / "out.onnx.data", "data");
-      rollback.wrote({folder / "out.onnx", folder / "out.onnx.data"});
-    }
-    QCOMPARE(fileCount(folder), 0);
+    const fs::path source =
+        test::writeModel(folder / "model.onnx", kProduct, {{"w", test::randomTensor({32, 64})}});
+    const Workspace workspace = onSyntheticInputs(readModel(source));
+    test::writeModel(source, kProduct, {{"w", test::randomTensor({32, 64}, 2)}});
+    const Verdict verdict = exportModel(workspace, {}, folder / "out.onnx", Verification::Required).verdict;
+    QVERIFY(verdict.passed() && verdict.unoptimized->sqnrDb() > 40);
   }
 
   void aModelThatCannotRunIsExportedWithANotice() {
     const test::Scratch folder;
     const auto model = product(R"(<ir_version: 8, opset_import: ["": 17, "acme": 1]>
         g (float[1,32] x) => (float[1,64] y) { t = MatMul(x, w) y = acme.Mystery(t) })");
-    const Verdict verdict = exportModel(onSyntheticInputs(model), {}, folder / "out.onnx", true).verdict;
-    QCOMPARE(outcomeOf(verdict), "unverified");
+    const Verdict verdict =
+        exportModel(onSyntheticInputs(model), {}, folder / "out.onnx", Verification::Required).verdict;
+    QCOMPARE(nameOf(verdict.outcome()), "unverified");
     QVERIFY(mentions(describe(verdict), "Not run") && mentions({verdict.notRun}, "Mystery"));
     QVERIFY(verdict.bytes < verdict.floatBytes / 3);
   }
@@ -167,7 +189,7 @@ class ExportTest : public QObject {
                 "g (float[1,8] in) => (float[1,8] out) <float k = {1.01}> { out = Mul(in, k) }");
     QVERIFY(std::abs(verdict.unoptimized->sqnrDb() - 40) < 0.01);
     QVERIFY(std::abs(verdict.optimized->sqnrDb() - 40) < 0.01);
-    QVERIFY(verdict.passed() && mentions(verdict.warnings, "larger"));
+    QVERIFY(verdict.passed() && mentions(verdict.warnings, Diagnostic::Kind::Size, "larger"));
   }
 
   void pairsOutputsByNameAndSaysWhenNothingChanged() {
@@ -175,7 +197,7 @@ class ExportTest : public QObject {
         compare("g (float[1,8] x) => (float[1,8] a, float[1,8] b) { a = Neg(x) b = Exp(x) }",
                 "g (float[1,8] x) => (float[1,8] b, float[1,8] a) { a = Neg(x) b = Exp(x) }");
     QVERIFY(verdict.unoptimized->sqnrDb() > 200);
-    QVERIFY(mentions(verdict.warnings, "unchanged"));
+    QVERIFY(mentions(verdict.warnings, Diagnostic::Kind::Size, "unchanged"));
   }
 
   void aRenamedOutputLeavesTheOthersPairedByName() {
@@ -197,7 +219,7 @@ class ExportTest : public QObject {
     const Verdict verdict = compare(
         "g (float[1,8] x) => (float[1,8] y) { y = Neg(x) }",
         R"(<ir_version: 8, opset_import: ["": 17, "acme": 1]> g (float[1,8] x) => (float[1,8] y) { y = acme.Neg(x) })");
-    QCOMPARE(outcomeOf(verdict), "failed");
+    QCOMPARE(nameOf(verdict.outcome()), "failed");
   }
 
   void roundingNoiseIsNoLoss() {
@@ -264,7 +286,7 @@ class ExportTest : public QObject {
     const auto model = test::makeModel(
         "g (float[1,32] x) => (float[1,32] y) { t = MatMul(x, a) u = MatMul(t, b) y = MatMul(u, c) }",
         {{"a", pruned}, {"b", test::randomTensor({32, 32}, 2, 1e-20F)}, {"c", pruned}});
-    const std::vector<std::string> lines = diagnoses(*model, reviewEveryLayer(*model));
+    const std::vector<std::string> lines = messagesOf(diagnoses(*model, reviewEveryLayer(*model)));
     QCOMPARE(lines.size(), 2);
     QVERIFY(mentions(lines, "2 layers have dead channels: a and c.") && mentions(lines, "has a tiny range"));
   }
@@ -282,4 +304,5 @@ class ExportTest : public QObject {
 };
 
 QTEST_GUILESS_MAIN(ExportTest)
+#include "core/export/destination.h"
 #include "export_test.moc"

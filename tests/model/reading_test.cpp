@@ -64,7 +64,7 @@ bool holdsTheWeight(const Model& model) {
 // What onnx's full check says of the model as it is written again; empty if it passes.
 QString complaintAbout(const Model& model) {
   const Scratch folder;
-  writeNetwork(*model.network, folder / "copy.onnx", {});
+  StagedModel(*model.network, folder / "copy.onnx", {}).commit();
   return messageOf<std::exception>(
       [&] { onnx::checker::check_model((folder / "copy.onnx").string(), true); });
 }
@@ -146,7 +146,7 @@ class ReadingTest : public QObject {
     draft.referTo({{"location", "my data/a..b"}, {"offset", "3"}});
     const auto model = draft.read();
     QVERIFY(holdsTheWeight(*model));
-    QVERIFY(model->isStoredAt(draft.folder / "my data/a..b"));
+    QVERIFY(fs::equivalent(model->dataFiles.at(0), draft.folder / "my data/a..b"));
     QCOMPARE(model->fileBytes, fs::file_size(draft.path) + 4103);
   }
 
@@ -168,7 +168,8 @@ class ReadingTest : public QObject {
     fs::create_symlink("../blobs/2", draft.folder / "snapshot/model.onnx_data");
     const auto model = readModel(draft.folder / "snapshot/model.onnx");
     QVERIFY(holdsTheWeight(*model));
-    QVERIFY(model->isStoredAt(draft.folder / "blobs/1"));
+    QVERIFY(fs::equivalent(model->path, draft.folder / "blobs/1") ||
+            fs::equivalent(model->dataFiles.at(0), draft.folder / "blobs/1"));
   }
 
   void unusableExternalDataIsRefusedByCause() {

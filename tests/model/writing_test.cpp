@@ -74,7 +74,7 @@ class WritingTest : public QObject {
     for (const int64_t limit : {kSingleFileLimit, kSmallLimit}) {
       const Scratch folder;
       const Network network = twoWeights(1);
-      const auto files = writeNetwork(network, folder / "model.onnx", {}, {}, limit);
+      const auto files = StagedModel(network, folder / "model.onnx", {}, limit).commit();
       QCOMPARE(files.size(), limit == kSmallLimit ? 2 : 1);
       int64_t bytes = 0;
       for (const fs::path& file : files) bytes += static_cast<int64_t>(fs::file_size(file));
@@ -84,45 +84,57 @@ class WritingTest : public QObject {
       QCOMPARE(readModel(files[0])->network->proto.metadata_props(0).value(), "me");
 
       const Scratch other;
-      writeNetwork(network, other / "model.onnx", {}, {}, limit);
+      StagedModel(network, other / "model.onnx", {}, limit).commit();
       QVERIFY(filesIn(folder) == filesIn(other));
     }
   }
 
   void externalTensorsStartOnPageBoundaries() {
     const Scratch folder;
-    writeNetwork(twoWeights(1), folder / "model.onnx", {}, {}, kSmallLimit);
+    StagedModel(twoWeights(1), folder / "model.onnx", {}, kSmallLimit).commit();
     QCOMPARE(fs::file_size(folder / "model.onnx.data"), 8192 + 33 * 33 * 4);
   }
 
-  void aNewExportLeavesNoDataOfTheEarlierOne() {
+  void aCopyOfTheEarlierExportKeepsItsData() {
     const Scratch folder;
-    for (unsigned seed = 1; seed <= 4; ++seed) {
-      writeNetwork(twoWeights(seed), folder / "model.onnx", {}, {}, kSmallLimit);
-      QVERIFY(holdsWeightsOf(folder / "model.onnx", seed));
-      QCOMPARE(filesIn(folder).size(), 2);
+    StagedModel(twoWeights(1), folder / "model.onnx", {}, kSmallLimit).commit();
+    fs::copy_file(folder / "model.onnx", folder / "copy.onnx");
+    for (const int64_t limit : {kSmallLimit, kSingleFileLimit}) {
+      StagedModel(twoWeights(5), folder / "model.onnx", {}, limit).commit();
+      QVERIFY(holdsWeightsOf(folder / "copy.onnx", 1));
+      QVERIFY(holdsWeightsOf(folder / "model.onnx", 5));
     }
-    writeNetwork(twoWeights(1), folder / "model.onnx", {});
+  }
+
+  void aWriterThatGivesUpLeavesAnothersFileAlone() {
+    const Scratch folder;
+    {
+      const StagedModel slow(twoWeights(1), folder / "model.onnx", {});
+      StagedModel(twoWeights(5), folder / "model.onnx", {}).commit();
+      QVERIFY(holdsWeightsOf(slow.path(), 1));
+    }
+    QVERIFY(holdsWeightsOf(folder / "model.onnx", 5));
     QCOMPARE(filesIn(folder).size(), 1);
   }
 
-  void filesOfTheSourceAreSpared() {
+  void whatAKilledWriterLeftGoesWithTheNextExport() {
     const Scratch folder;
-    const auto first = writeNetwork(twoWeights(1), folder / "model.onnx", {}, {}, kSmallLimit);
-    fs::copy_file(first[0], folder / "source.onnx");
-    const std::vector<fs::path> source = {folder / "source.onnx", first[1]};
-    writeNetwork(twoWeights(5), folder / "model.onnx", {}, source, kSmallLimit);
-    for (const fs::path& file : source)
-      QVERIFY_THROWS_EXCEPTION(InputError, writeNetwork(twoWeights(5), file, {}, source));
-    QVERIFY(holdsWeightsOf(folder / "source.onnx", 1));
-    QVERIFY(holdsWeightsOf(folder / "model.onnx", 5));
+    const Network network = twoWeights(1);
+    if (fork() == 0) {
+      const StagedModel staged(network, folder / "model.onnx", {});
+      std::_Exit(0);
+    }
+    wait(nullptr);
+    QCOMPARE(std::distance(fs::directory_iterator(folder / ""), {}), 1);
+    StagedModel(network, folder / "model.onnx", {}).commit();
+    QCOMPARE(filesIn(folder).size(), 1);
   }
 
   void aFailedOrStoppedWriteChangesNothing() {
     for (const int64_t limit : {kSingleFileLimit, kSmallLimit}) {
       const Scratch folder;
       const fs::path path = folder / "model.onnx";
-      writeNetwork(twoWeights(1), path, {}, {}, limit);
+      StagedModel(twoWeights(1), path, {}, limit).commit();
       const auto before = filesIn(folder);
       Network network = twoWeights(5);
 
@@ -130,17 +142,17 @@ class WritingTest : public QObject {
       const Progress stopsAtTheEnd(stop.get_token(), [&](const std::string&, int64_t done, int64_t total) {
         if (done == total) stop.request_stop();
       });
-      QVERIFY_THROWS_EXCEPTION(Cancelled, writeNetwork(network, path, stopsAtTheEnd, {}, limit));
+      QVERIFY_THROWS_EXCEPTION(Cancelled, StagedModel(network, path, stopsAtTheEnd, limit).commit());
       QVERIFY(filesIn(folder) == before);
 
       QVERIFY(messageOf<Error>([&] {
                 const FileSizeLimit fullDisk(5000);
-                writeNetwork(network, path, {}, {}, limit);
-              }).contains("failed"));
+                StagedModel(network, path, {}, limit).commit();
+              }).contains("too large"));
       QVERIFY(filesIn(folder) == before);
 
       network.sources.at("outer").read = []() -> Tensor { throw InputError("The source has changed."); };
-      QVERIFY_THROWS_EXCEPTION(InputError, writeNetwork(network, path, {}, {}, limit));
+      QVERIFY_THROWS_EXCEPTION(InputError, StagedModel(network, path, {}, limit).commit());
       QVERIFY(filesIn(folder) == before);
     }
   }
@@ -154,4 +166,7 @@ class WritingTest : public QObject {
 };
 
 QTEST_APPLESS_MAIN(WritingTest)
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "writing_test.moc"

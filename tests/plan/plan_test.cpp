@@ -113,7 +113,7 @@ class PlanTest : public QObject {
                             .activations = Activations::Int16};
         const Scheme allowed = constrain(wanted, target);
         QVERIFY(constrain(allowed, target) == allowed);
-        QVERIFY(allowed == wanted || !target.limitReason.empty());
+        QVERIFY(allowed == wanted || !backendOf(target).limits.reason.empty());
       }
     }
   }
@@ -171,4 +171,5 @@ class PlanTest : public QObject {
 };
 
 QTEST_APPLESS_MAIN(PlanTest)
+#include "core/backend/backend.h"
 #include "plan_test.moc"

@@ -17,7 +17,7 @@ namespace quantscope::test {
 inline QString differenceFrom(const Model& model, const Network& changed) {
   return messageOf<std::exception>([&] {
     const Scratch folder;
-    writeNetwork(changed, folder / "changed.onnx", {});
+    StagedModel(changed, folder / "changed.onnx", {}).commit();
     onnx::checker::check_model((folder / "changed.onnx").string(), true);
 
     Feed feed;

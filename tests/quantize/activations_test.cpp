@@ -29,7 +29,7 @@ class Bench {
       : model(std::move(source)), samples(std::move(fed)), quantizer(model, samples, true) {}
 
   std::filesystem::path write(const Plan& plan) const {
-    return writeNetwork(quantizer.apply(plan, {})->network, folder_ / "out.onnx", {}).front();
+    return StagedModel(quantizer.apply(plan, {})->network, folder_ / "out.onnx", {}).commit().front();
   }
 
   double sqnrOf(const Plan& plan, Optimization optimization = Optimization::Default) const {
@@ -255,7 +255,7 @@ class ActivationsTest : public QObject {
         randomSamples({1, 32}));
     const Encoding encoding = bench.quantizer.resolve(planForTarget("server"), {});
     QCOMPARE(encoding.layers[layerIndex(*bench.model, "w")].scheme.activations, Activations::Float);
-    QVERIFY(encoding.warnings.at(0).find("masks") != std::string::npos);
+    QVERIFY(encoding.warnings.at(0).message.find("masks") != std::string::npos);
   }
 
   void aMaskDoesNotMoveTheBias() {

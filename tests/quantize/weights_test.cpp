@@ -101,7 +101,7 @@ class WeightsTest : public QObject {
         const LayerEncoding& layer = encoding.layers[layerIndex(*model, "w")];
         QCOMPARE(layer.scheme.format, format.format);
         const Network network = rewrite(*encoding.prepared->network, encoding);
-        writeNetwork(network, folder / "out.onnx", {});
+        StagedModel(network, folder / "out.onnx", {}).commit();
         QCOMPARE(int64_t(std::filesystem::file_size(folder / "out.onnx")), writtenSize(network));
 
         const Tensor decoded =
@@ -177,7 +177,7 @@ class WeightsTest : public QObject {
       weight.fill<float>()[0] = first;
       const Encoding encoding =
           Quantizer(modelOf(each, weight), samplesOf(each), true).resolve(planOf(scheme), {});
-      return std::pair(encoding.layers[0].scheme, QString::fromStdString(encoding.warnings.at(0)));
+      return std::pair(encoding.layers[0].scheme, QString::fromStdString(encoding.warnings.at(0).message));
     };
     const auto [spoiled, spoiledWarning] = resolved(std::numeric_limits<float>::quiet_NaN(), {});
     QCOMPARE(spoiled.format, Format::Float);
@@ -214,7 +214,7 @@ class WeightsTest : public QObject {
         if (layer.quantizable) plan.layers[layer.id] = scheme;
       }
       const Network network = quantizer.apply(plan, {})->network;
-      writeNetwork(network, folder / "out.onnx", {});
+      StagedModel(network, folder / "out.onnx", {}).commit();
       QCOMPARE(int64_t(std::filesystem::file_size(folder / "out.onnx")), writtenSize(network));
       const Feed feed{{"image", randomTensor({1, 1, 28, 28})}};
       QCOMPARE(Session(folder / "out.onnx", Optimization::Default).run(feed).front().size(), 10);

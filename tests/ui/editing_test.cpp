@@ -280,7 +280,9 @@ class EditingTest : public QObject {
     waitUntil([&] { return user.document.jobs().isIdle(); });
     user.settle();
     QCOMPARE(user.document.studies().sensitivities().size(), 14);
-    QVERIFY(user.document.reviews().isInformed(layerIndex(user.document.model(), kHidden)));
+    QVERIFY(user.document.reviews()
+                .suggestionFor(layerIndex(user.document.model(), kHidden))
+                ->reason.starts_with("Alone at int8"));
     Plot& plot = plotNamed(user, "sensitivityPlot");
     clickPoint(plot, {0, plot.chart().series[0].x.size() - 2});
     user.settle();

@@ -61,9 +61,10 @@ class ReportTest : public QObject {
                               openData({.samples = test::sampleFile("calibration.npz")}, model->inputs));
     Plan plan = planForTarget("server");
     plan.defaults.reducedRange = true;  // the same result with and without VNNI
-    const Findings findings{exportModel(workspace, plan, folder_ / "out.onnx", true).verdict,
-                            measureSensitivity(workspace, plan, SensitivityMode::Alone),
-                            {{.label = "4 bits", .bytes = 100'000, .sqnrDb = 20}}};
+    const Findings findings{
+        exportModel(workspace, plan, folder_ / "out.onnx", Verification::Required).verdict,
+        measureSensitivity(workspace, plan, SensitivityMode::Alone),
+        {{.label = "4 bits", .bytes = 100'000, .sqnrDb = 20}}};
     std::async(std::launch::async, [&] {
       writeReport(workspace, plan, findings, folder_ / "sample.pdf");
     }).get();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/text.h"
+#include "core/export/destination.h"
 #include "core/plan/plan_file.h"
 #include "ui/document/exports.h"
 #include "ui/document/focus.h"
@@ -148,7 +149,7 @@ void Document::savePlan(const std::filesystem::path& path, const std::function<v
   if (!isOpen()) return;
   jobs_.start(JobKind::SavePlan, "Saving the plan",
               [this, path, onSaved, saved = plan_, source = workspace_->sharedModel()](const Job& job) {
-                refuseToOverwrite(*source, path);
+                checkDestination(path, *source, saved->data);
                 quantscope::savePlan(*saved, path);
                 job.post([this, path, onSaved, saved, source] {
                   if (source->path == model().path) markSaved(saved, path);

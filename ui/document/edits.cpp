@@ -19,12 +19,6 @@ QString subjectOf(const Model& model, std::span<const size_t> layers) {
   return name.size() > kLongestNameInStep ? "…" + name.right(kLongestNameInStep) : name;
 }
 
-// Keeps the plan free of entries that say what the defaults say.
-void assign(Plan& plan, const Layer& layer, const Scheme& scheme) {
-  plan.layers.erase(layer.id);
-  if (plan.schemeOf(layer) != scheme) plan.layers[layer.id] = scheme;
-}
-
 // The step's name is `verb`, the layers, then `rest`.
 void editEach(Document& document, std::span<const size_t> layers, const QString& verb, const QString& rest,
               const std::function<void(Plan&, size_t layer)>& change) {
@@ -35,41 +29,7 @@ void editEach(Document& document, std::span<const size_t> layers, const QString&
   document.edit(verb + " " + subjectOf(document.model(), chosen) + rest, std::move(plan));
 }
 
-Plan withDefaults(Plan plan, const Scheme& defaults) {
-  for (auto& entry : plan.layers) {
-    Scheme& scheme = entry.second;
-    if (plan.pinned.contains(entry.first) || scheme.format == Format::Float) continue;
-    const auto follow = [&](auto... settings) {
-      ((scheme.*settings =
-            scheme.*settings == plan.defaults.*settings ? defaults.*settings : scheme.*settings),
-       ...);
-    };
-    follow(&Scheme::format, &Scheme::symmetry, &Scheme::granularity, &Scheme::range, &Scheme::rounding,
-           &Scheme::reducedRange, &Scheme::activations, &Scheme::activationRange);
-  }
-  plan.defaults = defaults;
-  return plan;
-}
-
-std::string unusedScaleGroup(const Plan& plan) {
-  std::set<std::string> used;
-  for (const auto& [id, scheme] : plan.layers) used.insert(scheme.scaleGroup);
-  for (int number = 1;; ++number) {
-    std::string name = "shared-" + std::to_string(number);
-    if (!used.contains(name)) return name;
-  }
-}
-
 }  // namespace
-
-void changeFormat(Scheme& scheme, Format format, const Scheme& defaults) {
-  if (format == Format::Float) {
-    scheme.activations = Activations::Float;
-  } else if (scheme.format == Format::Float && scheme.activations == Activations::Float) {
-    scheme.activations = defaults.activations;
-  }
-  scheme.format = format;
-}
 
 void changeWidth(Scheme& scheme, const Width& width, const Scheme& defaults) {
   if (infoOf(scheme.format).bits == width.bits) return;
@@ -79,12 +39,8 @@ void changeWidth(Scheme& scheme, const Width& width, const Scheme& defaults) {
 
 void editLayers(Document& document, std::span<const size_t> layers, const QString& value,
                 const SchemeChange& change) {
-  editEach(document, layers, "Set", " to " + value, [&](Plan& plan, size_t index) {
-    const Layer& layer = document.model().layers[index];
-    Scheme scheme = plan.schemeOf(layer);
-    change(scheme);
-    assign(plan, layer, scheme);
-  });
+  editEach(document, layers, "Set", " to " + value,
+           [&](Plan& plan, size_t layer) { editScheme(plan, document.model().layers[layer], change); });
 }
 
 void setFormat(Document& document, std::span<const size_t> layers, Format format) {
@@ -103,30 +59,20 @@ void resetLayers(Document& document, std::span<const size_t> layers) {
 }
 
 void setPinned(Document& document, std::span<const size_t> layers, bool pinned) {
-  editEach(document, layers, pinned ? "Pin" : "Unpin", "", [&](Plan& plan, size_t layer) {
-    const LayerId& id = document.model().layers[layer].id;
-    plan.pinned.erase(id);
-    if (pinned) plan.pinned.insert(id);
-  });
+  editEach(document, layers, pinned ? "Pin" : "Unpin", "",
+           [&](Plan& plan, size_t layer) { pin(plan, document.model().layers[layer], pinned); });
 }
 
 void shareScale(Document& document, std::span<const size_t> layers, bool shared) {
   const std::string group = shared ? unusedScaleGroup(document.plan()) : "";
-  editLayers(document, layers, shared ? "one shared scale" : "separate scales", [&](Scheme& scheme) {
-    scheme.scaleGroup = group;
-    scheme.granularity =
-        shared ? Granularity{Granularity::Kind::Tensor} : document.plan().defaults.granularity;
-  });
+  editLayers(document, layers, shared ? "one shared scale" : "separate scales",
+             [&](Scheme& scheme) { changeScaleGroup(scheme, group, document.plan().defaults); });
 }
 
 void applySuggestions(Document& document, std::span<const size_t> layers) {
   editEach(document, layers, "Apply suggestions to", "", [&](Plan& plan, size_t index) {
-    const Layer& layer = document.model().layers[index];
-    const Suggestion* suggestion = document.reviews().suggestionFor(index);
-    if (suggestion == nullptr) return;
-    Scheme scheme = plan.schemeOf(layer);
-    changeFormat(scheme, suggestion->scheme.format, plan.defaults);
-    assign(plan, layer, constrain(applySuggestion(scheme, *suggestion), findTarget(plan.target)));
+    if (const Suggestion* suggestion = document.reviews().suggestionFor(index))
+      assignScheme(plan, document.model().layers[index], suggestion->scheme);
   });
 }
 
@@ -146,10 +92,7 @@ void editDefaults(Document& document, const QString& value, const SchemeChange& 
 }
 
 void setTarget(Document& document, std::string_view target) {
-  if (target == document.plan().target) return;
-  Plan plan = withDefaults(document.plan(), findTarget(target).defaults);
-  plan.target = target;
-  document.edit("Set the target to " + shown(target), std::move(plan));
+  document.edit("Set the target to " + shown(target), withTarget(document.plan(), findTarget(target)));
 }
 
 std::vector<size_t> quantizableAmong(const Model& model, std::span<const size_t> layers) {

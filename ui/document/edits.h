@@ -5,14 +5,13 @@
 #include <functional>
 #include <span>
 
+#include "core/plan/edits.h"
 #include "core/plan/plan.h"
 
 // The changes that the window makes to a plan. Each is one named undo step.
 namespace quantscope {
 
 class Document;
-
-using SchemeChange = std::function<void(Scheme&)>;
 
 // A bit button and its number key.
 struct Width {
@@ -34,8 +33,6 @@ inline constexpr std::array<Width, 9> kWidths{{
     {32, Qt::Key_0, Format::Float, Format::Float},
 }};
 
-// A layer that goes to float gives up its quantized activations; one that returns gets the defaults'.
-void changeFormat(Scheme& scheme, Format format, const Scheme& defaults);
 void changeWidth(Scheme& scheme, const Width& width, const Scheme& defaults);
 
 // These pass over layers that cannot be quantized. `value` completes the name "Set LAYERS to ".
@@ -49,7 +46,6 @@ void shareScale(Document& document, std::span<const size_t> layers, bool shared)
 void applySuggestions(Document& document, std::span<const size_t> layers);
 void applyAllSuggestions(Document& document);  // pinned layers stay
 
-// A layer's own settings stay where they differ from the former defaults, and otherwise follow.
 void editDefaults(Document& document, const QString& value, const SchemeChange& change);
 void setTarget(Document& document, std::string_view target);
 

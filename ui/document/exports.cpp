@@ -10,14 +10,14 @@ namespace {
 Notice noticeOf(const Exported& exported, const std::filesystem::path& path) {
   const Verdict& verdict = exported.verdict;
   const std::string wrote = "Wrote " + path.string() + " (" + formatBytes(verdict.bytes) + ")";
-  if (exported.withdrawn) {
+  if (exported.files.empty()) {
     return {Notice::Topic::Export, Notice::Severity::Error,
             "The export failed verification, so the earlier " + path.string() + " was kept. " +
-                verdict.failures.front()};
+                verdict.failures.front().message};
   }
   if (!verdict.passed()) {
     return {Notice::Topic::Export, Notice::Severity::Error,
-            wrote + ", but it failed verification. " + verdict.failures.front()};
+            wrote + ", but it failed verification. " + verdict.failures.front().message};
   }
   if (!verdict.notRun.empty())
     return {Notice::Topic::Export, Notice::Severity::Warning, wrote + ", unverified. " + verdict.notRun};
@@ -25,12 +25,6 @@ Notice noticeOf(const Exported& exported, const std::filesystem::path& path) {
 }
 
 }  // namespace
-
-void refuseToOverwrite(const Model& model, const std::filesystem::path& path) {
-  if (model.isStoredAt(path))
-    throw InputError(path.string() +
-                     " holds the open model, which is never overwritten. Choose another name.");
-}
 
 Exports::Exports(Document& document) : document_(document) {
   connect(&document, &Document::modelChanged, this, [this] { last_ = {}; });
@@ -41,12 +35,13 @@ bool Exports::isLastCurrent() const {
   return last_.plan && *last_.plan == document_.plan();
 }
 
-void Exports::writeModel(const std::filesystem::path& path) {
+void Exports::writeModel(const std::filesystem::path& path, Verification verification) {
   if (!document_.isOpen()) return;
   document_.jobs().start(
       JobKind::Export, "Exporting",
-      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path](const Job& job) {
-        auto result = measured(exportModel(*workspace, *plan, path, true, job.progress), plan);
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path,
+       verification](const Job& job) {
+        auto result = measured(exportModel(*workspace, *plan, path, verification, job.progress), plan);
         job.post([this, workspace, path, result] {
           document_.notify(noticeOf(*result.value, path));
           if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
@@ -63,7 +58,7 @@ void Exports::writeReport(const std::filesystem::path& path) {
       [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path, known = findings(),
        frontier = document_.studies().frontier()](const Job& job) mutable {
         for (const SharedPoint& point : frontier) known.frontier.push_back(*point);
-        refuseToOverwrite(workspace->model(), path);
+
         quantscope::writeReport(*workspace, *plan, std::move(known), path, job.progress);
         job.post([this, path] {
           document_.notify(

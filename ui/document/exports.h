@@ -6,9 +6,6 @@
 
 namespace quantscope {
 
-// Throws InputError if writing to `path` would change the model or its data.
-void refuseToOverwrite(const Model& model, const std::filesystem::path& path);
-
 // Writes the quantized model and the reports. They are of the plan as it was when they were asked for.
 class Exports : public QObject {
   Q_OBJECT
@@ -16,7 +13,7 @@ class Exports : public QObject {
  public:
   explicit Exports(Document& document);
 
-  void writeModel(const std::filesystem::path& path);
+  void writeModel(const std::filesystem::path& path, Verification verification = Verification::Optional);
   void writeReport(const std::filesystem::path& path);  // PDF or CSV, by the extension
 
   const Measured<Exported>& last() const { return last_; }

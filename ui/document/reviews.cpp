@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ui/document/measurements.h"
+#include "ui/document/studies.h"
 
 namespace quantscope {
 namespace {
@@ -70,7 +71,7 @@ Reviews::Reviews(Document& document) : document_(document) {
   batch_.setInterval(kBatchMs);
   connect(&batch_, &QTimer::timeout, this, &Reviews::changed);
   connect(&document, &Document::modelChanged, this, &Reviews::restart);
-  connect(&document, &Document::workspaceChanged, this, [this] { informed_.clear(); });
+
   // An edit's figures go first; those of a model that has just been opened do not.
   connect(&document, &Document::planChanged, this,
           [this] { queue_->pause(document_.measurements().estimate().value != nullptr); });
@@ -83,23 +84,25 @@ Reviews::Reviews(Document& document) : document_(document) {
 }
 
 const Suggestion* Reviews::suggestionFor(size_t layer) const {
-  if (const auto found = informed_.find(layer); found != informed_.end()) return &found->second;
-  return reviews_[layer] ? &reviews_[layer]->suggestion : nullptr;
+  if (!reviews_[layer]) return nullptr;
+  const Plan& plan = document_.plan();
+  const Layer& stored = document_.model().layers[layer];
+  const LayerSensitivity* alone = document_.studies().sensitivityAlone(layer);
+  const decltype(Remembered::basis) basis{plan.schemeOf(stored), plan.defaults, plan.target,
+                                          alone ? std::optional(alone->outputSqnrDb) : std::nullopt};
+  Remembered& known = suggestions_[layer];
+  if (known.basis != basis) known = {basis, suggestScheme(stored, *reviews_[layer], plan, alone)};
+  return &known.suggestion;
 }
 
 void Reviews::prefer(std::span<const size_t> layers) {
   if (queue_) queue_->prefer(layers);
 }
 
-void Reviews::inform(size_t layer, const Suggestion& suggestion) {
-  informed_[layer] = suggestion;
-  announceSoon();
-}
-
 void Reviews::restart() {
   const std::vector<Layer>& layers = document_.model().layers;
   document_.jobs().workers().discard(std::exchange(reviews_, List(layers.size())));
-  informed_.clear();
+  suggestions_.clear();
   awaitedSuggestions_ = std::ranges::count(layers, true, &Layer::quantizable);
   resume();
 }

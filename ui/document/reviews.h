@@ -3,7 +3,7 @@
 #include <QTimer>
 #include <span>
 
-#include "core/advise/review.h"
+#include "core/advise/suggestion.h"
 #include "ui/document/document.h"
 
 namespace quantscope {
@@ -19,13 +19,11 @@ class Reviews : public QObject {
 
   const List& all() const { return reviews_; }  // null where a layer's turn has not come
   const LayerReview* of(size_t layer) const { return reviews_[layer].get(); }
-  // Informed by the layer's sensitivity once that is known. Null before its review.
+  // For the present plan, and by the layer's sensitivity while that holds. Null before its review.
   const Suggestion* suggestionFor(size_t layer) const;
   bool hasEverySuggestion() const { return awaitedSuggestions_ == 0; }
 
   void prefer(std::span<const size_t> layers);  // these are reviewed next
-  void inform(size_t layer, const Suggestion& suggestion);
-  bool isInformed(size_t layer) const { return informed_.contains(layer); }
   void resume();
 
  Q_SIGNALS:
@@ -33,6 +31,11 @@ class Reviews : public QObject {
 
  private:
   class Queue;
+  // A suggestion with what it followed from, so that an edit costs only its own layers'.
+  struct Remembered {
+    std::tuple<Scheme, Scheme, std::string, std::optional<double>> basis;
+    Suggestion suggestion;
+  };
 
   void restart();
   void take(size_t layer, const std::shared_ptr<const LayerReview>& review);
@@ -40,7 +43,7 @@ class Reviews : public QObject {
 
   Document& document_;
   List reviews_;
-  std::map<size_t, Suggestion> informed_;
+  mutable std::map<size_t, Remembered> suggestions_;
   size_t awaitedSuggestions_ = 0;
   std::shared_ptr<Queue> queue_;
   QTimer batch_;

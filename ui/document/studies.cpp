@@ -14,16 +14,6 @@ namespace {
 constexpr int kStudyBatchMs = 100;
 constexpr double kUnaskedSeconds = 30;  // the longest that sensitivity may take without being asked for
 
-// What a result may do to its layer's suggestion; none if it should leave it alone.
-std::optional<Suggestion> informedSuggestion(const Workspace& workspace, const LayerReview* review,
-                                             const LayerSensitivity& result) {
-  const double sqnrDb = result.weightsSqnrDb.value_or(result.outputSqnrDb);
-  // An output without any error more likely means that the samples never took the layer's branch.
-  if (review == nullptr || workspace.data().evaluation->synthetic || !std::isfinite(sqnrDb))
-    return std::nullopt;
-  return suggestWithSensitivity(workspace.model().layers[result.layer], *review, result.scheme, sqnrDb);
-}
-
 std::vector<SharedPoint> shared(std::vector<FrontierPoint> points) {
   std::vector<SharedPoint> result;
   result.reserve(points.size());
@@ -72,18 +62,9 @@ void Studies::followSensitivity(SensitivityMode mode) {
   }
   document_.jobs().start(
       JobKind::Sensitivity, "Measuring sensitivity",
-      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), mode,
-       reviews = document_.reviews().all()](const Job& job) {
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), mode](const Job& job) {
         const auto onLayer = [&](const LayerSensitivity& result) {
-          std::optional<Suggestion> suggestion;
-          if (mode == SensitivityMode::Alone)
-            suggestion = informedSuggestion(*workspace, reviews[result.layer].get(), result);
-          job.post([this, result, plan, suggestion] {
-            take(result, plan);
-            // Only the first result counts, so that suggestions hold still while the user edits.
-            if (suggestion && !document_.reviews().isInformed(result.layer))
-              document_.reviews().inform(result.layer, *suggestion);
-          });
+          job.post([this, result, plan] { take(result, plan); });
         };
         job.post([this, result = measured(measureSensitivity(*workspace, *plan, mode, job.progress, onLayer),
                                           plan)] {
@@ -101,6 +82,14 @@ bool Studies::isCurrent(const LayerSensitivity& sensitivity) const {
   if (mode_ == SensitivityMode::Spared) return plan == document_.sharedPlan();
   return Measured<Sensitivity>{nullptr, plan}.holdsFor(document_.model().layers[sensitivity.layer],
                                                        document_.plan());
+}
+
+const LayerSensitivity* Studies::sensitivityAlone(size_t layer) const {
+  const auto found = sensitivities_.find(layer);
+  const Sensitivity kind{.mode = mode_, .synthetic = document_.workspace()->data().evaluation->synthetic};
+  return found != sensitivities_.end() && kind.informsSuggestions() && isCurrent(found->second)
+             ? &found->second
+             : nullptr;
 }
 
 void Studies::take(const LayerSensitivity& sensitivity, const SharedPlan& plan) {

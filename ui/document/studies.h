@@ -24,6 +24,7 @@ class Studies : public QObject {
   // By layer, filling as results arrive.
   const std::map<size_t, LayerSensitivity>& sensitivities() const { return sensitivities_; }
   bool isCurrent(const LayerSensitivity& sensitivity) const;
+  const LayerSensitivity* sensitivityAlone(size_t layer) const;  // null unless it can inform a suggestion
   const Measured<Sensitivity>& wholeSensitivity() const { return whole_; }
 
   void wantUniformPlans(bool wanted);

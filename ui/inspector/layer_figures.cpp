@@ -4,6 +4,7 @@
 #include <QPushButton>
 #include <QTreeWidget>
 
+#include "core/backend/backend.h"
 #include "core/base/units.h"
 #include "core/plan/target.h"
 #include "ui/document/edits.h"
@@ -39,7 +40,7 @@ std::vector<Fact> errorFacts(const Document& document, size_t layer) {
 QStringList warningsAbout(const Document& document, size_t layer) {
   QStringList warnings;
   if (const LayerEstimate* estimate = document.measurements().currentEstimate(layer))
-    warnings << shown(estimate->note) << shown(estimate->offIntegerPath);
+    warnings << shown(joined(estimate->notes)) << shown(estimate->offIntegerPath);
   if (const LayerReview* review = document.reviews().of(layer)) warnings << shown(review->diagnosis);
   warnings.removeAll(QString());
   warnings.removeAll(shown(document.model().layers[layer].reason));
@@ -138,11 +139,10 @@ void LayerSummary::refresh() {
 void LayerSummary::showSuggestion(size_t layer) {
   const Suggestion* suggestion = document_.reviews().suggestionFor(layer);
   const Scheme current = document_.plan().schemeOf(document_.model().layers[layer]);
-  suggestion_->setText(suggestion ? "Suggested: " + shown(describe(suggestion->scheme))
-                                  : "Reading the weights…");
+  suggestion_->setText(suggestion ? "Suggested: " + shown(describe(*suggestion)) : "Reading the weights…");
   reason_->setText(suggestion ? shown(suggestion->reason) : "");
-  apply_->setEnabled(suggestion && (document_.focus().selection().size() > 1 ||
-                                    applySuggestion(current, *suggestion) != current));
+  apply_->setEnabled(suggestion &&
+                     (document_.focus().selection().size() > 1 || suggestion->scheme != current));
 }
 
 LayerStatistics::LayerStatistics(Document& document) : document_(document), facts_(new FactGrid(2)) {
@@ -209,8 +209,9 @@ void FormatTrials::refresh() {
     const FormatTrial& trial = (*trials.value)[row];
     QTreeWidgetItem* item = table_->topLevelItem(row);
     item->setDisabled(!trial.allowed);
-    item->setToolTip(0, asTooltip(shown(trial.allowed ? infoOf(trial.scheme.format).description
-                                                      : findTarget(document_.plan().target).limitReason)));
+    item->setToolTip(
+        0, asTooltip(shown(trial.allowed ? infoOf(trial.scheme.format).description
+                                         : backendOf(findTarget(document_.plan().target)).limits.reason)));
     if (trial.scheme.format == document_.plan().schemeOf(layer).format) table_->setCurrentItem(item);
   }
 }

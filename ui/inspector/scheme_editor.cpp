@@ -8,6 +8,7 @@
 #include <QStandardItemModel>
 #include <algorithm>
 
+#include "core/backend/backend.h"
 #include "core/plan/target.h"
 #include "ui/document/document.h"
 #include "ui/widgets/labels.h"
@@ -189,7 +190,7 @@ void SchemeEditor::showSetting(const Setting& setting, QComboBox& box, const std
     const bool allowed = setting.read(constrain(changed, target)) == setting.read(changed);
     QStandardItem* item = qobject_cast<QStandardItemModel*>(box.model())->item(row);
     item->setEnabled(allowed);
-    item->setToolTip(allowed ? QString() : asTooltip(shown(target.limitReason)));
+    item->setToolTip(allowed ? QString() : asTooltip(shown(backendOf(target).limits.reason)));
   }
   box.setCurrentIndex(agreed ? static_cast<int>(values.indexOf(shown(first))) : -1);
 }

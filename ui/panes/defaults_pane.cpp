@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/backend/backend.h"
 #include "core/base/text.h"
 #include "core/plan/target.h"
 #include "ui/document/document.h"
@@ -81,7 +82,8 @@ void DefaultsPane::refresh() {
   editor_->showSchemes({plan.defaults});
   const QSignalBlocker quiet(minElements_);
   minElements_->setValue(static_cast<int>(std::min<int64_t>(plan.minElements, kMostElements)));
-  QStringList lines{shown(target.name) + ": " + shown(target.description), shown(target.limitReason),
+  QStringList lines{shown(target.name) + ": " + shown(target.description),
+                    shown(backendOf(target).limits.reason),
                     "Layers with settings of their own: " + QString::number(plan.layers.size())};
   lines.removeAll(QString());
   target_->setText(lines.join('\n'));

@@ -35,9 +35,9 @@ QStringList cellsOf(const OutputQuality& output) {
           shown(formatDecibels(output.worstSampleSqnrDb)) + QString(" (#%1)").arg(output.worstSample)};
 }
 
-void appendWarnings(QStringList& lines, const std::vector<std::string>& warnings) {
+void appendWarnings(QStringList& lines, const Diagnostics& warnings) {
   for (size_t index = 0; index < std::min(warnings.size(), kMostWarnings); ++index)
-    lines << "⚠ " + shown(warnings[index]);
+    lines << "⚠ " + shown(warnings[index].message);
   if (warnings.size() > kMostWarnings)
     lines << "… and " + shown(counted(warnings.size() - kMostWarnings, "more warning"));
 }
@@ -135,8 +135,9 @@ void VerdictPane::refresh() {
   const QString outcome = !verdict.passed()        ? " failed verification"
                           : verdict.notRun.empty() ? " is verified"
                                                    : " was not run";
-  heading_->setText(shown(exported->files.front().filename().string()) + outcome +
-                    (stale ? " (an earlier plan)" : ""));
+  heading_->setText(
+      (exported->files.empty() ? "The export" : shown(exported->files.front().filename().string())) +
+      outcome + (stale ? " (an earlier plan)" : ""));
   QStringList lines;
   appendWarnings(lines, verdict.failures);
   for (const std::string& line : describe(verdict)) lines << shown(line);

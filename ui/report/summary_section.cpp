@@ -194,14 +194,10 @@ Facts settingsOf(const Report& report) {
 void addConcerns(Pages& pages, const Report& report) {
   constexpr int kLines = 3;
   const double needed = (kLines + 2) * kBody.lineHeight();
-  std::vector<std::string> concerns =
-      report.verdict() ? report.verdict()->failures : std::vector<std::string>();
-  const auto add = [&](const std::string& concern) {
-    if (std::ranges::find(concerns, concern) == concerns.end()) concerns.push_back(concern);
-  };
-  if (report.verdict()) std::ranges::for_each(report.verdict()->warnings, add);
-  for (const Advice& advice : report.advice) add(advice.message);
-  std::ranges::for_each(report.warnings, add);
+  Diagnostics all = report.verdict() ? report.verdict()->failures : Diagnostics();
+  append(all, report.warnings);
+  std::vector<std::string> concerns = messagesOf(all);
+  for (const Advice& advice : report.advice) concerns.push_back(advice.message);
   if (concerns.empty() || pages.roomLeft() < needed + 500) return;
   pages.heading("To keep in mind", {}, 0);
   size_t shown = 0;

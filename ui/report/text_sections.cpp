@@ -39,9 +39,10 @@ void addOutputs(Pages& pages, const Report& report) {
 void addVerdict(Pages& pages, const Report& report) {
   const Verdict* verdict = report.verdict();
   if (!verdict) return;
-  pages.heading("Verdict on the exported file: " + outcomeOf(*verdict),
+  pages.heading("Verdict on the exported file: " + nameOf(verdict->outcome()),
                 "Measured from the two files, on the machine that made this report.");
-  for (const std::string& failure : verdict->failures) pages.paragraph(failure, {kBody.size, true, kOrange});
+  for (const Diagnostic& failure : verdict->failures)
+    pages.paragraph(failure.message, {kBody.size, true, kOrange});
   for (const std::string& line : describe(*verdict)) pages.bullet(line);
 }
 
@@ -51,7 +52,7 @@ void addAdvice(Pages& pages, const Report& report) {
   pages.heading("Advice and warnings", {}, 400);
   for (const Advice& advice : report.advice) pages.bullet(advice.message + " Remedy: " + advice.remedy);
   for (size_t i = 0; i < std::min(report.warnings.size(), kMostWarnings); ++i)
-    pages.bullet(report.warnings[i]);
+    pages.bullet(report.warnings[i].message);
   if (report.warnings.size() > kMostWarnings) {
     pages.bullet(fmt::format("The command line prints {} more.", report.warnings.size() - kMostWarnings));
   }

@@ -6,6 +6,7 @@
 
 #include "core/base/atomic_file.h"
 #include "core/base/text.h"
+#include "core/export/destination.h"
 #include "core/report/csv.h"
 #include "ui/report/sections.h"
 
@@ -38,11 +39,7 @@ ReportDepth reportDepthFor(const std::filesystem::path& path) {
 }
 
 void writeReport(const Report& report, const std::filesystem::path& path, const Progress& progress) {
-  if (report.model->isStoredAt(path)) {
-    throw InputError(fmt::format(
-        "{} holds the source model, which is never overwritten. Choose another name for the report.",
-        path.string()));
-  }
+  checkDestination(path, *report.model, report.plan.data);
   const bool isPdf = reportDepthFor(path) == ReportDepth::Everything;
   const std::string bytes = isPdf ? reportToPdf(report, progress) : reportToCsv(report);
   progress.throwIfStopped();
@@ -51,6 +48,7 @@ void writeReport(const Report& report, const std::filesystem::path& path, const 
 
 void writeReport(const Workspace& workspace, const Plan& plan, Findings findings,
                  const std::filesystem::path& path, const Progress& progress) {
+  checkDestination(path, workspace.model(), plan.data);
   writeReport(buildReport(workspace, plan, std::move(findings), progress, reportDepthFor(path)), path,
               progress);
 }

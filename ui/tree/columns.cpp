@@ -224,9 +224,9 @@ QString tooltipOf(const Document& document, Column column, size_t layer) {
   if (column >= Column::Suggested && !stored.quantizable) return shown(stored.reason);
   const Suggestion* suggestion = document.reviews().suggestionFor(layer);
   if (column == Column::Suggested && suggestion)
-    return shown(describe(suggestion->scheme)) + "\n" + shown(suggestion->reason);
+    return shown(describe(*suggestion)) + "\n" + shown(suggestion->reason);
   if (column != Column::Bits && column != Column::Settings) return infoOf(column).meaning;
-  const std::string note = estimateHolds(document, layer) ? estimateAt(document, layer)->note : "";
+  const std::string note = estimateHolds(document, layer) ? joined(estimateAt(document, layer)->notes) : "";
   return shown(schemeAt(document, layer)) + (note.empty() ? "" : "\n" + shown(note));
 }
 

@@ -3,6 +3,7 @@
 #include <QMenu>
 #include <algorithm>
 
+#include "core/backend/backend.h"
 #include "core/base/text.h"
 #include "core/plan/target.h"
 #include "ui/document/edits.h"
@@ -26,7 +27,8 @@ void listFormats(QMenu& menu, Document& document) {
     Scheme changed = current;
     changed.format = info.format;
     action->setEnabled(constrain(changed, target).format == info.format);
-    action->setToolTip(asTooltip(shown(action->isEnabled() ? info.description : target.limitReason)));
+    action->setToolTip(
+        asTooltip(shown(action->isEnabled() ? info.description : backendOf(target).limits.reason)));
     action->setCheckable(true);
     action->setChecked(info.format == current.format);
     if (action->isChecked()) menu.setActiveAction(action);

@@ -96,8 +96,11 @@ void Commands::addExportMenu(QMenu* file) {
   };
   exportMenu_ = new QMenu(&window_);
   export_ = add(
-      exportMenu_, "&Export Model…", {Qt::CTRL | Qt::Key_E}, [this] { files_.askToExportModel(); },
-      unless(JobKind::Export));
+      exportMenu_, "&Export Model…", {Qt::CTRL | Qt::Key_E},
+      [this] { files_.askToExportModel(Verification::Optional); }, unless(JobKind::Export));
+  add(
+      exportMenu_, "Export Model &Without Verifying…", {Qt::CTRL | Qt::SHIFT | Qt::Key_E},
+      [this] { files_.askToExportModel(Verification::None); }, unless(JobKind::Export));
   add(
       exportMenu_, "Export P&DF Report…", {Qt::CTRL | Qt::Key_P}, [this] { files_.askToExportReport("pdf"); },
       unless(JobKind::Report));

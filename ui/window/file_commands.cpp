@@ -109,9 +109,11 @@ void FileCommands::askToSavePlan(const std::function<void()>& onSaved) {
              [this, onSaved](const std::filesystem::path& path) { document_.savePlan(path, onSaved); });
 }
 
-void FileCommands::askToExportModel() {
+void FileCommands::askToExportModel(Verification verification) {
   askToWrite("Export the Model", kModelFilter, ".quantized.onnx",
-             [this](const std::filesystem::path& path) { document_.exports().writeModel(path); });
+             [this, verification](const std::filesystem::path& path) {
+               document_.exports().writeModel(path, verification);
+             });
 }
 
 void FileCommands::askToExportReport(const QString& extension) {

@@ -2,6 +2,7 @@
 
 #include <QFileDialog>
 
+#include "core/export/export_model.h"
 #include "ui/document/document.h"
 
 namespace quantscope {
@@ -22,7 +23,7 @@ class FileCommands : public QObject {
   void askToOpenPlan();
   void savePlan(const std::function<void()>& onSaved = {});
   void askToSavePlan(const std::function<void()>& onSaved = {});
-  void askToExportModel();
+  void askToExportModel(Verification verification);
   void askToExportReport(const QString& extension);
 
   // Calls `proceed` once the plan is saved or given up; at once if it is unmodified.

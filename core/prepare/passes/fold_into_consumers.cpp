@@ -9,7 +9,7 @@ namespace {
 
 // Padding is added after the offset, so at the edges an offset is no constant bias.
 bool takesOffsetAsBias(const onnx::NodeProto& node, const Shape& weight, const GraphEditor& editor) {
-  if (!isOp(node, "Conv")) return false;
+  if (!computesBy(node, Arithmetic::Convolution)) return false;
   if (hasInput(node, 2)) {
     const onnx::TensorProto* bias = editor.floatConstant(node.input(2));
     if (!bias || bias->dims_size() != 1 || bias->dims(0) != weight[0]) return false;

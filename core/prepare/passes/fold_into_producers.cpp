@@ -19,8 +19,9 @@ struct Channels {
 
 Channels channelsOf(const onnx::NodeProto& node, const Shape& weight) {
   const int kernelAxes = static_cast<int>(weight.size()) - 2;
-  if (isOp(node, "Conv")) return {weight[0], kernelAxes, elementCount(weight) / weight[0]};
-  if (isOp(node, "ConvTranspose")) {
+  if (computesBy(node, Arithmetic::Convolution))
+    return {weight[0], kernelAxes, elementCount(weight) / weight[0]};
+  if (computesBy(node, Arithmetic::TransposedConvolution)) {
     const int64_t groups = intAttribute(node, "group", 1);
     if (groups < 1 || weight[0] % groups != 0) return {};
     return {weight[1] * groups, kernelAxes, elementCount(weight) / weight[0] / weight[1], groups};
@@ -51,7 +52,7 @@ class Folder {
     }
     const bool scales =
         std::ranges::any_of(*total, [](const AffineMap& affine) { return affine.scale != 1; });
-    if (steps.empty() || (isOp(product_, "MatMul") && !scales)) return;
+    if (steps.empty() || (!takesBias() && !scales)) return;
     if (scales) scaleWeight(*total);
     replaceSteps(steps, *total);
   }
@@ -61,8 +62,11 @@ class Folder {
     return std::abs(affine.scale) < 1e12 && std::abs(affine.shift) < 1e12;
   }
 
+  // A MatMul does not, and its result has any rank.
+  bool takesBias() const { return traitsOf(product_).biasInput >= 0; }
+
   bool hasResultRankOf(size_t rank) const {
-    if (!isOp(product_, "MatMul")) return rank <= channels_.axesAfter + 2;
+    if (takesBias()) return rank <= channels_.axesAfter + 2;
     return rank <= 1 || editor_.hasRankOf(product_.output(0), rank);
   }
 
@@ -104,7 +108,7 @@ class Folder {
     if (node.input_size() != 5 || node.output_size() != 1 || intAttribute(node, "training_mode", 0) != 0)
       return std::nullopt;
     // It works along axis 1, where a MatMul has its channels only if the result is a matrix.
-    if (isOp(product_, "MatMul") && editor_.portOf(product_.output(0)).shape.value_or(Shape()).size() != 2)
+    if (!takesBias() && editor_.portOf(product_.output(0)).shape.value_or(Shape()).size() != 2)
       return std::nullopt;
     const auto gain = perChannel(node.input(1), 0);
     const auto offset = perChannel(node.input(2), 0);
@@ -141,7 +145,7 @@ class Folder {
       const std::string bias =
           editor_.addConstant(weight_.name() + "_bias",
                               TensorSource::of(Tensor::of(ElementType::Float32, {channels_.count}, shifts)));
-      if (isOp(product, "MatMul")) {
+      if (!takesBias()) {
         product.set_output(0, editor_.freshName(weight_.name() + "_product"));
         editor_.replace(*steps.back(), "Add", {product.output(0), bias});
         steps.pop_back();

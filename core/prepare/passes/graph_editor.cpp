@@ -22,13 +22,12 @@ const onnx::TensorProto* GraphEditor::floatConstant(const std::string& value) co
 }
 
 const onnx::TensorProto* GraphEditor::ownWeight(const onnx::NodeProto& node) const {
-  if (!isAnyOp(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"}) || !hasInput(node, 1) ||
-      node.output_size() != 1)
-    return nullptr;
+  if (!traitsOf(node).isProduct() || !hasInput(node, 1) || node.output_size() != 1) return nullptr;
   const onnx::TensorProto* weight = floatConstant(node.input(1));
   if (!weight || index_->soleReader(node.input(1)) != &node) return nullptr;
   const int rank = weight->dims_size();
-  const bool fits = isOp(node, "Gemm") ? rank == 2 : rank >= (isOp(node, "MatMul") ? 2 : 3);
+  const bool fits =
+      traitsOf(node).convolves() ? rank >= 3 : rank == 2 || (rank > 2 && traitsOf(node).biasInput < 0);
   return fits && std::ranges::find(weight->dims(), 0) == weight->dims().end() ? weight : nullptr;
 }
 

@@ -94,7 +94,7 @@ Grid stretched(Grid grid, double factor) {
   return grid;
 }
 
-// GptqSolver spreads the weights out, so the best scale is mostly wider than for nearest rounding;
+// GPTQ spreads the weights out, so the best scale is mostly wider than for nearest rounding;
 // and in a short channel, some scales simply fit better. Wide layers can afford, and need, few trials.
 std::vector<Grid> gridsAround(const Grid& centre, int64_t width) {
   const FormatInfo& info = infoOf(centre.format);
@@ -133,11 +133,11 @@ Tensor compensate(const Problem& problem, const Grid& grid) {
   forEachStrip(problem.hessian.groups(), problem.layout.channels, 128,
                [&](int64_t group, int64_t first, int64_t count) {
                  for (const HessianFactor& factor : problem.hessian.factors(group)) {
-                   GptqSolver compensation(problem.values, problem.layout, first, count, std::span(&grid, 1),
-                                           factor);
-                   compensation.round(problem.progress);
-                   for (int sweep = 0; sweep < sweeps; ++sweep) compensation.refine(problem.progress);
-                   compensation.store(rounded.fill<float>());
+                   GptqSolver solver(problem.values, problem.layout, first, count, std::span(&grid, 1),
+                                     factor);
+                   solver.round(problem.progress);
+                   for (int sweep = 0; sweep < sweeps; ++sweep) solver.refine(problem.progress);
+                   solver.store(rounded.fill<float>());
                  }
                });
   return rounded;
@@ -149,7 +149,7 @@ Losses outputErrors(const Problem& problem, const Tensor& rounded) {
   return problem.hessian.meanSquareShift(change.floats(), problem.layout);
 }
 
-// Channel by channel, the better of nearest rounding on one grid and compensation on the other.
+// Channel by channel, the better of nearest rounding on one grid and GPTQ on the other.
 Rounded betterOf(const Problem& problem, const Grid& plain, const Grid& searched) {
   const std::span<const float> values = problem.values;
   const ChannelLayout& layout = problem.layout;
@@ -157,7 +157,7 @@ Rounded betterOf(const Problem& problem, const Grid& plain, const Grid& searched
   const Quantized nearest = quantize(values, plain);
   const Tensor compensated = compensate(problem, searched);
 
-  // GptqSolver is greedy and works on damped moments, so now and then nearest rounding is better.
+  // GPTQ is greedy and works on a damped Hessian, so now and then nearest rounding is better.
   Tensor rounded = dequantize(nearest.codes, plain);
   const std::vector<size_t> chosen =
       chooseOptions({outputErrors(problem, rounded), outputErrors(problem, compensated)}, owners.empty());

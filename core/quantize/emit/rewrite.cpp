@@ -9,12 +9,6 @@ namespace {
 
 using StoredWeights = std::unordered_map<std::string, StoredWeight>;
 
-// ONNX Runtime carries quantization across these to find more patterns.
-bool letsQuantizationThrough(const onnx::NodeProto& node) {
-  return isAnyOp(node,
-                 {"MaxPool", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "Flatten", "Identity"});
-}
-
 Shape factorShape(const QdqPair& qdq) {
   Shape shape(qdq.trailingAxes + 1, 1);
   shape.front() = std::ssize(qdq.factors);
@@ -25,7 +19,11 @@ Shape factorShape(const QdqPair& qdq) {
 class NodeRewriter {
  public:
   NodeRewriter(GraphWriter& writer, const Encoding& encoding, const StoredWeights& weights)
-      : writer_(writer), encoding_(encoding), index_(encoding.prepared->index), weights_(weights) {}
+      : writer_(writer),
+        encoding_(encoding),
+        index_(encoding.prepared->index),
+        weights_(weights),
+        barriers_(encoding.backend().qdq.barriers) {}
 
   void rewrite(onnx::NodeProto node) {
     if (node.output_size() == 0 || node.input_size() == 0) {
@@ -50,8 +48,7 @@ class NodeRewriter {
       return;
     }
 
-    if (isOp(node, "DequantizeLinear") ||
-        (letsQuantizationThrough(node) && onGrid_.contains(node.input(0)))) {
+    if (isOp(node, "DequantizeLinear") || (traitsOf(node).rearranges && onGrid_.contains(node.input(0)))) {
       onGrid_.insert(output);
     }
     if (const auto qdq = encoding_.sourcePairs.find(output); qdq != encoding_.sourcePairs.end()) {
@@ -72,17 +69,17 @@ class NodeRewriter {
       node.set_input(change.bias->input, storeBias(node.input(change.bias->input), *change.bias));
     // Between a DequantizeLinear and a QuantizeLinear, the runtime would quantize a float layer by itself.
     const bool keptFloat = !change.reads.empty() ? !hasDequantizedWeight(node) : !change.dynamic;
-    if (!encoding_.nodes.empty() && keptFloat && isAnyOp(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"}) &&
+    if (barriers_ && !encoding_.nodes.empty() && keptFloat && traitsOf(node).isProduct() &&
         onGrid_.contains(node.input(0)) && !isAlreadyQuantized(node)) {
       node.set_input(0, writer_.barrier(node.input(0)));
     }
   }
 
   bool addsToIntegerMatMul(const onnx::NodeProto& node) const {
-    if (!isOp(node, "Add") || !encoding_.target->formats.empty()) return false;
+    if (!isOp(node, "Add") || !barriers_) return false;
     return std::ranges::any_of(node.input(), [&](const std::string& input) {
       const onnx::NodeProto* producer = index_.producer(input);
-      if (!producer || !isOp(*producer, "MatMul")) return false;
+      if (!producer || !traitsOf(*producer).isProduct() || traitsOf(*producer).biasInput >= 0) return false;
       const auto layer = encoding_.layerOf.find(producer->input(1));
       return layer != encoding_.layerOf.end() && encoding_.layers[layer->second].scheme.isCalibrated() &&
              encoding_.layers[layer->second].usesIntegerKernel();
@@ -136,7 +133,7 @@ class NodeRewriter {
     writer_.setTopic(qdq.value + nameOf(qdq.type));
     if (!qdq.factors.empty()) return roundTrip(divided(qdq.value, qdq), qdq);
     // The runtime would merge two pairs in a row into one, on a grid of its own.
-    return roundTrip(onGrid_.contains(qdq.value) ? writer_.barrier(qdq.value) : qdq.value, qdq);
+    return roundTrip(barriers_ && onGrid_.contains(qdq.value) ? writer_.barrier(qdq.value) : qdq.value, qdq);
   }
 
   // The other operand and the constant, if the value was written here as `op` with a scalar, for one reader.
@@ -170,6 +167,7 @@ class NodeRewriter {
   const Encoding& encoding_;
   const GraphIndex& index_;
   const StoredWeights& weights_;
+  bool barriers_;
   std::unordered_map<const QdqPair*, std::string> forms_;
   std::unordered_set<std::string> onGrid_;   // dequantized values, and those only moved since
   std::unordered_set<std::string> written_;  // by nodes that are as they were

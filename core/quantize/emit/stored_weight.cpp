@@ -32,17 +32,6 @@ std::vector<float> tableOf(const FormatInfo& format) {
   return table;
 }
 
-// ONNX Runtime hands any 8-bit weights beside 8-bit activations to an integer kernel, even those that
-// the kernel then refuses or misreads.
-bool misleadsRuntime(const LayerEncoding& layer, const PreparedLayer& prepared) {
-  const FormatInfo& format = infoOf(layer.scheme.format);
-  if (!layer.scheme.isCalibrated() || bitsOf(codeTypeOf(layer.scheme.activations)) != 8 || format.bits != 8)
-    return false;
-  const Product& product = prepared.products.front();
-  if (isOp(*product.node, "ConvTranspose")) return false;
-  return !hasKernelWeights(layer.scheme) || !prepared.dense || product.activationInput != 0;
-}
-
 std::vector<int64_t> powers(int64_t base, int count) {
   std::vector<int64_t> result{1};
   while (std::ssize(result) < count) result.push_back(result.back() * base);
@@ -67,7 +56,7 @@ StoredWeight::StoredWeight(GraphWriter& writer, const Encoding& encoding, size_t
 
   std::string value = unpacked_ ? decode(writer, stored_, view_) : dequantize(writer);
   if (view_ != prepared_.values.shape) value = writer.reshape(value, prepared_.values.shape);
-  if (!unpacked_ && misleadsRuntime(layer_, prepared_)) value = writer.barrier(value);
+  if (!unpacked_ && encoding.backend().misreads(layer_.scheme, prepared_)) value = writer.barrier(value);
   finish(writer, value, name_);
 }
 
@@ -228,7 +217,8 @@ void StoredWeight::finish(GraphWriter& writer, const std::string& value, const s
 
 bool StoredWeight::canLookUp(const onnx::NodeProto& node) const {
   const int64_t axis = intAttribute(node, "axis", 0);
-  return byRows_ && isOp(node, "Gather") && node.input(0) == name_ && (axis == 0 || axis == -2);
+  return byRows_ && computesBy(node, Arithmetic::Lookup) && node.input(0) == name_ &&
+         (axis == 0 || axis == -2);
 }
 
 void StoredWeight::lookUp(GraphWriter& writer, const onnx::NodeProto& gather) const {

@@ -13,21 +13,10 @@ constexpr int kLowestRunnableOpset = 7;
 constexpr int kUnpackingOpset = 11;
 constexpr int kPerChannelOpset = 13;
 constexpr int kBlockOpset = 21;
-constexpr int64_t kLargestFusedBlock = 256;
-
-bool isWide(Activations type) {
-  return type == Activations::UInt16 || type == Activations::Int16;
-}
 
 int opsetFor(Activations type) {
   if (type == Activations::Float) return 0;
-  return isWide(type) ? kBlockOpset : kPerChannelOpset;
-}
-
-// Not ONNX's 2-bit type: its opset lacks other kernels, and ONNX Runtime computes wrongly with it.
-bool canDequantize(const FormatInfo& format) {
-  return format.hasScale() && format.bits >= 4 && format.nativeType != ElementType::Undefined &&
-         format.coding != Coding::Codebook;
+  return bitsOf(codeTypeOf(type)) > 8 ? kBlockOpset : kPerChannelOpset;
 }
 
 int opsetFor(const Scheme& scheme, WeightForm form) {
@@ -48,42 +37,9 @@ bool quantizesActivations(const Plan& plan) {
          std::ranges::any_of(plan.layers, [&](auto& entry) { return quantizes(entry.second); });
 }
 
-// `amidIntegers`: the plan is after speed, and a DequantizeLinear that no kernel absorbs would run
-// anew at each inference.
-WeightForm formFor(const Scheme& scheme, const Target& target, bool amidIntegers) {
-  const FormatInfo& format = infoOf(scheme.format);
-  if (!canDequantize(format)) return WeightForm::Unpacked;
-  if (scheme.activations == Activations::Dynamic && format.bits == 8) return WeightForm::Dequantize;
-  if (target.weightForm == WeightForm::Trainable || !target.formats.empty()) return target.weightForm;
-  if (scheme.isCalibrated() && format.bits == 8) return WeightForm::Dequantize;
-  const bool fused = format.bits == 4 && scheme.granularity.kind == Kind::Block;
-  return amidIntegers && !fused ? WeightForm::Unpacked : target.weightForm;
-}
-
-bool isPlainGemm(const onnx::NodeProto& node) {
-  return floatAttribute(node, "alpha", 1) == 1 && floatAttribute(node, "beta", 1) == 1;
-}
-
-// Empty if ONNX Runtime has an integer kernel for the layer under this scheme.
-std::string obstacleToIntegers(const Scheme& scheme, const PreparedLayer& layer) {
-  if (isWide(scheme.activations)) return "ONNX Runtime's CPU kernels take no 16-bit activations";
-  if (!hasKernelWeights(scheme)) {
-    const bool inBytes = scheme.format == Format::Int8 || scheme.format == Format::UInt8;
-    return inBytes ? "integer kernels take no blocks" : "integer kernels need int8 or uint8 weights";
-  }
-  if (scheme.activations == Activations::Int8 && scheme.format == Format::UInt8) {
-    return "no kernel multiplies int8 activations by uint8 weights";
-  }
-  for (const Product& product : layer.products) {
-    if (isOp(*product.node, "ConvTranspose")) return "ConvTranspose has no integer kernel";
-    if (product.activationInput != 0 || !layer.dense)
-      return "integer kernels need a matrix as the second operand";
-    if (isOp(*product.node, "Gemm") &&
-        (!isPlainGemm(*product.node) || (hasInput(*product.node, 2) && !product.biasNode))) {
-      return "its Gemm scales its terms, or adds something other than a bias";
-    }
-  }
-  return {};
+WeightForm formFor(const Scheme& scheme, const Target& target, bool amidIntegers, bool indirect) {
+  if (!infoOf(scheme.format).canDequantize()) return WeightForm::Unpacked;
+  return backendOf(target).formOf({scheme, target.weightForm, amidIntegers, indirect});
 }
 
 class Fitter {
@@ -91,6 +47,7 @@ class Fitter {
   Fitter(const Plan& plan, int opset, const std::string& notRun)
       : plan_(plan),
         target_(findTarget(plan.target)),
+        backend_(backendOf(target_)),
         opset_(opset),
         notRun_(notRun),
         amidIntegers_(quantizesActivations(plan)) {}
@@ -100,13 +57,14 @@ class Fitter {
     if (prepared.users.empty()) return layer;
     const Scheme asked = plan_.schemeOf(stored);
     layer.scheme = constrain(asked, target_);
-    if (layer.scheme != asked) addNote(layer, std::string(target_.limitReason));
+    if (layer.scheme != asked) addNote(layer, std::string(backend_.limits.reason));
     fitStorage(layer, prepared);
     fitActivations(layer, prepared);
+    backend_.fitToKernels(layer.scheme, prepared, layer.notes);
     fitForm(layer, prepared);
     fitRounding(layer, prepared);
     if (layer.scheme.activations != Activations::Float)
-      layer.offIntegerPath = obstacleToIntegers(layer.scheme, prepared);
+      layer.offIntegerPath = backend_.obstacleToIntegers(layer.scheme, &prepared);
     return layer;
   }
 
@@ -119,19 +77,14 @@ class Fitter {
       scheme.format = Format::Float;
     }
     if (!scheme.scaleGroup.empty()) scheme.granularity = {Kind::Tensor};
-    if (scheme.granularity.kind != Kind::Block) return;
-    if (scheme.granularity.blockSize >= prepared.layout.outer * prepared.layout.inner) {
+    if (scheme.granularity.kind == Kind::Block &&
+        scheme.granularity.blockSize >= prepared.layout.outer * prepared.layout.inner)
       scheme.granularity = {Kind::Channel};  // the same thing, in a plainer form
-    } else if (canDequantize(format) && format.bits <= 8 &&
-               scheme.granularity.blockSize > kLargestFusedBlock) {
-      addNote(layer,
-              "ONNX Runtime computes wrongly with blocks of more than 256, so blocks of 256 are used.");
-      scheme.granularity.blockSize = kLargestFusedBlock;
-    }
   }
 
   // Empty if nothing stands in their way.
   std::string obstacleToActivations(const Scheme& scheme, const PreparedLayer& prepared) const {
+    if (prepared.gathered) return "the weights are tied to an embedding, whose rows are looked up.";
     if (prepared.products.empty()) {
       return "only those of a float32 Conv, ConvTranspose, MatMul or Gemm that reads its weight directly, in "
              "the main graph, are quantized.";
@@ -140,9 +93,10 @@ class Fitter {
       return fmt::format("they need opset {}.", opsetFor(scheme.activations));
     if (scheme.isCalibrated()) return notRun_.empty() ? "" : "they cannot be calibrated. " + notRun_;
     const auto isPlain = [](const Product& product) {
-      return !isOp(*product.node, "Conv") && product.trailingAxes == 0;
+      return !product.isConvolution() && product.trailingAxes == 0;
     };
-    if (obstacleToIntegers(scheme, prepared).empty() && std::ranges::all_of(prepared.products, isPlain))
+    if (backend_.obstacleToIntegers(scheme, &prepared).empty() &&
+        std::ranges::all_of(prepared.products, isPlain))
       return {};
     return "dynamic ones pay off only in a plain MatMul or Gemm with 8-bit weights per channel or per "
            "tensor.";
@@ -150,28 +104,18 @@ class Fitter {
 
   void fitActivations(LayerEncoding& layer, const PreparedLayer& prepared) const {
     Scheme& scheme = layer.scheme;
-    if (prepared.gathered) scheme.activations = Activations::Float;  // a lookup has none
     if (scheme.activations == Activations::Float) return;
-    if (const std::string obstacle = obstacleToActivations(scheme, prepared); !obstacle.empty()) {
+    const auto looksUp = [](const onnx::NodeProto* user) { return computesBy(*user, Arithmetic::Lookup); };
+    if (std::ranges::all_of(prepared.users, looksUp)) {
+      scheme.activations = Activations::Float;  // it has none
+    } else if (const std::string obstacle = obstacleToActivations(scheme, prepared); !obstacle.empty()) {
       keepActivationsFloat(layer, "Activations stay float: " + obstacle);
-    } else if (obstacleToIntegers(scheme, prepared).empty() &&
-               isOp(*prepared.products.front().node, "Conv") && !scheme.isSymmetric() &&
-               scheme.granularity.kind == Kind::Channel) {
-      addNote(
-          layer,
-          "The weights are symmetric, since an integer convolution takes one zero point for all channels.");
-      scheme.symmetry = Symmetry::Symmetric;
     }
   }
 
   void fitForm(LayerEncoding& layer, const PreparedLayer& prepared) const {
-    layer.form = formFor(layer.scheme, target_, amidIntegers_);
-    // Unpacked, a lookup can decode just its rows, and layout operators run once, at load.
-    const bool unpacksBetter = prepared.gathered || !prepared.direct;
-    if ((unpacksBetter && layer.form == WeightForm::Dequantize && target_.formats.empty()) ||
-        opsetFor(layer.scheme, layer.form) > opset_) {
-      layer.form = WeightForm::Unpacked;
-    }
+    layer.form = formFor(layer.scheme, target_, amidIntegers_, prepared.gathered || !prepared.direct);
+    if (opsetFor(layer.scheme, layer.form) > opset_) layer.form = WeightForm::Unpacked;
     if (opsetFor(layer.scheme, layer.form) <= opset_) return;
     const Format nearest = infoOf(layer.scheme.format).bits < 16 ? Format::Int8 : Format::Fp16;
     addNote(layer, fmt::format("The scheme needs opset {}, so {} per channel is used.",
@@ -201,6 +145,7 @@ class Fitter {
 
   const Plan& plan_;
   const Target& target_;
+  const Backend& backend_;
   int opset_;
   const std::string& notRun_;
   bool amidIntegers_;
@@ -215,8 +160,11 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
   for (const Layer& layer : model.layers) {
     if (!layer.quantizable) continue;
     const Scheme scheme = constrain(plan.schemeOf(layer), target);
-    const bool lookup = layer.op == "Gather" && target.formats.empty();
-    const WeightForm form = lookup ? WeightForm::Unpacked : formFor(scheme, target, amidIntegers);
+    // A lookup is unpacked where the backend would have it so; that also holds for training.
+    const bool lookup =
+        traitsOf(layer.op).arithmetic == Arithmetic::Lookup &&
+        formFor(scheme, Target{.backend = target.backend}, amidIntegers, true) == WeightForm::Unpacked;
+    const WeightForm form = lookup ? WeightForm::Unpacked : formFor(scheme, target, amidIntegers, false);
     needed.fold |= scheme.activations != Activations::Float || scheme.rounding == Rounding::Gptq;
     needed.calibrate |= scheme.isCalibrated();
     needed.opset = std::max({needed.opset, opsetFor(scheme, form), opsetFor(scheme.activations)});
@@ -237,8 +185,7 @@ void fitSchemes(Encoding& encoding, const Plan& plan, const std::string& notRun)
 }
 
 void addNote(LayerEncoding& layer, const std::string& note) {
-  if (!layer.note.empty() && !note.empty()) layer.note += ' ';
-  layer.note += note;
+  layer.notes.push_back({Diagnostic::Kind::Substitute, note});
 }
 
 void keepActivationsFloat(LayerEncoding& layer, const std::string& note) {
@@ -250,9 +197,9 @@ void keepActivationsFloat(LayerEncoding& layer, const std::string& note) {
 void fallBack(LayerEncoding& layer, EncodedWeight::Problem problem, int opset) {
   if (problem == EncodedWeight::Problem::NotFinite) {
     layer = {.scheme = {.format = Format::Float},
-             .note =
-                 "The weights hold NaN or infinite values, and stay float. Export the model again from a "
-                 "healthy checkpoint."};
+             .notes = {{Diagnostic::Kind::Values,
+                        "The weights hold NaN or infinite values, and stay float. Export the model again "
+                        "from a healthy checkpoint."}}};
     return;
   }
   layer.scheme.format = opset >= infoOf(Format::Bf16).nativeOpset ? Format::Bf16 : Format::Float;

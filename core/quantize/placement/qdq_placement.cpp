@@ -16,12 +16,6 @@ namespace {
 // An output whose channels differ more than this holds things of different kinds, such as boxes and scores.
 constexpr double kEvenOutputSpread = 4;
 
-Interval codeRangeOf(Activations type) {
-  const auto half = static_cast<float>(1 << (bitsOf(codeTypeOf(type)) - 1));
-  return type == Activations::Int8 || type == Activations::Int16 ? Interval{-half, half - 1}
-                                                                 : Interval{0, 2 * half - 1};
-}
-
 // The part of a value's range that its readers can tell apart: a hard sigmoid saturates at both ends,
 // and the hard swish made from it at the low one.
 Interval relevantRange(const std::string& value, const GraphIndex& index) {
@@ -50,10 +44,8 @@ std::string bytesBehind(const std::string& value, const PreparedModel& model) {
   const auto isByteInput = [&](const onnx::ValueInfoProto& input) {
     return input.name() == source && input.type().tensor_type().elem_type() == onnx::TensorProto::UINT8;
   };
-  const bool bytes =
-      maker
-          ? isAnyOp(*maker, {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "And", "Or", "Not"})
-          : std::ranges::any_of(model.network->proto.graph().input(), isByteInput);
+  const bool bytes = maker ? traitsOf(*maker).yieldsBooleans
+                           : std::ranges::any_of(model.network->proto.graph().input(), isByteInput);
   return bytes ? source : "";
 }
 
@@ -61,10 +53,7 @@ std::string bytesBehind(const std::string& value, const PreparedModel& model) {
 struct Draft {
   std::shared_ptr<QdqPair> qdq;
   RangeMethod method;
-  std::vector<size_t> readers;       // layers
-  std::optional<size_t> writer;      // the convolution that makes it
   const Draft* movedFrom = nullptr;  // whose grid it keeps
-  bool followed = false;             // an operator without weights reads or makes this form
 };
 
 class Placer {
@@ -73,7 +62,7 @@ class Placer {
       : encoding_(encoding),
         model_(*encoding.prepared),
         plan_(plan),
-        target_(*encoding.target),
+        backend_(encoding.backend()),
         calibrator_(calibrator),
         calibration_(calibrator.calibration(progress)) {}
 
@@ -90,22 +79,22 @@ class Placer {
       }
       for (const Product& product : products) {
         Draft& input = draft(product.input(), layer.scheme.activations, layer.scheme.rangeForActivations());
-        input.readers.push_back(i);
+        input.qdq->readers.push_back(i);
         read(*product.node, product.activationInput, input);
         wanted_.insert(product.input());
-        if (isOp(*product.node, "Conv") && !target_.floatBias) placeResult(i, product);
+        if (product.isConvolution() && !backend_.qdq.floatBias) placeResult(i, product);
       }
     }
   }
 
   void placeFollowers() {
     const auto& nodes = model_.network->proto.graph().node();
-    std::vector<std::pair<const onnx::NodeProto*, Follower>> useful;
+    std::vector<std::pair<const onnx::NodeProto*, GridFlow>> useful;
     for (const onnx::NodeProto& node : std::views::reverse(nodes)) {
-      const Follower kind = followerKind(node, model_.index);
+      const GridFlow kind = gridFlowOf(node, model_.index);
       const std::optional<Activations> asked = overrideOf(node, kind);
       const bool leadsToIntegers =
-          kind != Follower::No && kind != Follower::OnRequest && wanted_.contains(resultOf(node));
+          kind != GridFlow::Stops && kind != GridFlow::OnRequest && wanted_.contains(resultOf(node));
       if (asked ? *asked == Activations::Float : !leadsToIntegers) continue;
       useful.emplace_back(&node, kind);
       for (int i = 0; i < activationCount(node, kind); ++i) wanted_.insert(node.input(i));
@@ -113,9 +102,9 @@ class Placer {
     for (const auto& [node, kind] : std::views::reverse(useful)) placeFollower(*node, kind);
   }
 
-  void chooseGrids(const Equalizer& equalizer) {
+  void chooseGrids() {
     for (Draft* each : order_) {
-      if (!each->movedFrom) chooseGrid(*each, equalizer);
+      if (!each->movedFrom) chooseGrid(*each);
     }
     for (Draft* each : order_) {
       const Draft* origin = each;
@@ -123,6 +112,8 @@ class Placer {
       each->qdq->params = origin->qdq->params;
       each->qdq->covered = origin->qdq->covered;
       each->qdq->relevant = origin->qdq->relevant;
+      each->qdq->onlyAmongLayers &= drafts_.at(each->qdq->value).size() == 1;
+      encoding_.pairs.push_back(each->qdq);
       if (each->qdq->atSource) encoding_.sourcePairs[each->qdq->value] = each->qdq;
     }
   }
@@ -167,22 +158,23 @@ class Placer {
     }
     Draft& made = draft(result, layer.scheme.activations, layer.scheme.rangeForActivations());
     made.qdq->atSource = true;
-    made.writer = index;
+    made.qdq->writer = index;
   }
 
   const std::string& resultOf(const onnx::NodeProto& node) const {
-    return followerKind(node, model_.index) == Follower::Moving ? node.output(0)
-                                                                : model_.afterClamp(node.output(0));
+    return gridFlowOf(node, model_.index) == GridFlow::Moves ? node.output(0)
+                                                             : model_.afterClamp(node.output(0));
   }
 
-  std::optional<Activations> overrideOf(const onnx::NodeProto& node, Follower kind) {
+  std::optional<Activations> overrideOf(const onnx::NodeProto& node, GridFlow kind) {
     const auto entry = plan_.nodes.find(node.name());
     if (entry == plan_.nodes.end()) return std::nullopt;
     if (entry->second == Activations::Float ||
-        (kind != Follower::No && entry->second != Activations::Dynamic))
+        (kind != GridFlow::Stops && entry->second != Activations::Dynamic))
       return entry->second;
     encoding_.warnings.push_back(
-        fmt::format("The node {} cannot be given {} activations.", node.name(), nameOf(entry->second)));
+        {Diagnostic::Kind::Substitute,
+         fmt::format("The node {} cannot be given {} activations.", node.name(), nameOf(entry->second))});
     return Activations::Float;
   }
 
@@ -200,7 +192,7 @@ class Placer {
     return source;
   }
 
-  void placeFollower(const onnx::NodeProto& node, Follower kind) {
+  void placeFollower(const onnx::NodeProto& node, GridFlow kind) {
     const int inputs = activationCount(node, kind);
     const std::string& result = resultOf(node);
     const auto asked = plan_.nodes.find(node.name());
@@ -213,77 +205,37 @@ class Placer {
     const Activations type = common ? common->qdq->type : asked->second;
     const RangeMethod method = common ? common->method : plan_.defaults.rangeForActivations();
     Draft& made = draft(result, type, method);
-    made.qdq->atSource = made.followed = true;
+    made.qdq->atSource = true;
+    made.qdq->onlyAmongLayers = false;
     for (int i = 0; i < inputs; ++i) {
       Draft& input = draft(node.input(i), type, method);
-      input.followed = true;
+      input.qdq->onlyAmongLayers = false;
       read(node, i, input);
-      if (kind == Follower::Moving) made.movedFrom = &input;
+      if (kind == GridFlow::Moves) made.movedFrom = &input;
     }
   }
 
-  // Every weight that touches the pair must be free to take up the factors.
-  bool canEqualize(const Draft& draft) const {
-    const QdqPair& qdq = *draft.qdq;
-    const Observed& seen = *observed(qdq.value);
-    if (!target_.equalize || draft.followed || drafts_.at(qdq.value).size() > 1 ||
-        bitsOf(codeTypeOf(qdq.type)) > 8)
-      return false;
-    const auto isFree = [&](size_t index) {
-      const PreparedLayer& layer = model_.layers[index];
-      return layer.dense && model_.index.soleReader(encoding_.model->layers[index].value) &&
-             encoding_.layers[index].scheme.scaleGroup.empty() &&
-             layer.products.front().trailingAxes == seen.trailingAxes;
-    };
-    if (draft.writer) {
-      const Product& product = model_.layers[*draft.writer].products.front();
-      const bool variableBias = hasInput(*product.node, 2) && !product.biasNode;
-      if (!isFree(*draft.writer) || variableBias || (product.clamp && !isOp(*product.clamp, "Relu")))
-        return false;
-    }
-    return seen.distribution.channelRanges().size() > 1 && std::ranges::all_of(draft.readers, isFree);
-  }
-
-  void chooseGrid(Draft& draft, const Equalizer& equalizer) const {
+  void chooseGrid(Draft& draft) const {
     QdqPair& qdq = *draft.qdq;
     const Observed& seen = *observed(qdq.value);
-    const auto lowest = static_cast<int>(codeRangeOf(qdq.type).low);
-    const auto highest = static_cast<int>(codeRangeOf(qdq.type).high);
-    const bool symmetric = target_.symmetricActivations;
-    const Interval chosen = calibrator_.range(seen, draft.method, highest - lowest + 1, symmetric);
+    const Interval chosen = calibrator_.range(seen, draft.method, 1 << bitsOf(codeTypeOf(qdq.type)),
+                                              backend_.qdq.symmetricActivations);
     const Interval relevant = qdq.relevant = relevantRange(qdq.value, model_.index);
     qdq.covered = {std::clamp(chosen.low, relevant.low, relevant.high),
                    std::clamp(chosen.high, relevant.low, relevant.high)};
-
-    if (qdq.type == Activations::UInt8 && target_.formats.empty() &&
-        target_.weightForm != WeightForm::Trainable)
+    qdq.params = activationParams(qdq.covered, qdq.type, backend_);
+    if (qdq.type == Activations::UInt8 && backend_.qdq.bytesAsCodes &&
+        encoding_.target->weightForm != WeightForm::Trainable)
       qdq.bytes = bytesBehind(qdq.value, model_);
-    if (!qdq.bytes.empty()) {
-      qdq.covered = seen.distribution.extremes();
-      qdq.params = {.scale = 1, .zeroPoint = 0};
-      return;
-    }
-
-    Interval span = qdq.covered;
-    if (canEqualize(draft)) {
-      Equalizer::Case request{
-          .distribution = &seen.distribution, .identity = seen.identity, .covered = qdq.covered};
-      for (const size_t reader : draft.readers)
-        request.readers.push_back({&model_.layers[reader], encoding_.layers[reader].scheme});
-      request.free = draft.writer && model_.index.uses(qdq.value).size() == draft.readers.size() &&
-                     !model_.index.isOutput(qdq.value);
-      const auto evened = equalizer.equalize(request);
-      qdq.factors = evened->factors;
-      qdq.trailingAxes = *seen.trailingAxes;
-      span = evened->span;
-    }
-    qdq.params = paramsFor(span, lowest, highest, symmetric);
+    if (qdq.bytes.empty()) return;
+    qdq.covered = seen.distribution.extremes();
+    qdq.params = {.scale = 1, .zeroPoint = 0};
   }
 
   Encoding& encoding_;
   const PreparedModel& model_;
   const Plan& plan_;
-  const Target& target_;
+  const Backend& backend_;
   const Calibrator& calibrator_;
   std::shared_ptr<const Calibration> calibration_;
   std::unordered_map<std::string, std::map<Activations, Draft>> drafts_;
@@ -294,11 +246,11 @@ class Placer {
 }  // namespace
 
 void placeQdqPairs(Encoding& encoding, const Plan& plan, const Calibrator& calibrator,
-                   const Equalizer& equalizer, const Progress& progress) {
+                   const Progress& progress) {
   Placer placer(encoding, plan, calibrator, progress);
   placer.placeProducts();
   placer.placeFollowers();
-  placer.chooseGrids(equalizer);
+  placer.chooseGrids();
 }
 
 }  // namespace quantscope

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/calibrate/calibrator.h"
-#include "core/quantize/algorithms/equalizer.h"
 #include "core/quantize/encoding.h"
 
 namespace quantscope {
@@ -10,6 +9,6 @@ namespace quantscope {
 // convolutions, and the operators between them that can stay on integers. Fills in `sourcePairs` and
 // the nodes' `reads`. A layer whose input has no usable range is put back to float activations.
 void placeQdqPairs(Encoding& encoding, const Plan& plan, const Calibrator& calibrator,
-                   const Equalizer& equalizer, const Progress& progress);
+                   const Progress& progress);
 
 }  // namespace quantscope

@@ -1,4 +1,6 @@
-#include "core/quantize/algorithms/equalizer.h"
+// Cross-layer equalization and SmoothQuant. One grid serves all of an activation's channels, so quiet ones
+// get few of its steps. Dividing each by a power of its range gives them more, and leaves the weights that
+// read them less even. This picks the power from the measured ranges and mean squares.
 
 #include <algorithm>
 #include <array>
@@ -6,6 +8,7 @@
 #include <limits>
 
 #include "core/formats/tiles.h"
+#include "core/quantize/algorithms/algorithm.h"
 
 namespace quantscope {
 namespace {
@@ -21,14 +24,31 @@ constexpr double kSteadyPeaks = 2;  // a channel's greatest value over that of i
 constexpr double kFreeGain = 1.1;
 constexpr double kGainWorthANode = 2;
 
+struct Reader {
+  const PreparedLayer* layer;
+  Scheme scheme;
+};
+
+struct Case {
+  const Distribution* distribution;
+  Interval covered;
+  std::vector<Reader> readers;
+  bool free = false;  // weights on both sides take up the factors, so no node is added
+};
+
+struct Result {
+  std::vector<float> factors;  // at most 1; none where too little is gained
+  Interval span;               // of the divided values, with room to spare
+};
+
 // A channel that few samples excite has not shown its range, and one that none did has shown nothing.
 double likelyReach(float reach, const Distribution::ChannelMeans& means) {
   if (means.peak <= 0) return std::numeric_limits<double>::infinity();
   return reach * std::max(1.0, reach / means.peak / kSteadyPeaks);
 }
 
-Equalizer::Result withPower(const Equalizer::Case& input, float power) {
-  Equalizer::Result result;
+Result withPower(const Case& input, float power) {
+  Result result;
   const float loudest = reachOf(input.covered);
   const auto means = input.distribution->channelMeans();
   for (size_t i = 0; i < means.size(); ++i) {
@@ -49,13 +69,13 @@ double square(double x) {
 }
 
 // The variance that rounding adds to an activation channel, in its own units.
-double roundingNoise(const Equalizer::Result& choice, size_t channel) {
+double roundingNoise(const Result& choice, size_t channel) {
   return square((choice.span.high - choice.span.low) / 255 * choice.factors[channel]) / 12;
 }
 
 // The noise in a reader's outputs, from rounding its input and from rounding its weights.
-double noiseThrough(const Equalizer::Reader& reader, std::span<const float> weights,
-                    const Equalizer::Result& choice, std::span<const Distribution::ChannelMeans> means) {
+double noiseThrough(const Reader& reader, std::span<const float> weights, const Result& choice,
+                    std::span<const Distribution::ChannelMeans> means) {
   const auto [outer, channels, inner] = reader.layer->layout;
   const Product& product = reader.layer->products.front();
   const int64_t perGroup = std::ssize(choice.factors) / product.groups;
@@ -90,13 +110,13 @@ double noiseThrough(const Equalizer::Reader& reader, std::span<const float> weig
   return noise;
 }
 
-Equalizer::Result choose(const Equalizer::Case& input) {
+Result choose(const Case& input) {
   if (reachOf(input.covered) <= 0) return {.span = input.covered};
   const auto means = input.distribution->channelMeans();
   std::vector<Tensor> weights;
   weights.reserve(input.readers.size());
   for (const auto& reader : input.readers) weights.push_back(reader.layer->values.read());
-  const auto noiseOf = [&](const Equalizer::Result& choice) {
+  const auto noiseOf = [&](const Result& choice) {
     double noise = 0;
     for (size_t i = 0; i < weights.size(); ++i)
       noise += noiseThrough(input.readers[i], weights[i].floats(), choice, means);
@@ -104,11 +124,11 @@ Equalizer::Result choose(const Equalizer::Case& input) {
     return noise;
   };
 
-  Equalizer::Result best{.span = input.covered};
+  Result best{.span = input.covered};
   double least = noiseOf(withPower(input, 0)) / (input.free ? kFreeGain : kGainWorthANode);
   for (const float power : kPowers) {
     if (input.readers.empty() && power != kBlindPower) continue;
-    Equalizer::Result choice = withPower(input, power);
+    Result choice = withPower(input, power);
     if (const double noise = noiseOf(choice); noise < least) {
       least = noise;
       best = std::move(choice);
@@ -118,23 +138,64 @@ Equalizer::Result choose(const Equalizer::Case& input) {
   return best;
 }
 
-}  // namespace
-
-std::shared_ptr<const Equalizer::Result> Equalizer::equalize(const Case& input) const {
-  Fingerprint key = fingerprint(input.identity, input.covered.low, input.covered.high, input.free);
-  for (const Reader& reader : input.readers) {
-    key =
-        fingerprint(key, reader.layer->values.identity, reader.scheme.format, reader.scheme.granularity.kind);
+// Every weight that touches the pair must be free to take up the factors.
+bool canEqualize(const QdqPair& qdq, const Observed& seen, const Encoding& encoding) {
+  if (!qdq.onlyAmongLayers || !qdq.bytes.empty() || bitsOf(codeTypeOf(qdq.type)) > 8) return false;
+  const PreparedModel& model = *encoding.prepared;
+  const auto isFree = [&](size_t index) {
+    const PreparedLayer& layer = model.layers[index];
+    return layer.dense && model.index.soleReader(encoding.model->layers[index].value) &&
+           encoding.layers[index].scheme.scaleGroup.empty() &&
+           layer.products.front().trailingAxes == seen.trailingAxes;
+  };
+  if (qdq.writer) {
+    const Product& product = model.layers[*qdq.writer].products.front();
+    if (!isFree(*qdq.writer) || product.addsOtherThanBias() ||
+        (product.clamp && !isOp(*product.clamp, "Relu")))
+      return false;
   }
-  return results_.get(
-      key, [&] { return choose(input); },
-      [](const Result& result) { return 4 * std::ssize(result.factors); });
+  return seen.distribution.channelRanges().size() > 1 && std::ranges::all_of(qdq.readers, isFree);
 }
 
-std::vector<float> spreadOverTaps(const std::vector<float>& factors, const Product& product) {
-  std::vector<float> spread;
-  for (const float factor : factors) spread.insert(spread.end(), product.taps, factor);
-  return spread;
+class Equalization : public Algorithm {
+ public:
+  void apply(Encoding& encoding, const AlgorithmContext& context) const override {
+    if (!encoding.target->equalize || encoding.pairs.empty()) return;
+    const auto calibration = context.calibrator.calibration(context.progress);
+    for (const std::shared_ptr<QdqPair>& qdq : encoding.pairs) {
+      const Observed& seen = calibration->values.at(qdq->value);
+      if (canEqualize(*qdq, seen, encoding)) equalize(*qdq, seen, encoding);
+    }
+  }
+
+ private:
+  void equalize(QdqPair& qdq, const Observed& seen, const Encoding& encoding) const {
+    const PreparedModel& model = *encoding.prepared;
+    Case input{.distribution = &seen.distribution, .covered = qdq.covered};
+    input.free = qdq.writer && model.index.uses(qdq.value).size() == qdq.readers.size() &&
+                 !model.index.isOutput(qdq.value);
+    Fingerprint key = fingerprint(seen.identity, qdq.covered.low, qdq.covered.high, input.free);
+    for (const size_t layer : qdq.readers) {
+      const Reader& reader =
+          input.readers.emplace_back(Reader{&model.layers[layer], encoding.layers[layer].scheme});
+      key = fingerprint(key, reader.layer->values.identity, reader.scheme.format,
+                        reader.scheme.granularity.kind);
+    }
+    const auto evened = results_.get(
+        key, [&] { return choose(input); },
+        [](const Result& result) { return 4 * std::ssize(result.factors); });
+    qdq.factors = evened->factors;
+    qdq.trailingAxes = *seen.trailingAxes;
+    qdq.params = activationParams(evened->span, qdq.type, encoding.backend());
+  }
+
+  mutable Cache<Result> results_;
+};
+
+}  // namespace
+
+std::unique_ptr<Algorithm> makeEqualization() {
+  return std::make_unique<Equalization>();
 }
 
 }  // namespace quantscope

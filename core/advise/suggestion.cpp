@@ -1,0 +1,125 @@
+#include "core/advise/suggestion.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "core/advise/hazards.h"
+#include "core/base/units.h"
+#include "core/plan/edits.h"
+
+namespace quantscope {
+namespace {
+
+// The model's output SQNR with one layer quantized. The other layers will add their noise to it.
+constexpr double kPoorOutputDb = 30;
+constexpr double kAmpleOutputDb = 36;
+
+double bitsOf(const Scheme& scheme) {
+  return infoOf(scheme.format).bits;
+}
+
+// Activations and rounding stay.
+Scheme withWeightsOf(const Scheme& weights, const Scheme& current, const Scheme& defaults) {
+  Scheme result = current;
+  changeFormat(result, weights.format, defaults);
+  const RangeMethod activationRange = result.rangeForActivations();
+  result.symmetry = weights.symmetry;
+  result.granularity = weights.granularity;
+  result.range = weights.range;
+  // Activations follow the weights' range method unless they have their own.
+  if (result.isCalibrated() && result.rangeForActivations() != activationRange)
+    result.activationRange = activationRange;
+  return result;
+}
+
+class Suggester {
+ public:
+  Suggester(const Layer& layer, const LayerReview& review, const Plan& plan)
+      : layer_(layer), review_(review), plan_(plan), target_(findTarget(plan.target)) {}
+
+  // The review's own choice, or the next wider one that the plan can take.
+  Suggestion byWeights() const {
+    if (auto own = fitted(review_.suggestion)) return *own;
+    for (const Suggestion& option : review_.byWidth) {
+      auto wider = bitsOf(option.scheme) > bitsOf(review_.suggestion.scheme) ? fitted(option) : std::nullopt;
+      if (!wider) continue;
+      wider->reason =
+          fmt::format("The weights would take {} bits, but this plan's target and activations need more: {}.",
+                      bitsOf(review_.suggestion.scheme), option.reason);
+      return *wider;
+    }
+    return keptFloat("The target takes no scheme that suits these weights.");
+  }
+
+  Suggestion bySensitivity(const Scheme& measured, double outputDb, const std::string& finding) const {
+    const bool poor = outputDb < kPoorOutputDb;
+    for (const Suggestion& option : review_.byWidth) {
+      const double moreBits = bitsOf(option.scheme) - bitsOf(measured);
+      const double expectedDb = outputDb + kDecibelsPerBit * moreBits;
+      const bool widest = &option == &review_.byWidth.back();
+      const bool suits = poor ? moreBits > 0 && (expectedDb >= kPoorOutputDb || widest)
+                              : moreBits < 0 && expectedDb >= kAmpleOutputDb;
+      if (auto chosen = suits ? fitted(option) : std::nullopt) {
+        chosen->reason = fmt::format("{}, so it {}: {}.", finding,
+                                     poor ? "needs more bits" : "can do with fewer bits", option.reason);
+        return *chosen;
+      }
+    }
+    if (poor) return keptFloat(finding + ", so it is best left in float.");
+    const auto known =
+        std::ranges::find(review_.byWidth, withWeightsOf(measured, {}, {}), &Suggestion::scheme);
+    const double weightsDb = known == review_.byWidth.end() ? std::nan("") : known->sqnrDb;
+    return fitted({measured, finding + ", which is enough, and this plan has no room for fewer bits.",
+                   weightsDb})
+        .value_or(byWeights());
+  }
+
+ private:
+  // None if advice would answer it with another width.
+  std::optional<Suggestion> fitted(Suggestion option) const {
+    Scheme scheme = withWeightsOf(option.scheme, plan_.schemeOf(layer_), plan_.defaults);
+    const Scheme mended = withoutHazards(scheme, layer_, review_, target_);
+    // Weights that need more than an integer kernel offers give up the kernel.
+    if (bitsOf(scheme) >= 8 && mended.hasKernelWeights() && !scheme.hasKernelWeights())
+      scheme.activations = Activations::Float;
+    option.scheme = withoutHazards(scheme, layer_, review_, target_);
+    return bitsOf(option.scheme) == bitsOf(scheme) ? std::optional(option) : std::nullopt;
+  }
+
+  Suggestion keptFloat(std::string reason) const {
+    return {withWeightsOf({.format = Format::Float}, plan_.schemeOf(layer_), plan_.defaults),
+            std::move(reason), INFINITY};
+  }
+
+  const Layer& layer_;
+  const LayerReview& review_;
+  const Plan& plan_;
+  const Target& target_;
+};
+
+}  // namespace
+
+Suggestion suggestScheme(const Layer& layer, const LayerReview& review, const Plan& plan,
+                         const LayerSensitivity* alone) {
+  const Suggester suggester(layer, review, plan);
+  if (!alone || review.byWidth.empty() || alone->scheme.format == Format::Float) return suggester.byWeights();
+  const double outputDb = alone->weightsSqnrDb.value_or(alone->outputSqnrDb);
+  // An output that does not change at all only shows that the samples never reach the layer.
+  if (std::isnan(outputDb) || outputDb == INFINITY) return suggester.byWeights();
+  const std::string weights = describe(Suggestion{alone->scheme});
+  const std::string subject = alone->weightsSqnrDb
+                                  ? fmt::format("With only its weights quantized, to {},", weights)
+                                  : fmt::format("Alone at {},", weights);
+  return suggester.bySensitivity(
+      alone->scheme, outputDb,
+      fmt::format("{} this layer leaves the model's output at {}", subject, formatDecibels(outputDb)));
+}
+
+std::string describe(const Suggestion& suggestion) {
+  Scheme weights = suggestion.scheme;
+  weights.activations = Activations::Float;
+  return describe(weights);
+}
+
+}  // namespace quantscope

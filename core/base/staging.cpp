@@ -1,0 +1,74 @@
+#include "core/base/staging.h"
+
+#include <fmt/format.h>
+
+#include <QDir>
+#include <QLockFile>
+#include <QTemporaryDir>
+
+#include "core/base/error.h"
+
+namespace quantscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kPrefix = ".quantscope-staging-";
+
+QString lockOf(const QString& folder) {
+  return folder + "/.lock";
+}
+
+void removeAbandoned(const QDir& beside) {
+  for (const QFileInfo& folder :
+       beside.entryInfoList({QString(kPrefix) + "*"}, QDir::Dirs | QDir::Hidden | QDir::NoSymLinks)) {
+    QLockFile lock(lockOf(folder.filePath()));
+    lock.setStaleLockTime(0);  // stale only if its process is gone, however old it is
+    if (QFile::exists(lock.fileName()) && lock.tryLock(0)) QDir(folder.filePath()).removeRecursively();
+  }
+}
+
+}  // namespace
+
+struct Staging::Folder {
+  explicit Folder(const QDir& beside)
+      : folder(beside.filePath(QString(kPrefix) + "XXXXXX")), lock(lockOf(folder.path())) {}
+
+  QTemporaryDir folder;
+  QLockFile lock;
+};
+
+Staging::Staging(const fs::path& destination)
+    : destination_(destination), replaced_(fs::weakly_canonical(fs::absolute(destination))) {
+  const QDir beside(replaced_.parent_path());
+  removeAbandoned(beside);
+  folder_ = std::make_unique<Folder>(beside);
+  if (!folder_->folder.isValid())
+    throw InputError(fmt::format("Cannot write {}: {}.", destination.string(),
+                                 folder_->folder.errorString().toStdString()));
+  folder_->lock.tryLock(0);
+  path_ = QDir(folder_->folder.path()).filesystemPath() / destination.filename();
+}
+
+Staging::~Staging() = default;
+
+std::vector<fs::path> Staging::commit(const std::vector<fs::path>& companions) {
+  std::vector<fs::path> placed{destination_};
+  const auto fail = [&](const fs::path& place, const std::string& cause) {
+    for (size_t i = 1; i < placed.size(); ++i) QFile::remove(placed[i]);
+    throw Error(fmt::format("Writing {} failed: {}. Any earlier file of that name is unchanged.",
+                            place.string(), cause));
+  };
+  for (const fs::path& companion : companions) {
+    const fs::path place = destination_.parent_path() / companion.filename();
+    if (QFile file(companion); !file.rename(place)) fail(place, file.errorString().toStdString());
+    placed.push_back(place);
+  }
+  if (const QFile earlier(replaced_); earlier.exists()) QFile::setPermissions(path_, earlier.permissions());
+  std::error_code problem;
+  fs::rename(path_, replaced_, problem);
+  if (problem) fail(destination_, problem.message());
+  return placed;
+}
+
+}  // namespace quantscope

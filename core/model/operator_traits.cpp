@@ -1,0 +1,124 @@
+#include "core/model/operator_traits.h"
+
+#include <unordered_map>
+
+#include "core/base/parse.h"
+#include "core/model/graph.h"
+
+namespace quantscope {
+namespace {
+
+using Role = OperandRole;
+
+Role convRole(const onnx::NodeProto&, int input, const Shape&) {
+  return {input == 1, 0};
+}
+
+Role convTransposeRole(const onnx::NodeProto& node, int input, const Shape& shape) {
+  const bool isDepthwise =
+      shape.size() > 1 && shape[1] == 1 && shape[0] > 1 && intAttribute(node, "group", 1) == shape[0];
+  return {input == 1, isDepthwise ? 0 : 1};
+}
+
+Role matMulRole(const onnx::NodeProto&, int input, const Shape& shape) {
+  return shape.size() < 2 ? Role{input < 2} : Role{input < 2, input - 2};
+}
+
+Role gemmRole(const onnx::NodeProto& node, int input, const Shape&) {
+  const bool transposed = intAttribute(node, input == 0 ? "transA" : "transB", 0) != 0;
+  return {input < 2, transposed ? 1 - input : input};
+}
+
+Role recurrentRole(const onnx::NodeProto&, int input, const Shape&) {
+  return {input == 1 || input == 2, 1};
+}
+
+Role gatherRole(const onnx::NodeProto& node, int input, const Shape& shape) {
+  return {input == 0 && shape.size() > 1 && hasInput(node, 1), intAttribute(node, "axis", 0)};
+}
+
+// A label such as the j of "...ij", with its axis: counted from the end behind an ellipsis.
+std::vector<std::pair<char, int64_t>> labelsOf(std::string_view term) {
+  std::vector<std::pair<char, int64_t>> labels;
+  const size_t ellipsis = term.find('.');
+  for (int64_t i = 0; i < std::ssize(term); ++i) {
+    if (term[i] != '.')
+      labels.emplace_back(term[i], static_cast<size_t>(i) < ellipsis ? i : i - std::ssize(term));
+  }
+  return labels;
+}
+
+Role einsumRole(const onnx::NodeProto& node, int input, const Shape&) {
+  std::string equation = stringAttribute(node, "equation", "");
+  std::erase(equation, ' ');
+  const size_t arrow = equation.find("->");
+  std::string own;
+  std::string others;
+  int term = 0;
+  for (const char label : equation.substr(0, arrow)) {
+    if (label == ',') {
+      ++term;
+    } else {
+      (term == input ? own : others) += label;
+    }
+  }
+  Role role;
+  std::pair<bool, size_t> best;
+  for (const auto& [label, axis] : labelsOf(own)) {
+    const bool isShared = others.find(label) != std::string::npos;
+    // An implicit output has the labels that occur once, in alphabetical order.
+    const size_t implicitPlace = isShared ? std::string::npos : static_cast<unsigned char>(label);
+    const size_t place = arrow == std::string::npos ? implicitPlace : equation.find(label, arrow);
+    if (place == std::string::npos) {
+      role.isWeight = role.isWeight || isShared;
+    } else if (const std::pair merit(!isShared, place); merit > best) {
+      best = merit;
+      role.channelAxis = axis;
+    }
+  }
+  return role;
+}
+
+// Operators that are alike share a row, with spaces between them.
+const std::pair<std::string_view, OperatorTraits> kRows[] = {
+    {"Conv", {Arithmetic::Convolution, convRole, 2}},
+    {"ConvTranspose", {Arithmetic::TransposedConvolution, convTransposeRole, 2}},
+    {"MatMul", {.arithmetic = Arithmetic::MatrixProduct, .roleOf = matMulRole, .grid = GridFlow::OnRequest}},
+    {"Gemm", {Arithmetic::MatrixProduct, gemmRole, 2}},
+    {"Einsum", {Arithmetic::Contraction, einsumRole}},
+    {"LSTM GRU RNN", {Arithmetic::Recurrence, recurrentRole, 3}},
+    {"Gather", {.arithmetic = Arithmetic::Lookup, .roleOf = gatherRole, .keepsScores = true}},
+    {"Reshape Flatten Squeeze Unsqueeze", {.grid = GridFlow::Moves, .rearranges = true, .keepsScores = true}},
+    {"Transpose MaxPool", {.grid = GridFlow::Moves, .rearranges = true}},
+    {"Slice Identity", {.rearranges = true, .keepsScores = true}},
+    {"Add Concat", {.grid = GridFlow::Computes}},
+    {"AveragePool GlobalAveragePool", {.grid = GridFlow::Computes, .keepsScores = true}},
+    {"Cast Dropout Sigmoid ReduceMean QuantizeLinear DequantizeLinear", {.keepsScores = true}},
+    {"Relu Clip", {.clamps = true}},
+    {"BatchNormalization", {.keepsScores = true, .normalizes = true}},
+    {"LayerNormalization InstanceNormalization GroupNormalization RMSNormalization "
+     "SimplifiedLayerNormalization",
+     {.normalizes = true}},
+    {"Equal Greater GreaterOrEqual Less LessOrEqual And Or Not", {.yieldsBooleans = true}},
+};
+
+}  // namespace
+
+const OperatorTraits& traitsOf(std::string_view op) {
+  static const OperatorTraits kPlain;
+  static const auto kByName = [] {
+    std::unordered_map<std::string_view, const OperatorTraits*> byName;
+    for (const auto& [names, traits] : kRows) {
+      for (const std::string_view name : split(names, " ")) byName[name] = &traits;
+    }
+    return byName;
+  }();
+  const auto found = kByName.find(op);
+  return found == kByName.end() ? kPlain : *found->second;
+}
+
+const OperatorTraits& traitsOf(const onnx::NodeProto& node) {
+  return traitsOf(node.domain().empty() ? std::string_view(node.op_type()) : "");
+}
+
+}  // namespace quantscope

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "core/tensor/tensor.h"
+
+namespace onnx {
+class NodeProto;
+}
+
+namespace quantscope {
+
+// How an operator computes with its weights.
+enum class Arithmetic {
+  None,
+  Convolution,
+  TransposedConvolution,
+  MatrixProduct,
+  Contraction,
+  Recurrence,
+  Lookup
+};
+
+// What becomes of a quantized input at an operator without weights.
+enum class GridFlow {
+  Stops,
+  Moves,      // it only moves values, so its output keeps its input's grid
+  Computes,   // it has an integer kernel with a grid of its own for the output
+  OnRequest,  // the same, but that costs too much accuracy unless the plan names the node
+};
+
+// How a node uses one of its inputs.
+struct OperandRole {
+  bool isWeight = false;
+  std::optional<int64_t> channelAxis;  // indexes the outputs, and negative counts from the end; a product
+                                       // sums over the other axes
+};
+
+// One row of the operator table. An operator without a row has these defaults.
+struct OperatorTraits {
+  static constexpr int kNoInput = -1;
+
+  Arithmetic arithmetic = Arithmetic::None;
+  OperandRole (*roleOf)(const onnx::NodeProto& node, int input, const Shape& shape) =
+      [](const onnx::NodeProto&, int, const Shape&) { return OperandRole(); };
+  int biasInput = kNoInput;
+  GridFlow grid = GridFlow::Stops;
+  bool rearranges = false;   // each value of its result is one of its first input's
+  bool keepsScores = false;  // its result holds class scores if its first input does
+  bool clamps = false;       // an integer kernel before it absorbs it
+  bool normalizes = false;
+  bool yieldsBooleans = false;
+
+  bool convolves() const {
+    return arithmetic == Arithmetic::Convolution || arithmetic == Arithmetic::TransposedConvolution;
+  }
+  // Of one activation and one weight, which are its first two inputs.
+  bool isProduct() const { return convolves() || arithmetic == Arithmetic::MatrixProduct; }
+};
+
+const OperatorTraits& traitsOf(std::string_view op);  // of the default domain
+const OperatorTraits& traitsOf(const onnx::NodeProto& node);
+
+inline bool computesBy(const onnx::NodeProto& node, Arithmetic arithmetic) {
+  return traitsOf(node).arithmetic == arithmetic;
+}
+
+}  // namespace quantscope

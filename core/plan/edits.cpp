@@ -1,0 +1,81 @@
+#include "core/plan/edits.h"
+
+#include <set>
+
+namespace quantscope {
+
+void changeFormat(Scheme& scheme, Format format, const Scheme& defaults) {
+  if (format == Format::Float) {
+    scheme.activations = Activations::Float;
+  } else if (scheme == Scheme{.format = Format::Float}) {
+    scheme = defaults;  // it has no settings of its own
+  } else if (scheme.format == Format::Float && scheme.activations == Activations::Float) {
+    scheme.activations = defaults.activations;
+  }
+  scheme.format = format;
+}
+
+void changeScaleGroup(Scheme& scheme, const std::string& group, const Scheme& defaults) {
+  if (!infoOf(scheme.format).hasScale()) return;
+  scheme.scaleGroup = group;
+  scheme.granularity = group.empty() ? defaults.granularity : Granularity{Granularity::Kind::Tensor};
+}
+
+void assignScheme(Plan& plan, const Layer& layer, const Scheme& scheme) {
+  plan.layers.erase(layer.id);
+  if (plan.schemeOf(layer) != scheme) plan.layers[layer.id] = scheme;
+}
+
+void editScheme(Plan& plan, const Layer& layer, const SchemeChange& change) {
+  Scheme scheme = plan.schemeOf(layer);
+  change(scheme);
+  assignScheme(plan, layer, scheme);
+}
+
+void pin(Plan& plan, const Layer& layer, bool pinned) {
+  plan.pinned.erase(layer.id);
+  if (pinned) plan.pinned.insert(layer.id);
+}
+
+Plan withDefaults(Plan plan, const Scheme& defaults) {
+  for (auto& entry : plan.layers) {
+    Scheme& scheme = entry.second;
+    if (plan.pinned.contains(entry.first) || scheme.format == Format::Float) continue;
+    const auto follow = [&](auto... settings) {
+      ((scheme.*settings =
+            scheme.*settings == plan.defaults.*settings ? defaults.*settings : scheme.*settings),
+       ...);
+    };
+    follow(&Scheme::format, &Scheme::symmetry, &Scheme::granularity, &Scheme::range, &Scheme::rounding,
+           &Scheme::reducedRange, &Scheme::activations, &Scheme::activationRange);
+  }
+  plan.defaults = defaults;
+  return plan;
+}
+
+Plan withTarget(Plan plan, const Target& target) {
+  if (plan.target == target.name) return plan;
+  plan.target = target.name;
+  return withDefaults(std::move(plan), target.defaults);
+}
+
+Plan withEachScheme(Plan plan, const SchemeChange& change) {
+  change(plan.defaults);
+  for (auto& [id, scheme] : plan.layers) change(scheme);
+  return plan;
+}
+
+Plan floatPlan(const Plan& plan) {
+  return {.target = plan.target, .defaults = {.format = Format::Float}};
+}
+
+std::string unusedScaleGroup(const Plan& plan) {
+  std::set<std::string> used;
+  for (const auto& [id, scheme] : plan.layers) used.insert(scheme.scaleGroup);
+  for (int number = 1;; ++number) {
+    std::string name = "shared-" + std::to_string(number);
+    if (!used.contains(name)) return name;
+  }
+}
+
+}  // namespace quantscope

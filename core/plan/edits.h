@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "core/plan/plan.h"
+#include "core/plan/target.h"
+
+namespace quantscope {
+
+// The changes to a plan that the window, the command line and advice all make.
+
+using SchemeChange = std::function<void(Scheme&)>;
+
+// A layer that goes to float gives up its quantized activations; one that returns gets the defaults'.
+void changeFormat(Scheme& scheme, Format format, const Scheme& defaults);
+void changeScaleGroup(Scheme& scheme, const std::string& group, const Scheme& defaults);  // empty for none
+
+// Leaves no entry that says what the defaults say.
+void assignScheme(Plan& plan, const Layer& layer, const Scheme& scheme);
+void editScheme(Plan& plan, const Layer& layer, const SchemeChange& change);
+void pin(Plan& plan, const Layer& layer, bool pinned);
+
+// A layer's own settings stay where they differ from the former defaults, and otherwise follow. Pinned and
+// float layers stay whole.
+Plan withDefaults(Plan plan, const Scheme& defaults);
+Plan withTarget(Plan plan, const Target& target);
+
+// With the defaults and each listed layer's scheme passed through `change`.
+Plan withEachScheme(Plan plan, const SchemeChange& change);
+// With every layer left float, but for the same target.
+Plan floatPlan(const Plan& plan);
+
+std::string unusedScaleGroup(const Plan& plan);
+
+}  // namespace quantscope

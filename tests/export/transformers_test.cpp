@@ -1,0 +1,72 @@
+#include "tests/support/transformers.h"
+
+#include <QTest>
+
+#include "core/advise/advice.h"
+#include "core/export/export_model.h"
+#include "core/quantize/quantizer.h"
+
+using namespace quantscope;
+using namespace quantscope::test;
+
+class TransformersTest : public QObject {
+  Q_OBJECT
+
+ private Q_SLOTS:
+  void everyTargetExportsAsPreviewed_data() {
+    QTest::addColumn<bool>("decodes");
+    QTest::newRow("encoder") << false;
+    QTest::newRow("decoder") << true;
+  }
+
+  void everyTargetExportsAsPreviewed() {
+    QFETCH(bool, decodes);
+    const Scratch folder;
+    const auto model = decodes ? tinyDecoder() : tinyEncoder();
+    const Workspace workspace(model, {tokenSamples(*model), tokenSamples(*model, 4, 5, 7)});
+    for (const char* target : {"portable", "storage", "server", "transformers", "training"}) {
+      const Exported exported =
+          exportModel(workspace, planForTarget(target), folder / "out.onnx", Verification::Required);
+      QVERIFY2(exported.verdict.outcome() == Verdict::Outcome::Passed,
+               joined(exported.verdict.failures).c_str());
+      QVERIFY2(exported.verdict.optimized->sqnrDb() > 12, target);
+    }
+  }
+
+  void aTiedHeadSaysThatItsActivationsStayFloat() {
+    const auto model = tinyDecoder();
+    const Workspace workspace(model, dataOf(tokenSamples(*model)));
+    const Plan plan = planForTarget("server");
+    const Estimate estimate = estimatePlan(workspace, plan);
+    const size_t tied = layerIndex(*model, "embedding");
+    QVERIFY(contains(estimate.layers[tied].notes, Diagnostic::Kind::Substitute));
+    const std::vector<Advice> advice = advise(workspace, plan, estimate, [](size_t) { return nullptr; });
+    const auto told = std::ranges::find(advice, "less-than-asked", &Advice::kind);
+    QVERIFY(told != advice.end() && told->layers == std::vector{tied});
+  }
+
+  void anAlgorithmSeesWhatTheQuantizedLayersBeforeItYield() {
+    const auto model = tinyEncoder();
+    const auto samples = tokenSamples(*model);
+    const Quantizer quantizer(model, samples, true);
+    const Progress progress;
+    const AlgorithmContext context{quantizer.preparer(), quantizer.calibrator(), quantizer.encoder(),
+                                   progress};
+    const auto tapped = [&](const Encoding& encoding) {
+      std::string bytes;
+      context.quantizedSoFar(encoding, {"active"})
+          .tap(*samples, 0, [&](const std::string&, const Tensor& tensor) { bytes = tensor.bytes(); }, {});
+      return bytes;
+    };
+    Encoding encoding = quantizer.resolve({}, {});
+    encoding.layerOf.clear();
+    const std::string whole = tapped(encoding);
+    encoding.layers[layerIndex(*model, "down")].weight = nullptr;
+    QVERIFY(tapped(encoding) == whole);
+    encoding.layers[layerIndex(*model, "up")].weight = nullptr;
+    QVERIFY(tapped(encoding) != whole);
+  }
+};
+
+QTEST_GUILESS_MAIN(TransformersTest)
+#include "transformers_test.moc"

@@ -1,0 +1,57 @@
+#include <QTest>
+
+#include "core/base/atomic_file.h"
+#include "tests/ui/window_driver.h"
+#include "ui/document/exports.h"
+
+using namespace quantscope;
+using namespace quantscope::test;
+
+class WindowExportTest : public QObject {
+  Q_OBJECT
+
+ private Q_SLOTS:
+  void initTestCase() { keepSettingsApart(); }
+
+  void aReportNeverReplacesTheOpenSamples() {
+    const Scratch folder;
+    const std::string samples = "1,2\n3,4\n";
+    writeFileAtomically(folder / "samples.csv", samples);
+    WindowDriver user;
+    user.drop({writeModel(folder / "m.onnx", "g (float[1,2] x) => (float[1,64] y) { y = MatMul(x, w) }",
+                          {{"w", randomTensor({2, 64})}}),
+               folder / "samples.csv"});
+    user.settle();
+    user.document.exports().writeReport(folder / "samples.csv");
+    waitUntil([&] { return user.notices().contains("never overwritten"); });
+    QCOMPARE(readFile(folder / "samples.csv"), samples);
+  }
+
+  // The loop never ends, and so neither does the verification.
+  void cancellingOrSkippingTheVerificationKeepsTheExport() {
+    const Scratch folder;
+    WindowDriver user;
+    user.drop({writeModel(folder / "m.onnx", R"(g (float[1,32] x) => (float[1,32] y) <bool always = {1}> {
+        start = MatMul(x, w)
+        y = Loop("", always, start) <body = b (int64 i, bool go, float[1,32] s) => (bool again, float[1,32] next) {
+          again = Identity(go)  next = Neg(s) }> })",
+                          {{"w", randomTensor({32, 32})}})});
+    waitUntil([&] { return user.document.isOpen(); });
+    user.press(Qt::Key_E, Qt::ControlModifier | Qt::ShiftModifier);
+    user.answerFileDialog(folder / "skipped.onnx");
+    waitUntil([&] { return user.notices().contains("turned off"); });
+    user.press(Qt::Key_E, Qt::ControlModifier);
+    user.answerFileDialog(folder / "cancelled.onnx");
+    waitUntil([&] {
+      return user.document.jobs().activity()->stage.starts_with("Checking the file") ||
+             user.document.jobs().activity()->stage.starts_with("Loading the model");
+    });
+    user.document.jobs().cancelAll();
+    waitUntil([&] { return user.notices().contains("unverified. Verification was cancelled"); });
+    QVERIFY(!readFile(folder / "cancelled.onnx").empty());
+    QCOMPARE(readFile(folder / "cancelled.onnx"), readFile(folder / "skipped.onnx"));
+  }
+};
+
+QTEST_MAIN(WindowExportTest)
+#include "export_test.moc"
