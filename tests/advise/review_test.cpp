@@ -3,7 +3,12 @@
 #include <QTest>
 #include <cmath>
 
+#include "core/advise/advice.h"
+#include "core/advise/suggestion.h"
+#include "core/formats/convert.h"
+#include "core/plan/edits.h"
 #include "tests/support/random_values.h"
+#include "tests/support/test_samples.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -161,9 +166,4 @@ class ReviewTest : public QObject {
 };
 
 QTEST_GUILESS_MAIN(ReviewTest)
-#include "core/advise/advice.h"
-#include "core/advise/suggestion.h"
-#include "core/formats/convert.h"
-#include "core/plan/edits.h"
 #include "review_test.moc"
-#include "tests/support/test_samples.h"

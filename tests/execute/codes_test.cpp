@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/execute/session.h"
+#include "core/formats/convert.h"
 #include "core/formats/packing.h"
 #include "tests/support/random_values.h"
 #include "tests/support/test_models.h"
@@ -128,4 +129,3 @@ class CodesTest : public QObject {
 
 QTEST_GUILESS_MAIN(CodesTest)
 #include "codes_test.moc"
-#include "core/formats/convert.h"

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/base/atomic_file.h"
+#include "core/export/destination.h"
 #include "core/export/export_model.h"
 #include "core/report/csv.h"
 #include "core/report/report.h"
@@ -304,5 +305,4 @@ class ExportTest : public QObject {
 };
 
 QTEST_GUILESS_MAIN(ExportTest)
-#include "core/export/destination.h"
 #include "export_test.moc"

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/base/error.h"
+#include "core/formats/convert.h"
 #include "tests/support/random_values.h"
 
 using namespace quantscope;
@@ -230,5 +231,4 @@ class KernelsTest : public QObject {
 };
 
 QTEST_GUILESS_MAIN(KernelsTest)
-#include "core/formats/convert.h"
 #include "kernels_test.moc"

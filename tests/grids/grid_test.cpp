@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/base/parallel.h"
+#include "core/formats/convert.h"
 #include "core/formats/packing.h"
 #include "core/grids/codes.h"
 #include "tests/support/random_values.h"
@@ -283,5 +284,4 @@ class GridTest : public QObject {
 };
 
 QTEST_GUILESS_MAIN(GridTest)
-#include "core/formats/convert.h"
 #include "grid_test.moc"

@@ -3,6 +3,7 @@
 
 #include <QTest>
 
+#include "core/formats/convert.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -186,5 +187,4 @@ class LayersTest : public QObject {
 };
 
 QTEST_APPLESS_MAIN(LayersTest)
-#include "core/formats/convert.h"
 #include "layers_test.moc"

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "core/base/atomic_file.h"
+#include "core/formats/convert.h"
 #include "core/model/graph.h"
 #include "core/model/network_writer.h"
 #include "core/model/value_types.h"
@@ -365,5 +366,4 @@ class ReadingTest : public QObject {
 };
 
 QTEST_APPLESS_MAIN(ReadingTest)
-#include "core/formats/convert.h"
 #include "reading_test.moc"

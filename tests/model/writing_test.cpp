@@ -1,5 +1,7 @@
 #include <onnx/checker.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <QTest>
 #include <csignal>
@@ -166,7 +168,4 @@ class WritingTest : public QObject {
 };
 
 QTEST_APPLESS_MAIN(WritingTest)
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include "writing_test.moc"

@@ -2,6 +2,7 @@
 
 #include <QTest>
 
+#include "core/backend/backend.h"
 #include "core/base/error.h"
 #include "core/plan/plan_identity.h"
 #include "core/plan/target.h"
@@ -171,5 +172,4 @@ class PlanTest : public QObject {
 };
 
 QTEST_APPLESS_MAIN(PlanTest)
-#include "core/backend/backend.h"
 #include "plan_test.moc"

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/base/parallel.h"
+#include "core/formats/convert.h"
 #include "tests/support/random_values.h"
 
 using namespace quantscope;
@@ -185,5 +186,4 @@ class GptqTest : public QObject {
 };
 
 QTEST_GUILESS_MAIN(GptqTest)
-#include "core/formats/convert.h"
 #include "gptq_test.moc"
