@@ -110,6 +110,7 @@ void declareWindow(Options& options, Arguments& arguments) {
   options.set("--plan", "FILE", "Open a saved plan with the model", arguments.plan.file, parsePath);
   addThreadOption(options, arguments);
   addDataOptions(options, arguments.data);
+  addRuntimeOptions(options, arguments.runtime);
 }
 
 struct Subcommand {
@@ -187,6 +188,7 @@ void addSubcommand(CLI::App& program, const Subcommand& subcommand, Arguments& a
   options.group("OPTIONS");
   options.flag("--json", "Print the result as JSON", arguments.json);
   addThreadOption(options, arguments);
+  addRuntimeOptions(options, arguments.runtime);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "app/data_flags.h"
 #include "app/gates.h"
 #include "app/plan_flags.h"
+#include "app/runtime_flags.h"
 #include "core/search/tune.h"
 
 namespace quantscope::cli {
@@ -23,6 +24,7 @@ struct Arguments {
   std::vector<std::filesystem::path> models;
   PlanFlags plan;
   DataFlags data;
+  RuntimeChoice runtime;
   Gates gates;
   std::optional<TuneGoal> goal;
 

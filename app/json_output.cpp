@@ -2,13 +2,17 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/execute/runtime.h"
+
 namespace quantscope::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
 // ASCII only, so that no name can steer a terminal. Numbers that are not finite become null.
-std::string textOf(const Json& json) {
+std::string textOf(Json json) {
+  const RuntimeInfo runtime = Runtime::current().info();
+  json["runtime"] = {{"name", runtime.name}, {"version", runtime.version}, {"provider", runtime.provider}};
   return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
@@ -234,7 +238,7 @@ std::string inspectionJson(const Inspection& inspection) {
   Json json{{"model", modelJson(*inspection.model)}};
   json.update(warningsJson(inspection.warnings));
   json["layers"] = std::move(layers);
-  return textOf(json);
+  return textOf(std::move(json));
 }
 
 std::string outcomeJson(const Outcome& outcome) {
@@ -262,7 +266,7 @@ std::string outcomeJson(const Outcome& outcome) {
   }
   json["advice"] = adviceJson(report);
   json["layers"] = listOf(report.rows(), rowJson);
-  return textOf(json);
+  return textOf(std::move(json));
 }
 
 std::string batchJson(std::span<const BatchEntry> entries) {
@@ -292,7 +296,7 @@ std::string sensitivityJson(const Report& report) {
     layer["suggestion"] = suggestionJson(report.reviews[measured.layer].suggestion);
     return layer;
   });
-  return textOf(json);
+  return textOf(std::move(json));
 }
 
 std::string comparisonJson(const Model& original, const Model& changed, const Samples& samples,
@@ -303,7 +307,7 @@ std::string comparisonJson(const Model& original, const Model& changed, const Sa
   json.update(warningsJson(warnings));
   json.update(verdictJson(verdict));
   json["outputs"] = outputsJson(nullptr, &verdict);
-  return textOf(json);
+  return textOf(std::move(json));
 }
 
 }  // namespace quantscope::cli

@@ -45,6 +45,9 @@ int run(int& argc, char** argv) {
   if (!arguments) return 0;
   reuseFreedMemory();
   if (arguments->threads > 0) setThreadCount(arguments->threads);
+  if (!arguments->runtime.provider.empty()) reserveStandardOutput();
+  // The window opens without a runtime too, since another can be chosen there.
+  if (arguments->command || arguments->runtime != RuntimeChoice()) Runtime(arguments->runtime).makeCurrent();
   if (!arguments->command) return openWindow(argc, argv, *arguments);
   return static_cast<int>(arguments->command(*arguments, terminalProgress()));
 }

@@ -23,6 +23,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
+FILE* results = stdout;
+
 size_t widthOf(int descriptor) {
   winsize size{};
   return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
@@ -104,9 +106,16 @@ Progress terminalProgress() {
   });
 }
 
+void reserveStandardOutput() {
+  if (FILE* copy = fdopen(dup(STDOUT_FILENO), "w")) {
+    results = copy;
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+  }
+}
+
 void print(std::string_view text) {
   progressBar().clear();
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+  if (std::fwrite(text.data(), 1, text.size(), results) != text.size() || std::fflush(results) != 0) {
     throw Error(fmt::format("Writing the result failed: {}.", std::generic_category().message(errno)));
   }
 }
@@ -124,7 +133,7 @@ void tellEach(std::string_view kind, const Diagnostics& diagnostics, const std::
 }
 
 size_t terminalWidth() {
-  return widthOf(STDOUT_FILENO);
+  return widthOf(fileno(results));
 }
 
 }  // namespace quantscope::cli

@@ -22,4 +22,7 @@ void tellEach(std::string_view kind, const Diagnostics& diagnostics, const std::
 // Columns of standard output, or 0 if that is no terminal.
 size_t terminalWidth();
 
+// From now on only print() writes there, and what libraries print goes to standard error.
+void reserveStandardOutput();
+
 }  // namespace quantscope::cli

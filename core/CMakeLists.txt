@@ -1,5 +1,6 @@
 quantscope_library(core . Qt6::Gui TBB::tbb fmt::fmt hwy::hwy BLAS::BLAS ONNX::onnx ONNX::onnx_proto
-                   protobuf::libprotobuf nlohmann_json::nlohmann_json PkgConfig::libzip onnxruntime::onnxruntime)
+                   protobuf::libprotobuf nlohmann_json::nlohmann_json PkgConfig::libzip)
+target_include_directories(quantscope_core SYSTEM PUBLIC ${ONNXRUNTIME_HEADERS})
 quantscope_precompile(quantscope_core <onnx/onnx_pb.h>)
 
 # The loops over weights and activations are optimized even in the builds that are quick to make.

@@ -17,11 +17,30 @@ install(FILES copyright ../LICENSE DESTINATION ${documents})
 install(FILES ../README.md DESTINATION ${documents} OPTIONAL)
 install(DIRECTORY ../docs DESTINATION ${documents})
 
-cmake_path(GET QUANTSCOPE_LIBRARY_FOLDER PARENT_PATH conda_prefix)
-if(IS_DIRECTORY ${conda_prefix}/conda-meta)
+# The build tree mirrors an installation, so the program finds ONNX Runtime the same way in both.
+file(GLOB earlier_runtime ${PROJECT_BINARY_DIR}/${private_libraries}/libonnxruntime*)
+if(earlier_runtime)
+  file(REMOVE ${earlier_runtime})
+endif()
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${private_libraries})
+foreach(library IN LISTS QUANTSCOPE_RUNTIME)
+  cmake_path(GET library FILENAME name)
+  file(CREATE_LINK ${library} ${PROJECT_BINARY_DIR}/${private_libraries}/${name} SYMBOLIC)
+endforeach()
+file(GLOB runtime_package ${QUANTSCOPE_PYPI}/lib/python*/site-packages/onnxruntime)
+if(runtime_package)
+  install(FILES ${QUANTSCOPE_RUNTIME} DESTINATION ${private_libraries})
+  install(FILES ${runtime_package}/LICENSE ${runtime_package}/ThirdPartyNotices.txt
+          DESTINATION ${documents}/licences/onnxruntime)
+else()
+  # The builder's own library stays where its dependencies are.
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/${private_libraries}/ DESTINATION ${private_libraries})
+endif()
+
+if(IS_DIRECTORY ${QUANTSCOPE_PREFIX}/conda-meta)
   install(CODE "
     include([[${CMAKE_CURRENT_SOURCE_DIR}/CarryLibraries.cmake]])
-    carry_libraries([[$<TARGET_FILE:quantscope>]] [[${conda_prefix}]] ${private_libraries} ${documents}/licences)")
+    carry_libraries([[$<TARGET_FILE:quantscope>]] [[${QUANTSCOPE_PREFIX}]] ${private_libraries} ${documents}/licences)")
 endif()
 
 set(CPACK_GENERATOR DEB TGZ)

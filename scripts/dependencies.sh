@@ -62,3 +62,13 @@ need_conda_packages() {
   echo "dev: installing ${specs[*]} into $1" >&2
   "$conda" "$action" --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${specs[@]}" >&2
 }
+
+# Usage: need_pypi_packages FOLDER LIST The folder is a virtual environment, which keeps each list that it holds.
+need_pypi_packages() {
+  cmp -s "$dependency_lists/$2" "$1/$2" && return
+  echo "dev: installing packaging/dependencies/$2 into $1" >&2
+  [[ -x $1/bin/pip ]] || python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check --no-deps --only-binary :all: \
+    --requirement "$dependency_lists/$2" >&2
+  cp "$dependency_lists/$2" "$1/$2"
+}

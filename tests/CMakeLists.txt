@@ -37,4 +37,5 @@ foreach(source IN LISTS sources)
 endforeach()
 
 add_subdirectory(benchmarks)
+add_subdirectory(execute)
 add_subdirectory(fuzz)

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/execute/in_order.h"
+#include "core/execute/runtime.h"
 #include "core/model/network_writer.h"
 #include "core/quantize/quantizer.h"
 
@@ -47,6 +48,7 @@ class References {
 // A quantized activation turns the slightest change in rounding into a whole step, and a few of those
 // can move a model's SQNR by decibels.
 Optimization optimizationFor(const Encoding& encoding, Preparation preparation) {
+  if (!preparation.quick && !Runtime::current().isOnCpu()) return Optimization::Default;
   const bool roundsActivations = std::ranges::any_of(
       encoding.nodes, [](const auto& entry) { return entry.second.dynamic || !entry.second.reads.empty(); });
   return roundsActivations && !preparation.quick ? Optimization::Exact : Optimization::Faithful;

@@ -44,6 +44,14 @@ int64_t loadedBytes(const Network& network) {
   return bytes;
 }
 
+void declareInputs(Network& part, const Network& whole) {
+  const auto& declared = whole.proto.graph().input();
+  for (onnx::ValueInfoProto& input : *part.proto.mutable_graph()->mutable_input()) {
+    const auto found = std::ranges::find(declared, input.name(), &onnx::ValueInfoProto::name);
+    if (found != declared.end()) input = *found;
+  }
+}
+
 }  // namespace
 
 struct Pipeline::State {
@@ -112,7 +120,8 @@ struct Pipeline::State {
     for (const std::string& input : segment.slice.inputs) key = fingerprint(key, feed.at(input).type());
     int64_t bytes = 0;
     const auto load = [&] {
-      const Network part = slicer.extract(segment.slice, feed);
+      Network part = slicer.extract(segment.slice, feed);
+      if (optimization == Optimization::Default) declareInputs(part, *network);
       bytes = loadedBytes(part);
       return Session(part, optimization);
     };
@@ -146,7 +155,7 @@ struct Pipeline::State {
 Pipeline::Pipeline(std::shared_ptr<const Network> network, const Cuts& cuts, RunCaches& caches,
                    const std::vector<std::string>& taps, Optimization optimization)
     : state_(std::make_unique<State>(std::move(network), caches, optimization)) {
-  state_->cut(cuts, {taps.begin(), taps.end()});
+  state_->cut(optimization == Optimization::Default ? Cuts() : cuts, {taps.begin(), taps.end()});
   state_->identify();
 }
 

@@ -24,7 +24,8 @@ class Pipeline {
  public:
   using OnTap = std::function<void(const std::string& value, const Tensor& tensor)>;
 
-  // `taps` are values of the main graph that tap() hands out.
+  // `taps` are values of the main graph that tap() hands out. At the Default level the network stays whole
+  // and keeps its declared shapes, which a provider may need to compile it.
   Pipeline(std::shared_ptr<const Network> network, const Cuts& cuts, RunCaches& caches,
            const std::vector<std::string>& taps = {}, Optimization optimization = Optimization::Faithful);
   Pipeline(Pipeline&&) noexcept;

@@ -1,85 +1,77 @@
 #include "core/execute/session.h"
 
 #include <fmt/format.h>
-#include <onnxruntime_cxx_api.h>
 
-#include <QTemporaryDir>
-#include <fstream>
+#include <span>
 
 #include "core/base/memory.h"
 #include "core/base/units.h"
-#include "core/execute/slicer.h"
+#include "core/execute/ort_values.h"
+#include "core/execute/provider.h"
+#include "core/execute/runtime.h"
 #include "core/formats/convert.h"
 #include "core/model/graph.h"
 
 namespace quantscope {
 namespace {
 
-// Never destroyed: sessions in caches may outlive any static.
-Ort::Env& environment() {
-  static auto* const env = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "quantscope");
-  return *env;
-}
-
-template <class Call>
-auto guarded(const Call& call) {
-  try {
-    return call();
-  } catch (const Ort::Exception& error) {
-    throw Error(fmt::format("ONNX Runtime says: {}", error.what()));
-  }
-}
-
-Ort::SessionOptions optionsFor(Optimization optimization) {
-  environment();
-  Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(1);
-  options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+Owned<OrtSessionOptions> cpuOptions(const OrtLibrary& library, Optimization optimization) {
+  auto options =
+      library.make<OrtSessionOptions>(&OrtApi::ReleaseSessionOptions, &OrtApi::CreateSessionOptions);
+  const auto set = [&](auto function, auto... values) { library.call(function, options.get(), values...); };
+  set(&OrtApi::SetIntraOpNumThreads, 1);
+  set(&OrtApi::SetSessionLogSeverityLevel, ORT_LOGGING_LEVEL_FATAL);
   if (optimization == Optimization::Default) return options;
 
   // Many sessions live at once, and an arena for each would hoard memory.
-  options.DisableCpuMemArena();
-  options.DisableMemPattern();
+  set(&OrtApi::DisableCpuMemArena);
+  set(&OrtApi::DisableMemPattern);
   if (optimization == Optimization::Off) {
-    options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+    set(&OrtApi::SetSessionGraphOptimizationLevel, ORT_DISABLE_ALL);
   } else {
-    if (optimization == Optimization::Exact) options.SetGraphOptimizationLevel(ORT_ENABLE_BASIC);
-    options.AddConfigEntry("session.disable_quant_qdq", "1");
-    options.AddConfigEntry("session.disable_double_qdq_remover", "1");
-    options.AddConfigEntry("optimization.disable_specified_optimizers", "ReluQuantRewrite;ClipQuantRewrite");
+    if (optimization == Optimization::Exact) set(&OrtApi::SetSessionGraphOptimizationLevel, ORT_ENABLE_BASIC);
+    set(&OrtApi::AddSessionConfigEntry, "session.disable_quant_qdq", "1");
+    set(&OrtApi::AddSessionConfigEntry, "session.disable_double_qdq_remover", "1");
+    set(&OrtApi::AddSessionConfigEntry, "optimization.disable_specified_optimizers",
+        "ReluQuantRewrite;ClipQuantRewrite");
   }
   return options;
 }
 
-// The value borrows the tensor's memory.
-Ort::Value borrow(const Tensor& tensor) {
-  static const Ort::MemoryInfo kCpu = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
-  return Ort::Value::CreateTensor(kCpu, const_cast<char*>(tensor.bytes().data()), tensor.byteSize(),
-                                  tensor.shape().data(), tensor.shape().size(),
-                                  static_cast<ONNXTensorElementDataType>(tensor.type()));
+bool usesProvider(const Runtime& runtime, Optimization optimization) {
+  return optimization == Optimization::Default && !runtime.isOnCpu();
 }
 
-// The tensor takes over the value, which keeps its allocator alive. Only an input that was passed
-// through is not the runtime's to give.
-Tensor adopt(Ort::Value value, const Feed& feed) {
-  if (!value || !value.HasValue() || !value.IsTensor()) return {};
-  const auto info = value.GetTensorTypeAndShapeInfo();
-  const auto type = static_cast<ElementType>(info.GetElementType());
-  if (bitsOf(type) == 0) return {};
-  auto* const data = static_cast<std::byte*>(value.GetTensorMutableRawData());
-  for (const auto& [name, input] : feed) {
-    if (input.type() == type && input.values<std::byte>().data() == data)
-      return input.reshaped(info.GetShape());
+Owned<OrtSessionOptions> optionsFor(const Runtime& runtime, Optimization optimization) {
+  auto options = cpuOptions(runtime.library(), optimization);
+  if (usesProvider(runtime, optimization)) {
+    runtime.provider().addTo(options.get());
+    runtime.library().call(&OrtApi::AddSessionConfigEntry, options.get(),
+                           "session.record_ep_graph_assignment_info", "1");
   }
-  return {type, info.GetShape(), {std::make_shared<Ort::Value>(std::move(value)), data}};
+  return options;
+}
+
+Owned<OrtSession> load(const OrtLibrary& library, const std::filesystem::path& file,
+                       const Owned<OrtSessionOptions>& options) {
+  return library.make<OrtSession>(&OrtApi::ReleaseSession, &OrtApi::CreateSession, library.environment(),
+                                  file.c_str(), options.get());
+}
+
+std::vector<const OrtValue*> addressesOf(const std::vector<Owned<OrtValue>>& values) {
+  std::vector<const OrtValue*> addresses;
+  addresses.reserve(values.size());
+  for (const auto& value : values) addresses.push_back(value.get());
+  return addresses;
 }
 
 // The runtime takes tensors from memory for the main graph only; the others go into the message.
-Ort::Session load(const Network& network, Optimization optimization) {
+Owned<OrtSession> load(const Runtime& runtime, const Network& network, Optimization optimization) {
+  const OrtLibrary& library = runtime.library();
   onnx::ModelProto proto = network.proto;
   std::vector<Tensor> tensors;
   std::vector<std::string> names;
-  std::vector<Ort::Value> values;
+  std::vector<Owned<OrtValue>> values;
   editEachGraph(*proto.mutable_graph(), [&](onnx::GraphProto& graph) {
     for (onnx::TensorProto& initializer : *graph.mutable_initializer()) {
       if (initializer.data_location() != onnx::TensorProto::EXTERNAL) continue;
@@ -88,7 +80,7 @@ Ort::Session load(const Network& network, Optimization optimization) {
       const bool describesShapes = tensor.type() == ElementType::Int64 || tensor.type() == ElementType::Int32;
       if (&graph == &proto.graph() && isConvertible(tensor.type()) && !describesShapes) {
         names.push_back(initializer.name());
-        values.push_back(borrow(tensors.emplace_back(tensor)));
+        values.push_back(borrow(library, tensors.emplace_back(tensor)));
       } else {
         initializer.clear_data_location();
         initializer.clear_external_data();
@@ -98,45 +90,74 @@ Ort::Session load(const Network& network, Optimization optimization) {
   });
   std::string bytes;
   if (!proto.SerializeToString(&bytes)) throw Error("A nested graph holds more than 2 GiB of weights.");
-  Ort::SessionOptions options = optionsFor(optimization);
-  if (!names.empty()) options.AddExternalInitializers(names, values);
-  return Ort::Session(environment(), bytes.data(), bytes.size(), options);
+  const auto options = optionsFor(runtime, optimization);
+  if (!names.empty()) {
+    library.call(&OrtApi::AddExternalInitializers, options.get(), pointersTo(names).data(),
+                 addressesOf(values).data(), names.size());
+  }
+  return library.make<OrtSession>(&OrtApi::ReleaseSession, &OrtApi::CreateSessionFromArray,
+                                  library.environment(), bytes.data(), bytes.size(), options.get());
 }
 
-Ort::Session loadOrSimplify(const Network& network, Optimization optimization) {
+Owned<OrtSession> loadOrSimplify(const Runtime& runtime, const Network& network, Optimization optimization) {
+  if (optimization == Optimization::Off || optimization == Optimization::Default)
+    return load(runtime, network, optimization);
+  // Some valid graphs trip an optimizer, and one of those fails as if the memory had run out.
   try {
-    return load(network, optimization);
-  } catch (const Ort::Exception&) {
-    // Some valid graphs trip an optimizer.
-    if (optimization == Optimization::Off || optimization == Optimization::Default) throw;
-    return load(network, Optimization::Off);
+    return load(runtime, network, optimization);
+  } catch (const std::exception&) {
+    return load(runtime, network, Optimization::Off);
   }
 }
 
-std::vector<const char*> pointersTo(const std::vector<std::string>& names) {
-  std::vector<const char*> pointers;
-  pointers.reserve(names.size());
-  for (const std::string& name : names) pointers.push_back(name.c_str());
-  return pointers;
+std::vector<std::string> portNames(const OrtLibrary& library, const OrtSession* session, auto count,
+                                   auto name) {
+  auto* const allocator = library.get<OrtAllocator*>(&OrtApi::GetAllocatorWithDefaultOptions);
+  std::vector<std::string> names(library.get<size_t>(count, session));
+  for (size_t i = 0; i < names.size(); ++i) {
+    char* const text = library.get<char*>(name, session, i, allocator);
+    names[i] = text;
+    allocator->Free(allocator, text);
+  }
+  return names;
+}
+
+template <class Item>
+std::span<const Item* const> listOf(const OrtLibrary& library, auto function, auto owner) {
+  const Item* const* items = nullptr;
+  const auto count = library.get<size_t>(function, owner, &items);
+  return {items, count};
 }
 
 }  // namespace
 
 struct Session::State {
-  explicit State(Ort::Session loaded)
-      : session(std::move(loaded)), inputs(session.GetInputNames()), outputs(session.GetOutputNames()) {}
+  State(Optimization optimization, const auto& open)
+      : runtime(Runtime::current()),
+        library(runtime.library()),
+        onProvider(usesProvider(runtime, optimization)),
+        session(open(runtime)),
+        inputs(
+            portNames(library, session.get(), &OrtApi::SessionGetInputCount, &OrtApi::SessionGetInputName)),
+        outputs(portNames(library, session.get(), &OrtApi::SessionGetOutputCount,
+                          &OrtApi::SessionGetOutputName)) {}
 
-  Ort::Session session;
+  Runtime runtime;
+  const OrtLibrary& library;
+  bool onProvider;
+  Owned<OrtSession> session;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
 };
 
 Session::Session(const Network& network, Optimization optimization)
-    : state_(guarded([&] { return std::make_unique<State>(loadOrSimplify(network, optimization)); })) {}
+    : state_(std::make_unique<State>(optimization, [&](const Runtime& runtime) {
+        return loadOrSimplify(runtime, network, optimization);
+      })) {}
 
 Session::Session(const std::filesystem::path& file, Optimization optimization)
-    : state_(guarded([&] {
-        return std::make_unique<State>(Ort::Session(environment(), file.c_str(), optionsFor(optimization)));
+    : state_(std::make_unique<State>(optimization, [&](const Runtime& runtime) {
+        return load(runtime.library(), file, optionsFor(runtime, optimization));
       })) {}
 
 Session::Session(Session&&) noexcept = default;
@@ -144,78 +165,55 @@ Session::~Session() = default;
 
 std::vector<Tensor> Session::run(const Feed& feed, const Progress& progress) const {
   progress.throwIfStopped();
-  try {
-    std::vector<Ort::Value> inputs;
-    for (const std::string& name : state_->inputs) {
-      const auto found = feed.find(name);
-      if (found == feed.end()) throw Error(fmt::format("There is no value for the input \"{}\".", name));
-      inputs.push_back(borrow(found->second));
-    }
-    Ort::RunOptions options;
-    options.SetRunLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-    const std::stop_callback terminate(progress.stopToken(), [&] { options.SetTerminate(); });
-    auto results =
-        state_->session.Run(options, pointersTo(state_->inputs).data(), inputs.data(), inputs.size(),
-                            pointersTo(state_->outputs).data(), state_->outputs.size());
-    std::vector<Tensor> outputs;
-    outputs.reserve(results.size());
-    for (Ort::Value& result : results) outputs.push_back(adopt(std::move(result), feed));
-    return outputs;
-  } catch (const Ort::Exception& error) {
-    progress.throwIfStopped();  // a terminated run reports a plain failure
-    throw Error(fmt::format("ONNX Runtime says: {}", error.what()));
+  const OrtLibrary& library = state_->library;
+  std::vector<Owned<OrtValue>> inputs;
+  for (const std::string& name : state_->inputs) {
+    const auto found = feed.find(name);
+    if (found == feed.end()) throw Error(fmt::format("There is no value for the input \"{}\".", name));
+    inputs.push_back(borrow(library, found->second));
   }
+  const auto options = library.make<OrtRunOptions>(&OrtApi::ReleaseRunOptions, &OrtApi::CreateRunOptions);
+  library.call(&OrtApi::RunOptionsSetRunLogSeverityLevel, options.get(), ORT_LOGGING_LEVEL_FATAL);
+  std::vector<OrtValue*> results(state_->outputs.size());
+  try {
+    const std::stop_callback terminate(progress.stopToken(),
+                                       [&] { library.call(&OrtApi::RunOptionsSetTerminate, options.get()); });
+    library.call(&OrtApi::Run, state_->session.get(), options.get(), pointersTo(state_->inputs).data(),
+                 addressesOf(inputs).data(), inputs.size(), pointersTo(state_->outputs).data(),
+                 results.size(), results.data());
+  } catch (const Error&) {
+    progress.throwIfStopped();  // a terminated run reports a plain failure
+    throw;
+  }
+  std::vector<Tensor> outputs;
+  outputs.reserve(results.size());
+  for (OrtValue* result : results)
+    outputs.push_back(adopt(library, Owned<OrtValue>(result, library.api().ReleaseValue), feed));
+  return outputs;
 }
 
-KernelCensus countKernels(const std::filesystem::path& file) {
-  const QTemporaryDir folder;
-  const std::string optimized = folder.filePath("optimized.onnx").toStdString();
-  guarded([&] {
-    Ort::SessionOptions options = optionsFor(Optimization::Default);
-    options.SetOptimizedModelFilePath(optimized.c_str());
-    options.AddConfigEntry("session.optimized_model_external_initializers_file_name", "optimized.data");
-    return Ort::Session(environment(), file.c_str(), options);
-  });
+Partition Session::partition() const {
+  Partition partition;
+  if (!state_->onProvider) return partition;
+  const OrtLibrary& library = state_->library;
+  for (const auto* part : listOf<OrtEpAssignedSubgraph>(library, &OrtApi::Session_GetEpGraphAssignmentInfo,
+                                                        state_->session.get())) {
+    const bool taken = library.get<const char*>(&OrtApi::EpAssignedSubgraph_GetEpName, part) ==
+                       state_->runtime.provider().name();
+    for (const auto* node : listOf<OrtEpAssignedNode>(library, &OrtApi::EpAssignedSubgraph_GetNodes, part))
+      ++(taken ? partition.taken
+               : partition.left[library.get<const char*>(&OrtApi::EpAssignedNode_GetOperatorType, node)]);
+  }
+  return partition;
+}
 
-  static const std::unordered_map<std::string_view, int KernelCensus::*> kKinds{
-      {"QLinearConv", &KernelCensus::integer},
-      {"QLinearMatMul", &KernelCensus::integer},
-      {"QGemm", &KernelCensus::integer},
-      {"ConvInteger", &KernelCensus::integer},
-      {"MatMulInteger", &KernelCensus::integer},
-      {"MatMulIntegerToFloat", &KernelCensus::integer},
-      {"DynamicQuantizeMatMul", &KernelCensus::integer},
-      {"DynamicQuantizeLSTM", &KernelCensus::integer},
-      {"QAttention", &KernelCensus::integer},
-      {"MatMulNBits", &KernelCensus::packed},
-      {"Conv", &KernelCensus::floating},
-      {"FusedConv", &KernelCensus::floating},
-      {"ConvTranspose", &KernelCensus::floating},
-      {"MatMul", &KernelCensus::floating},
-      {"FusedMatMul", &KernelCensus::floating},
-      {"Gemm", &KernelCensus::floating},
-      {"FusedGemm", &KernelCensus::floating},
-      {"Attention", &KernelCensus::floating},
-      {"LSTM", &KernelCensus::floating},
-      {"GRU", &KernelCensus::floating},
-      {"RNN", &KernelCensus::floating},
-  };
-  // Not through readModel(), which would refuse it: the runtime lists a nested graph's tensors twice.
-  Network network;
-  if (std::ifstream stream(optimized, std::ios::binary); !network.proto.ParseFromIstream(&stream))
-    throw Error("ONNX Runtime wrote no optimized graph.");
-  const std::unordered_set<std::string> constants = constantValues(network);
-  KernelCensus census;
-  forEachGraph(network.proto.graph(), [&](const onnx::GraphProto& graph) {
-    for (const auto& node : graph.node()) {
-      const auto kind = kKinds.find(node.op_type());
-      if (kind == kKinds.end()) continue;
-      const int weight = node.op_type().starts_with("QLinear") || node.op_type() == "QGemm" ? 3 : 1;
-      if (constants.contains(node.input(0)) || constants.contains(node.input(weight)))
-        ++(census.*kind->second);
-    }
-  });
-  return census;
+void writeOptimized(const std::filesystem::path& file, const std::filesystem::path& optimized) {
+  const OrtLibrary& library = Runtime::current().library();
+  const auto options = cpuOptions(library, Optimization::Default);
+  library.call(&OrtApi::SetOptimizedModelFilePath, options.get(), optimized.c_str());
+  library.call(&OrtApi::AddSessionConfigEntry, options.get(),
+               "session.optimized_model_external_initializers_file_name", "optimized.data");
+  load(library, file, options);
 }
 
 std::string memoryShortfall(int64_t tensorBytes) {

@@ -11,15 +11,22 @@
 
 namespace quantscope {
 
+// All but Default run on the CPU, whichever provider is chosen, so that no export depends on a device.
 enum class Optimization {
   Off,
   Exact,     // only folds constants, and so rounds as Off does
   Faithful,  // everything but the fusions that change results
-  Default,   // what a user of the file gets
+  Default,   // what a user of the file gets, on the chosen provider
 };
 
-// A model loaded into ONNX Runtime. It computes on the calling thread alone, so results do not depend
-// on the thread count; run samples side by side to use more cores. Failures throw Error.
+// How a graph's nodes are shared between a provider and those that stand in for it.
+struct Partition {
+  int taken = 0;
+  std::map<std::string, int> left;  // by operator
+};
+
+// A model loaded into the current Runtime. It computes on the calling thread alone, so results do not
+// depend on the thread count; run samples side by side to use more cores. Failures throw Error.
 class Session {
  public:
   Session(const Network& network, Optimization optimization);
@@ -31,12 +38,17 @@ class Session {
   // feed that the graph does not take are ignored. Safe from any thread.
   std::vector<Tensor> run(const Feed& feed, const Progress& progress = {}) const;
 
+  Partition partition() const;  // empty on the CPU
+
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
 
-// Products with a weight, as ONNX Runtime runs the file after its default optimizations.
+// Writes the graph that the CPU provider makes of a file at its defaults, with a data file beside it.
+void writeOptimized(const std::filesystem::path& file, const std::filesystem::path& optimized);
+
+// Products with a weight, as ONNX Runtime's CPU provider runs the file after its default optimizations.
 struct KernelCensus {
   int integer = 0;  // 8-bit activations and weights
   int packed = 0;   // low-bit weights that the kernel unpacks itself (MatMulNBits)

@@ -8,6 +8,7 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/execute/runtime.h"
 
 namespace quantscope {
 namespace {
@@ -139,6 +140,7 @@ Facts planFacts(const Report& report) {
   } else if (!report.data.evaluation->synthetic || report.previewed()) {
     facts.emplace_back("Samples", describeSamples(*report.data.evaluation));
   }
+  if (report.previewed()) facts.emplace_back("Runtime", describe(Runtime::current().info()));
   return facts;
 }
 

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/execute/runtime.h"
+
+namespace quantscope::cli {
+
+class Options;
+
+void addRuntimeOptions(Options& options, RuntimeChoice& choice);
+
+}  // namespace quantscope::cli

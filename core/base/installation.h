@@ -1,0 +1,10 @@
+#pragma once
+
+#include <filesystem>
+
+namespace quantscope {
+
+// The folder that holds the program's `bin`, `lib` and `share`, in a build tree or an installation.
+std::filesystem::path installationFolder();
+
+}  // namespace quantscope

@@ -1,0 +1,56 @@
+#include <QTemporaryDir>
+#include <fstream>
+
+#include "core/execute/session.h"
+#include "core/execute/slicer.h"
+#include "core/model/graph.h"
+
+namespace quantscope {
+
+KernelCensus countKernels(const std::filesystem::path& file) {
+  const QTemporaryDir folder;
+  const std::string optimized = folder.filePath("optimized.onnx").toStdString();
+  writeOptimized(file, optimized);
+
+  static const std::unordered_map<std::string_view, int KernelCensus::*> kKinds{
+      {"QLinearConv", &KernelCensus::integer},
+      {"QLinearMatMul", &KernelCensus::integer},
+      {"QGemm", &KernelCensus::integer},
+      {"ConvInteger", &KernelCensus::integer},
+      {"MatMulInteger", &KernelCensus::integer},
+      {"MatMulIntegerToFloat", &KernelCensus::integer},
+      {"DynamicQuantizeMatMul", &KernelCensus::integer},
+      {"DynamicQuantizeLSTM", &KernelCensus::integer},
+      {"QAttention", &KernelCensus::integer},
+      {"MatMulNBits", &KernelCensus::packed},
+      {"Conv", &KernelCensus::floating},
+      {"FusedConv", &KernelCensus::floating},
+      {"ConvTranspose", &KernelCensus::floating},
+      {"MatMul", &KernelCensus::floating},
+      {"FusedMatMul", &KernelCensus::floating},
+      {"Gemm", &KernelCensus::floating},
+      {"FusedGemm", &KernelCensus::floating},
+      {"Attention", &KernelCensus::floating},
+      {"LSTM", &KernelCensus::floating},
+      {"GRU", &KernelCensus::floating},
+      {"RNN", &KernelCensus::floating},
+  };
+  // Not through readModel(), which would refuse it: the runtime lists a nested graph's tensors twice.
+  Network network;
+  if (std::ifstream stream(optimized, std::ios::binary); !network.proto.ParseFromIstream(&stream))
+    throw Error("ONNX Runtime wrote no optimized graph.");
+  const std::unordered_set<std::string> constants = constantValues(network);
+  KernelCensus census;
+  forEachGraph(network.proto.graph(), [&](const onnx::GraphProto& graph) {
+    for (const auto& node : graph.node()) {
+      const auto kind = kKinds.find(node.op_type());
+      if (kind == kKinds.end()) continue;
+      const int weight = node.op_type().starts_with("QLinear") || node.op_type() == "QGemm" ? 3 : 1;
+      if (constants.contains(node.input(0)) || constants.contains(node.input(weight)))
+        ++(census.*kind->second);
+    }
+  });
+  return census;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/data/samples.h"
+#include "core/execute/ort_library.h"
+
+// Tensors as ONNX Runtime's values, and back. Neither way copies.
+namespace quantscope {
+
+// The value borrows the tensor's memory.
+Owned<OrtValue> borrow(const OrtLibrary& library, const Tensor& tensor);
+
+// The tensor takes over the value, which keeps its allocator alive; an input that was passed through is
+// taken from `feed`. A value that is no numeric tensor gives an empty Tensor.
+Tensor adopt(const OrtLibrary& library, Owned<OrtValue> value, const Feed& feed);
+
+}  // namespace quantscope
