@@ -12,6 +12,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(core)
+add_subdirectory(python)
 add_subdirectory(resources)
 add_subdirectory(ui)
 add_subdirectory(app)

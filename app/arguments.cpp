@@ -14,7 +14,7 @@ namespace quantscope::cli {
 namespace {
 
 CLI::Option* addModel(Options& options, Arguments& arguments, const std::string& name = "MODEL",
-                      const std::string& help = "An ONNX file") {
+                      const std::string& help = "An ONNX file, or a folder of them") {
   return options.append(name, "", help, arguments.models, parsePath)->required();
 }
 
@@ -47,12 +47,13 @@ void declareInspect(Options& options, Arguments& arguments) {
 }
 
 void declareQuantize(Options& options, Arguments& arguments) {
-  addModel(options, arguments, "MODEL", "One or more ONNX files")
+  addModel(options, arguments, "MODEL", "One or more ONNX files, or one folder of them")
       ->expected(1, -1)
       ->allow_extra_args()
       ->take_all();
-  addExportOptions(options, arguments,
-                   "The file to write; a folder for several models. Without it, only figures are shown");
+  addExportOptions(
+      options, arguments,
+      "The file to write; a folder for a folder or for several models. Without it, only figures are shown");
 }
 
 void declareSensitivity(Options& options, Arguments& arguments) {
@@ -80,7 +81,7 @@ void declareTune(Options& options, Arguments& arguments) {
   add("--max-weight-error", "RMSE", "For each layer, the lowest width within this weight error",
       MaxWeightError, parseError);
   options.group("OPTIONS");
-  addExportOptions(options, arguments, "The file to write. Without it, only figures are shown");
+  addExportOptions(options, arguments, "The file or folder to write. Without it, only figures are shown");
 }
 
 void declareCompare(Options& options, Arguments& arguments) {
@@ -103,9 +104,29 @@ void declareReport(Options& options, Arguments& arguments) {
   addDeliveryOptions(options, arguments);
 }
 
+void declareRecord(Options& options, Arguments& arguments) {
+  Recording& recording = arguments.recording;
+  options
+      .append("COMMAND", "", "A program that uses ONNX Runtime from Python, with its arguments",
+              recording.command, std::identity())
+      ->required()
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->take_all();
+  options
+      .set("-o,--output", "FOLDER", "A new folder, to give to --samples afterwards", recording.folder,
+           parsePath)
+      ->required();
+  options.set("--max-samples", "N", "Keep an even sample of N feeds for each model (default 2000)",
+              recording.mostFeeds, parseSampleLimit);
+  options.set("--max-size", "SIZE", "Keep fewer if they would take more than this (default 2GB)",
+              recording.mostBytes, parseBytes);
+}
+
 void declareWindow(Options& options, Arguments& arguments) {
   CLI::Option* model =
-      addModel(options, arguments, "MODEL", "An ONNX file to open in the window")->required(false);
+      addModel(options, arguments, "MODEL", "An ONNX file or a folder of them to open in the window")
+          ->required(false);
   options.forbidTogether(model, options.flag("--sample", "Open the bundled sample", arguments.sample));
   options.set("--plan", "FILE", "Open a saved plan with the model", arguments.plan.file, parsePath);
   addThreadOption(options, arguments);
@@ -137,7 +158,7 @@ const std::vector<Subcommand> kSubcommands{
      {"model.onnx --samples data.npz -o model.int8.onnx",
       "model.onnx --weights int4 --layer 'head*=int8' --samples data.npz",
       "model.onnx --target server --samples images/ -o fast.onnx",
-      "models/*.onnx --target storage -o small/"}},
+      "exported/ --samples sentences.txt -o small/", "models/*.onnx --target storage -o small/"}},
     {"sensitivity",
      "Measure what each layer does to the model's output",
      "MODEL",
@@ -165,6 +186,12 @@ const std::vector<Subcommand> kSubcommands{
      runReport,
      {"model.onnx --samples data.npz -o report.pdf -o layers.csv",
       "model.onnx --plan plan.json --sensitivity --export out.onnx -o report.pdf"}},
+    {"record",
+     "Run your own program, and keep what it feeds to each model as samples",
+     "-o FOLDER -- COMMAND...",
+     declareRecord,
+     runRecord,
+     {"-o feeds -- python app.py --input talk.wav"}},
 };
 
 constexpr const char* kFooter = R"(Examples:
@@ -185,6 +212,7 @@ void addSubcommand(CLI::App& program, const Subcommand& subcommand, Arguments& a
   command.callback([&] { arguments.command = subcommand.run; });
   Options options(command);
   subcommand.declare(options, arguments);
+  if (subcommand.run == runRecord) return;  // the output and the threads are the program's
   options.group("OPTIONS");
   options.flag("--json", "Print the result as JSON", arguments.json);
   addThreadOption(options, arguments);

@@ -16,6 +16,14 @@ namespace quantscope::cli {
 
 enum class Status { Done = 0, NotMet = 1, Unusable = 2, Failed = 3, Interrupted = 130 };
 
+// What `record` runs, and how much it keeps of each model's feeds.
+struct Recording {
+  std::filesystem::path folder;
+  std::vector<std::string> command;
+  int64_t mostFeeds = 2000;
+  int64_t mostBytes = 2'000'000'000;
+};
+
 // The command line, parsed. Each subcommand reads the part that it declares.
 struct Arguments {
   using Command = Status (*)(const Arguments&, const Progress&);
@@ -26,6 +34,7 @@ struct Arguments {
   DataFlags data;
   RuntimeChoice runtime;
   Gates gates;
+  Recording recording;
   std::optional<TuneGoal> goal;
 
   std::filesystem::path exportTo;

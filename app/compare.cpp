@@ -1,14 +1,16 @@
 #include "app/commands.h"
+#include "app/folder.h"
 #include "app/json_output.h"
 #include "app/terminal.h"
 #include "app/text_layout.h"
+#include "core/decode/model_data.h"
 
 namespace quantscope::cli {
 
 Status runCompare(const Arguments& arguments, const Progress& progress) {
-  const std::shared_ptr<const Model> original = readModel(arguments.models[0], progress);
-  const std::shared_ptr<const Model> changed = readModel(arguments.models[1], progress);
-  const Data data = openData(overlayData({}, arguments.data), original->inputs, progress);
+  const std::shared_ptr<const Model> original = readModel(loneModelAt(arguments.models[0]), progress);
+  const std::shared_ptr<const Model> changed = readModel(loneModelAt(arguments.models[1]), progress);
+  const Data data = openModelData(overlayData({}, arguments.data), original, progress);
   const Verdict verdict = compareModels(*original, *changed, *data.evaluation, progress);
 
   Diagnostics warnings = sampleNotes({data.evaluation, data.evaluation});

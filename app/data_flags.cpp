@@ -1,6 +1,7 @@
 #include "app/data_flags.h"
 
 #include "app/options.h"
+#include "core/data/python.h"
 #include "core/plan/overlay.h"
 
 namespace quantscope::cli {
@@ -8,7 +9,8 @@ namespace quantscope::cli {
 void addDataOptions(Options& options, DataFlags& flags, bool measures) {
   DataSettings& data = flags.given;
   options.group("DATA");
-  options.set("--samples", "PATH", "Real inputs: .npz, .npy, .csv, or a folder of arrays or images",
+  options.set("--samples", "PATH",
+              "Real inputs: arrays, tables, text, images or recordings, or a folder that holds them",
               data.samples, parsePath);
   if (measures) {
     options.set("--eval", "PATH", "Other samples, only to measure on (default: --samples)", data.evaluation,
@@ -22,6 +24,21 @@ void addDataOptions(Options& options, DataFlags& flags, bool measures) {
                   auto [name, shape] = parseInputShape(text);
                   data.inputShapes[name] = std::move(shape);
                 });
+  options.set("--max-samples", "N", "Use at most N samples of each path, spread evenly", data.maxSamples,
+              parseSampleLimit);
+  options.group("TEXT AND RECORDINGS");
+  options.value(
+      "--text-column", "NAME", "The column or JSON key that holds the text. Twice, or A,B, for pairs",
+      [&data](std::string_view text) {
+        const std::string earlier = data.textColumns.empty() ? "" : spelledColumns(data.textColumns) + ",";
+        data.textColumns = parseTextColumns(earlier + std::string(text));
+      });
+  options.set("--sequence-length", "N", "The tokens of a passage (default 256), or the most of a sentence",
+              data.sequenceLength, parseSequenceLength);
+  options.set("--sample-rate", "HZ", "What a model without a feature extractor takes (default 16000)",
+              data.sampleRate, parseSampleRate);
+  options.value("--python", "PATH", "The Python that has the model's tokenizer or feature extractor",
+                [](std::string_view path) { choosePython(parsePath(path)); });
   options.group("IMAGES");
   options.set("--image-preset", "NAME", "imagenet: its resize, crop, mean and deviation", flags.imagePreset,
               imagePreset);
@@ -29,6 +46,8 @@ void addDataOptions(Options& options, DataFlags& flags, bool measures) {
               data.images.resize, parseImageSize);
   options.set("--crop", "SIZE", "Then cut out the centre: SIDE or WIDTHxHEIGHT", data.images.crop,
               parseImageSize);
+  options.set("--interpolation", "KIND", "bilinear (default) or bicubic", data.images.interpolation,
+              parseInterpolation);
   options.set("--mean", "R,G,B", "Subtract this from pixels scaled to 0..1", data.images.mean,
               parseChannelValues);
   options.set("--std", "R,G,B", "Then divide by this", data.images.deviation, parseChannelValues);

@@ -6,16 +6,16 @@
 #include "app/text_layout.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/decode/model_data.h"
 
 namespace quantscope::cli {
 namespace {
 
-Inspection inspect(const Arguments& arguments, const Progress& progress) {
-  Inspection inspection{readModel(arguments.models.front(), progress)};
-  const DataSettings settings = overlayData({}, arguments.data);
-  if (!settings.samples.empty()) {
-    const Workspace workspace(inspection.model, openData(settings, inspection.model->inputs, progress));
-    inspection.warnings = sampleNotes(workspace.data());
+Inspection inspect(const FolderMember& member, bool hasSamples, const Progress& progress) {
+  Inspection inspection{member.model};
+  if (hasSamples) inspection.warnings = sampleNotes(member.data);
+  if (!member.data.calibration->synthetic) {
+    const Workspace workspace(member.model, member.data);
     if (const std::string obstacle = whyNotRunnable(workspace, progress); obstacle.empty()) {
       inspection.activations = describeActivations(workspace, progress);
     } else {
@@ -57,14 +57,7 @@ std::string totalsBlock(const Inspection& inspection, const Arguments& arguments
   return paragraph(text);
 }
 
-}  // namespace
-
-Status runInspect(const Arguments& arguments, const Progress& progress) {
-  const Inspection inspection = inspect(arguments, progress);
-  if (arguments.json) {
-    print(inspectionJson(inspection));
-    return Status::Done;
-  }
+void showText(const Inspection& inspection, const Arguments& arguments) {
   const Model& model = *inspection.model;
   const std::string inputs = layOut(activationTable(model, inspection.activations));
   printBlocks({layOut(modelFacts(model)), layOut(statisticsTable(model, inspection.reviews)),
@@ -73,6 +66,28 @@ Status runInspect(const Arguments& arguments, const Progress& progress) {
                layOut((arguments.all ? keptTensorTable : keptReasonTable)(model, inspection.reviews)),
                totalsBlock(inspection, arguments)});
   tellEach("warning", inspection.warnings);
+}
+
+}  // namespace
+
+Status runInspect(const Arguments& arguments, const Progress& progress) {
+  const std::filesystem::path& path = arguments.models.front();
+  std::error_code ignored;
+  const ModelFolder folder =
+      is_directory(path, ignored) ? listModelFolder(path) : ModelFolder{.models = {path}};
+  const DataSettings settings = overlayData({}, arguments.data);
+  std::vector<BatchEntry> entries;
+  for (const FolderMember& member : openFolder(folder, settings, progress)) {
+    Inspection inspection = inspect(member, !settings.samples.empty(), progress);
+    if (entries.empty()) append(inspection.warnings, Diagnostic::Kind::Substitute, folder.notes);
+    entries.push_back(
+        {.model = member.model->path, .json = arguments.json ? inspectionJson(inspection) : ""});
+    if (arguments.json) continue;
+    if (folder.models.size() > 1)
+      print(fmt::format("{}== {}\n", entries.size() > 1 ? "\n" : "", printable(member.model->path.string())));
+    showText(inspection, arguments);
+  }
+  if (arguments.json) print(entries.size() == 1 ? entries.front().json : batchJson(entries));
   return Status::Done;
 }
 

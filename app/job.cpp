@@ -12,6 +12,7 @@
 #include "app/terminal.h"
 #include "app/text_layout.h"
 #include "core/base/units.h"
+#include "core/decode/model_data.h"
 #include "core/export/export_model.h"
 #include "core/plan/plan_file.h"
 #include "ui/report/write_report.h"
@@ -69,17 +70,22 @@ std::string summaryBlock(const Outcome& outcome) {
 
 }  // namespace
 
-Job openJob(const Arguments& arguments, const fs::path& model, const fs::path& exportPath,
-            const Progress& progress) {
+void checkRequest(const Arguments& arguments, const fs::path& exportPath, const Model& model,
+                  const DataSettings& data) {
   if (depthFor(arguments) == ReportDepth::Estimate && arguments.gates.any()) {
     throw InputError(
         "--no-verify measures nothing, so no --require gate could be met. Leave out one or the other.");
   }
+  checkDestinations(arguments, exportPath, model, data);
+}
+
+Job openJob(const Arguments& arguments, const fs::path& model, const fs::path& exportPath,
+            const Progress& progress) {
   const std::shared_ptr<const Model> opened = readModel(model, progress);
-  Plan plan = fitPlan(basePlan(arguments.plan), arguments.plan, *opened);
+  Plan plan = fitPlan(basePlan(arguments.plan, model), arguments.plan, *opened);
   plan.data = overlayData(plan.data, arguments.data);
-  checkDestinations(arguments, exportPath, *opened, plan.data);
-  Data data = openData(plan.data, opened->inputs, progress);
+  checkRequest(arguments, exportPath, *opened, plan.data);
+  Data data = openModelData(plan.data, opened, progress);
   return {std::make_unique<Workspace>(opened, std::move(data), !arguments.noVerify), std::move(plan),
           exportPath};
 }

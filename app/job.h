@@ -17,7 +17,9 @@ struct Job {
   std::filesystem::path exportPath;  // empty: none
 };
 
-// Refuses whatever would fail later and can be known now.
+// Both refuse whatever would fail later and can be known now.
+void checkRequest(const Arguments& arguments, const std::filesystem::path& exportPath, const Model& model,
+                  const DataSettings& data);
 Job openJob(const Arguments& arguments, const std::filesystem::path& model,
             const std::filesystem::path& exportPath, const Progress& progress);
 

@@ -61,6 +61,7 @@ Json modelJson(const Model& model) {
 
 Json layerJson(const Layer& layer) {
   return {{"name", layer.id.name},
+          {"title", layer.title},
           {"graph", layer.id.graph},
           {"op", layer.op},
           {"type", nameOf(layer.source.type)},

@@ -2,7 +2,7 @@
 
 #include "app/options.h"
 #include "core/plan/edits.h"
-#include "core/plan/plan_file.h"
+#include "core/plan/folder_plan.h"
 #include "core/plan/target.h"
 
 namespace quantscope::cli {
@@ -70,8 +70,8 @@ void addPlanOptions(Options& options, PlanFlags& plan) {
   options.set("--save-plan", "FILE", "Write the plan as JSON", plan.saveTo, parsePath);
 }
 
-Plan basePlan(const PlanFlags& flags) {
-  Plan plan = flags.file.empty() ? Plan() : loadPlan(flags.file);
+Plan basePlan(const PlanFlags& flags, const std::filesystem::path& model) {
+  Plan plan = flags.file.empty() ? Plan() : loadFolderPlan(flags.file).planFor(model);
   if (flags.target) plan = withTarget(std::move(plan), findTarget(*flags.target));
   plan.minElements = flags.minElements.value_or(plan.minElements);
   plan.defaults = overlay(plan.defaults, flags);

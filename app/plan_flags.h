@@ -32,8 +32,8 @@ struct PlanFlags {
 
 void addPlanOptions(Options& options, PlanFlags& plan);
 
-// The plan file or the target, with the flags that hold for every layer.
-Plan basePlan(const PlanFlags& flags);
+// What the plan file has for this model, or the target, with the flags that hold for every layer.
+Plan basePlan(const PlanFlags& flags, const std::filesystem::path& model);
 
 // Adds the flags that name layers. Throws InputError for entries and globs that the model lacks.
 Plan fitPlan(Plan plan, const PlanFlags& flags, const Model& model);

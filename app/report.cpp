@@ -1,16 +1,21 @@
 #include "app/commands.h"
-#include "app/destinations.h"
-#include "app/job.h"
+#include "app/folder.h"
 
 namespace quantscope::cli {
+namespace {
 
-Status runReport(const Arguments& arguments, const Progress& progress) {
-  const Job job = openJob(arguments, arguments.models.front(), exportPaths(arguments).front(), progress);
+Outcome report(Job& job, const Arguments& arguments, const Progress& progress) {
   Findings findings;
   if (arguments.sensitivity) {
     findings.sensitivity = measureSensitivity(*job.workspace, job.plan, SensitivityMode::Alone, progress);
   }
-  return show(carryOut(job, arguments, std::move(findings), progress), arguments, Detail::Summary);
+  return carryOut(job, arguments, std::move(findings), progress);
+}
+
+}  // namespace
+
+Status runReport(const Arguments& arguments, const Progress& progress) {
+  return runOnModelOrFolder(arguments, report, progress, Detail::Summary);
 }
 
 }  // namespace quantscope::cli

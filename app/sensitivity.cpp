@@ -1,4 +1,5 @@
 #include "app/commands.h"
+#include "app/folder.h"
 #include "app/json_output.h"
 #include "app/terminal.h"
 #include "app/text_layout.h"
@@ -6,7 +7,7 @@
 namespace quantscope::cli {
 
 Status runSensitivity(const Arguments& arguments, const Progress& progress) {
-  const Job job = openJob(arguments, arguments.models.front(), {}, progress);
+  const Job job = openJob(arguments, loneModelAt(arguments.models.front()), {}, progress);
   saveJobPlan(job, arguments);
   const SensitivityMode mode = arguments.spared ? SensitivityMode::Spared : SensitivityMode::Alone;
   const Sensitivity sensitivity = measureSensitivity(*job.workspace, job.plan, mode, progress);

@@ -1,8 +1,7 @@
 #include <fmt/format.h>
 
 #include "app/commands.h"
-#include "app/destinations.h"
-#include "app/job.h"
+#include "app/folder.h"
 #include "app/terminal.h"
 #include "core/base/units.h"
 
@@ -20,11 +19,7 @@ void warnOfEvaluation(Report& report, const TuneGoal& goal) {
            report.data.evaluation->origin, formatDecibels(quality->sqnrDb()), formatDecibels(goal.limit))});
 }
 
-}  // namespace
-
-Status runTune(const Arguments& arguments, const Progress& progress) {
-  if (!arguments.goal) throw InputError("tune needs a goal: --max-size, --min-sqnr or --max-weight-error.");
-  Job job = openJob(arguments, arguments.models.front(), exportPaths(arguments).front(), progress);
+Outcome tune(Job& job, const Arguments& arguments, const Progress& progress) {
   const Tuned tuned = tunePlan(*job.workspace, job.plan, *arguments.goal, progress);
   const DataSettings data = job.plan.data;
   job.plan = tuned.best.plan;
@@ -45,7 +40,14 @@ Status runTune(const Arguments& arguments, const Progress& progress) {
   } else {
     outcome.failures.push_back({Diagnostic::Kind::Goal, tuned.summary});
   }
-  return show(outcome, arguments);
+  return outcome;
+}
+
+}  // namespace
+
+Status runTune(const Arguments& arguments, const Progress& progress) {
+  if (!arguments.goal) throw InputError("tune needs a goal: --max-size, --min-sqnr or --max-weight-error.");
+  return runOnModelOrFolder(arguments, tune, progress);
 }
 
 }  // namespace quantscope::cli

@@ -37,7 +37,7 @@ Advice adviceFor(const Hazard& hazard, const Finding& finding, const std::vector
                  const std::shared_ptr<const Model>& model) {
   std::vector<std::string> names;
   names.reserve(layers.size());
-  for (const size_t layer : layers) names.push_back(model->layers[layer].id.name);
+  for (const size_t layer : layers) names.push_back(model->layers[layer].title);
   Advice advice{hazard.kind, layers, fmt::format("{}. This concerns {}.", finding.harm, listed(names)),
                 finding.remedy + '.'};
   if (finding.mend)

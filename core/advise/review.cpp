@@ -247,7 +247,7 @@ std::string describeDefect(Defect defect, const Statistics& statistics) {
 
 std::string diagnose(const Layer& layer, const LayerReview& review) {
   if (review.defect == Defect::None) return {};
-  return fmt::format("\"{}\" {}. {}", layer.id.name, describeDefect(review.defect, review.statistics),
+  return fmt::format("\"{}\" {}. {}", layer.title, describeDefect(review.defect, review.statistics),
                      kDefectWords.at(static_cast<size_t>(review.defect)).remedy);
 }
 

@@ -6,7 +6,9 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/data/input_roles.h"
 #include "core/formats/convert.h"
+#include "core/tensor/strings.h"
 
 namespace quantscope {
 namespace {
@@ -62,56 +64,110 @@ Tensor convertFor(const Port& input, const Tensor& stored, int64_t piece) {
                   describeInput(input), *changed, piece));
 }
 
+Tensor batchOf(const std::vector<Tensor>& rows) {
+  Shape shape = rows.front().shape();
+  shape.front() = std::ssize(rows);
+  if (rows.front().type() == ElementType::String) {
+    std::vector<std::string> strings;
+    for (const Tensor& row : rows) std::ranges::copy(stringsOf(row), std::back_inserter(strings));
+    return stringTensor(shape, std::move(strings));
+  }
+  Tensor batch(rows.front().type(), shape);
+  auto next = batch.fill<char>().begin();
+  for (const Tensor& row : rows) next = std::ranges::copy(row.bytes(), next).out;
+  return batch;
+}
+
 }  // namespace
 
 int64_t Binding::Input::fixedBatch() const {
   return cut.isRow && port.shape ? std::max<int64_t>(port.shape->front(), 0) : 0;
 }
 
-Binding::Binding(const SampleFile& file, const std::vector<Port>& inputs, Holds holds) : notes_(file.notes) {
+Tensor Binding::Input::read(int64_t piece) const {
+  Shape stored = cut.stored;
+  stored.insert(stored.begin(), cutsPerPiece);
+  Shape fed = cut.fed;
+  if (cut.isRow) fed.front() = cutsPerPiece;
+  const int64_t place = piece % pieceCount();
+  if (array.type == ElementType::String) {
+    std::vector<std::string> strings(elementCount(stored));
+    for (int64_t i = 0; i < std::ssize(strings); ++i)
+      strings[i] = array.string(place * std::ssize(strings) + i);
+    return stringTensor(fed, std::move(strings));
+  }
+  Tensor tensor(array.type, stored);
+  if (tensor.size() > 0) array.values.read(place * tensor.byteSize(), tensor.fill<char>());
+  if (!cut.axes.empty()) {
+    std::vector<int64_t> axes{0};
+    for (const int64_t axis : cut.axes) axes.push_back(axis + 1);
+    tensor = transpose(tensor, axes);
+  }
+  refuseNan(tensor, port.name, piece);
+  return convertFor(port, tensor.reshaped(fed), piece);
+}
+
+Binding::Binding(const SampleFile& file, const std::vector<Port>& inputs, Holds holds)
+    : lines_(file.lines), notes_(file.notes) {
   if (file.arrays.empty()) throw InputError("It holds no samples.");
-  const bool lone = inputs.size() == 1 && file.arrays.size() == 1;
-  std::vector<Array> arrays;
+  const std::vector<Port> needed = dataInputs(inputs);
+  const auto isInput = [&](const NamedArray& array) {
+    return std::ranges::find(inputs, array.name, &Port::name) != inputs.end();
+  };
+  const bool lone = needed.size() == 1 && file.arrays.size() == 1 && !isInput(file.arrays.front());
+  std::vector<std::pair<Port, Array>> given;
+  std::vector<std::string> filled;
   for (const Port& input : inputs) {
-    const auto found =
-        lone ? file.arrays.begin() : std::ranges::find(file.arrays, input.name, &NamedArray::name);
-    if (found == file.arrays.end()) refuseNames(file, inputs, input);
-    arrays.push_back(found->open());
+    const bool isNeeded = std::ranges::find(needed, input.name, &Port::name) != needed.end();
+    const auto found = lone && isNeeded ? file.arrays.begin()
+                                        : std::ranges::find(file.arrays, input.name, &NamedArray::name);
+    if (found != file.arrays.end()) {
+      given.emplace_back(input, found->open());
+    } else if (isNeeded) {
+      refuseNames(file, needed, input);
+    } else {
+      filled.push_back(fmt::format("\"{}\"", input.name));
+    }
   }
-  if (std::ranges::all_of(arrays, [](const Array& array) { return elementCount(array.shape) == 0; })) {
-    throw InputError(fmt::format("It holds no samples: {} is empty.", describeArray("", arrays.front())));
+  if (std::ranges::all_of(given, [](const auto& pair) { return elementCount(pair.second.shape) == 0; })) {
+    throw InputError(
+        fmt::format("It holds no samples: {} is empty.", describeArray("", given.front().second)));
   }
-  for (size_t i = 0; i < inputs.size(); ++i) addInput(inputs[i], std::move(arrays[i]), file, holds);
+  for (auto& [port, array] : given) addInput(port, std::move(array), file, holds);
   if (!countRowsOfOneBatch()) countWholeFeeds();
   if (pieceCount_ > kMostSamples) throw InputError(fmt::format("It holds over {} samples.", kMostSamples));
+  if (holds == Holds::OneSample) return;
 
   std::vector<std::string> unused;
   for (const NamedArray& array : file.arrays) {
-    if (!lone && std::ranges::find(inputs, array.name, &Port::name) == inputs.end()) {
+    if (!lone && !isInput(array))
       unused.push_back(array.name.empty() ? "the other columns" : fmt::format("\"{}\"", array.name));
-    }
   }
   if (!unused.empty()) notes_.push_back(fmt::format("The model has no input for {}.", listed(unused)));
+  if (!filled.empty()) notes_.push_back(fmt::format("These inputs were filled in: {}.", listed(filled)));
 }
 
 void Binding::addInput(const Port& port, Array array, const SampleFile& file, Holds holds) {
   const auto cut = findCut(array.shape, port.shape, holds, file.fromText);
-  if (!cut) {
+  const bool isText = array.type == ElementType::String;
+  if (!cut || isText != (port.type == ElementType::String) || (isText && !cut->axes.empty())) {
     const std::string held = file.fromText ? fmt::format("rows of {}", counted(array.shape.back(), "number"))
                                            : describeArray("", array);
     throw InputError(fmt::format("The model wants {}, but the file holds {}. {}", describeInput(port), held,
-                                 file.fromText
+                                 cut && cut->axes.empty() ? "Numbers and text do not stand in for each other."
+                                 : file.fromText
                                      ? "Write one sample in each row."
                                      : "Axis 0 counts the samples, and the others must match the model's."));
   }
   checkSampleFits(8 * static_cast<double>(elementCount(cut->stored)));
   notes_.insert(notes_.end(), array.notes.begin(), array.notes.end());
-  if (array.type != port.type && !file.fromText) {
+  const bool isAsSaved = holds != Holds::OneSample && !file.fromText;
+  if (array.type != port.type && isAsSaved) {
     notes_.push_back(
         fmt::format("\"{}\" was converted from {} to {}.", port.name, nameOf(array.type), nameOf(port.type)));
   }
   const Shape sample(cut->fed.begin() + (cut->isRow ? 1 : 0), cut->fed.end());
-  if (sample != cut->stored && holds != Holds::OneSample && !file.fromText) {
+  if (sample != cut->stored && isAsSaved) {
     notes_.push_back(fmt::format("Samples of \"{}\" were {} from {} to {}.", port.name,
                                  cut->axes.empty() ? "reshaped" : "transposed", formatShape(cut->stored),
                                  formatShape(sample)));
@@ -168,45 +224,34 @@ void Binding::countWholeFeeds() {
 
 Feed Binding::read(int64_t piece) const {
   Feed feed;
-  for (const Input& input : inputs_) {
-    const Cut& cut = input.cut;
-    Shape stored = cut.stored;
-    stored.insert(stored.begin(), input.cutsPerPiece);
-    Tensor tensor(input.array.type, stored);
-    if (tensor.size() > 0)
-      input.array.values.read(piece % input.pieceCount() * tensor.byteSize(), tensor.fill<char>());
-    if (!cut.axes.empty()) {
-      std::vector<int64_t> axes{0};
-      for (const int64_t axis : cut.axes) axes.push_back(axis + 1);
-      tensor = transpose(tensor, axes);
-    }
-    refuseNan(tensor, input.port.name, piece);
-    Shape fed = cut.fed;
-    if (cut.isRow) fed.front() = input.cutsPerPiece;
-    feed[input.port.name] = convertFor(input.port, tensor.reshaped(fed), piece);
-  }
+  for (const Input& input : inputs_) feed[input.port.name] = input.read(piece);
   return feed;
+}
+
+std::string Binding::placeOf(int64_t piece) const {
+  if (std::ssize(lines_) == pieceCount_) return fmt::format("line {}", lines_[piece]);
+  const Input& most = *std::ranges::max_element(inputs_, {}, &Input::pieceCount);
+  return pieceCount_ > 1 ? fmt::format("index {}", piece * most.cutsPerPiece) : "";
 }
 
 Feed joinPieces(std::span<const Feed> pieces) {
   if (pieces.size() == 1) return pieces.front();
   Feed feed;
   for (const auto& [name, first] : pieces.front()) {
-    Shape shape = first.shape();
-    shape.front() = std::ssize(pieces);
-    Tensor batch(first.type(), shape);
-    auto next = batch.fill<char>().begin();
+    std::vector<Tensor> rows;
     for (const Feed& piece : pieces) {
-      const Tensor& row = piece.at(name);
-      if (row.shape() != first.shape()) {
+      const auto row = piece.find(name);
+      if (row == piece.end())
+        throw InputError(fmt::format("Only some samples of a batch hold \"{}\".", name));
+      if (row->second.shape() != first.shape()) {
         throw InputError(
             fmt::format("The model takes \"{}\" in batches of {}, which samples of {} and {} cannot share. "
                         "Give them one shape.",
-                        name, pieces.size(), formatShape(first.shape()), formatShape(row.shape())));
+                        name, pieces.size(), formatShape(first.shape()), formatShape(row->second.shape())));
       }
-      next = std::ranges::copy(row.bytes(), next).out;
+      rows.push_back(row->second);
     }
-    feed[name] = batch;
+    feed[name] = batchOf(rows);
   }
   return feed;
 }

@@ -122,6 +122,10 @@ SampleFile readCsv(const std::filesystem::path& path, const ReadRequest& request
   int64_t rows = 0;
   for (; row; row = table.next()) {
     if (row->cells == headings) continue;  // where files were joined
+    if (isTotal(*row)) {
+      file.notes.push_back(fmt::format("Line {} is a total, and was skipped.", row->line));
+      continue;
+    }
     checkRow(*row, first, std::max(headings.size(), first.cells.size()), columns);
     for (ColumnGroup& group : columns.groups) {
       values.clear();
@@ -129,6 +133,7 @@ SampleFile readCsv(const std::filesystem::path& path, const ReadRequest& request
       group.values.append({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double)});
     }
     if (columns.label) file.labels.push_back(labelAt(*row, *columns.label));
+    file.lines.push_back(row->line);
     if (++rows % 256 == 0) request.progress.report("Reading samples", table.bytesRead(), bytes.size);
   }
   numbers.finish();

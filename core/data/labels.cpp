@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <map>
-#include <set>
 
 #include "core/base/error.h"
 #include "core/base/parse.h"
+#include "core/data/label_list.h"
 #include "core/data/npy.h"
 #include "core/formats/convert.h"
 
@@ -60,97 +59,6 @@ std::vector<int64_t> numpyLabels(const fs::path& path) {
   return labels;
 }
 
-// Rows name a sample by its file, with or without folders and extension.
-std::vector<int64_t> labelsByName(const std::vector<TableRow>& rows, size_t column,
-                                  const std::vector<fs::path>& files) {
-  std::map<std::string, int64_t> byName;
-  for (const TableRow& row : rows) {
-    std::string name = row.cells.front();
-    std::ranges::replace(name, '\\', '/');
-    const int64_t label = labelAt(row, column);
-    if (byName.emplace(fs::path(name).lexically_normal().string(), label).first->second != label) {
-      throw InputError(fmt::format("Line {} gives {} a second label. Keep one of the two.", row.line, name));
-    }
-  }
-  std::vector<int64_t> labels;
-  for (const fs::path& given : files) {
-    const fs::path file = fs::absolute(given).lexically_normal();
-    auto found = byName.find(file.stem().string());
-    fs::path tail;
-    for (auto part = file.end(); part != file.begin();) {
-      --part;
-      tail = tail.empty() ? *part : *part / tail;
-      if (const auto longer = byName.find(tail.string()); longer != byName.end()) found = longer;
-    }
-    if (found == byName.end()) {
-      throw InputError(
-          fmt::format("It has no row for {}. Add one, or remove that sample.", file.filename().string()));
-    }
-    labels.push_back(found->second);
-  }
-  return labels;
-}
-
-// Whether the numbers in the first column are the files' names, as "7" is for 7.png.
-bool numbersNameFiles(const std::vector<TableRow>& rows, const std::vector<fs::path>& files) {
-  std::set<std::string> unclaimed;
-  for (const TableRow& row : rows) unclaimed.insert(row.cells.front());
-  return std::ranges::all_of(files,
-                             [&](const fs::path& file) { return unclaimed.erase(file.stem().string()) > 0; });
-}
-
-struct LabelTable {
-  std::vector<std::string> headings;
-  std::vector<TableRow> rows;
-};
-
-LabelTable readLabelTable(const ByteSource& bytes) {
-  TableReader reader(bytes);
-  LabelTable table;
-  while (auto row = reader.next()) {
-    const bool isHeaded =
-        table.headings.size() >= row->cells.size() && std::ranges::any_of(table.headings, isLabelHeading);
-    if (table.rows.empty() && !isHeaded && std::ranges::none_of(row->cells, NumberReader::isNumber)) {
-      table.headings = row->cells;
-    } else {
-      table.rows.push_back(std::move(*row));
-    }
-  }
-  if (table.rows.empty())
-    throw InputError("It holds no class numbers. Write one for each sample, counting from 0.");
-  return table;
-}
-
-std::vector<int64_t> textLabels(const ByteSource& bytes, const std::vector<fs::path>& sampleFiles) {
-  const auto [headings, rows] = readLabelTable(bytes);
-  std::vector<int64_t> labels;
-  const size_t width = rows.front().cells.size();
-  const size_t headed = std::ranges::find_if(headings, isLabelHeading) - headings.begin();
-  const size_t column = headed < headings.size() && headings.size() >= width ? headed : width - 1;
-  const bool named = column > 0 && !NumberReader::isNumber(rows.front().cells.front());
-  // With more rows than files, the numbers may count the samples within the files.
-  const bool numbered =
-      column > 0 && rows.size() == sampleFiles.size() && numbersNameFiles(rows, sampleFiles);
-  if ((named || numbered) && sampleFiles.size() > 1) return labelsByName(rows, column, sampleFiles);
-  if (rows.size() == 1 && !named && headings.empty()) {
-    for (size_t i = 0; i < width; ++i) labels.push_back(labelAt(rows.front(), i));
-    return labels;
-  }
-  if (width > 1 && !named && headed == headings.size()) {
-    throw InputError(
-        fmt::format("Line {} has {} numbers. Write one on each line, or head their column \"label\".",
-                    rows.front().line, width));
-  }
-  for (const TableRow& row : rows) {
-    if (width == 1 && row.cells.size() > 1) {
-      throw InputError(
-          fmt::format("Line {} has more than one value. Write one class number on each line.", row.line));
-    }
-    labels.push_back(labelAt(row, column));
-  }
-  return labels;
-}
-
 }  // namespace
 
 bool isLabelHeading(std::string_view heading) {
@@ -169,12 +77,12 @@ int64_t labelAt(const TableRow& row, size_t column) {
   return static_cast<int64_t>(value);
 }
 
-std::vector<int64_t> readLabels(const fs::path& path, const std::vector<fs::path>& sampleFiles) {
+std::vector<int64_t> readLabels(const fs::path& path, Files sampleFiles, const ClassNames& names) {
   const ByteSource bytes = fileBytes(path);
   const std::string start = bytes.text(0, 8);
   const bool isNumpy =
       start.starts_with(kNpyMagic) || start.starts_with("PK\x03\x04") || path.extension() == ".npy";
-  return isNumpy ? numpyLabels(path) : textLabels(bytes, sampleFiles);
+  return isNumpy ? numpyLabels(path) : readLabelList(bytes, sampleFiles, names);
 }
 
 }  // namespace quantscope

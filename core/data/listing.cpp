@@ -4,9 +4,13 @@
 
 #include <array>
 #include <map>
+#include <set>
 
 #include "core/base/error.h"
 #include "core/base/parse.h"
+#include "core/data/model_config.h"
+#include "core/data/recorded_feeds.h"
+#include "core/data/text_table.h"
 
 namespace quantscope {
 namespace {
@@ -14,15 +18,26 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kDeepestFolder = 8;
-constexpr std::string_view kKindsInWords = ".npz, .npy, .csv, .pb or image files";
+constexpr std::string_view kKindsInWords = ".npz, .npy, .csv or .pb files, images, text or recordings";
+
+template <SampleFile (*kRead)(const fs::path&, const ReadRequest&), Holds kHolds = Holds::Samples>
+Source eachFile(Files files, const ReadRequest& request) {
+  return fileSource(files, kHolds, [request](const fs::path& file, const Progress& progress) {
+    return kRead(file, {request.inputs, request.model, request.settings, progress});
+  });
+}
 
 constexpr std::array kFileKinds{
-    FileKind{"npy npz", readNumpy},
-    FileKind{"png jpg jpeg bmp gif pbm pgm ppm tif tiff webp", readImage, Holds::OneSample, true},
-    FileKind{"pb", readTensorProtos},
-    FileKind{"csv tsv txt", readCsv, Holds::Samples, true},
+    FileKind{"npy npz", DataKind::Arrays, eachFile<readNumpy>},
+    FileKind{"png jpg jpeg jpe jfif bmp gif pbm pgm ppm tif tiff webp heic heif avif", DataKind::Images,
+             imageSource, true},
+    FileKind{"wav flac ogg oga opus mp3 aif aiff", DataKind::Recordings, recordingSource, true},
+    FileKind{"pb", DataKind::Arrays, eachFile<readTensorProtos>},
+    FileKind{"csv tsv txt jsonl ndjson", DataKind::Tables, eachFile<readCsv>, true},
 };
-constexpr FileKind kTestDataSet{"", readTensorProtos, Holds::OneFeed};
+constexpr FileKind kText{"", DataKind::Text, textSource, true};
+constexpr FileKind kTestDataSet{"", DataKind::Arrays, eachFile<readTensorProtos, Holds::OneFeed>};
+constexpr FileKind kRecordedFeeds{"", DataKind::Arrays, eachFile<readNumpy, Holds::OneFeed>};
 
 const FileKind* kindOf(const fs::path& file) {
   const std::string extension = lowercase(file.extension().string());
@@ -48,38 +63,39 @@ std::string naturalKey(const std::string& name) {
   return key + '\0' + name;
 }
 
-struct Entries {
-  std::vector<fs::path> files;
-  std::vector<fs::path> folders;
-};
-
-Entries entriesOf(const fs::path& folder, const Progress& progress) {
-  std::map<std::string, fs::directory_entry> sorted;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    progress.throwIfStopped();
-    const std::string name = entry->path().filename().string();
-    if (!name.starts_with('.') && name != "__MACOSX") sorted.emplace(naturalKey(name), *entry);
-  }
-  if (error)
-    throw InputError(fmt::format("The folder {} cannot be read: {}.", folder.string(), error.message()));
-  Entries entries;
-  for (const auto& [key, entry] : sorted)
-    (entry.is_directory(error) ? entries.folders : entries.files).push_back(entry);
-  return entries;
-}
-
-// Links to folders are not followed, since they may lead in a circle.
-void addFilesBelow(const fs::path& folder, int depth, const Progress& progress,
-                   std::vector<fs::path>& files) {
-  const Entries entries = entriesOf(folder, progress);
-  files.insert(files.end(), entries.files.begin(), entries.files.end());
-  for (const fs::path& inner : entries.folders) {
+// The files in and below a folder. Links are followed, but to no folder twice and never upward.
+class FolderWalk {
+ public:
+  FolderWalk(const fs::path& root, const Progress& progress) : progress_(progress) {
     std::error_code ignored;
-    if (depth < kDeepestFolder && !fs::is_symlink(inner, ignored))
-      addFilesBelow(inner, depth + 1, progress, files);
+    for (fs::path above = fs::canonical(root, ignored); seen_.insert(above).second;)
+      above = above.parent_path();
+    enter(root, 0);
   }
-}
+
+  std::vector<fs::path> files;
+  std::vector<std::string> notes;
+
+ private:
+  void enter(const fs::path& folder, int depth) {
+    const FolderEntries entries = entriesOf(folder, progress_);
+    files.insert(files.end(), entries.files.begin(), entries.files.end());
+    for (const fs::path& inner : entries.folders) {
+      std::error_code ignored;
+      if (depth == kDeepestFolder) {
+        notes.push_back(fmt::format("{} lies over {} folders deep, and was skipped.", inner.string(), depth));
+      } else if (seen_.insert(fs::canonical(inner, ignored)).second) {
+        enter(inner, depth + 1);
+      } else {
+        notes.push_back(
+            fmt::format("{} leads back to samples that are read already, and was skipped.", inner.string()));
+      }
+    }
+  }
+
+  const Progress& progress_;
+  std::set<fs::path> seen_;
+};
 
 bool isTestDataSet(const fs::path& folder) {
   std::error_code ignored;
@@ -97,28 +113,36 @@ const FileKind* commonestKind(const std::vector<fs::path>& files) {
   return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
-// Folders named by numbers are those classes. Others count in the order of their names, as in torchvision.
-void addClasses(const fs::path& root, Listing& listing) {
+// Folders named by numbers, or as the model names its classes, are those classes. Others count in the order
+// of their names, as in torchvision.
+void addClasses(const fs::path& root, const ClassNames& names, Listing& listing) {
   const auto folderOf = [&](const fs::path& file) { return file.lexically_relative(root).begin()->string(); };
   std::map<std::string, int64_t> classes;
   for (const fs::path& file : listing.files) classes[folderOf(file)];
   if (classes.size() < 2) return;
   const bool numbered = std::ranges::all_of(
       classes, [](const auto& entry) { return parseNumber<uint16_t>(entry.first).has_value(); });
+  const bool named = !numbered && std::ranges::all_of(classes, [&](const auto& entry) {
+    return names.find(entry.first).has_value();
+  });
   int64_t next = 0;
-  for (auto& [name, number] : classes) number = numbered ? parseNumber<uint16_t>(name).value() : next++;
+  for (auto& [name, number] : classes)
+    number = numbered ? parseNumber<uint16_t>(name).value() : named ? names.find(name).value() : next++;
   for (const fs::path& file : listing.files) listing.classes.push_back(classes[folderOf(file)]);
 }
 
-Listing listFolder(const fs::path& folder, const fs::path& labels, const Progress& progress) {
+Listing listFolder(const fs::path& folder, const ReadRequest& request) {
   if (isTestDataSet(folder)) return {kTestDataSet, {folder}};
-  const Entries top = entriesOf(folder, progress);
+  if (auto recorded = findRecordedFeeds(folder, request))
+    return {kRecordedFeeds, std::move(recorded->files), {}, std::move(recorded->notes)};
+  const FolderEntries top = entriesOf(folder, request.progress);
   Listing sets{kTestDataSet};
   std::ranges::copy_if(top.folders, std::back_inserter(sets.files), isTestDataSet);
   if (!sets.files.empty()) return sets;
 
-  std::vector<fs::path> files = top.files;
-  for (const fs::path& inner : top.folders) addFilesBelow(inner, 1, progress, files);
+  FolderWalk walk(folder, request.progress);
+  std::vector<fs::path>& files = walk.files;
+  const fs::path& labels = request.settings.labels;
   std::erase_if(files, [&](const fs::path& file) {
     std::error_code ignored;
     return file.filename() == labels.filename() && fs::equivalent(file, labels, ignored);
@@ -126,7 +150,7 @@ Listing listFolder(const fs::path& folder, const fs::path& labels, const Progres
   const FileKind* kind = commonestKind(files);
   if (!kind) throw InputError(fmt::format("The folder holds no samples. Put {} in it.", kKindsInWords));
 
-  Listing listing{*kind};
+  Listing listing{.kind = *kind, .notes = walk.notes};
   std::vector<std::string> skipped;
   for (const fs::path& file : files) {
     if (kindOf(file) == kind) {
@@ -137,21 +161,50 @@ Listing listFolder(const fs::path& folder, const fs::path& labels, const Progres
   }
   if (!skipped.empty())
     listing.notes.push_back(fmt::format("Files of other kinds were skipped: {}.", listed(skipped)));
-  if (std::ranges::find(top.files, listing.files.front()) == top.files.end()) addClasses(folder, listing);
+  if (std::ranges::find(top.files, listing.files.front()) == top.files.end())
+    addClasses(folder, ClassNames(request.model), listing);
   return listing;
 }
 
-}  // namespace
-
-Listing listSamples(const fs::path& path, const fs::path& labels, const Progress& progress) {
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored)) return listFolder(path, labels, progress);
+Listing listFile(const fs::path& path) {
   const std::string start = fileBytes(path).text(0, 6);
   if (start.empty()) throw InputError("The file is empty.");
   if (const FileKind* kind = kindOf(path)) return {*kind, {path}};
   if (start.ends_with("NUMPY") || start.starts_with("PK")) return {kFileKinds.front(), {path}};
   throw InputError(
       fmt::format("This kind of file is unknown. Samples are {}, or a folder of them.", kKindsInWords));
+}
+
+}  // namespace
+
+Listing listSamples(const fs::path& path, const ReadRequest& request) {
+  std::error_code ignored;
+  Listing listing = fs::is_directory(path, ignored) ? listFolder(path, request) : listFile(path);
+  const fs::path& first = listing.files.front();
+  if (listing.kind.kind == DataKind::Tables &&
+      reading("samples", first, [&] { return holdsText(first, request); }))
+    listing.kind = kText;
+  return listing;
+}
+
+bool isSampleFile(const fs::path& path) {
+  return kindOf(path) != nullptr;
+}
+
+FolderEntries entriesOf(const fs::path& folder, const Progress& progress) {
+  std::map<std::string, fs::directory_entry> sorted;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    progress.throwIfStopped();
+    const std::string name = entry->path().filename().string();
+    if (!name.starts_with('.') && name != "__MACOSX") sorted.emplace(naturalKey(name), *entry);
+  }
+  if (error)
+    throw InputError(fmt::format("The folder {} cannot be read: {}.", folder.string(), error.message()));
+  FolderEntries entries;
+  for (const auto& [key, entry] : sorted)
+    (entry.is_directory(error) ? entries.folders : entries.files).push_back(entry);
+  return entries;
 }
 
 }  // namespace quantscope

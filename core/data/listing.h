@@ -5,15 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "core/data/cut.h"
-#include "core/data/readers.h"
+#include "core/data/source.h"
 
 namespace quantscope {
 
 struct FileKind {
   std::string_view extensions;  // in lower case, between spaces
-  SampleFile (*read)(const std::filesystem::path&, const ReadRequest&);
-  Holds holds = Holds::Samples;
+  DataKind kind;
+  Source (*source)(Files, const ReadRequest&);
   bool needsShape = false;  // the file has no shape of its own, so the settings' input shapes count
 };
 
@@ -25,8 +24,17 @@ struct Listing {
   std::vector<std::string> notes;
 };
 
-// Leaves out hidden files and `labels`. Throws InputError, without the path, if there are no samples.
-Listing listSamples(const std::filesystem::path& path, const std::filesystem::path& labels,
-                    const Progress& progress);
+// Leaves out hidden files and the labels. Throws InputError, without the path, if there are no samples.
+Listing listSamples(const std::filesystem::path& path, const ReadRequest& request);
+
+// Whether the name's ending is that of a kind of samples.
+bool isSampleFile(const std::filesystem::path& path);
+
+// A folder's visible files and folders, each in natural order. Throws InputError.
+struct FolderEntries {
+  std::vector<std::filesystem::path> files;
+  std::vector<std::filesystem::path> folders;
+};
+FolderEntries entriesOf(const std::filesystem::path& folder, const Progress& progress = {});
 
 }  // namespace quantscope

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <QString>
 #include <array>
 #include <numeric>
 
@@ -69,7 +70,8 @@ ElementType typeOf(std::string_view code) {
   if (code.starts_with('O')) {
     throw InputError(
         "It holds pickled Python objects, which are never loaded because they can run code. Save a numeric "
-        "array; for samples of different shapes, save a folder with a file for each.");
+        "array, or text with astype(str); for samples of different shapes, save a folder with a file for "
+        "each.");
   }
   throw InputError(
       fmt::format("It holds values of NumPy type \"{}\". Save booleans, integers or floats of up to 64 bits.",
@@ -106,6 +108,27 @@ ByteSource inRowOrder(const Array& array) {
   });
 }
 
+// NumPy gives every string the room of the longest, as UTF-32 ("U") or as bytes ("S").
+Array stringArray(std::string_view code, bool bigEndian, const Shape& shape, const ByteSource& bytes) {
+  const bool wide = code.starts_with('U');
+  const auto length = parseNumber<int32_t>(code.substr(1));
+  if (!length || *length < 0) refuseHeader();
+  const int64_t width = int64_t{*length} * (wide ? 4 : 1);
+  if (static_cast<double>(std::max<int64_t>(width, 1)) * static_cast<double>(elementCount(shape)) >
+      static_cast<double>(bytes.size)) {
+    throw InputError(
+        fmt::format("It is truncated: {} strings of type \"{}\" are not all there. Copy or save it again.",
+                    formatShape(shape), code));
+  }
+  const ByteSource values = wide && bigEndian ? withBytesSwapped(bytes, 4) : bytes;
+  return {.type = ElementType::String, .shape = shape, .string = [=](int64_t index) {
+            std::string text = values.text(index * width, width);
+            if (wide)
+              text = QString::fromUcs4(reinterpret_cast<const char32_t*>(text.data()), *length).toStdString();
+            return text.erase(text.find_last_not_of('\0') + 1);
+          }};
+}
+
 // The header's text, and where the values start.
 std::pair<std::string, int64_t> readHeader(const ByteSource& bytes) {
   const std::string start = bytes.text(0, 12);
@@ -131,6 +154,12 @@ Array openNpy(const ByteSource& bytes) {
   std::string_view code = enclosed(valueAt(header, "descr"), "'\"", "'\"");
   const bool bigEndian = code.starts_with('>');
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  const bool inFortranOrder = valueAt(header, "fortran_order").starts_with("True");
+  if (code.find_first_of("US") == 0) {
+    if (inFortranOrder)
+      throw InputError("It holds strings in Fortran order. Save numpy.ascontiguousarray of it.");
+    return stringArray(code, bigEndian, shapeOf(header), bytes.from(valuesAt));
+  }
 
   Array array{typeOf(code), shapeOf(header), bytes.from(valuesAt)};
   const int64_t needed = byteCount(array.type, array.shape);
@@ -141,7 +170,7 @@ Array openNpy(const ByteSource& bytes) {
   }
   if (array.type == ElementType::BFloat16)
     array.notes.emplace_back("Values of two plain bytes were taken as bfloat16.");
-  if (valueAt(header, "fortran_order").starts_with("True") && array.shape.size() > 1 && needed > 0) {
+  if (inFortranOrder && array.shape.size() > 1 && needed > 0) {
     array.values = inRowOrder(array);
     array.notes.emplace_back("Values in Fortran order were converted.");
   }

@@ -5,10 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/base/progress.h"
 #include "core/data/byte_source.h"
-#include "core/model/model.h"
-#include "core/plan/data_settings.h"
+#include "core/data/samples.h"
 
 // A reader turns one file into named arrays; binding.h makes samples of them. To add a kind of file, write
 // its reader and give it a row in listing.cpp. Readers throw InputError, to which the caller adds the path.
@@ -19,6 +17,7 @@ struct Array {
   Shape shape;
   ByteSource values;  // row-major and little-endian
   std::vector<std::string> notes;
+  std::function<std::string(int64_t index)> string;  // in place of `values`, for strings
 };
 
 struct NamedArray {
@@ -28,14 +27,17 @@ struct NamedArray {
 
 struct SampleFile {
   std::vector<NamedArray> arrays;
-  bool fromText = false;  // its arrays are flat rows, of no type in particular
+  bool fromText = false;       // its arrays are flat rows, of no type in particular
+  std::vector<int64_t> lines;  // of those rows
   std::vector<int64_t> labels;
   std::vector<std::string> notes;
+  std::function<Glimpse()> glimpse;
 };
 
 struct ReadRequest {
   std::vector<Port> inputs;
-  ImageSettings images;
+  std::filesystem::path model;  // may be empty
+  DataSettings settings;
   Progress progress;
 };
 
@@ -44,7 +46,6 @@ SampleFile readNumpy(const std::filesystem::path& path, const ReadRequest& reque
 // One TensorProto, or a folder of them named input_0.pb, input_1.pb and so on.
 SampleFile readTensorProtos(const std::filesystem::path& path, const ReadRequest& request);
 SampleFile readCsv(const std::filesystem::path& path, const ReadRequest& request);
-SampleFile readImage(const std::filesystem::path& path, const ReadRequest& request);
 
 inline NamedArray namedArray(std::string name, Array array) {
   return {std::move(name), [array = std::move(array)] { return array; }};
@@ -52,6 +53,12 @@ inline NamedArray namedArray(std::string name, Array array) {
 
 inline Array arrayOf(const Tensor& tensor) {
   return {tensor.type(), tensor.shape(), tensorBytes(tensor)};
+}
+
+// One sample without a batch axis. An input of no declared shape is taken to want one.
+inline NamedArray sampleFor(const Port& input, Array array) {
+  if (!input.shape) array.shape.insert(array.shape.begin(), 1);
+  return namedArray(input.name, std::move(array));
 }
 
 }  // namespace quantscope

@@ -2,34 +2,16 @@
 
 #include <fmt/format.h>
 
-#include "core/base/cache.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/data/binding.h"
-#include "core/data/image_reader.h"
-#include "core/data/labels.h"
-#include "core/data/listing.h"
+#include "core/data/file_samples.h"
 #include "core/data/synthetic.h"
-#include "core/data/thumbnail.h"
 #include "core/formats/convert.h"
 
 namespace quantscope {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int64_t kFilesKeptOpen = 8;
-constexpr size_t kMostNotes = 12;
-
-// Runs the action, and adds the path to its refusal.
-template <class Action>
-auto reading(std::string_view what, const fs::path& path, const Action& action) {
-  try {
-    return action();
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("Cannot use the {} in {}. {}", what, path.string(), error.what()));
-  }
-}
 
 void checkInputShapes(const std::map<std::string, Shape>& shapes, const std::vector<Port>& inputs) {
   for (const auto& [name, shape] : shapes) {
@@ -49,12 +31,12 @@ void checkInputShapes(const std::map<std::string, Shape>& shapes, const std::vec
 }
 
 // The given shapes close the inputs' open dimensions, apart from the batch, where a file cannot.
-ReadRequest requestFor(const FileKind& kind, const DataSettings& settings, std::vector<Port> inputs) {
+std::vector<Port> inputsFor(const FileKind& kind, const DataSettings& settings, std::vector<Port> inputs) {
   if (inputs.empty()) throw InputError("The model has no inputs, so it takes no samples.");
   for (Port& input : inputs) {
-    if (!isConvertible(input.type)) {
+    if (!isConvertible(input.type) && input.type != ElementType::String) {
       throw InputError(
-          fmt::format("The model wants \"{}\" as {}, and samples can only be numbers or booleans.",
+          fmt::format("The model wants \"{}\" as {}, and samples can only be numbers, booleans or strings.",
                       input.name, describe(input)));
     }
     const auto given = settings.inputShapes.find(input.name);
@@ -63,189 +45,88 @@ ReadRequest requestFor(const FileKind& kind, const DataSettings& settings, std::
     if (shape.size() > 1) shape.front() = input.shape ? input.shape->front() : -1;
     input.shape = shape;
   }
-  return {std::move(inputs), settings.images};
+  return inputs;
 }
 
-Fingerprint versionOf(const fs::path& file) {
-  std::error_code unknown;
-  return fingerprint(fs::absolute(file).native(), fs::file_size(file, unknown),
-                     fs::last_write_time(file, unknown).time_since_epoch().count());
+std::shared_ptr<FileSamples> openFiles(const fs::path& path, const fs::path& labels, ReadRequest request) {
+  return reading("samples", path, [&] {
+    Listing listing = listSamples(path, request);
+    request.inputs = inputsFor(listing.kind, request.settings, request.inputs);
+    return std::make_shared<FileSamples>(path, std::move(listing), request, labels);
+  });
 }
 
-Fingerprint identityOf(const ReadRequest& request) {
-  const auto& [resize, crop, mean, deviation, bgr] = request.images;
-  Fingerprint identity =
-      fingerprint(spelled(resize.value_or(ImageSize())), spelled(crop.value_or(ImageSize())),
-                  contentFingerprint<float>(mean), contentFingerprint<float>(deviation), bgr);
-  for (const Port& input : request.inputs) identity = fingerprint(identity, input.name, describe(input));
-  return identity;
+// The most classes that an output can tell apart. None if the model leaves that open, or gives the classes'
+// own numbers, which may be any.
+std::optional<int64_t> mostClasses(const std::vector<Port>& outputs) {
+  std::optional<int64_t> most;
+  for (const Port& output : outputs) {
+    if (!isFloat(output.type) || !output.shape) return std::nullopt;
+    int64_t scores = 2;  // a single score tells two apart
+    for (size_t axis = output.shape->size() > 1 ? 1 : 0; axis < output.shape->size(); ++axis) {
+      if ((*output.shape)[axis] < 0) return std::nullopt;
+      scores = std::max(scores, (*output.shape)[axis]);
+    }
+    most = std::max(most.value_or(0), scores);
+  }
+  return most;
 }
 
-// The pieces of all files in a row, fed a batch at a time. Only a few files are open at once.
-class FileSamples : public Samples {
- public:
-  FileSamples(const fs::path& path, Listing listing, ReadRequest request, const Progress& progress)
-      : listing_(std::move(listing)), request_(std::move(request)) {
-    origin = (path.has_filename() ? path : path.parent_path()).filename().string();
-    identity = identityOf(request_);
-    addNotes(listing_.notes);
-    Stage stage(progress, "Reading samples", std::ssize(listing_.files));
-    for (size_t file = 0; file < listing_.files.size(); ++file) {
-      addFile(file, progress);
-      identity = mix(identity, versionOf(listing_.files[file]));
-      stage.advance();
-    }
-    const int64_t pieces = firstPieces_.back();
-    if (std::ssize(labels) != pieces) labels.clear();
-    if (pieces < piecesPerFeed_) {
-      throw InputError(
-          fmt::format("Cannot use the samples in {}. The model takes batches of {}, and there are only {}. "
-                      "Give at least one whole batch.",
-                      path.string(), piecesPerFeed_, pieces));
-    }
-    if (const int64_t left = pieces % piecesPerFeed_; left > 0) {
-      notes.push_back(
-          fmt::format("The last {} did not fill a batch of {}.", counted(left, "sample"), piecesPerFeed_));
-      if (!labels.empty()) labels.resize(pieces - left);
-    }
-  }
-
-  int64_t count() const override { return firstPieces_.back() / piecesPerFeed_; }
-
-  Feed read(int64_t index) const override {
-    if (index < 0 || index >= count()) throw Error(fmt::format("{} has no sample {}.", origin, index));
-    std::vector<Feed> pieces;
-    for (int64_t piece = index * piecesPerFeed_; std::ssize(pieces) < piecesPerFeed_; ++piece) {
-      const size_t file = std::ranges::upper_bound(firstPieces_, piece) - firstPieces_.begin() - 1;
-      pieces.push_back(reading("samples", listing_.files[file],
-                               [&] { return reopen(file)->read(piece - firstPieces_[file]); }));
-    }
-    return joinPieces(pieces);
-  }
-
-  void readLabelsFrom(const fs::path& path) {
-    labels = readLabels(path, listing_.files);
-    identity = mix(identity, contentFingerprint<int64_t>(labels));
-    const int64_t pieces = firstPieces_.back();
-    // A piece may itself be a whole batch.
-    const auto& shape = request_.inputs.front().shape;
-    const int64_t batch = piecesPerFeed_ == 1 && shape && !shape->empty() ? shape->front() : 1;
-    if (std::ssize(labels) == pieces) {
-      labels.resize(count() * piecesPerFeed_);
-    } else if (std::ssize(labels) % pieces != 0 || std::ssize(labels) / pieces != batch || labels.empty()) {
-      throw InputError(fmt::format("It holds {}, and {} holds {}. Give one label for each evaluation sample.",
-                                   counted(std::ssize(labels), "label"), origin, counted(pieces, "sample")));
-    }
-  }
-
-  bool hasClassFolders() const { return !listing_.classes.empty(); }
-
- private:
-  void addFile(size_t file, const Progress& progress) {
-    int64_t pieces = 1;
-    if (file == 0 || listing_.kind.holds == Holds::Samples) {
-      pieces = reading("samples", listing_.files[file], [&] { return open(file, progress); });
-    }
-    if (hasClassFolders()) labels.insert(labels.end(), pieces, listing_.classes[file]);
-    firstPieces_.push_back(firstPieces_.back() + pieces);
-  }
-
-  // Takes over the file's notes and labels, and returns its number of pieces.
-  int64_t open(size_t file, const Progress& progress) {
-    ReadRequest request = request_;
-    request.progress = listing_.files.size() == 1 ? progress : progress.silent();
-    const SampleFile content = listing_.kind.read(listing_.files[file], request);
-    const auto binding = open_.insert(file, Binding(content, request.inputs, listing_.kind.holds));
-    if (file == 0) {
-      piecesPerFeed_ = binding->piecesPerFeed();
-      binding->read(0);
-    }
-    checkBatching(*binding);
-    addNotes(binding->notes());
-    if (!hasClassFolders()) labels.insert(labels.end(), content.labels.begin(), content.labels.end());
-    return binding->pieceCount();
-  }
-
-  std::shared_ptr<const Binding> reopen(size_t file) const {
-    return open_.get(file, [&] {
-      Binding binding(listing_.kind.read(listing_.files[file], request_), request_.inputs,
-                      listing_.kind.holds);
-      checkBatching(binding);
-      if (binding.pieceCount() != firstPieces_[file + 1] - firstPieces_[file]) {
-        throw InputError("The file has changed since it was opened. Open the samples again.");
-      }
-      return binding;
-    });
-  }
-
-  void checkBatching(const Binding& binding) const {
-    if (binding.piecesPerFeed() == piecesPerFeed_) return;
-    throw InputError(
-        fmt::format("One of it and {} holds whole batches, and the other single samples. Save them alike.",
-                    listing_.files.front().filename().string()));
-  }
-
-  void addNotes(const std::vector<std::string>& more) {
-    for (const std::string& note : more) {
-      if (notes.size() < kMostNotes && std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
-    }
-  }
-
-  Listing listing_;
-  ReadRequest request_;
-  std::vector<int64_t> firstPieces_{0};  // of each file, and then the number of all
-  int64_t piecesPerFeed_ = 1;
-  mutable Cache<Binding> open_{Remaking::Cheap, kFilesKeptOpen};
-};
-
-std::shared_ptr<FileSamples> openFiles(const fs::path& path, const DataSettings& settings,
-                                       const std::vector<Port>& inputs, const Progress& progress) {
-  Listing listing = reading("samples", path, [&] { return listSamples(path, settings.labels, progress); });
-  ReadRequest request = reading("samples", path, [&] { return requestFor(listing.kind, settings, inputs); });
-  return std::make_shared<FileSamples>(path, std::move(listing), std::move(request), progress);
+void dropLabelsBeyondClasses(Samples& samples, const Model& model) {
+  const std::optional<int64_t> classes = mostClasses(model.outputs);
+  if (!classes || samples.labels.empty()) return;
+  const auto [least, greatest] = std::ranges::minmax(samples.labels);
+  if (greatest < *classes) return;
+  samples.notes.push_back(fmt::format(
+      "The labels run from {} to {}, and the model has only the classes 0 to {}, so no accuracy is "
+      "measured.{}",
+      least, greatest, *classes - 1, least > 0 && greatest == *classes ? " Count them from 0." : ""));
+  samples.labels.clear();
+  samples.identity = samples.feedIdentity;
 }
 
-std::shared_ptr<FileSamples> openEvaluation(const fs::path& path, const DataSettings& settings,
-                                            const std::vector<Port>& inputs, const Progress& progress) {
-  auto samples = openFiles(path, settings, inputs, progress);
-  if (!settings.labels.empty()) {
-    reading("labels", settings.labels, [&] { samples->readLabelsFrom(settings.labels); });
-  } else if (samples->hasClassFolders()) {
+std::shared_ptr<FileSamples> openEvaluation(const fs::path& path, const Model& model,
+                                            const ReadRequest& request) {
+  auto samples = openFiles(path, request.settings.labels, request);
+  if (request.settings.labels.empty() && samples->hasClassFolders()) {
     samples->notes.emplace_back(
-        "Subfolders were taken as classes: by their numbers, or else in the order of their names.");
+        "Subfolders were taken as classes: by their numbers, by the model's names for its classes, or else "
+        "in "
+        "the order of their names.");
   }
+  dropLabelsBeyondClasses(*samples, model);
   return samples;
 }
 
 }  // namespace
 
-Data openData(const DataSettings& settings, const std::vector<Port>& inputs, const Progress& progress) {
-  checkInputShapes(settings.inputShapes, inputs);
+Data openData(const DataSettings& settings, const Model& model, const Progress& progress) {
+  checkInputShapes(settings.inputShapes, model.inputs);
+  const ReadRequest request{model.inputs, model.path, settings, progress};
   const fs::path& evaluation = settings.evaluation.empty() ? settings.samples : settings.evaluation;
   Data data;
   if (settings.samples.empty()) {
-    const auto synthetic = syntheticSamples(inputs, settings.inputShapes);
+    const auto synthetic = syntheticSamples(model.inputs, settings.inputShapes);
     if (evaluation.empty() && !settings.labels.empty()) {
       synthetic->notes.emplace_back("The labels were not used, since there are no samples.");
     }
     data = {synthetic, synthetic};
   } else if (evaluation != settings.samples) {
-    data.calibration = openFiles(settings.samples, settings, inputs, progress);
+    data.calibration = openFiles(settings.samples, {}, request);
   }
-  if (!evaluation.empty()) data.evaluation = openEvaluation(evaluation, settings, inputs, progress);
+  if (!evaluation.empty()) data.evaluation = openEvaluation(evaluation, model, request);
   if (!data.calibration) data.calibration = data.evaluation;
   return data;
 }
 
-QImage firstImageAsFed(const DataSettings& settings, const std::vector<Port>& inputs) {
-  if (settings.samples.empty()) return {};
-  checkInputShapes(settings.inputShapes, inputs);
-  const Listing listing = reading("samples", settings.samples,
-                                  [&] { return listSamples(settings.samples, settings.labels, {}); });
-  if (listing.kind.read != readImage) return {};
-  const fs::path& first = listing.files.front();
-  return reading("samples", first,
-                 [&] { return imageAsFed(first, requestFor(listing.kind, settings, inputs)); });
+Data openData(const DataSettings& settings, const std::vector<Port>& inputs, const Progress& progress) {
+  return openData(settings, Model{.inputs = inputs}, progress);
+}
+
+DataKind kindOfData(const fs::path& path, const DataSettings& settings, const Model& model,
+                    const Progress& progress) {
+  return reading("samples", path,
+                 [&] { return listSamples(path, {model.inputs, model.path, settings, progress}).kind.kind; });
 }
 
 }  // namespace quantscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
@@ -15,6 +16,13 @@ namespace quantscope {
 // A tensor for each of the model's inputs, in the type and shape that it takes.
 using Feed = std::map<std::string, Tensor>;
 
+// A sample in the form that people know it by. Arrays have none of these.
+struct Glimpse {
+  Tensor picture;  // uint8 height×width×3, as it is fed but for mean and deviation
+  std::vector<std::string> tokens;
+  std::vector<float> waveform;
+};
+
 // Samples that are read as they are needed, so memory does not grow with their number.
 class Samples {
  public:
@@ -23,9 +31,16 @@ class Samples {
   virtual int64_t count() const = 0;  // of feeds; at least 1
   // Safe from any thread, and quickest in rising order. Throws InputError, for NaN too.
   virtual Feed read(int64_t index) const = 0;
+  // For a message: "sample 3 (line 4 of reviews.csv)". People count from 1.
+  virtual std::string nameOf(int64_t index) const {
+    return "sample " + std::to_string(index + 1) + " (" + origin + ")";
+  }
+  virtual Glimpse glimpse(int64_t /*index*/) const { return {}; }
 
-  std::string origin;        // the file or folder's name, or "synthetic inputs"
-  Fingerprint identity = 0;  // equal identities mean equal samples and labels
+  std::string origin;                        // the file or folder's name, or "synthetic inputs"
+  std::vector<std::filesystem::path> files;  // all that they are made from, with links resolved
+  Fingerprint identity = 0;                  // equal identities mean equal samples and labels
+  Fingerprint feedIdentity = 0;              // the same without the labels; 0 if unknown
   bool synthetic = false;
   std::vector<std::string> notes;  // what was converted, skipped or assumed
   // Empty, or the true class of each sample. Where the model fixes a batch of n, a feed has n of them.
@@ -40,6 +55,14 @@ struct Data {
 // Checks what can be checked without reading every sample. Throws InputError, which for a mismatch shows
 // what the model wants beside what the file holds. Without samples it throws only for a wrong
 // `inputShapes`: where no synthetic input can be made (strings, sequences), read() throws.
+// Text, recordings and images are prepared as the files beside the model prescribe.
+Data openData(const DataSettings& settings, const Model& model, const Progress& progress = {});
 Data openData(const DataSettings& settings, const std::vector<Port>& inputs, const Progress& progress = {});
+
+enum class DataKind { Arrays, Tables, Images, Text, Recordings };
+
+// What the path holds for this model, without reading it. Throws InputError.
+DataKind kindOfData(const std::filesystem::path& path, const DataSettings& settings, const Model& model,
+                    const Progress& progress = {});
 
 }  // namespace quantscope

@@ -7,8 +7,9 @@
 
 #include "core/base/error.h"
 #include "core/base/fingerprint.h"
-#include "core/base/parse.h"
+#include "core/base/text.h"
 #include "core/data/byte_source.h"
+#include "core/data/input_roles.h"
 #include "core/formats/convert.h"
 #include "core/plan/data_settings.h"
 
@@ -21,21 +22,6 @@ constexpr int64_t kSequenceLength = 32;
 constexpr int64_t kSampleRate = 16000;
 constexpr int64_t kAudioChunk = 512;
 constexpr int64_t kTokenCount = 10;  // within the smallest vocabulary
-
-// Whether the name holds any of these parts, which spaces separate.
-bool mentions(const std::string& name, std::string_view parts) {
-  const std::string lower = lowercase(name);
-  return std::ranges::any_of(split(parts, " "),
-                             [&](std::string_view part) { return lower.find(part) != std::string::npos; });
-}
-
-bool isNamed(const std::string& name, std::string_view names) {
-  return std::ranges::count(split(names, " "), lowercase(name)) > 0;
-}
-
-bool isSampleRate(const Port& input) {
-  return isNamed(input.name, "sr fs") || mentions(input.name, "sample_rate sampling_rate samplerate");
-}
 
 bool isState(const Port& input) {
   return isNamed(
@@ -145,6 +131,7 @@ class SyntheticSamples : public Samples {
     origin = "synthetic inputs";
     synthetic = true;
     for (const auto& [name, shape] : given) identity = fingerprint(identity, name, formatShape(shape));
+    feedIdentity = identity = mix(identity, inputs.size());
     std::vector<std::string> guessed;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Shape& shape = shapes_[i];

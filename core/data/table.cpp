@@ -73,22 +73,33 @@ std::optional<WrittenNumber> parseCell(std::string_view cell) {
 
 }  // namespace
 
-TableReader::TableReader(ByteSource bytes) : bytes_(std::move(bytes)) {
-  const std::string start = bytes_.text(0, 4);
-  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) utf16_.emplace(QStringDecoder::Utf16);
-  if (start.starts_with("\xef\xbb\xbf")) offset_ = 3;
+bool isTotal(const TableRow& row) {
+  static constexpr std::array kWords{"total", "totals", "grand total", "subtotal", "sub-total",
+                                     "sum",   "summe",  "gesamt",      "totale",   "totaal",
+                                     "somme", "suma",   "合计",        "合計",     "Итого"};
+  const auto first = std::ranges::find_if_not(row.cells, &std::string::empty);
+  if (first == row.cells.end() || first->size() > 16) return false;
+  const std::string word = lowercase(trimmed(std::string_view(*first).substr(0, first->find(':'))));
+  return std::ranges::find(kWords, word) != kWords.end();
+}
+
+TableReader::TableReader(ByteSource bytes) : bytes_(std::move(bytes)), decode_(bytes_.text(0, 4)) {
   refill();
-  if (start == "PK\x03\x04" || buffer_.find('\0') != kNone) {
+  if (buffer_.starts_with("PK\x03\x04") || buffer_.find('\0') != kNone) {
     throw InputError("It is not text. From a spreadsheet, save it as CSV in UTF-8.");
   }
   chooseSeparator();
 }
 
+TableReader::TableReader(std::string text, char separator)
+    : decode_(""), isProse_(true), buffer_(std::move(text)), separator_(separator) {}
+
 bool TableReader::refill() {
-  buffer_ = bytes_.text(offset_, kChunkBytes);
-  offset_ += std::ssize(buffer_);
+  if (offset_ == bytes_.size) return false;
+  const std::string chunk = bytes_.text(offset_, kChunkBytes);
+  offset_ += std::ssize(chunk);
+  buffer_ = decode_(chunk);
   position_ = 0;
-  if (utf16_) buffer_ = QString((*utf16_)(QByteArrayView(buffer_.data(), std::ssize(buffer_)))).toStdString();
   return !buffer_.empty();
 }
 
@@ -127,6 +138,18 @@ void TableReader::chooseSeparator() {
   separator_ = ' ';
 }
 
+// Of the quotation mark just taken. Corpora often have tabs between cells and no quoting at all.
+bool TableReader::opensCell() const {
+  if (!isProse_) return true;
+  size_t closing = buffer_.find('"', position_);
+  while (closing != kNone && buffer_[closing + 1] == '"') closing = buffer_.find('"', closing + 2);
+  if (closing == kNone) return false;
+  const std::string_view inside = std::string_view(buffer_).substr(position_, closing - position_);
+  if (separator_ == '\t' && inside.find('\t') != kNone && inside.find('\n') != kNone) return false;
+  const size_t next = buffer_.find_first_not_of(' ', closing + 1);
+  return next == kNone || buffer_[next] == separator_ || buffer_[next] == '\n' || buffer_[next] == '\r';
+}
+
 void TableReader::readQuoted(std::string& cell) {
   const int64_t opened = line_;
   while (const auto c = take()) {
@@ -139,7 +162,7 @@ void TableReader::readQuoted(std::string& cell) {
 
 TableRow TableReader::readRow() {
   TableRow row{.line = line_};
-  const bool comment = peek() == '#';
+  const bool comment = !isProse_ && peek() == '#';
   std::string cell;
   const auto endCell = [&] {
     const std::string_view text = trimmed(cell);
@@ -149,7 +172,7 @@ TableRow TableReader::readRow() {
   for (auto c = take(); c && c != '\n'; c = take()) {
     if (!comment && c == separator_) {
       endCell();
-    } else if (!comment && c == '"' && trimmed(cell).empty()) {
+    } else if (!comment && c == '"' && trimmed(cell).empty() && opensCell()) {
       readQuoted(cell);
     } else if (c != '\x1a') {  // the end-of-file mark of DOS
       cell += *c;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <QStringDecoder>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/base/text_decoder.h"
 #include "core/data/byte_source.h"
 
 namespace quantscope {
@@ -18,14 +18,22 @@ struct TableRow {
   }
 };
 
+// Whether the row starts with "Total" or the like, and so sums up the others.
+bool isTotal(const TableRow& row);
+
 // Throws InputError for a cell that is no number.
 [[noreturn]] void refuseCell(const TableRow& row, size_t column);
 
-// Streams the rows of text as spreadsheets save it: UTF-8 or UTF-16, any line ending, quoted cells, and
-// commas, semicolons, tabs or spaces between them. Blank rows and those that start with # are left out.
+// Streams the rows of text as spreadsheets save it: any line ending, quoted cells, and commas, semicolons,
+// tabs or spaces between them. Blank rows are left out.
 class TableReader {
  public:
+  static constexpr char kOneColumn = '\n';
+
+  // For numbers. It finds the separator, and rows that start with # are comments.
   explicit TableReader(ByteSource bytes);
+  // For sentences, where # and a quotation mark that encloses no whole cell are text.
+  TableReader(std::string text, char separator);
 
   std::optional<TableRow> next();
   char separator() const { return separator_; }
@@ -36,12 +44,14 @@ class TableReader {
   std::optional<char> peek();
   std::optional<char> take();
   void chooseSeparator();
+  bool opensCell() const;
   void readQuoted(std::string& cell);
   TableRow readRow();
 
   ByteSource bytes_;
   int64_t offset_ = 0;
-  std::optional<QStringDecoder> utf16_;
+  TextDecoder decode_;
+  bool isProse_ = false;
   std::string buffer_;
   size_t position_ = 0;
   int64_t line_ = 1;

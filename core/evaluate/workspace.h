@@ -19,6 +19,8 @@ class Workspace {
  public:
   // With `trialRuns` off, a large model is not run to check that preparing it changed nothing.
   Workspace(std::shared_ptr<const Model> model, Data data, bool trialRuns = true);
+  // With other samples. What was learnt from the calibration samples stays if those are the same.
+  Workspace(const Workspace& earlier, Data data);
   ~Workspace();
 
   const Model& model() const { return *model_; }
@@ -31,7 +33,7 @@ class Workspace {
  private:
   std::shared_ptr<const Model> model_;
   Data data_;
-  std::unique_ptr<Quantizer> quantizer_;
+  std::shared_ptr<const Quantizer> quantizer_;
   std::unique_ptr<PreviewCaches> previewCaches_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/model/constant_views.h"
+#include "core/model/layer_titles.h"
 #include "core/model/scopes.h"
 #include "core/model/weight_uses.h"
 
@@ -146,6 +147,7 @@ std::vector<Layer> listLayers(const Network& network,
   std::vector<Layer> layers;
   layers.reserve(ordered.size());
   for (auto& entry : ordered) layers.push_back(std::move(entry.second));
+  assignTitles(layers);
   assignScopes(layers);
   return layers;
 }

@@ -37,6 +37,7 @@ struct Layer {
   // The stored axis that indexes the consumer's outputs; none if the channels are no whole axis.
   std::optional<int> channelAxis;
   ChannelLayout layout;
+  std::string title;  // what people are shown: its name, or its module's where the exporter made the name up
 };
 
 // A graph input or output.

@@ -52,7 +52,7 @@ int64_t countWeights(const Members& members) {
 // A group earns its row by holding several weights, or by naming one whose own name does not say as much.
 bool isWorthAGroup(const Members& members, const std::string& name) {
   return countWeights(members) > 1 || std::ranges::any_of(members, [&](const Member* member) {
-           return member->layer->quantizable && member->layer->id.name.find(name) == std::string::npos;
+           return member->layer->quantizable && member->layer->title.find(name) == std::string::npos;
          });
 }
 

@@ -29,6 +29,13 @@ std::optional<Shape> parseSizes(std::string_view text, int64_t lowest, int64_t h
   return sizes;
 }
 
+int64_t parseAmount(std::string_view text, std::string_view what, int64_t lowest, int64_t highest) {
+  const auto amount = parseNumber<int64_t>(text);
+  if (amount && *amount >= lowest && *amount <= highest) return *amount;
+  throw InputError(
+      fmt::format("\"{}\" is not {}. Write a whole number from {} to {}.", text, what, lowest, highest));
+}
+
 }  // namespace
 
 ImageSettings imagePreset(std::string_view name) {
@@ -83,12 +90,50 @@ std::pair<std::string, Shape> parseInputShape(std::string_view text) {
   return {std::string(text.substr(0, equals)), parseShape(text.substr(equals + 1))};
 }
 
+Interpolation parseInterpolation(std::string_view text) {
+  for (const Interpolation interpolation : {Interpolation::Bilinear, Interpolation::Bicubic}) {
+    if (lowercase(trimmed(text)) == spelled(interpolation)) return interpolation;
+  }
+  throw InputError(fmt::format("\"{}\" is not an interpolation. Choose bilinear or bicubic.", text));
+}
+
+std::vector<std::string> parseTextColumns(std::string_view text) {
+  std::vector<std::string> columns;
+  for (const std::string_view name : split(text, ",")) columns.emplace_back(trimmed(name));
+  if (columns.size() > 2 || std::ranges::count(columns, "") > 0) {
+    throw InputError(fmt::format(
+        "\"{}\" does not name the text. Write one column, or two for pairs, such as premise,hypothesis.",
+        text));
+  }
+  return columns;
+}
+
+int64_t parseSequenceLength(std::string_view text) {
+  return parseAmount(text, "a number of tokens", 2, 1 << 20);
+}
+
+int64_t parseSampleRate(std::string_view text) {
+  return parseAmount(text, "a sample rate in Hz", 1000, 384'000);
+}
+
+int64_t parseSampleLimit(std::string_view text) {
+  return parseAmount(text, "a number of samples", 1, INT32_MAX);
+}
+
 std::string spelled(const ImageSize& size) {
   return size.height == 0 ? fmt::format("{}", size.width) : fmt::format("{}x{}", size.width, size.height);
 }
 
 std::string spelled(const Shape& shape) {
   return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
+}
+
+std::string spelled(Interpolation interpolation) {
+  return interpolation == Interpolation::Bicubic ? "bicubic" : "bilinear";
+}
+
+std::string spelledColumns(const std::vector<std::string>& columns) {
+  return fmt::format("{}", fmt::join(columns, ","));
 }
 
 }  // namespace quantscope

@@ -19,13 +19,17 @@ struct ImageSize {
   bool operator==(const ImageSize&) const = default;
 };
 
-// How an image becomes a sample: resize, crop the centre, scale to 0..1, subtract, divide.
+enum class Interpolation { Bilinear, Bicubic };
+
+// How an image becomes a sample: resize, crop the centre, scale to 0..1, subtract, divide. What is not given
+// is as the model's preprocessor_config.json has it.
 struct ImageSettings {
   std::optional<ImageSize> resize;  // none: to the model's size
   std::optional<ImageSize> crop;
   std::vector<float> mean;  // none, one, or one a channel
   std::vector<float> deviation;
   bool bgr = false;
+  std::optional<Interpolation> interpolation;  // none: bilinear
 
   bool operator==(const ImageSettings&) const = default;
 };
@@ -37,6 +41,10 @@ struct DataSettings {
   std::filesystem::path labels;      // of the evaluation samples
   std::map<std::string, Shape> inputShapes;
   ImageSettings images;
+  std::vector<std::string> textColumns;  // one, or two for pairs; none: found by their headings
+  int64_t sequenceLength = 0;            // in tokens; 0: by the model
+  int64_t sampleRate = 0;                // that recordings are brought to; 0: by the model
+  int64_t maxSamples = 0;                // of each path, spread evenly; 0: all
 
   bool operator==(const DataSettings&) const = default;
 };
@@ -47,9 +55,16 @@ ImageSize parseImageSize(std::string_view text);                       // "256" 
 std::vector<float> parseChannelValues(std::string_view text);          // "0.485,0.456,0.406"
 std::pair<std::string, Shape> parseInputShape(std::string_view text);  // "x=1x3x224x224"
 Shape parseShape(std::string_view text);                               // "1x3x224x224" or "scalar"
+Interpolation parseInterpolation(std::string_view text);
+std::vector<std::string> parseTextColumns(std::string_view text);  // "review" or "premise,hypothesis"
+int64_t parseSequenceLength(std::string_view text);
+int64_t parseSampleRate(std::string_view text);
+int64_t parseSampleLimit(std::string_view text);
 
 // As the functions above read them.
 std::string spelled(const ImageSize& size);
 std::string spelled(const Shape& shape);
+std::string spelled(Interpolation interpolation);
+std::string spelledColumns(const std::vector<std::string>& columns);
 
 }  // namespace quantscope

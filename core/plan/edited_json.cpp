@@ -2,12 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <QStringDecoder>
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "core/base/error.h"
+#include "core/base/parse.h"
+#include "core/base/text_decoder.h"
 
 namespace quantscope {
 namespace {
@@ -16,12 +17,6 @@ using Json = nlohmann::json;
 using Kind = JsonValue::Kind;
 
 constexpr size_t kDeepestNesting = 16;
-
-std::string asUtf8(std::string_view text) {
-  if (!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff")) return std::string(text);
-  QStringDecoder decode(QStringDecoder::Utf16);
-  return QString(decode(QByteArrayView(text))).toStdString();
-}
 
 // The last position of the string or comment that starts at `at`; `at` itself if none does.
 size_t endOfToken(std::string_view text, size_t at) {
@@ -44,7 +39,8 @@ void blankTrailingCommas(std::string& text) {
 // Receives the parser's events, under the names that the library gives them.
 class TreeBuilder : public Json::json_sax_t {
  public:
-  explicit TreeBuilder(std::string text) : text_(std::move(text)), stream_(text_) {}
+  TreeBuilder(std::string text, bool isGarbled)
+      : text_(std::move(text)), stream_(text_), isGarbled_(isGarbled) {}
 
   JsonValue build() {
     Json::sax_parse(stream_, this, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
@@ -61,7 +57,11 @@ class TreeBuilder : public Json::json_sax_t {
     std::ranges::replace(plain, ',', '.');
     return add(Kind::Number, plain);
   }
-  bool string(std::string& value) override { return add(Kind::Text, value); }
+  bool string(std::string& value) override {
+    if (isGarbled_ && value.find(TextDecoder::kUndecodable) != std::string::npos)
+      throw InputError(fmt::format("Line {} is not UTF-8. Save the file as UTF-8.", line()));
+    return add(Kind::Text, value);
+  }
   bool binary(binary_t&) override { return false; }
   bool start_object(size_t) override { return open(Kind::Object); }
   bool end_object() override { return close(); }
@@ -112,6 +112,7 @@ class TreeBuilder : public Json::json_sax_t {
 
   std::string text_;
   std::istringstream stream_;
+  bool isGarbled_;                  // which does no harm in a comment
   std::vector<JsonValue> open_{1};  // the first only holds the root
   std::string key_;
   size_t counted_ = 0;
@@ -120,10 +121,29 @@ class TreeBuilder : public Json::json_sax_t {
 
 }  // namespace
 
+const JsonValue& JsonValue::operator[](std::string_view name) const {
+  static const JsonValue kAbsent;
+  const auto found = std::ranges::find(children, name, &JsonValue::key);
+  return kind == Kind::Object && found != children.end() ? *found : kAbsent;
+}
+
+std::optional<double> JsonValue::number() const {
+  return kind == Kind::Number ? parseNumber<double>(text) : std::nullopt;
+}
+
+std::optional<int64_t> JsonValue::integer() const {
+  return kind == Kind::Number ? parseNumber<int64_t>(text) : std::nullopt;
+}
+
+bool JsonValue::flag(bool otherwise) const {
+  return kind == Kind::Boolean ? text == "true" : otherwise;
+}
+
 JsonValue parseEditedJson(std::string_view text) {
-  std::string plain = asUtf8(text);
+  TextDecoder decode(text);
+  std::string plain = decode(text);
   blankTrailingCommas(plain);
-  return TreeBuilder(std::move(plain)).build();
+  return TreeBuilder(std::move(plain), decode.hasFailed()).build();
 }
 
 std::optional<std::string> jsonString(std::string_view text) {

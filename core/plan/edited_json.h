@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,13 @@ struct JsonValue {
   std::string text;                 // a string's content, a number's digits, "true" or "false"
   std::vector<JsonValue> children;  // in the order written, repeated keys included
   int line = 1;
+
+  // For files of other programs, where a value of another kind counts as absent.
+  const JsonValue& operator[](std::string_view name) const;  // null if absent
+  explicit operator bool() const { return kind != Kind::Null; }
+  std::optional<double> number() const;
+  std::optional<int64_t> integer() const;
+  bool flag(bool otherwise) const;
 };
 
 // Also takes UTF-16, a byte-order mark, comments and trailing commas. Throws InputError with the line.

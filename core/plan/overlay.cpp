@@ -9,6 +9,7 @@ void overlayImages(ImageSettings& images, const ImageSettings& given) {
   if (!given.mean.empty()) images.mean = given.mean;
   if (!given.deviation.empty()) images.deviation = given.deviation;
   images.bgr = images.bgr || given.bgr;
+  if (given.interpolation) images.interpolation = given.interpolation;
 }
 
 }  // namespace
@@ -22,6 +23,11 @@ DataSettings overlaid(DataSettings remembered, const DataSettings& given) {
   if (!given.labels.empty()) remembered.labels = given.labels;
   for (const auto& [name, shape] : given.inputShapes) remembered.inputShapes[name] = shape;
   overlayImages(remembered.images, given.images);
+  if (!given.textColumns.empty()) remembered.textColumns = given.textColumns;
+  for (const auto amount :
+       {&DataSettings::sequenceLength, &DataSettings::sampleRate, &DataSettings::maxSamples}) {
+    if (given.*amount > 0) remembered.*amount = given.*amount;
+  }
   return remembered;
 }
 

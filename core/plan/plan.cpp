@@ -49,7 +49,8 @@ std::vector<size_t> matchLayers(const Model& model, std::string_view glob) {
   const Layer* kept = nullptr;
   for (size_t i = 0; i < model.layers.size(); ++i) {
     const Layer& layer = model.layers[i];
-    if (layer.id.name != glob && !matchesGlob(glob, layer.id.name)) continue;
+    if (layer.id.name != glob && !matchesGlob(glob, layer.id.name) && !matchesGlob(glob, layer.title))
+      continue;
     if (layer.quantizable) {
       matches.push_back(i);
     } else if (!kept) {

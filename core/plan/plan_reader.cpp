@@ -9,6 +9,7 @@
 #include "core/base/parse.h"
 #include "core/base/text.h"
 #include "core/plan/edited_json.h"
+#include "core/plan/folder_plan.h"
 #include "core/plan/plan_file.h"
 
 namespace quantscope {
@@ -166,11 +167,13 @@ std::vector<float> numbersOf(Value value) {
 }
 
 void readImages(Value object, ImageSettings& images) {
-  readObject(object, {{"resize", [&](Value v) { images.resize = parsed(v, parseImageSize); }},
-                      {"crop", [&](Value v) { images.crop = parsed(v, parseImageSize); }},
-                      {"mean", [&](Value v) { images.mean = numbersOf(v); }},
-                      {"std", [&](Value v) { images.deviation = numbersOf(v); }},
-                      {"bgr", [&](Value v) { images.bgr = flagOf(v); }}});
+  readObject(object,
+             {{"resize", [&](Value v) { images.resize = parsed(v, parseImageSize); }},
+              {"crop", [&](Value v) { images.crop = parsed(v, parseImageSize); }},
+              {"mean", [&](Value v) { images.mean = numbersOf(v); }},
+              {"std", [&](Value v) { images.deviation = numbersOf(v); }},
+              {"bgr", [&](Value v) { images.bgr = flagOf(v); }},
+              {"interpolation", [&](Value v) { images.interpolation = parsed(v, parseInterpolation); }}});
 }
 
 void readData(Value object, const fs::path& folder, DataSettings& data) {
@@ -179,11 +182,16 @@ void readData(Value object, const fs::path& folder, DataSettings& data) {
     if (path.empty() || folder.empty()) return path;
     return path == "." ? folder : folder / path;
   };
-  readObject(object, {{"samples", [&](Value v) { data.samples = pathOf(v); }},
-                      {"eval", [&](Value v) { data.evaluation = pathOf(v); }},
-                      {"labels", [&](Value v) { data.labels = pathOf(v); }},
-                      {"input_shapes", [&](Value v) { readNamed(v, "shape", parseShape, data.inputShapes); }},
-                      {"images", [&](Value v) { readImages(v, data.images); }}});
+  readObject(object,
+             {{"samples", [&](Value v) { data.samples = pathOf(v); }},
+              {"eval", [&](Value v) { data.evaluation = pathOf(v); }},
+              {"labels", [&](Value v) { data.labels = pathOf(v); }},
+              {"input_shapes", [&](Value v) { readNamed(v, "shape", parseShape, data.inputShapes); }},
+              {"images", [&](Value v) { readImages(v, data.images); }},
+              {"text_column", [&](Value v) { data.textColumns = parsed(v, parseTextColumns); }},
+              {"sequence_length", [&](Value v) { data.sequenceLength = parsed(v, parseSequenceLength); }},
+              {"sample_rate", [&](Value v) { data.sampleRate = parsed(v, parseSampleRate); }},
+              {"max_samples", [&](Value v) { data.maxSamples = parsed(v, parseSampleLimit); }}});
 }
 
 // Comes before all else, since a newer plan may hold keys that we do not know.
@@ -201,30 +209,57 @@ void checkVersion(Value root) {
   }
 }
 
-}  // namespace
+// What each model of a folder may have of its own.
+std::vector<Key> modelKeys(Plan& plan) {
+  return {{"target", [&](Value v) { plan = parsed(v, planForTarget); }},
+          {"defaults", [&](Value v) { readObject(v, schemeKeys(plan.defaults)); }},
+          {"min_elements", [&](Value v) { plan.minElements = countOf(v); }},
+          {"layers", [&](Value v) { readLayers(v, plan); }},
+          {"nodes", [&](Value v) { readNamed(v, "activations", parseActivations, plan.nodes); }}};
+}
 
-Plan planFromJson(std::string_view text, const fs::path& folder) {
+void readModels(Value list, FolderPlan& plans) {
+  for (Value entry : itemsOf(list)) {
+    std::string name;
+    Plan plan = plans.common;
+    std::vector<Key> keys = modelKeys(plan);
+    keys.insert(keys.begin(), {"name", [&](Value v) { name = textOf(v); }});
+    readObject(entry, keys);
+    require(entry, "name");
+    if (!plans.models.emplace(name, std::move(plan)).second) refuseRepeat(entry, name);
+  }
+}
+
+FolderPlan folderPlanFromJson(std::string_view text, const fs::path& folder) {
   if (trimmed(text).empty()) throw InputError("The plan is empty.");
   const JsonValue root = parseEditedJson(text);
   checkVersion(root);
-  Plan plan;
-  readObject(root, {{"version", [](Value) {}},
-                    {"target", [&](Value v) { plan = parsed(v, planForTarget); }},
-                    {"defaults", [&](Value v) { readObject(v, schemeKeys(plan.defaults)); }},
-                    {"min_elements", [&](Value v) { plan.minElements = countOf(v); }},
-                    {"layers", [&](Value v) { readLayers(v, plan); }},
-                    {"nodes", [&](Value v) { readNamed(v, "activations", parseActivations, plan.nodes); }},
-                    {"data", [&](Value v) { readData(v, folder, plan.data); }}});
-  return plan;
+  FolderPlan plans;
+  std::vector<Key> keys = modelKeys(plans.common);
+  keys.insert(keys.begin(), {"version", [](Value) {}});
+  keys.insert(keys.end(), {{"models", [&](Value v) { readModels(v, plans); }},
+                           {"data", [&](Value v) { readData(v, folder, plans.common.data); }}});
+  readObject(root, keys);
+  return plans;
+}
+
+}  // namespace
+
+Plan planFromJson(std::string_view text, const fs::path& folder) {
+  return folderPlanFromJson(text, folder).common;
 }
 
 Plan loadPlan(const fs::path& path) {
+  return loadFolderPlan(path).common;
+}
+
+FolderPlan loadFolderPlan(const fs::path& path) {
   try {
     QFile file(QFile::decodeName(path.c_str()));
     if (!file.open(QIODevice::ReadOnly)) throw InputError(file.errorString().toStdString() + ".");
     const std::string text = file.read(kLargestPlanBytes + 1).toStdString();
     if (std::ssize(text) > kLargestPlanBytes) throw InputError("It is over 64 MiB, which no plan is.");
-    return planFromJson(text, fs::absolute(path).parent_path());
+    return folderPlanFromJson(text, fs::absolute(path).parent_path());
   } catch (const InputError& error) {
     throw InputError(fmt::format("Cannot load the plan {}. {}", path.string(), error.what()));
   }

@@ -5,6 +5,7 @@
 
 #include "core/base/atomic_file.h"
 #include "core/plan/edited_json.h"
+#include "core/plan/folder_plan.h"
 #include "core/plan/plan_file.h"
 
 namespace quantscope {
@@ -106,6 +107,7 @@ Pieces imageMembers(const ImageSettings& images) {
   if (!images.mean.empty()) members.push_back(member("mean", numbers(images.mean)));
   if (!images.deviation.empty()) members.push_back(member("std", numbers(images.deviation)));
   if (images.bgr) members.push_back(member("bgr", "true"));
+  if (images.interpolation) members.push_back(member("interpolation", text(spelled(*images.interpolation))));
   return members;
 }
 
@@ -124,25 +126,49 @@ Pieces dataMembers(const DataSettings& data, const fs::path& folder) {
   if (!shapes.empty()) members.push_back(member("input_shapes", block("[]", shapes, 2)));
   const Pieces images = imageMembers(data.images);
   if (!images.empty()) members.push_back(member("images", block("{}", images, 2)));
+  if (!data.textColumns.empty())
+    members.push_back(member("text_column", text(spelledColumns(data.textColumns))));
+  const auto addAmount = [&](std::string_view key, int64_t amount) {
+    if (amount > 0) members.push_back(member(key, std::to_string(amount)));
+  };
+  addAmount("sequence_length", data.sequenceLength);
+  addAmount("sample_rate", data.sampleRate);
+  addAmount("max_samples", data.maxSamples);
   return members;
+}
+
+// The defaults are written in full, so that the plan keeps its meaning if a target's should change.
+Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
+  return {std::move(first),
+          member("target", text(plan.target)),
+          member("defaults", block("{}", settingsOf(plan.defaults), depth)),
+          member("min_elements", std::to_string(plan.minElements)),
+          member("layers", block("[]", layerEntries(plan), depth)),
+          member("nodes", block("[]", nodeEntries(plan), depth))};
 }
 
 }  // namespace
 
-std::string planToJson(const Plan& plan, const fs::path& folder) {
-  // The defaults are written in full, so that the plan keeps its meaning if a target's should change.
-  const Pieces members{member("version", std::to_string(kPlanVersion)),
-                       member("target", text(plan.target)),
-                       member("defaults", block("{}", settingsOf(plan.defaults), 1)),
-                       member("min_elements", std::to_string(plan.minElements)),
-                       member("layers", block("[]", layerEntries(plan), 1)),
-                       member("nodes", block("[]", nodeEntries(plan), 1)),
-                       member("data", block("{}", dataMembers(plan.data, folder), 1))};
+std::string folderPlanToJson(const FolderPlan& plan, const fs::path& folder) {
+  Pieces members = modelMembers(member("version", std::to_string(kPlanVersion)), plan.common, 1);
+  Pieces models;
+  for (const auto& [name, own] : plan.models)
+    models.push_back(block("{}", modelMembers(member("name", text(name)), own, 3), 2));
+  if (!models.empty()) members.push_back(member("models", block("[]", models, 1)));
+  members.push_back(member("data", block("{}", dataMembers(plan.common.data, folder), 1)));
   return block("{}", members, 0) + "\n";
 }
 
+void saveFolderPlan(const FolderPlan& plan, const fs::path& path) {
+  writeFileAtomically(path, folderPlanToJson(plan, fs::absolute(path).parent_path()));
+}
+
+std::string planToJson(const Plan& plan, const fs::path& folder) {
+  return folderPlanToJson({plan}, folder);
+}
+
 void savePlan(const Plan& plan, const fs::path& path) {
-  writeFileAtomically(path, planToJson(plan, fs::absolute(path).parent_path()));
+  saveFolderPlan({plan}, path);
 }
 
 }  // namespace quantscope

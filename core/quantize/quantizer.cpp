@@ -48,7 +48,7 @@ void warnOfNotes(Encoding& encoding) {
   std::map<std::pair<Diagnostic::Kind, std::string>, std::vector<std::string>> byNote;
   for (size_t i = 0; i < encoding.layers.size(); ++i) {
     for (const auto& [kind, message] : encoding.layers[i].notes)
-      byNote[{kind, message}].push_back(encoding.model->layers[i].id.name);
+      byNote[{kind, message}].push_back(encoding.model->layers[i].title);
   }
   for (const auto& [note, names] : byNote)
     encoding.warnings.push_back({note.first, fmt::format("{}: {}", listed(names), note.second)});

@@ -112,7 +112,7 @@ Chart sensitivityChart(const Model& model, std::span<const LayerSensitivity> res
   };
   std::map<size_t, std::pair<std::string, LayerSensitivity>> named;  // the chart may outlive the model
   for (const LayerSensitivity& result : results) {
-    std::string_view name = model.layers[result.layer].id.name;
+    std::string_view name = model.layers[result.layer].title;
     named.try_emplace(result.layer, name, result);
     if (constexpr std::string_view kUsual = ".weight"; name.ends_with(kUsual))
       name.remove_suffix(kUsual.size());

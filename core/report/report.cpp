@@ -99,12 +99,12 @@ const T* entryOf(const std::vector<std::optional<T>>& entries, size_t index) {
 }  // namespace
 
 std::string qualifiedName(const Model& model, size_t layer) {
-  const LayerId& id = model.layers[layer].id;
+  const Layer& own = model.layers[layer];
   const auto isNamesake = [&](const Layer& other) {
-    return other.id.name == id.name && other.id.graph != id.graph;
+    return other.title == own.title && other.id.graph != own.id.graph;
   };
-  const bool ambiguous = !id.graph.empty() && std::ranges::any_of(model.layers, isNamesake);
-  return ambiguous ? fmt::format("{} ({})", id.name, id.graph) : id.name;
+  const bool ambiguous = !own.id.graph.empty() && std::ranges::any_of(model.layers, isNamesake);
+  return ambiguous ? fmt::format("{} ({})", own.title, own.id.graph) : own.title;
 }
 
 std::vector<LayerRow> Report::rows() const {

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <thread>
 
+#include "core/tensor/strings.h"
 #include "tests/data/sample_files.h"
 
 using namespace quantscope;
@@ -110,6 +111,44 @@ class ArraysTest : public QObject {
     QVERIFY(hasNote(*samples, "\"meta\"") && hasNote(*samples, "did not fill a batch"));
   }
 
+  void fillsInWhatALanguageModelLacks() {
+    using enum ElementType;
+    const std::vector inputs{input({-1, -1}, "input_ids", Int64),
+                             input({-1, -1}, "attention_mask", Int32),
+                             input({-1, -1}, "position_ids", Int64),
+                             input({-1, -1}, "token_type_ids", Int64),
+                             input({-1, 2, -1, 4}, "past_key_values.0.key"),
+                             input({1}, "use_cache_branch", Bool)};
+    const std::string ids = npy("<i8", {2, 3}, std::vector<int64_t>{5, 6, 7, 8, 9, 4});
+    const auto fresh = open({put(scratch_ / "ids.npy", ids)}, inputs);
+    QCOMPARE(valuesOf(*fresh, 1, "input_ids"), (Floats{8, 9, 4}));
+    QCOMPARE(valuesOf(*fresh, 1, "attention_mask"), Floats(3, 1));
+    QCOMPARE(valuesOf(*fresh, 1, "position_ids"), counting(3));
+    QCOMPARE(valuesOf(*fresh, 1, "token_type_ids"), Floats(3, 0));
+    QCOMPARE(valuesOf(*fresh, 1, "use_cache_branch"), Floats{0});
+    QCOMPARE(fresh->read(1).at("past_key_values.0.key").shape(), (Shape{1, 2, 0, 4}));
+    QCOMPARE(fresh->nameOf(1), "sample 2 (index 1 of ids.npy)");
+    QVERIFY(hasNote(*fresh, "filled in"));
+
+    const auto cached =
+        open({putNpz(scratch_ / "a.npz",
+                     {{"input_ids", ids}, {"past_key_values.0.key", countingNpy({2, 2, 5, 4})}})},
+             inputs);
+    QCOMPARE(valuesOf(*cached, 0, "attention_mask"), Floats(8, 1));
+    QCOMPARE(valuesOf(*cached, 0, "position_ids"), counting(3, 5));
+    QCOMPARE(valuesOf(*cached, 0, "use_cache_branch"), Floats{1});
+    VERIFY_MENTIONS(refusalOf({scratch_ / "ids.npy"}, {inputs[0], input({-1, -1, 4}, "past_values")}),
+                    "nothing for");
+  }
+
+  void readsStringsIntoBatches() {
+    const fs::path path =
+        put(scratch_ / "a.npy", npy("<U2", {4}, std::vector<char32_t>{'a', 0, 0, 0, U'画', 'b', 'c', 0}));
+    const Tensor fed = open({path}, {input({2, 1}, "x", ElementType::String)})->read(1).at("x");
+    QCOMPARE(fed.shape(), (Shape{2, 1}));
+    QVERIFY(std::ranges::equal(stringsOf(fed), std::vector<std::string>{"画b", "c"}));
+  }
+
   void aFolderIsReadInNaturalOrderAndMayMixShapes() {
     const Scratch folder;
     for (int i = 1; i <= 20; ++i)
@@ -193,7 +232,8 @@ class ArraysTest : public QObject {
     row("no rows", countingNpy({0, 3}), "no samples");
     row("NaN", npy("<f4", {2, 3}, Floats{1, 2, 3, 4, std::nanf(""), 6}), "index 1 holds NaN");
     row("objects", npy("|O", {4}, Floats{}), "pickled");
-    row("strings", npy("<U3", {4}, Floats{}), "U3");
+    row("strings", npy("|S1", {1, 3}, std::vector{'a', 'b', 'c'}), "holds string 1×3");
+    row("short strings", npy("<U3", {4}, Floats{}), "truncated");
     row("short values", good.substr(0, good.size() - 1), "truncated");
     row("short header", good.substr(0, 20), "truncated");
     row("overflowing shape", npy("<f4", {int64_t{1} << 40, int64_t{1} << 40}, Floats{}), "damaged");

@@ -3,15 +3,15 @@
 #include <QTest>
 #include <numeric>
 
-#include "core/base/atomic_file.h"
 #include "core/base/error.h"
 #include "core/data/samples.h"
 #include "core/formats/convert.h"
-#include "tests/support/test_models.h"
+#include "tests/support/test_folders.h"
 
 namespace quantscope::test {
 
 using Floats = std::vector<float>;
+using Labels = std::vector<int64_t>;
 
 inline Floats counting(size_t count, float first = 0) {
   Floats values(count);
@@ -35,12 +35,6 @@ inline std::string countingNpy(const Shape& shape, float first = 0) {
   return npy("<f4", shape, counting(elementCount(shape), first));
 }
 
-inline std::filesystem::path put(const std::filesystem::path& path, std::string_view bytes) {
-  std::filesystem::create_directories(path.parent_path());
-  writeFileAtomically(path, bytes);
-  return path;
-}
-
 inline Port input(const Shape& shape, const std::string& name = "x",
                   ElementType type = ElementType::Float32) {
   return {name, type, shape, std::vector<std::string>(shape.size())};
@@ -48,6 +42,26 @@ inline Port input(const Shape& shape, const std::string& name = "x",
 
 inline std::shared_ptr<const Samples> open(const DataSettings& settings, const std::vector<Port>& inputs) {
   return openData(settings, inputs).evaluation;
+}
+
+// For a model with these inputs that lies in this folder.
+inline std::shared_ptr<const Samples> openBeside(const std::filesystem::path& folder,
+                                                 const DataSettings& settings,
+                                                 const std::vector<Port>& inputs) {
+  return openData(settings, Model{.path = folder / "model.onnx", .inputs = inputs}).evaluation;
+}
+
+inline bool near(const Floats& actual, const Floats& expected, float tolerance = 1e-6f) {
+  return std::ranges::equal(actual, expected, [&](float a, float b) { return std::abs(a - b) <= tolerance; });
+}
+
+inline void addTextColumns() {
+  QTest::addColumn<QByteArray>("text");
+  QTest::addColumn<QString>("expected");
+}
+
+inline void addTextRow(const char* name, const std::string& text, const char* expected = "") {
+  QTest::newRow(name) << QByteArray::fromStdString(text) << expected;
 }
 
 inline Floats valuesOf(const Samples& samples, int64_t index, const std::string& name = "x") {

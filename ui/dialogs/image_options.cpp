@@ -1,16 +1,16 @@
 #include "ui/dialogs/image_options.h"
 
 #include <QCheckBox>
+#include <QComboBox>
 #include <QGridLayout>
 #include <QLineEdit>
 #include <QPushButton>
 
+#include "ui/dialogs/fields.h"
 #include "ui/widgets/labels.h"
 
 namespace quantscope {
 namespace {
-
-constexpr int kThumbnailSide = 120;
 
 QString textOf(std::optional<ImageSize> size) {
   return size ? QString::fromStdString(spelled(*size)) : QString();
@@ -25,21 +25,18 @@ QString textOf(const std::vector<float>& values) {
 }  // namespace
 
 ImageOptions::ImageOptions()
-    : QGroupBox("For a folder of images"), bgr_(new QCheckBox("BGR order")), thumbnail_(faintLabel()) {
+    : QGroupBox("Images"), bgr_(new QCheckBox("BGR order")), interpolation_(new QComboBox) {
+  setToolTip("What is left empty follows a preprocessor_config.json beside the model, if there is one.");
   auto* grid = new QGridLayout(this);
-  const auto addField = [&](int row, const QString& name, const QString& placeholder) {
-    auto* field = new QLineEdit;
-    field->setAccessibleName(name);
-    field->setPlaceholderText(placeholder);
+  resize_ = addField(*grid, "Resize", "as the model asks; or 256 for the shorter side, or 320x48");
+  crop_ = addField(*grid, "Crop", "as the model asks; or 224, from the centre");
+  mean_ = addField(*grid, "Mean", "as the model asks, or 0; taken from pixels scaled to 0..1");
+  deviation_ = addField(*grid, "Deviation", "as the model asks, or 1; one value, or one for each channel");
+  for (const QLineEdit* field : {resize_, crop_, mean_, deviation_})
     connect(field, &QLineEdit::textChanged, this, &ImageOptions::changed);
-    grid->addWidget(plainLabel(name), row, 0);
-    grid->addWidget(field, row, 1, 1, 3);
-    return field;
-  };
-  resize_ = addField(0, "Resize", "to the model's size; or 256 for the shorter side, or 320x48");
-  crop_ = addField(1, "Crop", "none; or 224, from the centre");
-  mean_ = addField(2, "Mean", "0; taken from pixels scaled to 0..1");
-  deviation_ = addField(3, "Deviation", "1; or one for each channel");
+  interpolation_->setAccessibleName("Interpolation");
+  interpolation_->addItems({"as the model asks, or bilinear", "bilinear", "bicubic"});
+  connect(interpolation_, &QComboBox::currentIndexChanged, this, &ImageOptions::changed);
   auto* preset = new QPushButton("ImageNet preset");
   auto* clear = new QPushButton("Clear");
   preset->setAutoDefault(false);
@@ -47,16 +44,14 @@ ImageOptions::ImageOptions()
   connect(preset, &QPushButton::clicked, this, [this] { setSettings(imagePreset("imagenet")); });
   connect(clear, &QPushButton::clicked, this, [this] { setSettings({}); });
   connect(bgr_, &QCheckBox::toggled, this, &ImageOptions::changed);
-  thumbnail_->setObjectName("thumbnail");
-  thumbnail_->setFixedSize(kThumbnailSide, kThumbnailSide);
-  thumbnail_->setAlignment(Qt::AlignCenter);
-  thumbnail_->setFrameShape(QFrame::StyledPanel);
-  thumbnail_->setToolTip("The first image as the model will see it, before mean and deviation.");
-  setThumbnail({});
-  grid->addWidget(bgr_, 4, 1);
-  grid->addWidget(preset, 4, 2);
-  grid->addWidget(clear, 4, 3);
-  grid->addWidget(thumbnail_, 0, 4, 5, 1, Qt::AlignTop);
+  auto* last = new QHBoxLayout;
+  last->addWidget(interpolation_);
+  last->addWidget(bgr_, 1);
+  last->addWidget(preset);
+  last->addWidget(clear);
+  const int row = grid->rowCount();
+  grid->addWidget(plainLabel("Interpolation"), row, 0);
+  grid->addLayout(last, row, 1, 1, -1);
   grid->setColumnStretch(1, 1);
 }
 
@@ -66,29 +61,20 @@ void ImageOptions::setSettings(const ImageSettings& settings) {
   mean_->setText(textOf(settings.mean));
   deviation_->setText(textOf(settings.deviation));
   bgr_->setChecked(settings.bgr);
+  interpolation_->setCurrentIndex(settings.interpolation ? interpolation_->findText(QString::fromStdString(
+                                                               spelled(*settings.interpolation)))
+                                                         : 0);
 }
 
 ImageSettings ImageOptions::settings() const {
-  const auto read = [](const QLineEdit* field, auto& setting, const auto& parse) {
-    if (const QString text = field->text().trimmed(); !text.isEmpty()) setting = parse(text.toStdString());
-  };
   ImageSettings result{.bgr = bgr_->isChecked()};
-  read(resize_, result.resize, parseImageSize);
-  read(crop_, result.crop, parseImageSize);
-  read(mean_, result.mean, parseChannelValues);
-  read(deviation_, result.deviation, parseChannelValues);
+  readField(resize_, result.resize, parseImageSize);
+  readField(crop_, result.crop, parseImageSize);
+  readField(mean_, result.mean, parseChannelValues);
+  readField(deviation_, result.deviation, parseChannelValues);
+  if (interpolation_->currentIndex() > 0)
+    result.interpolation = parseInterpolation(interpolation_->currentText().toStdString());
   return result;
-}
-
-void ImageOptions::setThumbnail(const QImage& image) {
-  if (image.isNull()) {
-    thumbnail_->setText("No image");
-    return;
-  }
-  QPixmap scaled = QPixmap::fromImage(
-      image.scaled(thumbnail_->size() * devicePixelRatioF(), Qt::KeepAspectRatio, Qt::SmoothTransformation));
-  scaled.setDevicePixelRatio(devicePixelRatioF());
-  thumbnail_->setPixmap(scaled);
 }
 
 }  // namespace quantscope

@@ -5,12 +5,12 @@
 #include "core/plan/data_settings.h"
 
 class QCheckBox;
-class QLabel;
+class QComboBox;
 class QLineEdit;
 
 namespace quantscope {
 
-// How an image becomes a sample, beside a thumbnail of the result.
+// How an image becomes a sample.
 class ImageOptions : public QGroupBox {
   Q_OBJECT
 
@@ -18,8 +18,7 @@ class ImageOptions : public QGroupBox {
   ImageOptions();
 
   void setSettings(const ImageSettings& settings);
-  ImageSettings settings() const;          // throws InputError
-  void setThumbnail(const QImage& image);  // a null one clears it
+  ImageSettings settings() const;  // throws InputError
 
  Q_SIGNALS:
   void changed();
@@ -30,7 +29,7 @@ class ImageOptions : public QGroupBox {
   QLineEdit* mean_;
   QLineEdit* deviation_;
   QCheckBox* bgr_;
-  QLabel* thumbnail_;
+  QComboBox* interpolation_;
 };
 
 }  // namespace quantscope

@@ -5,9 +5,14 @@
 #include <QGridLayout>
 #include <QLineEdit>
 #include <QPointer>
+#include <QProgressBar>
 #include <QPushButton>
 
-#include "core/data/thumbnail.h"
+#include "core/data/glimpses.h"
+#include "core/data/python.h"
+#include "core/decode/model_data.h"
+#include "ui/dialogs/fields.h"
+#include "ui/dialogs/glimpse_view.h"
 #include "ui/dialogs/image_options.h"
 #include "ui/document/document.h"
 #include "ui/panes/facts_pane.h"
@@ -18,7 +23,16 @@ namespace quantscope {
 namespace {
 
 constexpr int kTypingPauseMs = 250;
-constexpr size_t kMostInputsListed = 6;
+constexpr int kProgressPollMs = 100;
+constexpr size_t kMostInputsListed = 4;
+constexpr int64_t kGlimpseCount = 4;
+constexpr const char* kSampleFilter =
+    "Samples (*.npz *.npy *.csv *.tsv *.txt *.jsonl *.wav *.flac *.ogg *.mp3 *.jpg *.jpeg *.png);;All files "
+    "(*)";
+
+QString textOf(int64_t amount) {
+  return amount > 0 ? QString::number(amount) : QString();
+}
 
 QString textOf(const std::map<std::string, Shape>& shapes) {
   QStringList entries;
@@ -36,7 +50,16 @@ QString listInputs(std::vector<Port> inputs) {
 }  // namespace
 
 SamplesDialog::SamplesDialog(Document& document, QWidget* parent)
-    : QDialog(parent), document_(document), images_(new ImageOptions), message_(paragraph()) {
+    : QDialog(parent),
+      document_(document),
+      images_(new ImageOptions),
+      text_(new QGroupBox("Text")),
+      recordings_(new QGroupBox("Recordings")),
+      interpreter_(new QWidget),
+      glimpses_(new GlimpseView),
+      message_(paragraph()),
+      progress_(new QProgressBar),
+      formerPython_(chosenPython()) {
   setAttribute(Qt::WA_DeleteOnClose);
   setWindowTitle("Samples");
   setMinimumWidth(92 * fontMetrics().horizontalAdvance('0'));
@@ -47,15 +70,25 @@ SamplesDialog::SamplesDialog(Document& document, QWidget* parent)
   auto* box = new QVBoxLayout(this);
   box->setSpacing(10);
   box->addLayout(makeFields());
-  box->addWidget(images_);
+  addKindSettings(*box);
+  box->addWidget(glimpses_);
   box->addWidget(message_);
+  box->addWidget(progress_);
   box->addStretch();
   box->addWidget(buttons);
 
   typingPause_.setSingleShot(true);
   typingPause_.setInterval(kTypingPauseMs);
-  connect(&typingPause_, &QTimer::timeout, this, &SamplesDialog::loadThumbnail);
-  connect(samples_, &QLineEdit::textChanged, &typingPause_, qOverload<>(&QTimer::start));
+  connect(&typingPause_, &QTimer::timeout, this, &SamplesDialog::look);
+  for (const QLineEdit* field : {samples_, evaluation_, shapes_, textColumn_, sequenceLength_, sampleRate_})
+    connect(field, &QLineEdit::textChanged, &typingPause_, qOverload<>(&QTimer::start));
+  // Not while it is typed, since half a path may be another program.
+  connect(python_, &QLineEdit::editingFinished, &typingPause_, [this] {
+    choosePython(toPath(python_->text().trimmed()));
+    typingPause_.start();
+  });
+  connect(&progressPoll_, &QTimer::timeout, this, &SamplesDialog::showProgress);
+  progressPoll_.start(kProgressPollMs);
   connect(images_, &ImageOptions::changed, &typingPause_, qOverload<>(&QTimer::start));
   connect(&document.jobs(), &Jobs::ended, this,
           [this](JobKind kind, Outcome outcome, const std::string& failure) {
@@ -63,6 +96,8 @@ SamplesDialog::SamplesDialog(Document& document, QWidget* parent)
             if (outcome == Outcome::Done) QDialog::accept();
             tell(outcome == Outcome::Failed ? "✗ " + shownLines(failure) : "");
           });
+  progress_->hide();
+  showKind(std::nullopt);
   setSettings(document.plan().data);
   samples_->setFocus();
 }
@@ -72,18 +107,32 @@ QLayout* SamplesDialog::makeFields() {
   grid->setVerticalSpacing(5);
   grid->addWidget(plainLabel("The model takes"), 0, 0, Qt::AlignTop);
   grid->addWidget(paragraph(listInputs(document_.model().inputs)), 0, 1, 1, 3);
-  samples_ = addPath(*grid, "Samples", ".npz, .npy, .csv or a folder; none: synthetic inputs", true);
+  samples_ = addPath(*grid, "Samples", "text, images, recordings or arrays; none: synthetic inputs", true);
   samples_->setToolTip("Used to calibrate and to search.");
   evaluation_ = addPath(*grid, "Evaluation", "only to measure; none: the samples above", true);
   labels_ = addPath(*grid, "Labels", "of the evaluation samples, for accuracy; optional", false);
-  shapes_ = new QLineEdit;
-  shapes_->setAccessibleName("Input shapes");
-  shapes_->setPlaceholderText("for open dimensions, as in x=1x3x224x224; mask=1x128");
-  const int row = grid->rowCount();
-  grid->addWidget(plainLabel("Input shapes"), row, 0);
-  grid->addWidget(shapes_, row, 1, 1, 3);
+  limit_ = addField(*grid, "Sample limit", "all; or at most this many of each path, spread evenly");
+  shapes_ = addField(*grid, "Input shapes", "for open dimensions, as in x=1x3x224x224; mask=1x128");
   grid->setColumnStretch(1, 1);
   return grid;
+}
+
+void SamplesDialog::addKindSettings(QLayout& layout) {
+  auto* text = new QGridLayout(text_);
+  textColumn_ =
+      addField(*text, "Text column", "found by its heading; or a name, or two for pairs: premise,hypothesis");
+  sequenceLength_ = addField(*text, "Sequence length",
+                             "in tokens: 256 for a passage, and the model's limit for a sentence");
+  sampleRate_ =
+      addField(*new QGridLayout(recordings_), "Sample rate", "in Hz: the feature extractor's, or 16000");
+  auto* interpreter = new QGridLayout(interpreter_);
+  interpreter->setContentsMargins({});
+  python_ = addPath(*interpreter, "Python", fromPath(pythonInterpreter()), false);
+  python_->setToolTip(
+      "The interpreter that has the model's tokenizer or feature extractor. It is remembered.");
+  python_->setText(fromPath(formerPython_));
+  for (QWidget* part : {static_cast<QWidget*>(images_), text_, recordings_, interpreter_})
+    layout.addWidget(part);
 }
 
 QLineEdit* SamplesDialog::addPath(QGridLayout& grid, const QString& name, const QString& placeholder,
@@ -107,13 +156,15 @@ QLineEdit* SamplesDialog::addPath(QGridLayout& grid, const QString& name, const 
 
 void SamplesDialog::browse(QLineEdit* field, bool forFolder) {
   const QString near = field->text().isEmpty() ? fromPath(document_.model().path) : field->text();
-  auto* dialog =
-      new QFileDialog(this, field->accessibleName(), QFileInfo(near).absolutePath(),
-                      forFolder ? "" : "Arrays and tables (*.npz *.npy *.csv *.tsv *.txt);;All files (*)");
+  auto* dialog = new QFileDialog(this, field->accessibleName(), QFileInfo(near).absolutePath(),
+                                 forFolder || field == python_ ? "" : kSampleFilter);
+  dialog->setOption(QFileDialog::DontResolveSymlinks);  // a virtual environment's Python is a link
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   dialog->setFileMode(forFolder ? QFileDialog::Directory : QFileDialog::ExistingFile);
-  connect(dialog, &QFileDialog::accepted, field,
-          [dialog, field] { field->setText(dialog->selectedFiles().value(0)); });
+  connect(dialog, &QFileDialog::accepted, field, [dialog, field] {
+    field->setText(dialog->selectedFiles().value(0));
+    Q_EMIT field->editingFinished();
+  });
   dialog->open();
 }
 
@@ -122,6 +173,10 @@ void SamplesDialog::setSettings(const DataSettings& settings) {
   evaluation_->setText(fromPath(settings.evaluation));
   labels_->setText(fromPath(settings.labels));
   shapes_->setText(textOf(settings.inputShapes));
+  limit_->setText(textOf(settings.maxSamples));
+  textColumn_->setText(QString::fromStdString(spelledColumns(settings.textColumns)));
+  sequenceLength_->setText(textOf(settings.sequenceLength));
+  sampleRate_->setText(textOf(settings.sampleRate));
   images_->setSettings(settings.images);
 }
 
@@ -131,43 +186,82 @@ DataSettings SamplesDialog::settings() const {
                       toPath(labels_->text()),
                       {},
                       images_->settings()};
+  readField(limit_, result.maxSamples, parseSampleLimit);
+  readField(textColumn_, result.textColumns, parseTextColumns);
+  readField(sequenceLength_, result.sequenceLength, parseSequenceLength);
+  readField(sampleRate_, result.sampleRate, parseSampleRate);
   for (const QString& entry : shapes_->text().split(';')) {
     if (!entry.trimmed().isEmpty()) result.inputShapes.insert(parseInputShape(entry.trimmed().toStdString()));
   }
   return result;
 }
 
-void SamplesDialog::loadThumbnail() {
+void SamplesDialog::look() {
   DataSettings chosen;
   try {
     chosen = settings();
   } catch (const InputError&) {
     return;  // still being typed; OK will name the mistake
   }
+  if (chosen.samples.empty()) chosen.samples = chosen.evaluation;
   document_.jobs().start(
-      JobKind::Thumbnail, "Reading an image",
-      [options = QPointer(images_), chosen, inputs = document_.model().inputs](const Job& job) {
-        QImage image;
+      JobKind::Thumbnail, "Looking at the samples",
+      [dialog = QPointer(this), chosen, model = document_.workspace()->sharedModel()](const Job& job) {
+        const auto post = [&](const std::function<void(SamplesDialog&)>& show) {
+          job.post([dialog, show] {
+            if (dialog) show(*dialog);
+          });
+        };
+        std::optional<DataKind> kind;
+        std::vector<Glimpse> glimpses;
+        std::string problem;
         try {
-          if (!chosen.samples.empty()) image = firstImageAsFed(chosen, inputs);
-        } catch (const InputError&) {
-          image = {};  // likewise
+          const std::shared_ptr<const Model> entrance = entranceOf(model, job.progress);
+          kind = kindOfData(chosen.samples, chosen, *entrance, job.progress);
+          post([kind](SamplesDialog& self) { self.showKind(kind); });
+          if (kind != DataKind::Arrays && kind != DataKind::Tables)
+            glimpses = glimpsesOf(chosen, *entrance, kGlimpseCount, job.progress);
+        } catch (const InputError& error) {
+          if (kind) problem = error.what();  // a path without a kind is likewise still being typed
         }
-        job.post([options, image] {
-          if (options) options->setThumbnail(image);
+        post([=](SamplesDialog& self) {
+          self.glimpses_->setGlimpses(glimpses, shownLines(problem));
+          self.showKind(kind);
         });
       });
 }
 
+void SamplesDialog::showKind(std::optional<DataKind> kind) {
+  images_->setVisible(kind == DataKind::Images);
+  text_->setVisible(kind == DataKind::Text);
+  recordings_->setVisible(kind == DataKind::Recordings);
+  interpreter_->setVisible(kind == DataKind::Text || kind == DataKind::Recordings);
+  tell(message_->text());
+}
+
+void SamplesDialog::showProgress() {
+  const Jobs& jobs = document_.jobs();
+  const std::optional<Activity> activity = jobs.isRunning(JobKind::Samples) ? jobs.activity() : std::nullopt;
+  progress_->setVisible(activity.has_value());
+  if (!activity) return;
+  constexpr int kSteps = 1000;
+  progress_->setRange(0, activity->total > 0 ? kSteps : 0);
+  if (activity->total > 0) progress_->setValue(static_cast<int>(kSteps * activity->done / activity->total));
+  tell(shown(activity->stage) + "…");
+}
+
 void SamplesDialog::tell(const QString& message) {
   message_->setText(message);
-  resize(width(), std::max(height(), heightForWidth(width())));
+  if (!isVisible()) return;
+  layout()->activate();
+  resize(width(), heightForWidth(width()));
 }
 
 void SamplesDialog::accept() {
   try {
     const DataSettings chosen = settings();
     tell("Checking the samples…");
+    choosePython(toPath(python_->text().trimmed()));
     document_.setData(chosen);
   } catch (const InputError& error) {
     tell("✗ " + shownLines(error.what()));
@@ -176,6 +270,8 @@ void SamplesDialog::accept() {
 
 void SamplesDialog::reject() {
   document_.jobs().drop(JobKind::Samples);
+  document_.jobs().drop(JobKind::Thumbnail);
+  choosePython(formerPython_);
   QDialog::reject();
 }
 

@@ -5,7 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/export/destination.h"
-#include "core/plan/plan_file.h"
+#include "core/plan/edits.h"
 #include "ui/document/exports.h"
 #include "ui/document/focus.h"
 #include "ui/document/loading.h"
@@ -93,13 +93,47 @@ void Document::open(const OpenRequest& request) {
   jobs_.start(JobKind::Open, "Opening " + request.model.filename().string(), [this, request](const Job& job) {
     job.post([this, request, loaded = loadModel(request, job.progress)] {
       undoStack_.clear();
+      folder_ = loaded.folder;
+      plans_ = loaded.plans;
       adoptModel(loaded.workspace, loaded.plan);
       const bool hasFile = loaded.planProblem.empty() && !request.planIsUnsaved;
       markSaved(request.planIsUnsaved ? nullptr : plan_, hasFile ? request.plan : std::filesystem::path());
       reportProblems(*this, loaded);
+      if (folder_ && !folder_->notes.empty())
+        notify({Topic::Model, Severity::Information, folder_->notes.front()});
       if (request.onOpened && loaded.planProblem.empty()) request.onOpened();
     });
   });
+}
+
+void Document::moveTo(const std::filesystem::path& name) {
+  if (!folder_ || folder_->root / name == model().path) return jobs_.drop(JobKind::Open);
+  jobs_.start(JobKind::Open, "Opening " + name.string(),
+              [this, folder = *folder_, name, plans = wholePlan()](const Job& job) {
+                job.post([this, loaded = loadMember(folder, name, plans, job.progress)] {
+                  const bool wasModified = modified_;
+                  plans_ = wholePlan();  // with the edits made meanwhile
+                  Plan plan = withoutMissingEntries(plans_.planFor(loaded.workspace->model().path),
+                                                    loaded.workspace->model());
+                  plan.data = loaded.plan.data;
+                  undoStack_.clear();
+                  adoptModel(loaded.workspace, plan);
+                  markSaved(wasModified ? nullptr : plan_, planPath_);
+                  reportProblems(*this, loaded);
+                });
+              });
+}
+
+FolderPlan Document::wholePlan() const {
+  if (!folder_ || folder_->models.size() == 1) return {*plan_};
+  FolderPlan plans = plans_;
+  if (plan_->target != plans.planFor(model().path).target) {
+    const Target& target = findTarget(plan_->target);
+    plans.common = withTarget(plans.common, target);
+    for (auto& [name, plan] : plans.models) plan = withTarget(plan, target);
+  }
+  plans.assign(model().path.lexically_relative(folder_->root), *plan_);
+  return plans;
 }
 
 void Document::reload() {
@@ -121,14 +155,13 @@ void Document::setData(const DataSettings& settings) {
 }
 
 void Document::openSamples(JobKind kind, const DataSettings& settings) {
-  jobs_.start(kind, "Opening samples",
-              [this, kind, source = workspace_->sharedModel(), settings](const Job& job) {
-                job.post([this, kind, settings, loaded = loadSamples(source, settings, job.progress)] {
-                  const SharedPlan before = plan_;
-                  adoptSamples(loaded, settings);
-                  if (kind == JobKind::Samples) record("Choose samples", before, *plan_);
-                });
-              });
+  jobs_.start(kind, "Opening samples", [this, kind, current = workspace_, settings](const Job& job) {
+    job.post([this, kind, settings, loaded = loadSamples(*current, settings, job.progress)] {
+      const SharedPlan before = plan_;
+      adoptSamples(loaded, settings);
+      if (kind == JobKind::Samples) record("Choose samples", before, *plan_);
+    });
+  });
 }
 
 void Document::loadPlan(const std::filesystem::path& path, const DataSettings& given) {
@@ -139,6 +172,7 @@ void Document::loadPlan(const std::filesystem::path& path, const DataSettings& g
                   const SharedPlan before = plan_;
                   if (loaded.workspace != workspace_) adoptSamples(loaded.workspace, loaded.plan.data);
                   record("Open " + shown(path.filename().string()), before, loaded.plan);
+                  plans_ = loaded.plans;
                   markSaved(plan_, path);
                   reportProblems(*this, loaded);
                 });
@@ -148,9 +182,10 @@ void Document::loadPlan(const std::filesystem::path& path, const DataSettings& g
 void Document::savePlan(const std::filesystem::path& path, const std::function<void()>& onSaved) {
   if (!isOpen()) return;
   jobs_.start(JobKind::SavePlan, "Saving the plan",
-              [this, path, onSaved, saved = plan_, source = workspace_->sharedModel()](const Job& job) {
+              [this, path, onSaved, saved = plan_, whole = wholePlan(),
+               source = workspace_->sharedModel()](const Job& job) {
                 checkDestination(path, *source, saved->data);
-                quantscope::savePlan(*saved, path);
+                saveFolderPlan(whole, path);
                 job.post([this, path, onSaved, saved, source] {
                   if (source->path == model().path) markSaved(saved, path);
                   if (onSaved) onSaved();
@@ -182,6 +217,7 @@ void Document::adoptModel(const SharedWorkspace& workspace, const Plan& plan) {
 void Document::adoptSamples(const SharedWorkspace& workspace, const DataSettings& settings) {
   jobs_.workers().discard(std::exchange(workspace_, workspace));
   plan_ = withData(plan_, settings);
+  plans_.common.data = settings;
   announce(Change::Samples);
 }
 

@@ -6,6 +6,8 @@
 #include <memory>
 
 #include "core/evaluate/workspace.h"
+#include "core/model/model_folder.h"
+#include "core/plan/folder_plan.h"
 #include "ui/document/jobs.h"
 #include "ui/document/notice.h"
 
@@ -23,7 +25,7 @@ using SharedPlan = std::shared_ptr<const Plan>;
 using SharedWorkspace = std::shared_ptr<const Workspace>;
 
 struct OpenRequest {
-  std::filesystem::path model;
+  std::filesystem::path model;     // a file or a folder
   std::filesystem::path plan;      // may be empty
   DataSettings data;               // laid over the plan's
   bool planIsUnsaved = false;      // the plan file is a recovered copy, not one that the user saved
@@ -40,8 +42,9 @@ class Document : public QObject {
   ~Document() override;  // stops the jobs and waits for them, so destroy it after the window
 
   void open(const OpenRequest& request);
-  void reload();                               // keeps the plan and its undo steps
-  void setData(const DataSettings& settings);  // one undo step, once the samples have been found usable
+  void moveTo(const std::filesystem::path& name);  // another model of the folder; the plans stay
+  void reload();                                   // keeps the plan and its undo steps
+  void setData(const DataSettings& settings);      // one undo step, once the samples have been found usable
   void loadPlan(const std::filesystem::path& path, const DataSettings& given = {});
   void savePlan(const std::filesystem::path& path, const std::function<void()>& onSaved = {});
 
@@ -55,6 +58,9 @@ class Document : public QObject {
   const Plan& plan() const { return *plan_; }
   const SharedPlan& sharedPlan() const { return plan_; }
   const std::filesystem::path& planPath() const { return planPath_; }  // empty until it has a file
+  const std::optional<ModelFolder>& folder() const { return folder_; }
+  const std::filesystem::path& openedPath() const { return folder_ ? folder_->root : model().path; }
+  FolderPlan wholePlan() const;  // what a plan file would hold
 
   QUndoStack& undoStack() { return undoStack_; }
   Jobs& jobs() { return jobs_; }
@@ -96,6 +102,9 @@ class Document : public QObject {
   Jobs jobs_;
   SharedWorkspace workspace_;
   SharedPlan plan_ = std::make_shared<const Plan>();
+  std::optional<ModelFolder> folder_;
+  FolderPlan
+      plans_;  // of the folder, as they were when this model was opened, and with the samples last chosen
   SharedPlan savedPlan_ = plan_;
   std::filesystem::path planPath_;
   bool modified_ = false;

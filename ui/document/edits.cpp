@@ -15,7 +15,7 @@ constexpr int kLongestNameInStep = 40;
 
 QString subjectOf(const Model& model, std::span<const size_t> layers) {
   if (layers.size() != 1) return shown(counted(layers.size(), "layer"));
-  const QString name = shown(model.layers[layers.front()].id.name);
+  const QString name = shown(model.layers[layers.front()].title);
   return name.size() > kLongestNameInStep ? "…" + name.right(kLongestNameInStep) : name;
 }
 

@@ -1,6 +1,8 @@
 #include "ui/document/exports.h"
 
+#include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/export/folder_export.h"
 #include "ui/document/studies.h"
 #include "ui/report/write_report.h"
 
@@ -24,6 +26,28 @@ Notice noticeOf(const Exported& exported, const std::filesystem::path& path) {
   return {Notice::Topic::Export, Notice::Severity::Information, wrote + ", then reopened it and ran it."};
 }
 
+Notice noticeOf(const ExportedFolder& exported, const ModelFolder& source,
+                const std::filesystem::path& path) {
+  if (!exported.isWritten) {
+    return {Notice::Topic::Export, Notice::Severity::Error,
+            path.string() + " was not written, since " + source.models[exported.models.size() - 1].string() +
+                " failed verification. " + exported.models.back().verdict.failures.front().message};
+  }
+  int64_t bytes = 0;
+  std::string doubts = joined(exported.warnings);
+  for (size_t i = 0; i < exported.models.size(); ++i) {
+    const Verdict& verdict = exported.models[i].verdict;
+    bytes += verdict.bytes;
+    if (!verdict.notRun.empty())
+      doubts += " " + source.models[i].string() + " is unverified. " + verdict.notRun;
+  }
+  const std::string wrote = "Wrote " + path.string() + " (" + counted(std::ssize(exported.models), "model") +
+                            ", " + formatBytes(bytes) + ")";
+  if (!doubts.empty())
+    return {Notice::Topic::Export, Notice::Severity::Warning, wrote + ". " + std::string(trimmed(doubts))};
+  return {Notice::Topic::Export, Notice::Severity::Information, wrote + ", and reopened and ran each."};
+}
+
 }  // namespace
 
 Exports::Exports(Document& document) : document_(document) {
@@ -37,18 +61,40 @@ bool Exports::isLastCurrent() const {
 
 void Exports::writeModel(const std::filesystem::path& path, Verification verification) {
   if (!document_.isOpen()) return;
+  document_.jobs().start(JobKind::Export, "Exporting",
+                         [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path,
+                          verification](const Job& job) {
+                           auto result = measured(
+                               exportModel(*workspace, *plan, path, verification, job.progress), plan);
+                           job.post([this, workspace, path, result] {
+                             document_.notify(noticeOf(*result.value, path));
+                             keep(workspace, result);
+                           });
+                         });
+}
+
+void Exports::writeFolder(const std::filesystem::path& path, Verification verification) {
+  if (!document_.folder()) return;
   document_.jobs().start(
       JobKind::Export, "Exporting",
-      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path,
-       verification](const Job& job) {
-        auto result = measured(exportModel(*workspace, *plan, path, verification, job.progress), plan);
-        job.post([this, workspace, path, result] {
-          document_.notify(noticeOf(*result.value, path));
-          if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
-          last_ = {result.value, workspace == document_.workspace() ? result.plan : nullptr};
-          Q_EMIT modelWritten();
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), source = *document_.folder(),
+       plans = document_.wholePlan(), path, verification](const Job& job) {
+        const ExportedFolder exported =
+            exportFolder(source, plans, *workspace, path, verification, job.progress);
+        job.post([=, this] {
+          document_.notify(noticeOf(exported, source, path));
+          for (size_t i = 0; i < exported.models.size(); ++i) {
+            if (source.root / source.models[i] == workspace->model().path)
+              keep(workspace, measured(Exported(exported.models[i]), plan));
+          }
         });
       });
+}
+
+void Exports::keep(const SharedWorkspace& workspace, const Measured<Exported>& result) {
+  if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
+  last_ = {result.value, workspace == document_.workspace() ? result.plan : nullptr};
+  Q_EMIT modelWritten();
 }
 
 void Exports::writeReport(const std::filesystem::path& path) {

@@ -14,6 +14,8 @@ class Exports : public QObject {
   explicit Exports(Document& document);
 
   void writeModel(const std::filesystem::path& path, Verification verification = Verification::Optional);
+  void writeFolder(const std::filesystem::path& path,
+                   Verification verification);          // all models of the open one
   void writeReport(const std::filesystem::path& path);  // PDF or CSV, by the extension
 
   const Measured<Exported>& last() const { return last_; }
@@ -23,6 +25,7 @@ class Exports : public QObject {
   void modelWritten();
 
  private:
+  void keep(const SharedWorkspace& workspace, const Measured<Exported>& result);
   Findings findings() const;  // but for the frontier, whose plans are copied on the worker
 
   Document& document_;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/decode/model_data.h"
 #include "core/evaluate/preview.h"
 #include "core/plan/overlay.h"
-#include "core/plan/plan_file.h"
 
 namespace quantscope {
 namespace {
@@ -14,7 +14,7 @@ constexpr int64_t kSamplesChecked = 1024;
 
 SharedWorkspace workspaceFor(const std::shared_ptr<const Model>& model, const DataSettings& settings,
                              const Progress& progress) {
-  return std::make_shared<const Workspace>(model, openData(settings, model->inputs, progress));
+  return std::make_shared<const Workspace>(model, openModelData(settings, model, progress));
 }
 
 void attachSamples(Loaded& loaded, const std::shared_ptr<const Model>& model, const Progress& progress) {
@@ -37,8 +37,8 @@ void readThrough(const Samples& samples, const Progress& progress) {
   }
 }
 
-Plan loadFittingPlan(const std::filesystem::path& path, const Model& model) {
-  Plan plan = loadPlan(path);
+Plan fittingPlan(const FolderPlan& plans, const Model& model) {
+  Plan plan = plans.planFor(model.path);
   checkPlanFits(plan, model);
   return plan;
 }
@@ -46,14 +46,33 @@ Plan loadFittingPlan(const std::filesystem::path& path, const Model& model) {
 }  // namespace
 
 Loaded loadModel(const OpenRequest& request, const Progress& progress) {
-  const auto model = readModel(request.model, progress);
   Loaded loaded{nullptr, planForTarget(Plan().target)};
+  std::error_code ignored;
+  if (is_directory(request.model, ignored)) loaded.folder = listModelFolder(request.model);
+  const auto model =
+      readModel(loaded.folder ? request.model / loaded.folder->models.front() : request.model, progress);
+  loaded.plans = {loaded.plan};
   try {
-    if (!request.plan.empty()) loaded.plan = loadFittingPlan(request.plan, *model);
+    if (!request.plan.empty()) {
+      FolderPlan plans = loadFolderPlan(request.plan);
+      loaded.plan = fittingPlan(plans, *model);
+      loaded.plans = std::move(plans);
+    }
   } catch (const InputError& error) {
     loaded.planProblem = std::string(error.what()) + " The model is open with the default plan.";
   }
-  loaded.plan.data = overlaid(loaded.plan.data, request.data);
+  loaded.plans.common.data = loaded.plan.data = overlaid(loaded.plan.data, request.data);
+  attachSamples(loaded, model, progress);
+  return loaded;
+}
+
+Loaded loadMember(const ModelFolder& folder, const std::filesystem::path& name, const FolderPlan& plans,
+                  const Progress& progress) {
+  const auto model = readModel(folder.root / name, progress);
+  const Plan asked = plans.planFor(model->path);
+  Loaded loaded{.plan = withoutMissingEntries(asked, *model), .folder = folder, .plans = plans};
+  if (loaded.plan != asked)
+    loaded.planProblem = "The plan names layers that " + name.string() + " lacks. They are left out.";
   attachSamples(loaded, model, progress);
   return loaded;
 }
@@ -66,11 +85,12 @@ Loaded reloadModel(const std::filesystem::path& path, const DataSettings& settin
   return loaded;
 }
 
-SharedWorkspace loadSamples(const std::shared_ptr<const Model>& model, const DataSettings& settings,
+SharedWorkspace loadSamples(const Workspace& current, const DataSettings& settings,
                             const Progress& progress) {
-  SharedWorkspace workspace = workspaceFor(model, settings, progress);
+  SharedWorkspace workspace =
+      std::make_shared<const Workspace>(current, openModelData(settings, current.sharedModel(), progress));
   const Data& data = workspace->data();
-  readThrough(*data.calibration, progress);
+  if (&workspace->quantizer() != &current.quantizer()) readThrough(*data.calibration, progress);
   if (data.evaluation != data.calibration) readThrough(*data.evaluation, progress);
   whyNotRunnable(*workspace, progress);  // throws if the samples are to blame
   return workspace;
@@ -79,15 +99,17 @@ SharedWorkspace loadSamples(const std::shared_ptr<const Model>& model, const Dat
 Loaded loadPlanFile(const std::filesystem::path& path, const DataSettings& given,
                     const SharedWorkspace& current, const DataSettings& currentSettings,
                     const Progress& progress) {
-  Loaded loaded{current, loadFittingPlan(path, current->model())};
+  Loaded loaded{.workspace = current, .plans = loadFolderPlan(path)};
+  loaded.plan = fittingPlan(loaded.plans, current->model());
   loaded.plan.data = overlaid(loaded.plan.data == DataSettings() ? currentSettings : loaded.plan.data, given);
   try {
     if (loaded.plan.data != currentSettings)
-      loaded.workspace = loadSamples(current->sharedModel(), loaded.plan.data, progress);
+      loaded.workspace = loadSamples(*current, loaded.plan.data, progress);
   } catch (const InputError& error) {
     loaded.samplesProblem = std::string(error.what()) + " The earlier samples stay in use.";
   }
   if (loaded.workspace == current) loaded.plan.data = currentSettings;
+  loaded.plans.common.data = loaded.plan.data;
   return loaded;
 }
 

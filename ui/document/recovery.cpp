@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "core/base/atomic_file.h"
-#include "core/plan/plan_file.h"
+#include "core/plan/folder_plan.h"
 #include "ui/widgets/plain_text.h"
 
 // A copy is a plan file whose first line is a comment with the model's path. A lock file beside it
@@ -39,8 +39,8 @@ class Recovery::Copy {
         file_(folder + "/" + QUuid::createUuid().toString(QUuid::WithoutBraces) + ".json"),
         lock_(file_ + ".lock") {}
 
-  // A null plan removes the file. Throws if it cannot be written.
-  void write(uint64_t version, const std::filesystem::path& model, const SharedPlan& plan) {
+  // No plan removes the file. Throws if it cannot be written.
+  void write(uint64_t version, const std::filesystem::path& model, std::optional<FolderPlan> plan) {
     const std::scoped_lock lock(mutex_);
     if (version < version_) return;
     version_ = version;
@@ -50,14 +50,14 @@ class Recovery::Copy {
     }
     QDir().mkpath(folder_);
     if (!lock_.isLocked()) lock_.tryLock(0);
-    Plan portable = *plan;
+    Plan& portable = plan->common;
     for (std::filesystem::path* path :
          {&portable.data.samples, &portable.data.evaluation, &portable.data.labels}) {
       if (!path->empty()) *path = std::filesystem::absolute(*path);
     }
     const QByteArray name = QByteArray::fromStdString(std::filesystem::absolute(model).string());
     writeFileAtomically(toPath(file_), std::string(kComment) + name.toPercentEncoding("/").toStdString() +
-                                           "\n" + planToJson(portable));
+                                           "\n" + folderPlanToJson(*plan));
   }
 
  private:
@@ -79,18 +79,21 @@ Recovery::Recovery(Document& document, const QString& folder)
 }
 
 Recovery::~Recovery() {
-  document_.jobs().workers().run([copy = copy_, version = ++version_] { copy->write(version, {}, nullptr); });
+  document_.jobs().workers().run(
+      [copy = copy_, version = ++version_] { copy->write(version, {}, std::nullopt); });
 }
 
 void Recovery::store() {
-  const SharedPlan plan = document_.isModified() ? document_.sharedPlan() : nullptr;
-  document_.jobs().workers().run([copy = copy_, version = ++version_, model = document_.model().path, plan] {
-    try {
-      copy->write(version, model, plan);
-    } catch (const std::exception& error) {
-      qWarning("The unsaved plan could not be backed up: %s", error.what());
-    }
-  });
+  std::optional<FolderPlan> plan;
+  if (document_.isModified()) plan = document_.wholePlan();
+  document_.jobs().workers().run(
+      [copy = copy_, version = ++version_, model = document_.openedPath(), plan = std::move(plan)] {
+        try {
+          copy->write(version, model, plan);
+        } catch (const std::exception& error) {
+          qWarning("The unsaved plan could not be backed up: %s", error.what());
+        }
+      });
 }
 
 void Recovery::offer(const std::function<void(const std::function<void()>&)>& beforeRestoring) {

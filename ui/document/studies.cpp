@@ -28,8 +28,14 @@ Studies::Studies(Document& document) : document_(document) {
   batch_.setSingleShot(true);
   batch_.setInterval(kStudyBatchMs);
   connect(&batch_, &QTimer::timeout, this, &Studies::sensitivityChanged);
-  connect(&document, &Document::modelChanged, this, [this] { following_.reset(); });
+  connect(&document, &Document::modelChanged, this, [this] {
+    following_.reset();
+    studiedFeeds_ = 0;
+  });
   connect(&document, &Document::workspaceChanged, this, [this] {
+    const Samples& samples = *document_.workspace()->data().calibration;
+    const Fingerprint feeds = samples.synthetic ? 0 : samples.feedIdentity;
+    if (std::exchange(studiedFeeds_, feeds) == feeds && feeds != 0) return;
     sensitivities_.clear();
     measuredOn_.clear();
     whole_ = {};

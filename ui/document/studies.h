@@ -44,6 +44,7 @@ class Studies : public QObject {
   void takeTuned(Notice notice, const SharedPoint& best, const SharedPlan& start);
 
   Document& document_;
+  Fingerprint studiedFeeds_ = 0;   // sensitivity outlives a change of the evaluation samples alone
   std::optional<bool> following_;  // none until the user decides
   SensitivityMode mode_ = SensitivityMode::Alone;
   std::map<size_t, LayerSensitivity> sensitivities_;

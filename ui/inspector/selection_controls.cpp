@@ -116,10 +116,10 @@ void SelectionControls::describeSelection() {
   const Layer& layer = document_.model().layers[*focus.layer()];
   if (focus.selection().size() > 1) {
     title_->setWholeText(shown(counted(focus.selection().size(), "layer")));
-    subtitle_->setWholeText("Plots and figures are of " + shown(layer.id.name));
+    subtitle_->setWholeText("Plots and figures are of " + shown(layer.title));
     return;
   }
-  title_->setWholeText(shown(layer.id.name));
+  title_->setWholeText(shown(layer.title));
   subtitle_->setWholeText(shown((layer.op.empty() ? "" : layer.op + " · ") + formatShape(layer.source.shape) +
                                 " · " + formatCount(layer.source.size()) + " " +
                                 std::string(nameOf(layer.source.type)) + " values"));

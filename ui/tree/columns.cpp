@@ -27,7 +27,7 @@ const LayerEstimate* estimateAt(const Document& document, size_t layer) {
 }
 
 std::string nameAt(const Document& document, size_t layer) {
-  return layerAt(document, layer).id.name;
+  return layerAt(document, layer).title;
 }
 
 std::string operatorAt(const Document& document, size_t layer) {
@@ -217,7 +217,8 @@ Cell cellOf(const Document& document, Column column, std::span<const size_t> lay
 QString tooltipOf(const Document& document, Column column, size_t layer) {
   const Layer& stored = layerAt(document, layer);
   if (column == Column::Name) {
-    QString text = shown(stored.id.name) + "\n" + shown(shapeAt(document, layer));
+    QString text = shown(stored.title) + "\n" + shown(shapeAt(document, layer));
+    if (stored.title != stored.id.name) text += "\nStored as " + shown(stored.id.name);
     if (!stored.id.graph.empty()) text += "\nIn " + shown(stored.id.graph);
     return stored.nodes.empty() ? text : text + "\nUsed by " + shown(listed(stored.nodes));
   }

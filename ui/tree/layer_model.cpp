@@ -94,7 +94,8 @@ void LayerModel::applyFilter() {
   outline_->filter(
       [&](size_t index) {
         const Layer& layer = document_.model().layers[index];
-        return matchesText(QString::fromStdString(layer.id.name)) ||
+        return matchesText(QString::fromStdString(layer.title)) ||
+               matchesText(QString::fromStdString(layer.id.name)) ||
                matchesText(QString::fromStdString(layer.op));
       },
       matchesText);

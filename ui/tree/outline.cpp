@@ -11,10 +11,13 @@ namespace {
 // The name without the leading parts that its groups already say.
 std::string_view belowScope(std::string_view name, const std::vector<std::string>& scope) {
   constexpr std::string_view kSeparators = "./";
+  const auto dotted = [](char c) { return c == '/' ? '.' : c; };
   for (const std::string& group : scope) {
     const size_t start = std::min(name.find_first_not_of(kSeparators), name.size());
     const size_t end = start + group.size();
-    if (!name.substr(start).starts_with(group) || end + 1 >= name.size()) continue;
+    if (end + 1 >= name.size() ||
+        !std::ranges::equal(name.substr(start, group.size()), group, {}, dotted, dotted))
+      continue;
     if (kSeparators.find(name[end]) != std::string_view::npos) {
       name.remove_prefix(end + 1);
     } else if (group.ends_with('_')) {  // as inlining writes its prefixes
@@ -31,7 +34,7 @@ void mergeLoneMembers(Row& group, const Model& model) {
       if (lone->isGroup()) {
         lone->label = member->label + "/" + lone->label;
       } else if (const QString joined = member->label + "." + lone->label;
-                 shown(model.layers[lone->layer].id.name).endsWith(joined)) {
+                 shown(model.layers[lone->layer].title).endsWith(joined)) {
         lone->label = joined;
       } else if (!lone->label.contains(member->label)) {
         lone->label = member->label + " · " + lone->label;
@@ -73,7 +76,7 @@ Outline::Outline(const Model& model, bool grouped, bool withKept) : byLayer_(mod
       if (group == nullptr) group = &add(*parent, shown(name));
       parent = group;
     }
-    byLayer_[index] = &add(*parent, shown(belowScope(layer.id.name, scope)));
+    byLayer_[index] = &add(*parent, shown(belowScope(layer.title, scope)));
     byLayer_[index]->layer = index;
   }
   mergeLoneMembers(*root_, model);

@@ -16,6 +16,7 @@
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
 #include "ui/window/file_commands.h"
+#include "ui/window/model_box.h"
 #include "ui/window/recent_files.h"
 
 namespace quantscope {
@@ -67,6 +68,9 @@ QAction* Commands::add(QMenu* menu, const QString& text, const QList<QKeySequenc
 void Commands::addFileMenu(const RecentFiles& recent) {
   QMenu* menu = window_.menuBar()->addMenu("&File");
   open_ = add(menu, "&Open Model…", {QKeySequence::Open}, [this] { files_.askToOpenModel(); }, always);
+  add(
+      menu, "Open Model &Folder…", {Qt::CTRL | Qt::ALT | Qt::Key_O}, [this] { files_.askToOpenFolder(); },
+      always);
   QMenu* recentMenu = menu->addMenu("Open &Recent");
   connect(recentMenu, &QMenu::aboutToShow, this, [this, recentMenu, &recent] {
     recentMenu->clear();
@@ -143,6 +147,7 @@ void Commands::addToolBar() {
   bar->setIconSize({16, 16});
   bar->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
   putOnBar(bar, open_, Glyph::Open, "Open", "Opens an ONNX model");
+  addModelBox(*bar, document_);
   putOnBar(bar, samples_, Glyph::Samples, "Samples", "Chooses the inputs to calibrate and measure on");
   bar->addSeparator();
   putOnBar(bar, undo_, Glyph::Undo, "Undo", {});

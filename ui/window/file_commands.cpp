@@ -4,6 +4,7 @@
 #include <QMessageBox>
 
 #include "core/base/text.h"
+#include "core/data/listing.h"
 #include "core/plan/overlay.h"
 #include "ui/document/exports.h"
 #include "ui/widgets/plain_text.h"
@@ -14,13 +15,20 @@ namespace {
 constexpr const char* kModelFilter = "ONNX models (*.onnx);;All files (*)";
 constexpr const char* kPlanFilter = "Plans (*.json);;All files (*)";
 
+bool holdsModels(const std::filesystem::path& folder) {
+  try {
+    return !listModelFolder(folder).models.empty();
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 // The place in a request that a dropped file belongs in.
 std::filesystem::path& placeOf(const std::filesystem::path& path, OpenRequest& request) {
   const std::string extension = lowercase(path.extension().string());
   const std::string stem = lowercase(path.stem().string());
   if (extension == ".json") return request.plan;
-  const bool holdsData = QFileInfo(fromPath(path)).isDir() || extension == ".npz" || extension == ".npy" ||
-                         extension == ".csv" || extension == ".tsv" || extension == ".txt";
+  const bool holdsData = QFileInfo(fromPath(path)).isDir() ? !holdsModels(path) : isSampleFile(path);
   if (!holdsData) return request.model;  // the model reader names whatever else it is
   if (stem.find("label") != std::string::npos) return request.data.labels;
   return stem.find("eval") != std::string::npos ? request.data.evaluation : request.data.samples;
@@ -39,7 +47,9 @@ OpenRequest bundledSample() {
 FileCommands::FileCommands(Document& document, QWidget& window) : document_(document), window_(window) {
   connect(&document, &Document::modelChanged, this, [this] {
     const bool isSample = document_.model().path == bundledSample().model;
-    outputFolder_ = isSample ? QDir::homePath() : QFileInfo(fromPath(document_.model().path)).absolutePath();
+    outputFolder_ =
+        isSample ? QDir::homePath()
+                 : QFileInfo(QDir::cleanPath(fromPath(absolute(document_.openedPath())))).absolutePath();
   });
 }
 
@@ -81,13 +91,23 @@ void FileCommands::askToWrite(const QString& title, const QString& filter, const
   });
   dialog->setAcceptMode(QFileDialog::AcceptSave);
   dialog->setFileMode(QFileDialog::AnyFile);
-  dialog->setDefaultSuffix(ending.section('.', -1));
-  dialog->selectFile(fromPath(document_.model().path.stem()) + ending);
+  if (ending.startsWith('.')) dialog->setDefaultSuffix(ending.section('.', -1));
+  const QString name = document_.folder()
+                           ? QDir(fromPath(absolute(document_.openedPath()).lexically_normal())).dirName()
+                           : fromPath(document_.model().path.stem());
+  dialog->selectFile(name + ending);
   dialog->open();
 }
 
 void FileCommands::askToOpenModel() {
   ask("Open a Model", kModelFilter, [this](const std::filesystem::path& path) { open({path}); })->open();
+}
+
+void FileCommands::askToOpenFolder() {
+  QFileDialog* dialog =
+      ask("Open a Model Folder", {}, [this](const std::filesystem::path& path) { open({path}); });
+  dialog->setFileMode(QFileDialog::Directory);
+  dialog->open();
 }
 
 void FileCommands::askToOpenPlan() {
@@ -110,6 +130,13 @@ void FileCommands::askToSavePlan(const std::function<void()>& onSaved) {
 }
 
 void FileCommands::askToExportModel(Verification verification) {
+  if (document_.folder()) {
+    askToWrite("Export the Models to a Folder", {}, "-quantized",
+               [this, verification](const std::filesystem::path& path) {
+                 document_.exports().writeFolder(path, verification);
+               });
+    return;
+  }
   askToWrite("Export the Model", kModelFilter, ".quantized.onnx",
              [this, verification](const std::filesystem::path& path) {
                document_.exports().writeModel(path, verification);

@@ -20,6 +20,7 @@ class FileCommands : public QObject {
   void openDropped(const std::vector<std::filesystem::path>& paths);
 
   void askToOpenModel();
+  void askToOpenFolder();
   void askToOpenPlan();
   void savePlan(const std::function<void()>& onSaved = {});
   void askToSavePlan(const std::function<void()>& onSaved = {});

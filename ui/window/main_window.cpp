@@ -11,6 +11,7 @@
 #include <QStackedWidget>
 
 #include "core/base/version.h"
+#include "core/data/python.h"
 #include "ui/widgets/plain_text.h"
 #include "ui/window/notice_list.h"
 #include "ui/window/start_page.h"
@@ -115,6 +116,8 @@ void MainWindow::restoreLayout() {
   const QSettings settings(settingsFile_, QSettings::IniFormat);
   theme_ = static_cast<Theme>(std::clamp(settings.value("theme").toInt(), 0, static_cast<int>(Theme::Dark)));
   applyTheme(theme_);
+  if (chosenPython().empty() && qEnvironmentVariableIsEmpty("QUANTSCOPE_PYTHON"))
+    choosePython(toPath(settings.value("python").toString()));
   if (!restoreGeometry(settings.value("geometry").toByteArray())) {
     const QSize room = screen()->availableSize();
     resize(kFirstSize.boundedTo(room));
@@ -126,6 +129,8 @@ void MainWindow::restoreLayout() {
 void MainWindow::saveLayout() const {
   QSettings settings(settingsFile_, QSettings::IniFormat);
   settings.setValue("theme", static_cast<int>(theme_));
+  if (qEnvironmentVariableIsEmpty("QUANTSCOPE_PYTHON") || !chosenPython().empty())
+    settings.setValue("python", fromPath(chosenPython()));
   settings.setValue("geometry", saveGeometry());
   if (document_.isOpen()) workbench_->saveState(settings);  // else it was never laid out
 }

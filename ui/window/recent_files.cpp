@@ -19,7 +19,7 @@ RecentFiles::RecentFiles(Document& document, const QString& settingsFile)
     : paths_(QSettings(settingsFile, QSettings::IniFormat).value(kKey).toStringList()) {
   connect(&document, &Document::modelChanged, this, [this, &document, settingsFile] {
     if (document.model().path == bundledSample().model) return;  // it has its own entry
-    const QString path = QFileInfo(fromPath(document.model().path)).absoluteFilePath();
+    const QString path = QFileInfo(fromPath(document.openedPath())).absoluteFilePath();
     paths_.removeAll(path);
     paths_.prepend(path);
     paths_ = paths_.mid(0, kMostPaths);

@@ -25,7 +25,7 @@ StartPage::StartPage(FileCommands& files, const RecentFiles& recent) {
     box->addWidget(label, 0, Qt::AlignHCenter);
   box->addSpacing(18);
   box->addLayout(makeButtons(files));
-  box->addWidget(faintLabel("or drop an .onnx file here, with its samples if you have some"), 0,
+  box->addWidget(faintLabel("or drop an .onnx file or its folder here, with its samples if you have some"), 0,
                  Qt::AlignHCenter);
   box->addSpacing(18);
   box->addLayout(makeRecentList(files, recent));
@@ -34,13 +34,16 @@ StartPage::StartPage(FileCommands& files, const RecentFiles& recent) {
 
 QLayout* StartPage::makeButtons(FileCommands& files) {
   auto* open = new QPushButton("Open a model…");
+  auto* folder = new QPushButton("Open a folder…");
+  folder->setToolTip("A model as optimum or a hub leaves it, with its tokenizer or preprocessor.");
+  connect(folder, &QPushButton::clicked, &files, &FileCommands::askToOpenFolder);
   auto* sample = new QPushButton("Try the sample");
   sample->setToolTip("A small Fashion-MNIST classifier, with samples and labels.");
   connect(open, &QPushButton::clicked, &files, &FileCommands::askToOpenModel);
   connect(sample, &QPushButton::clicked, &files, [&files] { files.open(bundledSample()); });
   auto* row = new QHBoxLayout;
   row->addStretch();
-  for (QPushButton* button : {open, sample}) {
+  for (QPushButton* button : {open, folder, sample}) {
     button->setMinimumSize(170, 36);
     button->setAutoDefault(true);
     row->addWidget(button);

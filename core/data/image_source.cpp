@@ -1,15 +1,16 @@
-#include "core/data/image_reader.h"
-
 #include <fmt/format.h>
 
-#include <QBuffer>
-#include <QImageReader>
 #include <array>
 #include <cmath>
 
-#include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/data/image_recipe.h"
+#include "core/data/input_roles.h"
+#include "core/data/model_config.h"
+#include "core/data/picture.h"
+#include "core/data/source.h"
 #include "core/formats/convert.h"
+#include "core/model/model_folder.h"
 
 namespace quantscope {
 namespace {
@@ -63,87 +64,76 @@ ImageLayout layoutOf(const std::vector<Port>& inputs) {
   return *layout;
 }
 
-QImage decode(const std::filesystem::path& path) {
-  const ByteSource bytes = fileBytes(path);
-  checkSampleFits(static_cast<double>(bytes.size));
-  QByteArray content(bytes.size, Qt::Uninitialized);
-  bytes.read(0, {content.data(), static_cast<size_t>(content.size())});
-  QBuffer buffer(&content);
-  QImageReader reader(&buffer);
-  reader.setAutoTransform(true);
-  QImage image = reader.read();
-  if (image.isNull()) {
-    throw InputError(
-        fmt::format("The image is damaged, too large or of an unknown kind ({}). Replace or remove it.",
-                    reader.errorString().toStdString()));
-  }
-  return image;
-}
-
 // The size before cropping.
-QSize resizedSize(QSize size, const ImageSettings& settings, const ImageLayout& layout) {
+ImageSize resizedSize(ImageSize size, const ImageRecipe& recipe, const ImageLayout& layout) {
   const auto scaledBy = [&](int64_t wanted, int side) {
     const auto scale = [&](int length) {
       return static_cast<int>(std::clamp<int64_t>(length * wanted / side, 1, INT32_MAX));
     };
-    return QSize(scale(size.width()), scale(size.height()));
+    return ImageSize{scale(size.width), scale(size.height)};
   };
-  if (const auto& resize = settings.resize) {
-    if (resize->height > 0) return {resize->width, resize->height};
-    return scaledBy(resize->width, std::min(size.width(), size.height()));
+  if (const auto& resize = recipe.resize) {
+    if (resize->height > 0) return *resize;
+    const ImageSize scaled = scaledBy(resize->width, std::min(size.width, size.height));
+    const bool isTooLong =
+        recipe.longestSide > 0 && std::max(scaled.width, scaled.height) > recipe.longestSide;
+    return isTooLong ? scaledBy(recipe.longestSide, std::max(size.width, size.height)) : scaled;
   }
-  if (settings.crop) return size;
+  if (recipe.crop) return size;
   if (layout.height > 0 && layout.width > 0)
     return {static_cast<int>(layout.width), static_cast<int>(layout.height)};
-  if (layout.height > 0) return scaledBy(layout.height, size.height());
-  return layout.width > 0 ? scaledBy(layout.width, size.width()) : size;
+  if (layout.height > 0) return scaledBy(layout.height, size.height);
+  return layout.width > 0 ? scaledBy(layout.width, size.width) : size;
 }
 
-QSize croppedSize(QSize size, const ImageSettings& settings, const ImageLayout& layout) {
+ImageSize croppedSize(ImageSize size, const ImageSettings& settings, const ImageLayout& layout) {
   if (const auto& crop = settings.crop) return {crop->width, crop->height > 0 ? crop->height : crop->width};
   if (settings.resize && settings.resize->height > 0) return size;
-  return {layout.width > 0 ? static_cast<int>(layout.width) : size.width(),
-          layout.height > 0 ? static_cast<int>(layout.height) : size.height()};
+  return {layout.width > 0 ? static_cast<int>(layout.width) : size.width,
+          layout.height > 0 ? static_cast<int>(layout.height) : size.height};
 }
 
-QImage fitted(QImage image, const ImageSettings& settings, const ImageLayout& layout) {
-  const QSize resized = resizedSize(image.size(), settings, layout);
-  const QSize cropped = croppedSize(resized, settings, layout);
-  if ((layout.width > 0 && cropped.width() != layout.width) ||
-      (layout.height > 0 && cropped.height() != layout.height)) {
+// A crop that is larger than the image gets a black border.
+Tensor centreOf(const Tensor& rgba, ImageSize size, bool roundsDown) {
+  const auto margin = [&](int64_t whole, int part) -> int64_t {
+    return roundsDown || whole < part ? (whole - part) / 2
+                                      : std::lrint(static_cast<double>(whole - part) / 2);
+  };
+  const int64_t height = rgba.shape()[0];
+  const int64_t width = rgba.shape()[1];
+  const int64_t top = margin(height, size.height);
+  const int64_t left = margin(width, size.width);
+  Tensor centre(ElementType::Float32, {size.height, size.width, 4});
+  std::ranges::fill(centre.fill<float>(), 0);
+  const int64_t first = std::max<int64_t>(left, 0);
+  const int64_t length = std::min<int64_t>(width, size.width);
+  for (int64_t y = std::max<int64_t>(top, 0); y < std::min(height, top + size.height); ++y) {
+    std::ranges::copy(rgba.floats().subspan(4 * (y * width + first), 4 * length),
+                      centre.fill<float>().begin() + 4 * ((y - top) * size.width + first - left));
+  }
+  return centre;
+}
+
+Tensor fitted(const Picture& picture, const ImageRecipe& recipe, const ImageLayout& layout) {
+  const ImageSize resized = resizedSize(picture.size(), recipe, layout);
+  const ImageSize cropped = croppedSize(resized, recipe, layout);
+  if ((layout.width > 0 && cropped.width != layout.width) ||
+      (layout.height > 0 && cropped.height != layout.height)) {
     throw InputError(fmt::format(
         "The model wants images of {} (width first), and the settings make them {}. Change the "
         "resize or the crop.",
-        formatShape({layout.width, layout.height}), formatShape({cropped.width(), cropped.height()})));
+        formatShape({layout.width, layout.height}), formatShape({cropped.width, cropped.height})));
   }
-  for (const QSize size : {resized, cropped}) checkSampleFits(16.0 * size.width() * size.height());
-  // Alpha goes before scaling, which would blend it into the colours.
-  const bool deep = image.depth() > 32 || image.format() == QImage::Format_Grayscale16;
-  image.convertTo(deep ? QImage::Format_RGBA64 : QImage::Format_ARGB32);
-  if (layout.channels < 4) image.convertTo(deep ? QImage::Format_RGBX64 : QImage::Format_RGB32);
-  if (resized != image.size()) image = image.scaled(resized, Qt::IgnoreAspectRatio, Qt::SmoothTransformation);
-  if (cropped != resized) {
-    const auto margin = [](int whole, int part) {
-      return static_cast<int>(std::lrint((whole - part) / 2.0));
-    };
-    image = image.copy(
-        {QPoint(margin(resized.width(), cropped.width()), margin(resized.height(), cropped.height())),
-         cropped});
-  }
-  image.convertTo(QImage::Format_RGBA64);
-  if (image.isNull()) throw InputError("There is not enough memory to resize the image.");
-  return image;
+  for (const ImageSize size : {resized, cropped}) checkSampleFits(16.0 * size.width * size.height);
+  const Tensor rgba =
+      picture.resized(resized, recipe.interpolation.value_or(Interpolation::Bilinear)).pixels();
+  return cropped == resized ? rgba : centreOf(rgba, cropped, recipe.cropRoundsDown);
 }
 
-// From 0 to 1, in the order that the model takes. Grey is ITU-R BT.601 luma, as in Pillow and OpenCV.
-std::array<double, 4> channelsOf(QRgba64 pixel, const ImageLayout& layout, bool bgr) {
-  constexpr double kWhite = 65535;
-  if (layout.channels == 1)
-    return {(299 * pixel.red() + 587 * pixel.green() + 114 * pixel.blue()) / (1000 * kWhite)};
-  std::array values{pixel.red() / kWhite, pixel.green() / kWhite, pixel.blue() / kWhite,
-                    pixel.alpha() / kWhite};
-  if (bgr) std::swap(values[0], values[2]);
-  return values;
+// In the order that the model takes. Grey is ITU-R BT.601 luma, as in Pillow and OpenCV.
+std::array<double, 4> channelsOf(const float* rgba, const ImageLayout& layout, bool bgr) {
+  if (layout.channels == 1) return {(299.0 * rgba[0] + 587.0 * rgba[1] + 114.0 * rgba[2]) / 1000};
+  return {rgba[bgr ? 2 : 0], rgba[1], rgba[bgr ? 0 : 2], rgba[3]};
 }
 
 std::array<double, 4> forEachChannel(const std::vector<float>& given, double fallback, int64_t channels,
@@ -181,11 +171,10 @@ Normalization normalizationFor(ElementType type, const ImageSettings& settings, 
   return result;
 }
 
-Tensor pixelsOf(const QImage& image, const ImageLayout& layout, const Normalization& normalization,
-                bool bgr) {
+Tensor pixelsOf(const Tensor& rgba, const ImageLayout& layout, const Normalization& normalization, bool bgr) {
   using enum ImageLayout::Order;
-  const int64_t height = image.height();
-  const int64_t width = image.width();
+  const int64_t height = rgba.shape()[0];
+  const int64_t width = rgba.shape()[1];
   const int64_t channels = layout.channels;
   Shape shape{height, width};
   if (layout.order == ChannelsFirst) shape = {channels, height, width};
@@ -196,17 +185,26 @@ Tensor pixelsOf(const QImage& image, const ImageLayout& layout, const Normalizat
 
   Tensor tensor(ElementType::Float32, shape);
   const std::span<float> values = tensor.fill<float>();
-  for (int y = 0; y < height; ++y) {
-    const auto* line = reinterpret_cast<const QRgba64*>(image.constScanLine(y));
-    for (int64_t x = 0; x < width; ++x) {
-      const auto pixel = channelsOf(line[x], layout, bgr);
-      for (int64_t c = 0; c < channels; ++c) {
-        values[(y * width + x) * pixelStride + c * channelStride] =
-            static_cast<float>((pixel[c] - normalization.mean[c]) / normalization.deviation[c]);
-      }
+  const float* pixels = rgba.floats().data();
+  for (int64_t at = 0; at < height * width; ++at) {
+    const auto pixel = channelsOf(pixels + 4 * at, layout, bgr);
+    for (int64_t c = 0; c < channels; ++c) {
+      values[at * pixelStride + c * channelStride] =
+          static_cast<float>((pixel[c] - normalization.mean[c]) / normalization.deviation[c]);
     }
   }
   return tensor;
+}
+
+Tensor pictureOf(const Tensor& rgba, const ImageLayout& layout) {
+  Tensor picture(ElementType::Float32, {rgba.shape()[0], rgba.shape()[1], 3});
+  const std::span<float> values = picture.fill<float>();
+  const float* pixels = rgba.floats().data();
+  for (size_t at = 0; at < values.size(); ++at) {
+    const auto pixel = channelsOf(pixels + at / 3 * 4, layout, false);
+    values[at] = static_cast<float>(255 * pixel[layout.channels == 1 ? 0 : at % 3]);
+  }
+  return convert(picture, ElementType::UInt8);
 }
 
 std::vector<std::string> notesFor(const ImageSettings& settings, const ImageLayout& layout,
@@ -225,29 +223,25 @@ std::vector<std::string> notesFor(const ImageSettings& settings, const ImageLayo
 
 }  // namespace
 
-SampleFile readImage(const std::filesystem::path& path, const ReadRequest& request) {
-  const ImageLayout layout = layoutOf(request.inputs);
-  const Port& input = request.inputs.front();
-  const Normalization normalization = normalizationFor(input.type, request.images, layout.channels);
-  const Tensor pixels =
-      pixelsOf(fitted(decode(path), request.images, layout), layout, normalization, request.images.bgr);
-  Array array = arrayOf(convert(pixels, input.type));
-  if (!input.shape) array.shape.insert(array.shape.begin(), 1);
-  return {.arrays = {namedArray(input.name, array)}, .notes = notesFor(request.images, layout, input.type)};
-}
-
-QImage imageAsFed(const std::filesystem::path& path, const ReadRequest& request) {
-  const ImageLayout layout = layoutOf(request.inputs);
-  QImage image = fitted(decode(path), request.images, layout).convertToFormat(QImage::Format_ARGB32);
-  if (layout.channels > 1) return image;
-  for (int y = 0; y < image.height(); ++y) {
-    for (QRgb& pixel : std::span(reinterpret_cast<QRgb*>(image.scanLine(y)), image.width())) {
-      const auto grey =
-          static_cast<int>(std::lrint(255 * channelsOf(QRgba64::fromArgb32(pixel), layout, false)[0]));
-      pixel = qRgb(grey, grey, grey);
-    }
-  }
-  return image;
+Source imageSource(Files files, const ReadRequest& request) {
+  constexpr std::string_view kConfig = "preprocessor_config.json";
+  const std::vector<Port> inputs = dataInputs(request.inputs);
+  const ImageLayout layout = layoutOf(inputs);
+  const Port& input = inputs.front();
+  const ImageRecipe recipe = imageRecipe(request.settings.images, readCompanion(request.model, kConfig),
+                                         {static_cast<int>(layout.width), static_cast<int>(layout.height)});
+  const Normalization normalization = normalizationFor(input.type, recipe, layout.channels);
+  Source source =
+      fileSource(files, Holds::OneSample, [=](const std::filesystem::path& path, const Progress&) {
+        const Tensor rgba = fitted(Picture(path), recipe, layout);
+        const Tensor pixels = convert(pixelsOf(rgba, layout, normalization, recipe.bgr), input.type);
+        return SampleFile{.arrays = {sampleFor(input, arrayOf(pixels))},
+                          .glimpse = [=] { return Glimpse{pictureOf(rgba, layout)}; }};
+      });
+  source.notes = notesFor(recipe, layout, input.type);
+  source.notes.insert(source.notes.end(), recipe.notes.begin(), recipe.notes.end());
+  if (auto config = companionFile(request.model, kConfig); !config.empty()) source.companions = {config};
+  return source;
 }
 
 }  // namespace quantscope

@@ -1,49 +1,13 @@
-#include <QBuffer>
 #include <QDir>
-#include <QImageWriter>
 #include <QScopeGuard>
 
-#include "core/data/thumbnail.h"
 #include "tests/data/sample_files.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
 namespace fs = std::filesystem;
-using Labels = std::vector<int64_t>;
 
-namespace {
-
-void addTextRow(const char* name, const std::string& text, const char* expected = "") {
-  QTest::newRow(name) << QByteArray::fromStdString(text) << expected;
-}
-
-void addTextColumns() {
-  QTest::addColumn<QByteArray>("text");
-  QTest::addColumn<QString>("expected");
-}
-
-// One colour on the left, and another on the right.
-QImage halves(int width, int height, QRgb left, QRgb right) {
-  QImage image(width, height, QImage::Format_ARGB32);
-  for (int x = 0; x < width; ++x) {
-    for (int y = 0; y < height; ++y) image.setPixel(x, y, 2 * x < width ? left : right);
-  }
-  return image;
-}
-
-std::string encoded(const QImage& image, const char* format = "png") {
-  QBuffer buffer;
-  QImageWriter(&buffer, format).write(image);
-  return buffer.data().toStdString();
-}
-
-bool near(const Floats& actual, const Floats& expected, float tolerance = 1e-6f) {
-  return std::ranges::equal(actual, expected, [&](float a, float b) { return std::abs(a - b) <= tolerance; });
-}
-
-}  // namespace
-
-class TablesAndImagesTest : public QObject {
+class TablesTest : public QObject {
   Q_OBJECT
 
   Scratch scratch_;
@@ -63,6 +27,11 @@ class TablesAndImagesTest : public QObject {
     addTextRow("classes by name", "a,b,class\n0.5,-2,setosa\n1000,4,virginica\n");
     addTextRow("names and remarks", "id,a,b,remark\nfirst,0.5,-2,\nsecond,1000,4,checked\n");
     addTextRow("joined files", "a,b\n0.5,-2\na,b\n1000,4\n");
+    addTextRow("total", "name,a,b\nfirst,0.5,-2\nsecond,1000,4\nTOTAL:,1000.5,2\n");
+    addTextRow("total under an index", ",a,b\n0,0.5,-2\n1,1000,4\nTotal,1000.5,2\n");
+    addTextRow("Windows-1252 headings",
+               "Gr\xf6\xdf"
+               "e;H\xf6he\n0,5;-2\n1000;4\n");
     const std::u16string_view wide = u"\ufeffa\tb\r\n0.5\t-2\r\n1000\t4\r\n";
     addTextRow("UTF-16", {reinterpret_cast<const char*>(wide.data()), 2 * wide.size()});
   }
@@ -116,6 +85,16 @@ class TablesAndImagesTest : public QObject {
     addTextRow("remarks", "label,remark\n2,sure\n0,\n1,unsure\n");
     addTextRow("by file name", "b.npy 0\nc.npy 1\nother.npy 5\na.npy 2\n");
     addTextRow("by stem", "file;class\nc;1\nb;0\na;2\n");
+    addTextRow("pandas' index", ",file,label\n0,c.npy,1\n1,b.npy,0\n2,a.npy,2\n");
+    addTextRow("an id first", "id,file,label\n7,c.npy,1\n8,b.npy,0\n9,a.npy,2\n");
+    addTextRow("the label first", "label,file\n1,c.npy\n0,b.npy\n2,a.npy\n");
+    addTextRow("the label first, unheaded", "1 c.npy\n0 b.npy\n2 a.npy\n");
+    addTextRow("title and total",
+               "Export 2024,,\n\nFile,Note,Target\nc.npy,,1\nb.npy,x,0\na.npy,,2\nTotal,,3\n");
+    addTextRow("paths of Windows",
+               "D:\\val\\three\\C.NPY,1\nD:\\val\\three\\b.npy,0\nD:\\val\\three\\a.npy,2\n");
+    addTextRow("other files", "id,file,label\n0,x.npy,1\n1,y.npy,0\n2,z.npy,2\n", "no row for a.npy");
+    addTextRow("two labels", "a.npy 2\nb.npy 0\nc.npy 1\nb.npy 1\n", "Line 4 gives b.npy a second label");
     addTextRow("array", npy("|u1", {3, 1}, std::vector<uint8_t>{2, 0, 1}));
     addTextRow("one-hot", npy("<f4", {3, 3}, Floats{0, 0, 1, 1, 0, 0, 0, 1, 0}));
     addTextRow("too few", "2\n0\n", "2 labels, and three holds 3 samples");
@@ -154,77 +133,50 @@ class TablesAndImagesTest : public QObject {
     QCOMPARE(labelsFrom(paths), (Labels{0, 1, 2}));
   }
 
-  void subfoldersAreClasses() {
-    const auto labelsOf = [](std::initializer_list<const char*> files) {
-      const Scratch folder;
-      for (const char* file : files) put(folder / file, encoded(halves(2, 2, 0, 0)));
-      return open({folder / ""}, {input({1, 3, 2, 2})})->labels;
+  void aRowNamesOneFileOnly() {
+    for (const char* name : {"pets/cat/my 1.npy", "pets/dog/my 1.npy"})
+      put(scratch_ / name, countingNpy({2}));
+    const auto settingsFor = [&](const char* text) {
+      return DataSettings{scratch_ / "pets", {}, put(scratch_ / "l.txt", text)};
     };
-    QCOMPARE(labelsOf({"dog/1.png", "cat/1.png", "dog/more/2.PNG"}), (Labels{0, 1, 1}));
-    QCOMPARE(labelsOf({"10/a.png", "2/a.png"}), (Labels{2, 10}));
-    QCOMPARE(labelsOf({"a.png", "dog/1.png", "cat/1.png"}), Labels{});
-    QCOMPARE(labelsOf({"2024/a.png"}), Labels{});
+    QCOMPARE(open(settingsFor("dog/my 1.npy 5\ncat/my 1.npy 7\n"), {input({1, 2})})->labels, (Labels{7, 5}));
+    VERIFY_MENTIONS(refusalOf(settingsFor("my 1.npy 5\n"), {input({1, 2})}), "may mean");
   }
 
-  void takesLayoutAndTypeFromTheModel() {
-    const fs::path path =
-        put(scratch_ / "a.png", encoded(halves(2, 1, qRgb(255, 0, 51), qRgba(0, 102, 0, 0))));
-    const auto fed = [&](const Port& port, const ImageSettings& images = {}) {
-      return valuesOf(*open({.samples = path, .images = images}, {port}), 0);
-    };
-    QVERIFY(near(fed(input({-1, 3, 1, 2})), {1, 0, 0, 0.4f, 0.2f, 0}));
-    QVERIFY(near(fed(input({1, 1, 1, 2})), {0.299f + 0.114f * 0.2f, 0.587f * 0.4f}));
-    QCOMPARE(fed(input({1, -1, 2, 3}, "x", ElementType::UInt8)), (Floats{255, 0, 51, 0, 102, 0}));
-    QVERIFY(near(fed(input({1, 3, 1, 2}), {.mean = {0.2f, 0, 1}, .deviation = {0.5f}, .bgr = true}),
-                 {0, -0.4f, 0, 0.8f, 0, -2}));
+  void labelsMayBeTheModelsNamesForItsClasses() {
+    put(scratch_ / "named/config.json", R"({"id2label": {"0": "Dog", "1": "cat"}})");
+    const DataSettings settings{
+        put(scratch_ / "a.npy", countingNpy({3, 2})), {}, put(scratch_ / "l.txt", "cat\ndog\nCAT\n")};
+    QCOMPARE(openBeside(scratch_ / "named", settings, {input({1, 2})})->labels, (Labels{1, 0, 1}));
+    for (const char* name : {"sorted/cat/1.npy", "sorted/dog/1.npy"}) put(scratch_ / name, countingNpy({2}));
+    QCOMPARE(openBeside(scratch_ / "named", {scratch_ / "sorted"}, {input({1, 2})})->labels, (Labels{1, 0}));
   }
 
-  void resizesAndCrops() {
-    const fs::path path =
-        put(scratch_ / "a.png", encoded(halves(80, 40, qRgb(0, 0, 0), qRgb(255, 255, 255))));
-    const auto sizeFor = [&](const Shape& shape, const ImageSettings& images = {}) {
-      const DataSettings settings{.samples = path, .images = images};
-      const Shape fed = open(settings, {input(shape)})->read(0).at("x").shape();
-      const QSize size = firstImageAsFed(settings, {input(shape)}).size();
-      return size == QSize(static_cast<int>(fed[3]), static_cast<int>(fed[2])) ? size : QSize();
+  void labelsBeyondTheClassesGiveNoAccuracy() {
+    const DataSettings settings{
+        put(scratch_ / "a.npy", countingNpy({3, 2})), {}, put(scratch_ / "l.txt", "1\n2\n3\n")};
+    const auto openFor = [&](const std::vector<Port>& outputs) {
+      return openData(settings, Model{.inputs = {input({-1, 2})}, .outputs = outputs}).evaluation;
     };
-    QCOMPARE(sizeFor({1, 3, 8, 6}), QSize(6, 8));
-    QCOMPARE(sizeFor({1, 3, 10, -1}), QSize(20, 10));
-    QCOMPARE(sizeFor({1, 3, -1, -1}), QSize(80, 40));
-    QCOMPARE(sizeFor({1, 3, -1, -1}, {.resize = ImageSize{20, 0}}), QSize(40, 20));
-    QCOMPARE(sizeFor({1, 3, 224, 224}, imagePreset("ImageNet")), QSize(224, 224));
-    QCOMPARE(
-        valuesOf(*open({.samples = path, .images = {.crop = ImageSize{2, 0}}}, {input({1, 1, 2, 2})}), 0),
-        (Floats{0, 1, 0, 1}));
-    QVERIFY(firstImageAsFed({sampleFile("calibration.npz")}, {input({1, 1, 28, 28})}).isNull());
+    const auto samples = openFor({input({-1, 3}, "scores")});
+    QVERIFY(samples->labels.empty() && hasNote(*samples, "from 1 to 3") &&
+            hasNote(*samples, "Count them from 0"));
+    QCOMPARE(openFor({input({-1, 4}, "scores")})->labels, (Labels{1, 2, 3}));
+    QCOMPARE(openFor({input({-1, 3}, "scores"), input({-1}, "label", ElementType::Int64)})->labels,
+             (Labels{1, 2, 3}));
   }
 
-  // This program has no QGuiApplication, just as the command line has none.
-  void turnsAJpegUprightByItsExifTag() {
-    std::string jpeg = encoded(halves(32, 16, qRgb(255, 255, 255), qRgb(0, 0, 0)), "jpeg");
-    // Orientation 6: the stored left side is the top.
-    jpeg.insert(
-        2, QByteArray::fromHex("ffe10022457869660000 4d4d002a00000008 0001 011200030000000100060000 00000000")
-               .toStdString());
-    const auto samples = open({put(scratch_ / "a.jpg", jpeg)}, {input({1, 1, 2, 2})});
-    QVERIFY(near(valuesOf(*samples, 0), {1, 1, 0, 0}, 0.05f));
-  }
-
-  void explainsImagesThatCannotBeFed() {
-    const fs::path path = put(scratch_ / "photos/1.png", encoded(halves(4, 4, 0, 0)));
-    const auto refusal = [&](const ImageSettings& images, const Shape& shape = {1, 3, 4, 4}) {
-      return refusalOf({.samples = path.parent_path(), .images = images}, {input(shape)});
-    };
-    VERIFY_MENTIONS(refusal(imagePreset("imagenet")),
-                    "4×4 (width first), and the settings make them 224×224");
-    VERIFY_MENTIONS(refusal({.mean = {0.1f, 0.2f}}), "3 channels");
-    VERIFY_MENTIONS(refusal({.mean = {127.5f}}), "by 255");
-    VERIFY_MENTIONS(refusal({.deviation = {0}}), "cannot be 0");
-    VERIFY_MENTIONS(refusal({}, {1, 8, 5, 5}), "no image");
-    put(scratch_ / "photos/2.png", "<html>");
-    VERIFY_MENTIONS(refusal({}), "2.png");
+  void aLimitSpreadsOverAllRowsAndKeepsTheirLabelsAndLines() {
+    std::string table = "a,label\n";
+    for (int row = 0; row < 10; ++row) table += std::to_string(row) + "," + std::to_string(row + 100) + "\n";
+    const fs::path path = put(scratch_ / "ten.csv", table);
+    const auto samples = open({.samples = path, .maxSamples = 4}, {input({-1, 1})});
+    QCOMPARE(samples->labels, (Labels{100, 102, 105, 107}));
+    QCOMPARE(valuesOf(*samples, 3), Floats{7});
+    QCOMPARE(samples->nameOf(3), "sample 4 (line 9 of ten.csv)");
+    QVERIFY(samples->identity != open({path}, {input({-1, 1})})->identity);
   }
 };
 
-QTEST_APPLESS_MAIN(TablesAndImagesTest)
-#include "tables_and_images_test.moc"
+QTEST_APPLESS_MAIN(TablesTest)
+#include "tables_test.moc"

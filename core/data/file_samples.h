@@ -1,0 +1,55 @@
+#pragma once
+
+#include "core/base/cache.h"
+#include "core/data/binding.h"
+#include "core/data/listing.h"
+
+namespace quantscope {
+
+// The pieces of all parts of a source in a row, or an even choice of them, fed a batch at a time. Only a few
+// parts are open at once.
+class FileSamples : public Samples {
+ public:
+  // `labelFile` may be empty. Throws InputError.
+  FileSamples(const std::filesystem::path& path, Listing listing, const ReadRequest& request,
+              const std::filesystem::path& labelFile);
+
+  int64_t count() const override { return chosenCount_ / piecesPerFeed_; }
+  Feed read(int64_t index) const override;
+  std::string nameOf(int64_t index) const override;
+  Glimpse glimpse(int64_t index) const override;
+
+  bool hasClassFolders() const { return !listing_.classes.empty(); }
+
+ private:
+  struct Place {
+    size_t part;
+    int64_t piece;  // within the part
+  };
+
+  int64_t pieceCount() const { return firstPieces_.back(); }
+  int64_t pieceAt(int64_t chosen) const { return chosen * pieceCount() / chosenCount_; }
+  Place placeOf(int64_t chosen) const;
+  const std::filesystem::path& fileOf(size_t part) const { return listing_.files[source_.parts[part].file]; }
+
+  void openParts(const ReadRequest& request);
+  int64_t openPart(size_t part, const Progress& progress);
+  std::shared_ptr<const Binding> reopen(size_t part) const;
+  void checkBatching(const Binding& binding) const;
+  void readLabelsFrom(const std::filesystem::path& file, const ReadRequest& request);
+  void keepChosenLabels();
+  void identify(const ReadRequest& request);
+  void addNotes(const std::vector<std::string>& more);
+
+  std::filesystem::path path_;
+  Listing listing_;
+  std::vector<Port> inputs_;
+  Source source_;
+  Source::Reader readPart_;
+  std::vector<int64_t> firstPieces_{0};  // of each part, and then the number of all
+  int64_t chosenCount_ = 0;
+  int64_t piecesPerFeed_ = 0;
+  mutable Cache<Binding> open_;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/data/samples.h"
+
+namespace quantscope {
+
+// A few of `settings.samples`, spread over all, as the model will get them. Only these are prepared. Throws
+// InputError.
+std::vector<Glimpse> glimpsesOf(DataSettings settings, const Model& model, int64_t count,
+                                const Progress& progress = {});
+
+}  // namespace quantscope

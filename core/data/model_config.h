@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/plan/edited_json.h"
+
+namespace quantscope {
+
+// Throws InputError that names the file.
+JsonValue readJsonFile(const std::filesystem::path& path);
+
+// A JSON file beside the model, such as "config.json"; null if there is none. Throws likewise.
+JsonValue readCompanion(const std::filesystem::path& model, std::string_view name);
+
+// The names that config.json gives to a model's classes. The file is read when a name is first asked for.
+class ClassNames {
+ public:
+  explicit ClassNames(std::filesystem::path model = {}) : model_(std::move(model)) {}
+
+  std::optional<int64_t> find(std::string_view name) const;  // in any letter case
+  int64_t count() const { return std::ssize(numbers()); }
+
+ private:
+  const std::map<std::string, int64_t>& numbers() const;
+
+  std::filesystem::path model_;
+  mutable std::optional<std::map<std::string, int64_t>> numbers_;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/data/samples.h"
+
+namespace quantscope {
+
+inline constexpr std::string_view kEncoderStates = "encoder_hidden_states";
+
+bool readsEncoder(const Model& model);
+// Whether it is the half of an exported pair that cannot start without a cache.
+bool needsCache(const Model& model);
+bool hasBothBranches(const Model& model);
+
+// The input that takes the tokens. Throws InputError if the model wants more than a decoder does.
+Port tokenInputOf(const Model& decoder);
+
+// Runs a float model, in a session that is kept within the memory budget.
+std::vector<Tensor> runFloat(const Model& model, const Feed& feed, const Progress& progress = {});
+
+// One sequence on its way through decoders.
+class Decoding {
+ public:
+  // `context` is what the encoder gave, under the names of the decoder's inputs; it may be empty.
+  explicit Decoding(Feed context) : context_(std::move(context)) {}
+
+  // What the decoder gets for the tokens that follow those in the cache.
+  Feed feedFor(const Model& decoder, std::span<const int64_t> tokens) const;
+  // Runs it on them and keeps the cache that it makes. Returns the scores of the next token.
+  std::vector<float> advance(const Model& decoder, std::span<const int64_t> tokens,
+                             const Progress& progress = {});
+
+ private:
+  Feed context_;
+  Feed cache_;  // by the part of the name that input and output share
+};
+
+}  // namespace quantscope

@@ -1,0 +1,51 @@
+#include "core/model/layer_titles.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <unordered_map>
+
+#include "core/base/parse.h"
+
+namespace quantscope {
+namespace {
+
+// As in "onnx::MatMul_9568", "val_31" or "1043". Merged decoders add an ending to the first kind.
+bool isMadeUp(std::string_view name) {
+  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  return name.starts_with("onnx::") ||
+         (stem.size() < name.size() && (stem.empty() || stem == "val_" || stem == "_v_"));
+}
+
+// "/model/layers.11/mlp/down_proj/MatMul" gives "layers.11.mlp.down_proj".
+std::string moduleOf(std::string_view node) {
+  std::vector<std::string_view> path = split(node, "/");
+  path.pop_back();
+  std::erase(path, "");
+  if (path.size() > 1 && path.front() == "model") path.erase(path.begin());
+  // A child of a Sequential repeats its parent: "layer1/layer1.0".
+  for (size_t i = path.size(); i-- > 1;) {
+    if (path[i].starts_with(std::string(path[i - 1]) + "."))
+      path.erase(path.begin() + static_cast<int64_t>(i) - 1);
+  }
+  return fmt::format("{}", fmt::join(path, "."));
+}
+
+}  // namespace
+
+void assignTitles(std::vector<Layer>& layers) {
+  std::unordered_map<std::string, int> uses;
+  const auto keyOf = [](const Layer& layer) { return layer.id.graph + '\0' + layer.title; };
+  for (Layer& layer : layers) {
+    if (layer.quantizable && isMadeUp(layer.id.name) && !layer.nodes.empty())
+      layer.title = moduleOf(layer.nodes.front());
+    if (layer.title.empty()) layer.title = layer.id.name;
+    ++uses[keyOf(layer)];
+  }
+  // A module with several weights, such as an LSTM, does not tell them apart.
+  for (Layer& layer : layers) {
+    if (uses[keyOf(layer)] > 1 && layer.title != layer.id.name) layer.title += "." + layer.id.name;
+  }
+}
+
+}  // namespace quantscope

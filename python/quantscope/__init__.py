@@ -1,0 +1,1 @@
+"""The parts of Quantscope that run in the user's own Python."""

@@ -1,0 +1,72 @@
+"""What the preprocessors share: how they answer the program, and how they refuse."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+if TYPE_CHECKING:
+    from types import ModuleType
+
+
+class RefusalError(Exception):
+    """Ends the work with one line for the user."""
+
+
+def require(*names: str) -> list[ModuleType]:
+    """Import the libraries, or refuse with the command that installs those that are missing."""
+    modules, missing = [], []
+    for name in names:
+        try:
+            modules.append(importlib.import_module(name))
+        except ModuleNotFoundError:  # noqa: PERF203
+            missing.append(name)
+    if missing:
+        command = shlex.join([sys.executable, "-m", "pip", "install", *missing])
+        message = f"Python lacks {' and '.join(missing)}. Run: {command}"
+        raise RefusalError(message)
+    return modules
+
+
+def report(done: int, total: int) -> None:
+    """Tell the program how far the work has come."""
+    print(done, total, flush=True)
+
+
+class Answer:
+    """Arrays in the .npy format, end to end in one file, and an index of where each starts."""
+
+    def __init__(self, arrays: BinaryIO) -> None:
+        """Append the arrays to this open file."""
+        self._arrays = arrays
+        self._samples: list[dict[str, int]] = []
+        self.tokens: dict[int, str] = {}
+        self.notes: list[str] = []
+
+    def __len__(self) -> int:
+        """Return the number of samples."""
+        return len(self._samples)
+
+    def add(self, arrays: dict[str, Any], **facts: int) -> None:
+        """Add one sample, whose arrays have no batch axis."""
+        (numpy,) = require("numpy")
+        entry = dict(facts)
+        for name, values in arrays.items():
+            entry[name] = self._arrays.tell()
+            numpy.save(self._arrays, numpy.ascontiguousarray(values), allow_pickle=False)
+        self._samples.append(entry)
+
+    def write_index(self, path: Path) -> None:
+        """Write the index, which completes the answer."""
+        index = {"samples": self._samples, "tokens": self.tokens, "notes": self.notes}
+        path.write_text(json.dumps(index), encoding="utf-8")
+
+
+def read_settings(folder: Path, name: str) -> dict[str, Any]:
+    """Return a JSON file of the model's folder, or nothing if it has none."""
+    path = Path(folder, name)
+    return dict(json.loads(path.read_bytes())) if path.is_file() else {}

@@ -1,0 +1,247 @@
+"""Keeps the feeds of each ONNX Runtime session of the program that it is loaded into.
+
+It stands alone, imports NumPy only after the program has, and never lets the program fail.
+core/data/recorded_feeds.cpp reads what it writes.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import heapq
+import importlib.machinery
+import io
+import json
+import os
+import sys
+import threading
+import time
+import zipfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Callable
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from types import ModuleType
+
+SESSIONS = "onnxruntime.capi.onnxruntime_inference_collection"
+END_BYTES = 1 << 20
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def digest_of(model: Path | bytes) -> str:
+    """Hash a model's size and its two ends."""
+    with model.open("rb") if isinstance(model, Path) else io.BytesIO(model) as file:
+        size = file.seek(0, os.SEEK_END)
+        digest = hashlib.sha256(str(size).encode())
+        for start in (0, max(size - END_BYTES, 0)):
+            file.seek(start)
+            digest.update(file.read(END_BYTES))
+    return digest.hexdigest()
+
+
+@contextlib.contextmanager
+def appearing_whole(path: Path) -> Iterator[Path]:
+    """Give a hidden name to write to, and rename the file once it is complete."""
+    hidden = path.with_name(f".{os.getpid()}-{path.name}")
+    try:
+        yield hidden
+        hidden.replace(path)
+    finally:
+        hidden.unlink(missing_ok=True)
+
+
+class Track:
+    """One model's feeds from this process.
+
+    Call n has the rank frac(n * golden ratio), and the lowest ranks are kept. However many calls
+    follow, those lie evenly among them, and they favour no place in a cycle of calls.
+    """
+
+    def __init__(self, folder: Path, marker: dict[str, Any]) -> None:
+        """Keep feeds in this folder, which is made at the first call."""
+        self.folder, self.marker = folder, marker
+        self.most_feeds = int(os.environ["QUANTSCOPE_RECORD_FEEDS"])
+        self.most_bytes = int(os.environ["QUANTSCOPE_RECORD_BYTES"])
+        self.start()
+        os.register_at_fork(after_in_child=self.start)
+
+    def start(self) -> None:
+        """Begin with no feeds. Those of a parent process are its own."""
+        self.lock = threading.Lock()
+        self.kept: list[tuple[float, int, Path]] = []  # a heap, with the highest rank on top
+        self.calls = self.size = 0
+        self.bar = 1.0  # the rank that a call must stay under
+
+    def add(self, feed: Callable[[], dict[str, Any]]) -> None:
+        """Count a call, and keep its feed if it belongs to the even sample."""
+        with self.lock:
+            rank = self.calls * GOLDEN_RATIO % 1
+            self.calls += 1
+            if rank >= self.bar:
+                return
+            if self.calls == 1:
+                self.folder.mkdir(exist_ok=True)
+                with appearing_whole(self.folder / "recorded.json") as path:
+                    path.write_text(json.dumps(self.marker, indent=2), encoding="utf-8")
+            path = self.folder / f"{time.monotonic_ns():020}-{os.getpid()}.npz"
+            save(feed(), path)
+            size = path.stat().st_size
+            self.size += size
+            heapq.heappush(self.kept, (-rank, size, path))
+            while len(self.kept) > (self.most_feeds if self.size <= self.most_bytes else 1):
+                negated, size, path = heapq.heappop(self.kept)
+                self.bar = -negated
+                self.size -= size
+                path.unlink()
+
+
+def save(feed: dict[str, Any], path: Path) -> None:
+    """Write an .npz file. numpy.savez would take an input called "file" for its own argument."""
+    numpy = sys.modules["numpy"]
+    with appearing_whole(path) as hidden, zipfile.ZipFile(hidden, "w") as archive:
+        for name, value in feed.items():
+            if value is None:
+                continue
+            array = numpy.asarray(value.numpy() if hasattr(value, "numpy") else value)
+            if array.dtype.hasobject:
+                if not all(isinstance(item, (str, bytes)) for item in array.flat):
+                    message = f'"{name}" is no tensor'
+                    raise TypeError(message)
+                array = array.astype(str)
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                numpy.save(member, numpy.asarray(array, order="C"), allow_pickle=False)
+
+
+TRACKS: dict[Path, Track] = {}
+COMPLAINTS: set[str] = set()
+
+
+def observe(owner: type, name: str, observer: Callable[..., None], *, after: bool = False) -> None:
+    """Show the observer the arguments of each call of a method, if this version has it."""
+    method = getattr(owner, name, None)
+    if method is None:
+        return
+
+    def watch(arguments: Sequence[Any], options: dict[str, Any]) -> None:
+        try:
+            observer(*arguments, **options)
+        except Exception as error:  # noqa: BLE001 - the program goes on whatever happens here
+            complaint = f"quantscope: a feed was not recorded: {getattr(error, 'strerror', error)}"
+            if complaint not in COMPLAINTS:
+                COMPLAINTS.add(complaint)
+                print(complaint, file=sys.stderr)
+
+    @functools.wraps(method)
+    def observed(*arguments: object, **options: object) -> object:
+        if not after:
+            watch(arguments, options)
+        result = method(*arguments, **options)
+        if after:
+            watch(arguments, options)
+        return result
+
+    setattr(owner, name, observed)
+
+
+class Observers:
+    """Each takes the arguments of the method of ONNX Runtime that it watches."""
+
+    @staticmethod
+    def opened(session: Any, path_or_bytes: Any, *_: object, **__: object) -> None:  # noqa: ANN401
+        """Give a new session its model's track."""
+        in_memory = isinstance(path_or_bytes, bytes)
+        path = Path("model" if in_memory else path_or_bytes).absolute()
+        marker = {
+            "model": "" if in_memory else str(path),
+            "digest": digest_of(path_or_bytes if in_memory else path),
+            "inputs": [port.name for port in session.get_inputs()],
+        }
+        key = hashlib.sha256(json.dumps(marker).encode()).hexdigest()[:8]
+        folder = Path(os.environ["QUANTSCOPE_RECORD_FOLDER"], f"{path.stem.lstrip('.')}-{key}")
+        if folder not in TRACKS:
+            TRACKS.setdefault(folder, Track(folder, marker))
+        session.quantscope_track = TRACKS[folder]
+
+    @staticmethod
+    def ran(session: Any, *arguments: Any, **options: Any) -> None:  # noqa: ANN401
+        """Keep a feed that is given as a dictionary."""
+        feed = options.get("input_feed", options.get("input_dict_ort_values"))
+        session.quantscope_track.add(lambda: arguments[1] if feed is None else feed)
+
+    @staticmethod
+    def ran_bound(session: Any, iobinding: Any, *_: object, **__: object) -> None:  # noqa: ANN401
+        """Keep a feed that was bound beforehand."""
+        bound = vars(iobinding).get("quantscope_inputs", {})
+        session.quantscope_track.add(lambda: {name: read() for name, read in bound.items()})
+
+    @staticmethod
+    def bound(binding: object, name: str, *values: object, **named: object) -> None:
+        """Remember an array or an OrtValue that is bound to an input."""
+        (value,) = (*values, *named.values())
+        vars(binding).setdefault("quantscope_inputs", {})[name] = lambda: value
+
+    @staticmethod
+    def bound_address(  # noqa: PLR0913, PLR0917 - those of IOBinding.bind_input
+        binding: object,
+        name: str,
+        device_type: str,
+        device_id: int,
+        element_type: object,
+        shape: Sequence[int],
+        buffer_ptr: int,
+    ) -> None:
+        """Remember the memory that is bound to an input."""
+
+        def read() -> object:
+            if device_type != "cpu":
+                message = f'"{name}" is bound to memory of {device_type}:{device_id}'
+                raise TypeError(message)
+            array = sys.modules["numpy"].empty(tuple(shape), element_type)
+            ctypes.memmove(array.ctypes.data, buffer_ptr, array.nbytes)
+            return array
+
+        vars(binding).setdefault("quantscope_inputs", {})[name] = read
+
+
+def watch_sessions(module: ModuleType) -> None:
+    """Observe the ways to run a session. Only a feed that the model took is a sample."""
+    observe(module.InferenceSession, "__init__", Observers.opened, after=True)
+    for name in ("run", "run_with_ort_values", "run_async"):
+        observe(module.Session, name, Observers.ran, after=True)
+    # Beforehand, since an output may be bound to an input's memory.
+    observe(module.Session, "run_with_iobinding", Observers.ran_bound)
+    for name in ("bind_cpu_input", "bind_ortvalue_input"):
+        observe(module.IOBinding, name, Observers.bound, after=True)
+    observe(module.IOBinding, "bind_input", Observers.bound_address, after=True)
+
+
+class Finder:
+    """Waits for the program to import ONNX Runtime."""
+
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        """Have the module of sessions watched once it has run."""
+        if name != SESSIONS:
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, path, target)
+        loader: Any = spec and spec.loader
+        if loader:
+            execute = loader.exec_module
+
+            def execute_and_watch(module: ModuleType) -> None:
+                execute(module)
+                watch_sessions(module)
+
+            loader.exec_module = execute_and_watch
+        return spec
+
+
+def install() -> None:
+    """Start to record, if `quantscope record` has said where."""
+    if "QUANTSCOPE_RECORD_FOLDER" in os.environ:
+        sys.meta_path.insert(0, Finder())
