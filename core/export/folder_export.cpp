@@ -57,7 +57,7 @@ void addCompanions(const fs::path& folder, int depth, const ModelFolder& source,
 }
 
 // By content, since the source may be a link into a hub's cache, and read-only.
-void copy(const fs::path& from, const fs::path& to) {
+void copyCompanion(const fs::path& from, const fs::path& to) {
   const ByteSource bytes = reading("file", from, [&] { return fileBytes(from); });
   fs::create_directories(to.parent_path());
   AtomicFile file(to);
@@ -85,7 +85,7 @@ StagedFolder::StagedFolder(const ModelFolder& source, std::span<const FolderMemb
   fs::create_directories(fs::absolute(destination_).parent_path(), problem);
   staging_.emplace(destination_);
   for (const fs::path& name : models_) fs::create_directories(stagedPath(name).parent_path());
-  for (const fs::path& name : companions_) copy(source.root / name, stagedPath(name));
+  for (const fs::path& name : companions_) copyCompanion(source.root / name, stagedPath(name));
 }
 
 fs::path StagedFolder::finalPath(const fs::path& staged) const {
