@@ -52,10 +52,16 @@ void addDataOptions(Options& options, DataFlags& flags, bool measures) {
               parseChannelValues);
   options.set("--std", "R,G,B", "Then divide by this", data.images.deviation, parseChannelValues);
   options.flag("--bgr", "Feed channels as blue, green, red", data.images.bgr);
+  options.flag("--ignore-preprocessor", "Take no defaults from the model's preprocessor_config.json",
+               data.images.ignoresPreprocessor);
 }
 
 DataSettings overlayData(DataSettings remembered, const DataFlags& flags) {
-  remembered.images = flags.imagePreset.value_or(remembered.images);
+  if (flags.imagePreset) {
+    const bool ignoresPreprocessor = remembered.images.ignoresPreprocessor;
+    remembered.images = *flags.imagePreset;
+    remembered.images.ignoresPreprocessor = ignoresPreprocessor;
+  }
   return overlaid(std::move(remembered), flags.given);
 }
 

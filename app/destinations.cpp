@@ -49,7 +49,7 @@ std::vector<fs::path> exportPaths(const Arguments& arguments) {
 }
 
 void checkDestinations(const Arguments& arguments, const fs::path& exportPath, const Model& model,
-                       const DataSettings& data) {
+                       const Data& data) {
   std::vector<fs::path> outputs = arguments.reports;
   outputs.insert(outputs.end(), {exportPath, arguments.plan.saveTo});
   std::erase(outputs, fs::path());

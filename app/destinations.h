@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "app/arguments.h"
+#include "core/data/samples.h"
 
 namespace quantscope::cli {
 
@@ -14,6 +15,6 @@ std::vector<std::filesystem::path> exportPaths(const Arguments& arguments);
 // Throws InputError if the export, the saved plan or a report would replace something that the command
 // reads, or one another, or cannot be written.
 void checkDestinations(const Arguments& arguments, const std::filesystem::path& exportPath,
-                       const Model& model, const DataSettings& data);
+                       const Model& model, const Data& data);
 
 }  // namespace quantscope::cli

@@ -32,7 +32,7 @@ class FolderRun {
       staged_.emplace(folder_, members_, plans_.common.data, arguments.exportTo);
     for (const FolderMember& member : members_) {
       const Arguments own = argumentsFor(member);
-      checkOutputs(own, *member.model);
+      checkOutputs(own, member);
       keep(member, fitPlan(basePlan(own.plan, member.model->path), own.plan, *member.model));
     }
   }
@@ -81,7 +81,7 @@ class FolderRun {
     return own;
   }
 
-  void checkOutputs(Arguments own, const Model& model) const {
+  void checkOutputs(Arguments own, const FolderMember& member) const {
     own.plan.saveTo = arguments_.plan.saveTo;
     std::vector<fs::path> outputs = own.reports;
     if (!own.plan.saveTo.empty()) outputs.push_back(own.plan.saveTo);
@@ -90,7 +90,7 @@ class FolderRun {
         throw InputError(fmt::format("{} lies in the export, which is replaced whole. Put it beside that.",
                                      output.string()));
     }
-    checkRequest(own, {}, model, plans_.common.data);
+    checkRequest(own, {}, *member.model, member.data);
   }
 
   void keep(const FolderMember& member, Plan plan) {

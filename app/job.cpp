@@ -71,7 +71,7 @@ std::string summaryBlock(const Outcome& outcome) {
 }  // namespace
 
 void checkRequest(const Arguments& arguments, const fs::path& exportPath, const Model& model,
-                  const DataSettings& data) {
+                  const Data& data) {
   if (depthFor(arguments) == ReportDepth::Estimate && arguments.gates.any()) {
     throw InputError(
         "--no-verify measures nothing, so no --require gate could be met. Leave out one or the other.");
@@ -84,8 +84,8 @@ Job openJob(const Arguments& arguments, const fs::path& model, const fs::path& e
   const std::shared_ptr<const Model> opened = readModel(model, progress);
   Plan plan = fitPlan(basePlan(arguments.plan, model), arguments.plan, *opened);
   plan.data = overlayData(plan.data, arguments.data);
-  checkRequest(arguments, exportPath, *opened, plan.data);
   Data data = openModelData(plan.data, opened, progress);
+  checkRequest(arguments, exportPath, *opened, data);
   return {std::make_unique<Workspace>(opened, std::move(data), !arguments.noVerify), std::move(plan),
           exportPath};
 }

@@ -19,7 +19,7 @@ struct Job {
 
 // Both refuse whatever would fail later and can be known now.
 void checkRequest(const Arguments& arguments, const std::filesystem::path& exportPath, const Model& model,
-                  const DataSettings& data);
+                  const Data& data);
 Job openJob(const Arguments& arguments, const std::filesystem::path& model,
             const std::filesystem::path& exportPath, const Progress& progress);
 

@@ -16,12 +16,12 @@ constexpr size_t kMostNotes = 12;
 Fingerprint identityOf(const DataSettings& settings, const std::vector<Port>& inputs) {
   const auto& [samples, evaluation, labels, inputShapes, images, textColumns, sequenceLength, sampleRate,
                maxSamples] = settings;
-  const auto& [resize, crop, mean, deviation, bgr, interpolation] = images;
+  const auto& [resize, crop, mean, deviation, bgr, interpolation, ignoresPreprocessor] = images;
   Fingerprint identity =
       fingerprint(spelled(resize.value_or(ImageSize())), spelled(crop.value_or(ImageSize())),
                   contentFingerprint<float>(mean), contentFingerprint<float>(deviation), bgr,
-                  interpolation ? spelled(*interpolation) : "", spelledColumns(textColumns), sequenceLength,
-                  sampleRate, maxSamples);
+                  interpolation ? spelled(*interpolation) : "", ignoresPreprocessor,
+                  spelledColumns(textColumns), sequenceLength, sampleRate, maxSamples);
   for (const Port& input : inputs)
     identity = fingerprint(identity, input.name, input.type, input.shape ? formatShape(*input.shape) : "");
   return identity;

@@ -224,11 +224,13 @@ std::vector<std::string> notesFor(const ImageSettings& settings, const ImageLayo
 }  // namespace
 
 Source imageSource(Files files, const ReadRequest& request) {
-  constexpr std::string_view kConfig = "preprocessor_config.json";
   const std::vector<Port> inputs = dataInputs(request.inputs);
   const ImageLayout layout = layoutOf(inputs);
   const Port& input = inputs.front();
-  const ImageRecipe recipe = imageRecipe(request.settings.images, readCompanion(request.model, kConfig),
+  const ImageSettings& given = request.settings.images;
+  const std::filesystem::path config = companionFile(request.model, "preprocessor_config.json");
+  const bool follows = !config.empty() && !given.ignoresPreprocessor;
+  const ImageRecipe recipe = imageRecipe(given, follows ? readJsonFile(config) : JsonValue(),
                                          {static_cast<int>(layout.width), static_cast<int>(layout.height)});
   const Normalization normalization = normalizationFor(input.type, recipe, layout.channels);
   Source source =
@@ -240,7 +242,9 @@ Source imageSource(Files files, const ReadRequest& request) {
       });
   source.notes = notesFor(recipe, layout, input.type);
   source.notes.insert(source.notes.end(), recipe.notes.begin(), recipe.notes.end());
-  if (auto config = companionFile(request.model, kConfig); !config.empty()) source.companions = {config};
+  if (follows) source.companions = {config};
+  if (!follows && !config.empty())
+    source.notes.emplace_back("The settings say to ignore the model's preprocessor_config.json.");
   return source;
 }
 

@@ -6,6 +6,8 @@
 #include <QProcess>
 #include <mutex>
 
+#include "core/base/error.h"
+#include "core/base/installation.h"
 #include "core/base/parse.h"
 
 namespace quantscope {
@@ -87,7 +89,7 @@ fs::path pythonInterpreter() {
 }
 
 fs::path pythonFolder() {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "share/quantscope/python";
+  return installationFolder() / "share/quantscope/python";
 }
 
 void runPython(const std::string& module, const fs::path& folder, const std::string& stage,

@@ -91,8 +91,7 @@ std::shared_ptr<FileSamples> openEvaluation(const fs::path& path, const Model& m
   if (request.settings.labels.empty() && samples->hasClassFolders()) {
     samples->notes.emplace_back(
         "Subfolders were taken as classes: by their numbers, by the model's names for its classes, or else "
-        "in "
-        "the order of their names.");
+        "in the order of their names.");
   }
   dropLabelsBeyondClasses(*samples, model);
   return samples;
@@ -109,6 +108,7 @@ Data openData(const DataSettings& settings, const Model& model, const Progress& 
     const auto synthetic = syntheticSamples(model.inputs, settings.inputShapes);
     if (evaluation.empty() && !settings.labels.empty()) {
       synthetic->notes.emplace_back("The labels were not used, since there are no samples.");
+      synthetic->files.push_back(settings.labels);
     }
     data = {synthetic, synthetic};
   } else if (evaluation != settings.samples) {

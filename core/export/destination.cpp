@@ -3,14 +3,19 @@
 #include <fmt/format.h>
 
 #include <QFileInfo>
-#include <set>
+#include <array>
 
-#include "core/base/text.h"
+#include "core/base/error.h"
+#include "core/model/model_folder.h"
 
 namespace quantscope {
 namespace {
 
 namespace fs = std::filesystem;
+
+// They are read for the model's kind and classes, whatever the samples are.
+constexpr std::array kConfigurations{"config.json", "generation_config.json", "preprocessor_config.json",
+                                     "tokenizer.json"};
 
 fs::path resolved(const fs::path& path) {
   std::error_code problem;
@@ -18,18 +23,13 @@ fs::path resolved(const fs::path& path) {
   return problem ? fs::absolute(path) : real;
 }
 
-// Models, plans and PDFs are never samples, so they may be written beside them again and again.
-void refuseIfAmong(const fs::path& path, const fs::path& samples) {
-  static const std::set<std::string> kNoSamples{".onnx", ".json", ".pdf"};
-  refuseIfSame(path, samples, "samples");
-  std::error_code problem;
-  if (!fs::exists(path, problem)) return;
-  const auto options =
-      fs::directory_options::follow_directory_symlink | fs::directory_options::skip_permission_denied;
-  for (fs::recursive_directory_iterator entry(samples, options, problem), end; entry != end;
-       entry.increment(problem)) {
-    if (!kNoSamples.contains(lowercase(entry->path().extension().string())))
-      refuseIfSame(path, *entry, "samples");
+// What does not exist yet is no sample, which spares a look at each of many files.
+void refuseIfAmong(const fs::path& path, const Samples* samples) {
+  std::error_code missing;
+  if (!samples || !fs::exists(path, missing)) return;
+  for (const fs::path& file : samples->files) {
+    if (fs::equivalent(path, file, missing))
+      refuseIfSame(path, file, "samples, their labels or their preprocessing");
   }
 }
 
@@ -58,12 +58,13 @@ void refuseIfSame(const fs::path& path, const fs::path& input, std::string_view 
                                  path.string(), what));
 }
 
-void checkDestination(const fs::path& path, const Model& model, const DataSettings& data) {
+void checkDestination(const fs::path& path, const Model& model, const Data& data) {
   refuseIfSame(path, model.path, "the source model");
   for (const fs::path& file : model.dataFiles) refuseIfSame(path, file, "the source model's weights");
-  refuseIfSame(path, data.labels, "the labels");
-  refuseIfAmong(path, data.samples);
-  refuseIfAmong(path, data.evaluation);
+  for (const char* name : kConfigurations)
+    refuseIfSame(path, companionFile(model.path, name), "the model's configuration");
+  refuseIfAmong(path, data.calibration.get());
+  if (data.evaluation != data.calibration) refuseIfAmong(path, data.evaluation.get());
   checkWritable(path);
 }
 

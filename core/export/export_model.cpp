@@ -100,7 +100,7 @@ std::vector<fs::path> dataFilesOf(const fs::path& model) {
 
 Exported exportModel(const Workspace& workspace, const Plan& plan, const fs::path& path,
                      Verification verification, const Progress& progress) {
-  checkDestination(path, workspace.model(), plan.data);
+  checkDestination(path, workspace.model(), workspace.data());
   Exported exported{.estimate = estimatePlan(workspace, plan, progress)};
   StagedModel staged(workspace.quantizer().apply(plan, progress)->network, path, progress);
   judgeFile(workspace, plan, staged.path(), verification, exported, progress);

@@ -78,7 +78,7 @@ StagedFolder::StagedFolder(const ModelFolder& source, std::span<const FolderMemb
     throw InputError("The export is a folder of its own. Give it a name.");
   addCompanions(source.root, 0, source, data, companions_);
   for (const fs::path& file : checkReplaceable()) {
-    for (const FolderMember& member : members) checkDestination(file, *member.model, data);
+    for (const FolderMember& member : members) checkDestination(file, *member.model, member.data);
     refuseIfSame(file, source.root / file.lexically_relative(destination_), "a file of the source");
   }
   std::error_code problem;

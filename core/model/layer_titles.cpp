@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <onnx/onnx_pb.h>
 
 #include <unordered_map>
 
@@ -17,12 +18,11 @@ bool isMadeUp(std::string_view name) {
          (stem.size() < name.size() && (stem.empty() || stem == "val_" || stem == "_v_"));
 }
 
-// "/model/layers.11/mlp/down_proj/MatMul" gives "layers.11.mlp.down_proj".
-std::string moduleOf(std::string_view node) {
+// TorchScript's exporter names a node "/model/layers.11/mlp/down_proj/MatMul".
+std::string moduleInName(std::string_view node) {
   std::vector<std::string_view> path = split(node, "/");
   path.pop_back();
   std::erase(path, "");
-  if (path.size() > 1 && path.front() == "model") path.erase(path.begin());
   // A child of a Sequential repeats its parent: "layer1/layer1.0".
   for (size_t i = path.size(); i-- > 1;) {
     if (path[i].starts_with(std::string(path[i - 1]) + "."))
@@ -31,15 +31,29 @@ std::string moduleOf(std::string_view node) {
   return fmt::format("{}", fmt::join(path, "."));
 }
 
+// torch.export's lists the modules around it and then the operation: "['', 'mlp', 'mlp.down_proj',
+// 'linear']".
+std::string moduleInScopes(std::string_view scopes) {
+  const std::vector<std::string_view> pieces = split(scopes, "'");
+  return pieces.size() >= 5 ? std::string(pieces.end()[-4]) : "";
+}
+
 }  // namespace
+
+std::string moduleOf(const onnx::NodeProto& node) {
+  constexpr std::string_view kWrapper = "model.";
+  std::string module = moduleInName(node.name());
+  for (const auto& entry : node.metadata_props()) {
+    if (entry.key() == "pkg.torch.onnx.name_scopes") module = moduleInScopes(entry.value());
+  }
+  return module.starts_with(kWrapper) ? module.substr(kWrapper.size()) : module;
+}
 
 void assignTitles(std::vector<Layer>& layers) {
   std::unordered_map<std::string, int> uses;
   const auto keyOf = [](const Layer& layer) { return layer.id.graph + '\0' + layer.title; };
   for (Layer& layer : layers) {
-    if (layer.quantizable && isMadeUp(layer.id.name) && !layer.nodes.empty())
-      layer.title = moduleOf(layer.nodes.front());
-    if (layer.title.empty()) layer.title = layer.id.name;
+    if (!layer.quantizable || !isMadeUp(layer.id.name) || layer.title.empty()) layer.title = layer.id.name;
     ++uses[keyOf(layer)];
   }
   // A module with several weights, such as an LSTM, does not tell them apart.

@@ -98,7 +98,10 @@ void describeUses(Layer& layer, const std::vector<Use>& uses, const GraphIndex& 
   for (size_t i = 0; i < uses.size(); ++i) {
     if (i == 0 || uses[i].node != uses[i - 1].node) layer.nodes.push_back(nameOf(*uses[i].node));
   }
-  if (!uses.empty()) layer.op = uses.front().node->op_type();
+  if (!uses.empty()) {
+    layer.op = uses.front().node->op_type();
+    layer.title = moduleOf(*uses.front().node);
+  }
   if (layer.quantizable) return;
   layer.layout = {1, 1, layer.source.size()};
   if (layer.source.size() == 0) {

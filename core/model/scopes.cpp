@@ -34,7 +34,7 @@ Path pathOf(const Layer& layer) {
   const std::string node = layer.nodes.empty() ? "" : layer.nodes.front();
   // A name such as "/Gemm" is a path too: it places the node at the top.
   if (node.find('/') != std::string::npos) return pathIn(node, '/');
-  Path path = pathIn(layer.id.name, layer.id.name.find('/') != std::string::npos ? '/' : '.');
+  Path path = pathIn(layer.title, layer.title.find('/') != std::string::npos ? '/' : '.');
   if (!layer.id.graph.empty()) path.insert(path.begin(), layer.id.graph);
   return path;
 }

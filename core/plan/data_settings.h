@@ -30,6 +30,7 @@ struct ImageSettings {
   std::vector<float> deviation;
   bool bgr = false;
   std::optional<Interpolation> interpolation;  // none: bilinear
+  bool ignoresPreprocessor = false;
 
   bool operator==(const ImageSettings&) const = default;
 };

@@ -9,6 +9,7 @@ void overlayImages(ImageSettings& images, const ImageSettings& given) {
   if (!given.mean.empty()) images.mean = given.mean;
   if (!given.deviation.empty()) images.deviation = given.deviation;
   images.bgr = images.bgr || given.bgr;
+  images.ignoresPreprocessor = images.ignoresPreprocessor || given.ignoresPreprocessor;
   if (given.interpolation) images.interpolation = given.interpolation;
 }
 

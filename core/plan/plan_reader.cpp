@@ -173,7 +173,8 @@ void readImages(Value object, ImageSettings& images) {
               {"mean", [&](Value v) { images.mean = numbersOf(v); }},
               {"std", [&](Value v) { images.deviation = numbersOf(v); }},
               {"bgr", [&](Value v) { images.bgr = flagOf(v); }},
-              {"interpolation", [&](Value v) { images.interpolation = parsed(v, parseInterpolation); }}});
+              {"interpolation", [&](Value v) { images.interpolation = parsed(v, parseInterpolation); }},
+              {"ignore_preprocessor", [&](Value v) { images.ignoresPreprocessor = flagOf(v); }}});
 }
 
 void readData(Value object, const fs::path& folder, DataSettings& data) {
@@ -195,7 +196,7 @@ void readData(Value object, const fs::path& folder, DataSettings& data) {
 }
 
 // Comes before all else, since a newer plan may hold keys that we do not know.
-void checkVersion(Value root) {
+int64_t versionOf(Value root) {
   const JsonValue* written = root.kind == Kind::Object ? findMember(root, "version") : nullptr;
   if (!written) {
     throw InputError(fmt::format("This is no plan, which starts with {{\"version\": {}.", kPlanVersion));
@@ -207,6 +208,14 @@ void checkVersion(Value root) {
                                  "it with a newer Quantscope.",
                                  version, kPlanVersion));
   }
+  return version;
+}
+
+// Version 1 knew no preprocessor_config.json, so the images that it feeds do not follow one.
+void migrate(int64_t version, DataSettings& data) {
+  const bool mayFeedImages =
+      !data.samples.empty() || !data.evaluation.empty() || data.images != ImageSettings();
+  if (version == 1 && mayFeedImages) data.images.ignoresPreprocessor = true;
 }
 
 // What each model of a folder may have of its own.
@@ -233,13 +242,14 @@ void readModels(Value list, FolderPlan& plans) {
 FolderPlan folderPlanFromJson(std::string_view text, const fs::path& folder) {
   if (trimmed(text).empty()) throw InputError("The plan is empty.");
   const JsonValue root = parseEditedJson(text);
-  checkVersion(root);
+  const int64_t version = versionOf(root);
   FolderPlan plans;
   std::vector<Key> keys = modelKeys(plans.common);
   keys.insert(keys.begin(), {"version", [](Value) {}});
   keys.insert(keys.end(), {{"models", [&](Value v) { readModels(v, plans); }},
                            {"data", [&](Value v) { readData(v, folder, plans.common.data); }}});
   readObject(root, keys);
+  migrate(version, plans.common.data);
   return plans;
 }
 

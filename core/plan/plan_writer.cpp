@@ -108,6 +108,7 @@ Pieces imageMembers(const ImageSettings& images) {
   if (!images.deviation.empty()) members.push_back(member("std", numbers(images.deviation)));
   if (images.bgr) members.push_back(member("bgr", "true"));
   if (images.interpolation) members.push_back(member("interpolation", text(spelled(*images.interpolation))));
+  if (images.ignoresPreprocessor) members.push_back(member("ignore_preprocessor", "true"));
   return members;
 }
 

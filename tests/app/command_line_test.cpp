@@ -2,45 +2,22 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <QJsonArray>
-#include <QJsonDocument>
-#include <QJsonObject>
-#include <QProcess>
 #include <QTest>
 #include <csignal>
 
 #include "core/base/atomic_file.h"
+#include "tests/app/program.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
+using namespace quantscope::test;
 namespace fs = std::filesystem;
 
 namespace {
 
-constexpr int kPatienceMs = 300'000;
-
 const QString kSample = test::sampleFile("fashion_mnist.onnx").c_str();
 const QString kCalibration = test::sampleFile("calibration.npz").c_str();
 const QString kEvaluation = test::sampleFile("evaluation.npz").c_str();
-
-struct Finished {
-  int status;
-  QString out;
-  QString err;
-
-  QJsonObject json() const {
-    const QJsonDocument document = QJsonDocument::fromJson(out.toUtf8());
-    if (!document.isObject()) throw Error("no JSON: " + err.toStdString());
-    return document.object();
-  }
-};
-
-QJsonObject layerOf(const QJsonObject& result, const QString& name) {
-  for (const auto& layer : result["layers"].toArray()) {
-    if (layer.toObject()["name"] == name) return layer.toObject();
-  }
-  throw Error("no layer " + name.toStdString());
-}
 
 QJsonObject firstOutput(const QJsonObject& result) {
   return result["outputs"].toArray().first().toObject();
@@ -57,27 +34,8 @@ class CommandLineTest : public QObject {
 
   QStringList files() const { return QDir(at("").c_str()).entryList(QDir::Files | QDir::Hidden); }
 
-  // In the scratch folder, with no display.
-  void start(QProcess& process, const QStringList& arguments) const {
-    QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
-    for (const char* name : {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}) environment.remove(name);
-    process.setProcessEnvironment(environment);
-    process.setWorkingDirectory(at("").c_str());
-    process.start(QCoreApplication::applicationDirPath() + "/quantscope", arguments);
-  }
-
-  static Finished finish(QProcess& process) {
-    const bool exited = process.waitForFinished(kPatienceMs) && process.exitStatus() == QProcess::NormalExit;
-    return {exited ? process.exitCode() : -1, process.readAllStandardOutput(),
-            process.readAllStandardError()};
-  }
-
-  Finished run(const QStringList& arguments) const {
-    QProcess process;
-    start(process, arguments);
-    return finish(process);
-  }
-
+  void start(QProcess& process, const QStringList& arguments) const { startIn(at(""), process, arguments); }
+  Finished run(const QStringList& arguments) const { return runIn(at(""), arguments); }
   Finished run(const char* words) const { return run(QString(words).split(' ', Qt::SkipEmptyParts)); }
 
   void writeChain(const std::string& file, const std::string& first = "a") const {

@@ -187,6 +187,8 @@ class ImagesTest : public QObject {
     QVERIFY(near(valuesOf(*openWith(clip), 0), {2, -1, 0}));
     QCOMPARE(valuesOf(*openWith(clip), 0, "pixel_mask"), Floats{1});
     QVERIFY(near(valuesOf(*openWith(clip, {.mean = {0}}), 0), {4, 0, 0.2f}));
+    const auto unchanged = openWith(clip, {.crop = ImageSize{1, 1}, .ignoresPreprocessor = true});
+    QVERIFY(near(valuesOf(*unchanged, 0), {1, 0, 0.2f}) && hasNote(*unchanged, "ignore"));
     QVERIFY(near(valuesOf(*openWith(R"({"size": 1, "do_rescale": false, "do_normalize": false})"), 0),
                  {255, 0, 51}, 1e-3f));
     QCOMPARE(sizeWith(R"({"size": {"shortest_edge": 20, "longest_edge": 30}})"), (Shape{1, 15, 30}));

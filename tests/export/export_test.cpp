@@ -112,12 +112,19 @@ class ExportTest : public QObject {
     const test::Scratch folder;
     fs::create_directories(folder / "samples/deep");
     writeFileAtomically(folder / "real.csv", "1,2");
+    writeFileAtomically(folder / "labels.txt", "0");
+    writeFileAtomically(folder / "config.json", "{}");
+    writeFileAtomically(folder / "samples/earlier.pdf", "no sample");
     fs::create_symlink(folder / "real.csv", folder / "samples/deep/a.csv");
+    fs::create_hard_link(folder / "real.csv", folder / "hard.csv");
+    const Model model{.path = folder / "model.onnx", .inputs = {{"x", ElementType::Float32, Shape{1, 2}}}};
+    const Data data = openData({.samples = folder / "samples", .labels = folder / "labels.txt"}, model);
     const auto refusal = [&](const char* name) {
-      return test::messageOf<InputError>(
-          [&] { checkDestination(folder / name, *product(), {.samples = folder / "samples"}); });
+      return test::messageOf<InputError>([&] { checkDestination(folder / name, model, data); });
     };
-    QVERIFY(refusal("real.csv").contains("holds samples"));
+    for (const char* name : {"real.csv", "hard.csv", "samples/deep/a.csv", "labels.txt", "config.json"})
+      QVERIFY2(refusal(name).contains("never overwritten"), name);
+    QCOMPARE(refusal("samples/earlier.pdf"), "");
     QCOMPARE(refusal("other.csv"), "");
   }
 

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <onnx/onnx_pb.h>
 
 #include <QTest>
 
 #include "core/formats/convert.h"
+#include "core/model/layer_titles.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -43,6 +45,28 @@ class LayersTest : public QObject {
   Q_OBJECT
 
  private Q_SLOTS:
+  void aMadeUpNameGivesWayToTheModules() {
+    const auto model = makeModel(R"(g (float[] a) => (float[] e) {
+        ["/model/layers.11/mlp/down_proj/MatMul"] b = MatMul(a, "onnx::MatMul_9568")
+        ["/layer1/layer1.0/fc/MatMul"] c = MatMul(b, val_3)
+        ["/head/MatMul"] d = MatMul(c, "head.weight")
+        e = MatMul(d, val_4) })",
+                                 {{"onnx::MatMul_9568", randomTensor({2, 2})},
+                                  {"val_3", randomTensor({2, 2})},
+                                  {"head.weight", randomTensor({2, 2})},
+                                  {"val_4", randomTensor({2, 2})}});
+    std::vector<std::string> titles;
+    for (const Layer& layer : model->layers) titles.push_back(layer.title);
+    QCOMPARE(titles,
+             (std::vector<std::string>{"layers.11.mlp.down_proj", "layer1.0.fc", "head.weight", "val_4"}));
+
+    onnx::NodeProto exported;
+    auto& scopes = *exported.add_metadata_props();
+    scopes.set_key("pkg.torch.onnx.name_scopes");
+    scopes.set_value("['', 'blocks.0', 'blocks.0.attn.qkv', 'linear_4']");
+    QCOMPARE(moduleOf(exported), "blocks.0.attn.qkv");
+  }
+
   void weightsAreFoundOnTheirOutputAxis() {
     struct Case {
       std::string body;
@@ -165,8 +189,7 @@ class LayersTest : public QObject {
     QCOMPARE(scopesOf({{"/model/encoder/layer.0/attention/query/MatMul", "onnx::MatMul_1"},
                        {"/model/encoder/layer.0/attention/key/MatMul", "onnx::MatMul_2"},
                        {"/model/head/MatMul", "head.weight"}}),
-             (std::vector<std::string>{"encoder/layer.0/attention > query", "encoder/layer.0/attention > key",
-                                       ""}));
+             (std::vector<std::string>{"encoder/layer.0/attention", "encoder/layer.0/attention", ""}));
   }
 
   void scopesFallBackToTensorNames() {

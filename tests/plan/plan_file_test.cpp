@@ -45,6 +45,7 @@ Plan versionOnePlan() {
                "/plans/labels.txt",
                {{"pixels", {1, 3, 224, 224}}},
                {ImageSize{256, 0}, ImageSize{224, 200}, {0.485f, 0.456f, 0.406f}, {0.25f}, true}};
+  plan.data.images.ignoresPreprocessor = true;
   return plan;
 }
 
@@ -65,6 +66,9 @@ class RandomPlans {
     plan.data.inputShapes[name()] = Shape(below(4), below(300));
     plan.data.images.mean.assign(below(4), static_cast<float>(fraction()));
     plan.data.samples = name();
+    plan.data.textColumns.assign(below(3), "text");
+    plan.data.sequenceLength = 2 * below(3);
+    plan.data.maxSamples = below(3);
     return plan;
   }
 
@@ -116,7 +120,17 @@ class PlanFileTest : public QObject {
   void opensVersionOne() { QVERIFY(planFromJson(versionOneFile(), "/plans") == versionOnePlan()); }
 
   void writesOnlyWhatDiffersFromTheDefaults() {
-    QCOMPARE(planToJson(versionOnePlan(), "/plans"), versionOneFile());
+    QString expected = QString::fromStdString(versionOneFile());
+    expected.replace(R"("version": 1)", R"("version": 2)");
+    expected.replace(R"("bgr": true)", "\"bgr\": true,\n      \"ignore_preprocessor\": true");
+    QCOMPARE(planToJson(versionOnePlan(), "/plans"), expected.toStdString());
+  }
+
+  void onlyTheImagesOfVersionOneIgnoreThePreprocessor() {
+    const auto ignores = [](const char* json) { return planFromJson(json).data.images.ignoresPreprocessor; };
+    QVERIFY(ignores(R"({"version": 1, "data": {"samples": "photos"}})"));
+    QVERIFY(!ignores(R"({"version": 2, "data": {"samples": "photos"}})"));
+    QVERIFY(!ignores(R"({"version": 1})"));
   }
 
   void randomPlansSurviveTheRoundTrip() {
@@ -176,7 +190,7 @@ class PlanFileTest : public QObject {
     row("huge number", R"("data": {"images": {"mean": [1e99]}})", "out of range");
     row("missing comma", "\"target\": \"web\"\n\"layers\": []", "Line 3 is not valid JSON");
     row("deep nesting", "\"layers\": " + QString(100'000, '['), "nested");
-    QTest::newRow("newer version") << R"({"novelty": 1, "version": 2})" << "has version 2";
+    QTest::newRow("newer version") << R"({"novelty": 1, "version": 99})" << "has version 99";
     QTest::newRow("other JSON") << R"({"name": "x"})" << "no plan";
     QTest::newRow("empty") << "" << "empty";
   }

@@ -25,7 +25,10 @@ QString textOf(const std::vector<float>& values) {
 }  // namespace
 
 ImageOptions::ImageOptions()
-    : QGroupBox("Images"), bgr_(new QCheckBox("BGR order")), interpolation_(new QComboBox) {
+    : QGroupBox("Images"),
+      bgr_(new QCheckBox("BGR order")),
+      ignoresPreprocessor_(new QCheckBox("Ignore preprocessor_config.json")),
+      interpolation_(new QComboBox) {
   setToolTip("What is left empty follows a preprocessor_config.json beside the model, if there is one.");
   auto* grid = new QGridLayout(this);
   resize_ = addField(*grid, "Resize", "as the model asks; or 256 for the shorter side, or 320x48");
@@ -43,7 +46,8 @@ ImageOptions::ImageOptions()
   clear->setAutoDefault(false);
   connect(preset, &QPushButton::clicked, this, [this] { setSettings(imagePreset("imagenet")); });
   connect(clear, &QPushButton::clicked, this, [this] { setSettings({}); });
-  connect(bgr_, &QCheckBox::toggled, this, &ImageOptions::changed);
+  for (const QCheckBox* box : {bgr_, ignoresPreprocessor_})
+    connect(box, &QCheckBox::toggled, this, &ImageOptions::changed);
   auto* last = new QHBoxLayout;
   last->addWidget(interpolation_);
   last->addWidget(bgr_, 1);
@@ -52,6 +56,7 @@ ImageOptions::ImageOptions()
   const int row = grid->rowCount();
   grid->addWidget(plainLabel("Interpolation"), row, 0);
   grid->addLayout(last, row, 1, 1, -1);
+  grid->addWidget(ignoresPreprocessor_, row + 1, 1, 1, -1);
   grid->setColumnStretch(1, 1);
 }
 
@@ -61,13 +66,14 @@ void ImageOptions::setSettings(const ImageSettings& settings) {
   mean_->setText(textOf(settings.mean));
   deviation_->setText(textOf(settings.deviation));
   bgr_->setChecked(settings.bgr);
+  ignoresPreprocessor_->setChecked(settings.ignoresPreprocessor);
   interpolation_->setCurrentIndex(settings.interpolation ? interpolation_->findText(QString::fromStdString(
                                                                spelled(*settings.interpolation)))
                                                          : 0);
 }
 
 ImageSettings ImageOptions::settings() const {
-  ImageSettings result{.bgr = bgr_->isChecked()};
+  ImageSettings result{.bgr = bgr_->isChecked(), .ignoresPreprocessor = ignoresPreprocessor_->isChecked()};
   readField(resize_, result.resize, parseImageSize);
   readField(crop_, result.crop, parseImageSize);
   readField(mean_, result.mean, parseChannelValues);

@@ -29,6 +29,7 @@ class ImageOptions : public QGroupBox {
   QLineEdit* mean_;
   QLineEdit* deviation_;
   QCheckBox* bgr_;
+  QCheckBox* ignoresPreprocessor_;
   QComboBox* interpolation_;
 };
 

@@ -182,9 +182,9 @@ void Document::loadPlan(const std::filesystem::path& path, const DataSettings& g
 void Document::savePlan(const std::filesystem::path& path, const std::function<void()>& onSaved) {
   if (!isOpen()) return;
   jobs_.start(JobKind::SavePlan, "Saving the plan",
-              [this, path, onSaved, saved = plan_, whole = wholePlan(),
-               source = workspace_->sharedModel()](const Job& job) {
-                checkDestination(path, *source, saved->data);
+              [this, path, onSaved, saved = plan_, whole = wholePlan(), source = workspace_->sharedModel(),
+               data = workspace_->data()](const Job& job) {
+                checkDestination(path, *source, data);
                 saveFolderPlan(whole, path);
                 job.post([this, path, onSaved, saved, source] {
                   if (source->path == model().path) markSaved(saved, path);

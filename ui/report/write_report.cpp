@@ -39,7 +39,7 @@ ReportDepth reportDepthFor(const std::filesystem::path& path) {
 }
 
 void writeReport(const Report& report, const std::filesystem::path& path, const Progress& progress) {
-  checkDestination(path, *report.model, report.plan.data);
+  checkDestination(path, *report.model);
   const bool isPdf = reportDepthFor(path) == ReportDepth::Everything;
   const std::string bytes = isPdf ? reportToPdf(report, progress) : reportToCsv(report);
   progress.throwIfStopped();
@@ -48,7 +48,7 @@ void writeReport(const Report& report, const std::filesystem::path& path, const 
 
 void writeReport(const Workspace& workspace, const Plan& plan, Findings findings,
                  const std::filesystem::path& path, const Progress& progress) {
-  checkDestination(path, workspace.model(), plan.data);
+  checkDestination(path, workspace.model(), workspace.data());
   writeReport(buildReport(workspace, plan, std::move(findings), progress, reportDepthFor(path)), path,
               progress);
 }

@@ -95,7 +95,11 @@ void FileCommands::askToWrite(const QString& title, const QString& filter, const
   const QString name = document_.folder()
                            ? QDir(fromPath(absolute(document_.openedPath()).lexically_normal())).dirName()
                            : fromPath(document_.model().path.stem());
-  dialog->selectFile(name + ending);
+  // The dialog would enter a folder of that name.
+  QString offered = name + ending;
+  for (int copy = 2; QFileInfo(QDir(outputFolder_), offered).isDir(); ++copy)
+    offered = name + ending + "-" + QString::number(copy);
+  dialog->selectFile(offered);
   dialog->open();
 }
 
