@@ -77,7 +77,6 @@ class CommandLineTest : public QObject {
     QTest::newRow("quantize model.onnx -o absent/out.onnx") << "folder";
     QTest::newRow("quantize model.onnx -o model.onnx") << "never overwritten";
     QTest::newRow("quantize model.onnx --save-plan ./model.onnx") << "never overwritten";
-    QTest::newRow("quantize model.onnx --samples s.csv --report s.csv") << "never overwritten";
     QTest::newRow("quantize model.onnx -o x --save-plan x") << "two outputs";
     QTest::newRow("quantize model.onnx model.onnx -o out.onnx") << "folder";
     QTest::newRow("tune model.onnx") << "--max-size";

@@ -84,6 +84,7 @@ class FolderTest : public QObject {
                                        {"-o hub/onnx", "no part of"},
                                        {"-o lines.txt", "is a file"},
                                        {"-o new --save-plan new/p.json", "lies in the export"},
+                                       {"--samples lines.txt --save-plan lines.txt", "never overwritten"},
                                        {"--save-plan hub/config.json", "never overwritten"}}) {
       const Finished refused = run(QString("quantize hub --no-verify ") + flags);
       QCOMPARE(refused.status, 2);

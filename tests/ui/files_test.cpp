@@ -115,8 +115,8 @@ class FilesTest : public QObject {
     QVERIFY(image.save(fromPath(user.scratch / "images/one.png")));
     user.click("Samples");
     user.type(user.find<QLineEdit>("Samples"), fromPath(user.scratch / "images"));
+    waitUntil([&] { return user.shows("thumbnail"); });
     const QLabel& thumbnail = user.find<QLabel>("thumbnail");
-    waitUntil([&] { return !thumbnail.pixmap().isNull(); });
     QCOMPARE(thumbnail.pixmap().toImage().pixelColor(10, 10), QColor(Qt::white));
   }
 

@@ -9,13 +9,9 @@ namespace fs = std::filesystem;
 
 namespace {
 
-bool shows(WindowDriver& user, const QString& name) {
-  return messageOf<Error>([&] { user.find(name); }).isEmpty();
-}
-
 void typeSamples(WindowDriver& user, const fs::path& path, const QString& awaited) {
   user.type(user.find<QLineEdit>("Samples"), fromPath(path));
-  waitUntil([&] { return shows(user, awaited); });
+  waitUntil([&] { return user.shows(awaited); });
 }
 
 }  // namespace
@@ -32,14 +28,14 @@ class SamplesTest : public QObject {
     user.drop({putTranslator(user.scratch / "hub")});
     user.settle();
     user.click("Samples");
-    QVERIFY(!shows(user, "Text column") && !shows(user, "Resize"));
+    QVERIFY(!user.shows("Text column") && !user.shows("Resize"));
     typeSamples(user, put(user.scratch / "a.csv", "text\ngood film\nbad\na film\nbad film\n"), "tokens");
     QCOMPARE(user.label("tokens"), "[CLS] · good · film · [SEP]");
-    QVERIFY(shows(user, "Text column") && shows(user, "Python"));
-    QVERIFY(!shows(user, "Resize") && !shows(user, "Sample rate"));
+    QVERIFY(user.shows("Text column") && user.shows("Python"));
+    QVERIFY(!user.shows("Resize") && !user.shows("Sample rate"));
 
     user.type(user.find<QLineEdit>("Text column"), "story");
-    waitUntil([&] { return shows(user, "glimpseProblem"); });
+    waitUntil([&] { return user.shows("glimpseProblem"); });
     QVERIFY(user.label("glimpseProblem").contains("no column \"story\""));
     user.type(user.find<QLineEdit>("Text column"), "");
     user.type(user.find<QLineEdit>("Sample limit"), "2");
@@ -54,9 +50,9 @@ class SamplesTest : public QObject {
     user.settle();
     user.click("Samples");
     typeSamples(user, put(user.scratch / "a.wav", wav(tone(440, 8000, 400), 8000)), "waveform");
-    QVERIFY(shows(user, "800 values") && !shows(user, "Text column"));
+    QVERIFY(user.shows("800 values") && !user.shows("Text column"));
     user.type(user.find<QLineEdit>("Sample rate"), "4000");
-    waitUntil([&] { return shows(user, "200 values"); });
+    waitUntil([&] { return user.shows("200 values"); });
   }
 
   void otherEvaluationSamplesKeepTheCalibration() {

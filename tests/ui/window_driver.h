@@ -56,6 +56,10 @@ class WindowDriver {
     throw Error("The window shows no " + name.toStdString());
   }
 
+  bool shows(const QString& name) {
+    return messageOf<Error>([&] { find(name); }).isEmpty();
+  }
+
   // Without a window manager, nothing else moves the focus between the window and its dialogs.
   void activate(QWidget* part = nullptr) {
     QWidget* top = part ? part->window() : &window;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/text.h"
+#include "core/plan/plan_identity.h"
 #include "ui/document/reviews.h"
 #include "ui/widgets/plain_text.h"
 
@@ -35,7 +36,7 @@ Studies::Studies(Document& document) : document_(document) {
   connect(&document, &Document::workspaceChanged, this, [this] {
     const Samples& samples = *document_.workspace()->data().calibration;
     const Fingerprint feeds = samples.synthetic ? 0 : samples.feedIdentity;
-    if (std::exchange(studiedFeeds_, feeds) == feeds && feeds != 0) return;
+    if (std::exchange(studiedFeeds_, feeds) == feeds && feeds != 0) return carrySensitivityOver();
     sensitivities_.clear();
     measuredOn_.clear();
     whole_ = {};
@@ -50,6 +51,15 @@ Studies::Studies(Document& document) : document_(document) {
     if (modelRuns() && following_.value_or(isSensitivityQuick()) && !whole_.isFor(document_.sharedPlan()))
       followSensitivity(mode_);
   });
+}
+
+// To the plan that differs only in its evaluation samples.
+void Studies::carrySensitivityOver() {
+  if (!whole_.plan || identityOf(*whole_.plan) != identityOf(document_.plan())) return;
+  const SharedPlan studied = std::exchange(whole_.plan, document_.sharedPlan());
+  for (auto& [layer, plan] : measuredOn_) {
+    if (plan == studied) plan = whole_.plan;
+  }
 }
 
 bool Studies::isSensitivityQuick() const {

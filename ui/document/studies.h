@@ -40,6 +40,7 @@ class Studies : public QObject {
   bool modelRuns() const { return document_.measurements().preview().value->notRun.empty(); }
   bool isSensitivityQuick() const;
   void measureUniform();  // if they are wanted and missing
+  void carrySensitivityOver();
   void take(const LayerSensitivity& sensitivity, const SharedPlan& plan);
   void takeTuned(Notice notice, const SharedPoint& best, const SharedPlan& start);
 
