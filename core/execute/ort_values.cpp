@@ -1,8 +1,24 @@
 #include "core/execute/ort_values.h"
 
+#include "core/tensor/strings.h"
+
 namespace quantscope {
+namespace {
+
+Owned<OrtValue> copyStrings(const OrtLibrary& library, const Tensor& tensor) {
+  auto value = library.make<OrtValue>(&OrtApi::ReleaseValue, &OrtApi::CreateTensorAsOrtValue,
+                                      library.get<OrtAllocator*>(&OrtApi::GetAllocatorWithDefaultOptions),
+                                      tensor.shape().data(), tensor.shape().size(),
+                                      ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING);
+  for (size_t index = 0; const std::string& text : stringsOf(tensor))
+    library.call(&OrtApi::FillStringTensorElement, value.get(), text.c_str(), index++);
+  return value;
+}
+
+}  // namespace
 
 Owned<OrtValue> borrow(const OrtLibrary& library, const Tensor& tensor) {
+  if (tensor.type() == ElementType::String) return copyStrings(library, tensor);
   const auto cpu = library.make<OrtMemoryInfo>(&OrtApi::ReleaseMemoryInfo, &OrtApi::CreateCpuMemoryInfo,
                                                OrtDeviceAllocator, OrtMemTypeDefault);
   return library.make<OrtValue>(&OrtApi::ReleaseValue, &OrtApi::CreateTensorWithDataAsOrtValue, cpu.get(),

@@ -3,7 +3,7 @@
 #include "core/data/samples.h"
 #include "core/execute/ort_library.h"
 
-// Tensors as ONNX Runtime's values, and back. Neither way copies.
+// Tensors as ONNX Runtime's values, and back. Numbers are not copied either way.
 namespace quantscope {
 
 // The value borrows the tensor's memory.

@@ -2,6 +2,7 @@
 
 #include <QTest>
 
+#include "core/tensor/strings.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -29,6 +30,12 @@ class SessionTest : public QObject {
         QVERIFY(outputs[i].bytes() == (i < 3 ? input : weight).bytes());
       QCOMPARE(outputs[1].shape(), Shape{4096});
     }
+  }
+
+  void stringsAreFed() {
+    const auto model = makeModel(R"(m (string[2] x) => (float[2] y) { y = Cast<to = 1>(x) })");
+    const Tensor y = Session(*model->network, Optimization::Off).run({{"x", stringTensor({2}, {"1.5", "-2"})}})[0];
+    QVERIFY(std::ranges::equal(y.floats(), std::vector{1.5f, -2.0f}));
   }
 
   void kernelsAreCountedInsideBranches() {
