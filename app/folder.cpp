@@ -58,8 +58,7 @@ class FolderRun {
   }
 
  private:
-  // A glob need only match in one model, each has its own reports, and a size is shared out by the float
-  // sizes.
+  // A glob need only match in one model, each has its own reports, and a size is shared by the float sizes.
   Arguments argumentsFor(const FolderMember& member) const {
     Arguments own = arguments_;
     own.plan.saveTo.clear();

@@ -82,7 +82,10 @@ TableRow skipHeadings(TableReader& table, std::vector<std::string>& headings,
                       std::vector<std::string>& notes) {
   std::optional<TableRow> row = table.next();
   int64_t skipped = 0;
-  for (; row && isHeading(*row); row = table.next(), ++skipped) headings = row->cells;
+  for (; row && isHeading(*row); row = table.next(), ++skipped) {
+    // Below the row that heads the labels, words are units or remarks.
+    if (headings.size() < 2 || std::ranges::none_of(headings, isLabelHeading)) headings = row->cells;
+  }
   if (row && headings.size() < row->cells.size() && countsColumns(row->cells)) {
     notes.push_back(fmt::format("Line {} counts 0, 1, 2 and so on, and was taken as headings.", row->line));
     headings = row->cells;

@@ -159,17 +159,23 @@ class LabelList {
     return best;
   }
 
+  [[noreturn]] void refuseUnnamed(const fs::path& file, size_t column) const {
+    for (const TableRow& row : rows_) {
+      if (row.cell(column).find(TextDecoder::kUndecodable) != std::string_view::npos)
+        refuseEncoding(row.line);
+    }
+    throw InputError(
+        fmt::format("It has no row for {}, and line {} names \"{}\". Add one, or remove that sample.",
+                    file.filename().string(), rows_.front().line, rows_.front().cell(column)));
+  }
+
   std::vector<int64_t> labelsByName(size_t column, Files files) const {
     const RowsByName byName = rowsByName(column);
     std::vector<int64_t> labels;
     std::unordered_map<const TableRow*, const fs::path*> claims;
     for (const fs::path& file : files) {
       const auto* naming = rowsNaming(file, byName);
-      if (!naming) {
-        throw InputError(
-            fmt::format("It has no row for {}, and line {} names \"{}\". Add one, or remove that sample.",
-                        file.filename().string(), rows_.front().line, rows_.front().cell(column)));
-      }
+      if (!naming) refuseUnnamed(file, column);
       labels.push_back(labelOf(*naming->front(), column_));
       for (const TableRow* row : *naming) {
         if (labelOf(*row, column_) == labels.back()) continue;

@@ -112,8 +112,7 @@ class Listener {
     for (const Port& input : data) names.push_back(fmt::format("\"{}\" as {}", input.name, describe(input)));
     throw InputError(fmt::format(
         "Recordings feed one waveform, or the feature extractor that a preprocessor_config.json beside the "
-        "model "
-        "describes. The model wants {}. Keep the feeds of your own program with `quantscope record`.",
+        "model describes. The model wants {}. Keep the feeds of your own program with `quantscope record`.",
         listed(names)));
   }
 

@@ -190,7 +190,8 @@ std::optional<TableRow> TableReader::next() {
   while (peek()) {
     TableRow row = readRow();
     const bool namesSeparator = row.line == 1 && row.cells.size() == 1 && row.cells[0].starts_with("sep=");
-    if (!row.cells.empty() && !namesSeparator) return row;
+    const bool isFence = row.cells.size() == 1 && row.cells[0].starts_with("```");
+    if (!row.cells.empty() && !namesSeparator && !isFence) return row;
   }
   return std::nullopt;
 }
@@ -205,6 +206,11 @@ void refuseCell(const TableRow& row, size_t column) {
       cell.empty() ? "is empty" : fmt::format("holds \"{}\", which is not a number", cell.substr(0, 40));
   throw InputError(fmt::format("Line {}, column {} {}. Give it a number, or remove the row.", row.line,
                                column + 1, problem));
+}
+
+void refuseEncoding(int64_t line) {
+  throw InputError(fmt::format(
+      "Line {} is not UTF-8. Save the file as UTF-8; a spreadsheet calls that \"CSV UTF-8\".", line));
 }
 
 double NumberReader::read(const TableRow& row, size_t column) {
@@ -222,8 +228,7 @@ double NumberReader::read(const TableRow& row, size_t column) {
   if (pointLine_ != 0 && commaLine_ != 0) {
     throw InputError(
         fmt::format("Line {} has a number with a point and line {} has \"{}\", so one of the marks may set "
-                    "off thousands. "
-                    "Save the numbers with one decimal mark and no thousands separator.",
+                    "off thousands. Save the numbers with one decimal mark and no thousands separator.",
                     pointLine_, commaLine_, firstWithComma_));
   }
   return number->value;

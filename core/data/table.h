@@ -24,6 +24,9 @@ bool isTotal(const TableRow& row);
 // Throws InputError for a cell that is no number.
 [[noreturn]] void refuseCell(const TableRow& row, size_t column);
 
+// Throws InputError for a line that is in an older encoding.
+[[noreturn]] void refuseEncoding(int64_t line);
+
 // Streams the rows of text as spreadsheets save it: any line ending, quoted cells, and commas, semicolons,
 // tabs or spaces between them. Blank rows are left out.
 class TableReader {

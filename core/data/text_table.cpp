@@ -8,6 +8,7 @@
 #include "core/base/parse.h"
 #include "core/base/units.h"
 #include "core/data/input_roles.h"
+#include "core/data/labels.h"
 #include "core/plan/edited_json.h"
 
 namespace quantscope {
@@ -24,8 +25,7 @@ constexpr size_t kNone = std::string_view::npos;
 // As the common data sets have them, the likeliest first.
 constexpr std::string_view kTextHeadings =
     "text sentence texts sentences content review comment comment_text tweet message messages prompt "
-    "document "
-    "article body passage question query premise sentence1 sentence_a question1 text1 text_a";
+    "document article body passage question query premise sentence1 sentence_a question1 text1 text_a";
 constexpr auto kPairHeadings =
     std::to_array<std::pair<std::string_view, std::string_view>>({{"sentence1", "sentence2"},
                                                                   {"sentence_a", "sentence_b"},
@@ -115,7 +115,7 @@ TextTable jsonTable(std::string_view text) {
   return table;
 }
 
-// The row with a wanted or a common heading, if only titles stand above it.
+// The row with a wanted or a common heading, if only titles stand above it or it heads the labels too.
 std::optional<size_t> knownHeadingRow(const std::vector<TableRow>& rows,
                                       const std::vector<std::string>& wanted) {
   const auto isKnown = [&](const std::string& cell) {
@@ -125,7 +125,9 @@ std::optional<size_t> knownHeadingRow(const std::vector<TableRow>& rows,
   size_t widest = 0;
   for (size_t i = 0; i < std::min(rows.size(), kMostTitleRows); ++i) {
     const std::vector<std::string>& cells = rows[i].cells;
-    if (std::ranges::any_of(cells, isKnown) && widest < std::max<size_t>(cells.size(), 2)) return i;
+    const bool isBelowTitles = widest < std::max<size_t>(cells.size(), 2);
+    if (std::ranges::any_of(cells, isKnown) && (isBelowTitles || std::ranges::any_of(cells, isLabelHeading)))
+      return i;
     widest = std::max(widest, cells.size());
   }
   return std::nullopt;
@@ -256,9 +258,7 @@ std::string readText(const fs::path& path) {
   text.resize(kept);
   if (decode.hasFailed()) {
     const std::string_view before = std::string_view(text).substr(0, text.find(TextDecoder::kUndecodable));
-    throw InputError(
-        fmt::format("Line {} is not UTF-8. Save the file as UTF-8; a spreadsheet calls that \"CSV UTF-8\".",
-                    1 + std::ranges::count(before, '\n')));
+    refuseEncoding(1 + std::ranges::count(before, '\n'));
   }
   return text;
 }

@@ -59,8 +59,7 @@ Tokenizer::Tokenizer(const ReadRequest& request)
   if (files_.empty()) {
     throw InputError(
         "It holds text, and no tokenizer.json lies beside the model. Copy the model's tokenizer there, or "
-        "give "
-        "token ids.");
+        "give token ids.");
   }
   std::ranges::for_each(kSettings, add);
 

@@ -1,9 +1,12 @@
 #include "core/execute/pipeline.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <mutex>
 #include <set>
 
+#include "core/base/error.h"
 #include "core/execute/slicer.h"
 
 namespace quantscope {
@@ -29,6 +32,18 @@ std::vector<std::vector<int>> groupNodes(const onnx::GraphProto& graph, const Sl
     groups.back().push_back(node);
   }
   return groups;
+}
+
+// A graph that fails on the first sample may be at fault itself, which is for its maker to judge.
+std::vector<Tensor> runOnSample(const Session& session, const Feed& feed, const Samples& samples,
+                                int64_t sample, const Progress& progress) {
+  try {
+    return session.run(feed, progress);
+  } catch (const Error& error) {
+    if (sample == 0 || samples.synthetic) throw;
+    throw InputError(fmt::format("The model cannot run on {}. Mend or remove it. {}", samples.nameOf(sample),
+                                 error.what()));
+  }
 }
 
 int64_t bytesOf(const Feed& feed) {
@@ -130,11 +145,12 @@ struct Pipeline::State {
     return segment.session = std::move(session);
   }
 
-  void advance(Segment& segment, Feed& feed, const OnTap& onTap, const Progress& progress) {
+  void advance(Segment& segment, Feed& feed, const Samples& samples, int64_t sample, const OnTap& onTap,
+               const Progress& progress) {
     progress.throwIfStopped();
     const std::vector<std::string>& names = segment.slice.outputs;
     if (!names.empty()) {
-      std::vector<Tensor> outputs = sessionOf(segment, feed)->run(feed, progress);
+      std::vector<Tensor> outputs = runOnSample(*sessionOf(segment, feed), feed, samples, sample, progress);
       for (size_t i = 0; i < names.size(); ++i) feed[names[i]] = std::move(outputs[i]);
     }
     for (const std::string& tap : segment.taps) {
@@ -182,7 +198,7 @@ Pipeline::Run Pipeline::run(const Samples& samples, int64_t sample, size_t keep,
   Run result;
   auto [next, feed] = state_->resume(boundaryCount(), samples, sample);
   for (; next < state_->segments.size(); ++next) {
-    state_->advance(state_->segments[next], feed, {}, progress);
+    state_->advance(state_->segments[next], feed, samples, sample, {}, progress);
     if (next >= keep) continue;
     state_->caches.boundaries.insert(state_->boundaryKey(next, samples, sample), feed, bytesOf(feed));
     result.keptBytes += bytesOf(feed);
@@ -204,7 +220,7 @@ void Pipeline::tap(const Samples& samples, int64_t sample, const OnTap& onTap,
   while (end > 0 && segments[end - 1].taps.empty()) --end;
   while (first < end && segments[first].taps.empty()) ++first;
   auto [next, feed] = state_->resume(first, samples, sample);
-  for (; next < end; ++next) state_->advance(segments[next], feed, onTap, progress);
+  for (; next < end; ++next) state_->advance(segments[next], feed, samples, sample, onTap, progress);
 }
 
 }  // namespace quantscope

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -34,6 +35,20 @@ void blankTrailingCommas(std::string& text) {
     if ((text[at] == '}' || text[at] == ']') && text[previous] == ',') text[previous] = ' ';
     if (std::string_view(" \t\r\n/").find(text[at]) == std::string_view::npos) previous = at;
   }
+}
+
+// Python writes these, and JSON has no word for them.
+std::string withNullForNonFinite(std::string_view text) {
+  static constexpr std::array<std::string_view, 3> kWords{"NaN", "Infinity", "-Infinity"};
+  std::string result;
+  for (size_t at = 0; at < text.size();) {
+    const auto* const word = std::ranges::find_if(
+        kWords, [&](std::string_view each) { return text.substr(at).starts_with(each); });
+    const size_t length = word != kWords.end() ? word->size() : endOfToken(text, at) + 1 - at;
+    result += word != kWords.end() ? "null" : text.substr(at, length);
+    at += length;
+  }
+  return result;
 }
 
 // Receives the parser's events, under the names that the library gives them.
@@ -141,7 +156,7 @@ bool JsonValue::flag(bool otherwise) const {
 
 JsonValue parseEditedJson(std::string_view text) {
   TextDecoder decode(text);
-  std::string plain = decode(text);
+  std::string plain = withNullForNonFinite(decode(text));
   blankTrailingCommas(plain);
   return TreeBuilder(std::move(plain), decode.hasFailed()).build();
 }

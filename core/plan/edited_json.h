@@ -26,7 +26,8 @@ struct JsonValue {
   bool flag(bool otherwise) const;
 };
 
-// Also takes UTF-16, a byte-order mark, comments and trailing commas. Throws InputError with the line.
+// Also takes UTF-16, a byte-order mark, comments, trailing commas, and NaN or Infinity as null. Throws
+// InputError with the line.
 JsonValue parseEditedJson(std::string_view text);
 
 // The text in quotes; none if it is not valid UTF-8, which JSON cannot hold.

@@ -28,7 +28,8 @@ class Encoder:
         self.config = read_settings(self.folder, "config.json")
         self.numpy, tokenizers = require("numpy", "tokenizers")
         if (self.folder / "tokenizer.json").is_file():
-            self.tokenizer = tokenizers.Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+            stored = (self.folder / "tokenizer.json").read_text(encoding="utf-8-sig")
+            self.tokenizer = tokenizers.Tokenizer.from_str(stored)
         else:
             (transformers,) = require("transformers")
             loaded = transformers.AutoTokenizer.from_pretrained(

@@ -104,6 +104,13 @@ class FolderTest : public QObject {
     QVERIFY(!fs::exists(at("small")));
   }
 
+  void aSampleThatTheModelRejectsIsNamed() {
+    put(at("ids.csv"), "4,5\n6,7\n4,900\n");
+    const Finished failed = run("quantize hub/onnx/encoder_model.onnx --samples ids.csv");
+    QCOMPARE(failed.status, 2);
+    VERIFY_MENTIONS(failed.err, "sample 3 (line 3 of ids.csv)");
+  }
+
   void eachSubcommandTakesAFolderOrSaysWhatItHolds() {
     QCOMPARE(layerOf(modelOf(run("inspect hub --json"), 0), "val_7")["title"], "layers.0.mix");
     QCOMPARE(run("report hub -o layers.csv").status, 0);

@@ -26,6 +26,7 @@ class TablesTest : public QObject {
     addTextRow("pandas with labels", "0,1,label\n0.5,-2,1\n1000,4,0\n");
     addTextRow("classes by name", "a,b,class\n0.5,-2,setosa\n1000,4,virginica\n");
     addTextRow("names and remarks", "id,a,b,remark\nfirst,0.5,-2,\nsecond,1000,4,checked\n");
+    addTextRow("a row of units", "a,b,label\ncm,kg,-\n0.5,-2,1\n1000,4,0\n");
     addTextRow("joined files", "a,b\n0.5,-2\na,b\n1000,4\n");
     addTextRow("total", "name,a,b\nfirst,0.5,-2\nsecond,1000,4\nTOTAL:,1000.5,2\n");
     addTextRow("total under an index", ",a,b\n0,0.5,-2\n1,1000,4\nTotal,1000.5,2\n");
@@ -94,6 +95,7 @@ class TablesTest : public QObject {
     addTextRow("paths of Windows",
                "D:\\val\\three\\C.NPY,1\nD:\\val\\three\\b.npy,0\nD:\\val\\three\\a.npy,2\n");
     addTextRow("other files", "id,file,label\n0,x.npy,1\n1,y.npy,0\n2,z.npy,2\n", "no row for a.npy");
+    addTextRow("Windows-1252", "b.npy,0\n\xe0.npy,2\nc.npy,1\n", "Line 2 is not UTF-8");
     addTextRow("two labels", "a.npy 2\nb.npy 0\nc.npy 1\nb.npy 1\n", "Line 4 gives b.npy a second label");
     addTextRow("array", npy("|u1", {3, 1}, std::vector<uint8_t>{2, 0, 1}));
     addTextRow("one-hot", npy("<f4", {3, 3}, Floats{0, 0, 1, 1, 0, 0, 0, 1, 0}));

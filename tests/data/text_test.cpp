@@ -39,7 +39,7 @@ class TextTest : public QObject {
   void initTestCase() {
     putTokenizer(folder_ / "");
     put(folder_ / "config.json",
-        R"({"id2label": {"0": "NEGATIVE", "1": "POSITIVE"}, "max_position_embeddings": 16})");
+        R"({"id2label": {"0": "NEGATIVE", "1": "POSITIVE"}, "max_position_embeddings": 16, "limit": -Infinity})");
   }
 
   void findsTheSentencesInEachForm_data() {
@@ -52,7 +52,9 @@ class TextTest : public QObject {
     addTextRow("unknown headings", "id;opinion\n1;\"é\", a film\n2;#bad film\n", "a.csv");
     addTextRow("a spreadsheet", "Reviews, March;\n;\nid;text\n1;\"é\", a film\n2;\n3;#bad film\nTotal;3\n",
                "a.csv");
-    addTextRow("JSON", "{\"id\": 1, \"text\": \"\\\"\\u00e9\\\", a film\"}\n\n{\"text\": \"#bad film\"}",
+    addTextRow("two rows of headings",
+               "```\nReviews\tScores\ntext\tlabel\n\"é\", a film\t1\n#bad film\t0\n```\n", "a.tsv");
+    addTextRow("JSON", "{\"id\": NaN, \"text\": \"\\\"\\u00e9\\\", a film\"}\n\n{\"text\": \"#bad film\"}",
                "a.jsonl");
     const std::u16string_view wide = u"\ufefftext\tid\r\n\"é\", a film\t1\r\n#bad film\t2\r\n";
     addTextRow("UTF-16", {reinterpret_cast<const char*>(wide.data()), 2 * wide.size()}, "a.txt");

@@ -103,8 +103,7 @@ class Document : public QObject {
   SharedWorkspace workspace_;
   SharedPlan plan_ = std::make_shared<const Plan>();
   std::optional<ModelFolder> folder_;
-  FolderPlan
-      plans_;  // of the folder, as they were when this model was opened, and with the samples last chosen
+  FolderPlan plans_;  // of the folder: as when this model was opened, but with the samples last chosen
   SharedPlan savedPlan_ = plan_;
   std::filesystem::path planPath_;
   bool modified_ = false;

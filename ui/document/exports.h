@@ -14,8 +14,7 @@ class Exports : public QObject {
   explicit Exports(Document& document);
 
   void writeModel(const std::filesystem::path& path, Verification verification = Verification::Optional);
-  void writeFolder(const std::filesystem::path& path,
-                   Verification verification);          // all models of the open one
+  void writeFolder(const std::filesystem::path& path, Verification verification);  // each of its models
   void writeReport(const std::filesystem::path& path);  // PDF or CSV, by the extension
 
   const Measured<Exported>& last() const { return last_; }
