@@ -9,7 +9,7 @@ _quantscope_choices() {
 
 _quantscope() {
   local program=$1 word=$2 previous=$3 words='' subcommand=()
-  local subcommands='inspect quantize sensitivity tune compare report'
+  local subcommands='inspect quantize sensitivity tune compare report record'
   if ((COMP_CWORD > 1)) && [[ " $subcommands " == *" ${COMP_WORDS[1]} "* ]]; then
     subcommand=("${COMP_WORDS[1]}")
   fi
@@ -22,6 +22,7 @@ _quantscope() {
     --rounding) words='nearest gptq' ;;
     --activations) words='float dynamic uint8 int8 uint16 int16' ;;
     --image-preset) words='imagenet' ;;
+    --interpolation) words='bilinear bicubic' ;;
     *)
       if [[ $word == -* ]]; then
         words=$("$program" "${subcommand[@]}" --help | grep -Eo -- '--[a-z-]+' | sort -u)

@@ -11,11 +11,23 @@
 namespace quantscope {
 namespace {
 
+std::string_view stemOf(std::string_view name) {
+  return name.substr(0, name.find_last_not_of("0123456789") + 1);
+}
+
 // As in "onnx::MatMul_9568", "val_31" or "1043". Merged decoders add an ending to the first kind.
 bool isMadeUp(std::string_view name) {
-  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  const std::string_view stem = stemOf(name);
   return name.starts_with("onnx::") ||
          (stem.size() < name.size() && (stem.empty() || stem == "val_" || stem == "_v_"));
+}
+
+// optimum gives this ending to the weights that the branches of a merged decoder share.
+std::string withoutMergedEnding(const std::string& name) {
+  constexpr std::string_view kEnding = "_merged_";
+  const std::string_view stem = stemOf(name);
+  const bool isMerged = stem.size() < name.size() && stem.size() > kEnding.size() && stem.ends_with(kEnding);
+  return isMerged ? name.substr(0, stem.size() - kEnding.size()) : name;
 }
 
 // TorchScript's exporter names a node "/model/layers.11/mlp/down_proj/MatMul".
@@ -53,7 +65,8 @@ void assignTitles(std::vector<Layer>& layers) {
   std::unordered_map<std::string, int> uses;
   const auto keyOf = [](const Layer& layer) { return layer.id.graph + '\0' + layer.title; };
   for (Layer& layer : layers) {
-    if (!layer.quantizable || !isMadeUp(layer.id.name) || layer.title.empty()) layer.title = layer.id.name;
+    if (!layer.quantizable || !isMadeUp(layer.id.name) || layer.title.empty())
+      layer.title = withoutMergedEnding(layer.id.name);
     ++uses[keyOf(layer)];
   }
   // A module with several weights, such as an LSTM, does not tell them apart.

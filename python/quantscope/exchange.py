@@ -27,7 +27,7 @@ def require(*names: str) -> list[ModuleType]:
             missing.append(name)
     if missing:
         command = shlex.join([sys.executable, "-m", "pip", "install", *missing])
-        message = f"Python lacks {' and '.join(missing)}. Run: {command}"
+        message = f"Python lacks {' and '.join(missing)}. Choose another, or run: {command}"
         raise RefusalError(message)
     return modules
 

@@ -49,11 +49,11 @@ class LayersTest : public QObject {
     const auto model = makeModel(R"(g (float[] a) => (float[] e) {
         ["/model/layers.11/mlp/down_proj/MatMul"] b = MatMul(a, "onnx::MatMul_9568")
         ["/layer1/layer1.0/fc/MatMul"] c = MatMul(b, val_3)
-        ["/head/MatMul"] d = MatMul(c, "head.weight")
+        ["/head/MatMul"] d = MatMul(c, "head.weight_merged_0")
         e = MatMul(d, val_4) })",
                                  {{"onnx::MatMul_9568", randomTensor({2, 2})},
                                   {"val_3", randomTensor({2, 2})},
-                                  {"head.weight", randomTensor({2, 2})},
+                                  {"head.weight_merged_0", randomTensor({2, 2})},
                                   {"val_4", randomTensor({2, 2})}});
     std::vector<std::string> titles;
     for (const Layer& layer : model->layers) titles.push_back(layer.title);

@@ -33,7 +33,7 @@ QPixmap waveformOf(std::span<const float> values, const QWidget& view) {
   QPainter painter(&pixmap);
   painter.setPen(colourOf(Ink::Quantized, view.palette()));
   const auto rowOf = [&](float value) {
-    return qRound((1 - std::clamp(value, -1.0F, 1.0F)) * (pixmap.height() - 1) / 2);
+    return qRound((1 - std::clamp(value, -1.0f, 1.0f)) * (pixmap.height() - 1) / 2);
   };
   for (int x = 0; x < pixmap.width(); ++x) {
     const size_t first = values.size() * x / pixmap.width();

@@ -7,8 +7,11 @@
 #include <QPointer>
 #include <QProgressBar>
 #include <QPushButton>
+#include <QScreen>
 
+#include "core/base/text.h"
 #include "core/data/glimpses.h"
+#include "core/data/input_roles.h"
 #include "core/data/python.h"
 #include "core/decode/model_data.h"
 #include "ui/dialogs/fields.h"
@@ -40,11 +43,15 @@ QString textOf(const std::map<std::string, Shape>& shapes) {
   return entries.join("; ");
 }
 
-QString listInputs(std::vector<Port> inputs) {
-  const size_t all = inputs.size();
-  inputs.resize(std::min(all, kMostInputsListed));
-  return describePorts(inputs) +
-         (all > inputs.size() ? "\n… the Model tab lists all " + QString::number(all) : "");
+QString listInputs(const std::vector<Port>& inputs) {
+  std::vector<Port> listed = dataInputs(inputs);
+  const size_t wanted = listed.size();
+  listed.resize(std::min(wanted, kMostInputsListed));
+  QString text = describePorts(listed);
+  if (wanted > listed.size()) text += "\n… the Model tab lists all " + QString::number(inputs.size());
+  if (const size_t others = inputs.size() - wanted; others > 0)
+    text += "\n" + shown("and " + counted(static_cast<int64_t>(others), "input") + " that can be filled in");
+  return text;
 }
 
 }  // namespace
@@ -255,6 +262,9 @@ void SamplesDialog::tell(const QString& message) {
   if (!isVisible()) return;
   layout()->activate();
   resize(width(), heightForWidth(width()));
+  const QRect room = screen()->availableGeometry();
+  if (const int below = frameGeometry().bottom() - room.bottom(); below > 0)
+    move(x(), std::max(room.top(), y() - below));
 }
 
 void SamplesDialog::accept() {

@@ -45,7 +45,7 @@ Notice noticeOf(const ExportedFolder& exported, const ModelFolder& source,
                             ", " + formatBytes(bytes) + ")";
   if (!doubts.empty())
     return {Notice::Topic::Export, Notice::Severity::Warning, wrote + ". " + std::string(trimmed(doubts))};
-  return {Notice::Topic::Export, Notice::Severity::Information, wrote + ", and reopened and ran each."};
+  return {Notice::Topic::Export, Notice::Severity::Information, wrote + ", and verified it."};
 }
 
 }  // namespace
