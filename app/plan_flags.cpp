@@ -57,6 +57,9 @@ void addPlanOptions(Options& options, PlanFlags& plan) {
       symmetric, options.flag("--asymmetric", "Give weights a zero point (default for unsigned formats)",
                               [&plan] { plan.symmetry = Symmetry::Asymmetric; }));
   options.flag("--reduce-range", "Use 7 of the 8 bits, for x86 processors without VNNI", plan.reduceRange);
+  options.set("--weight-form", "FORM",
+              "auto: what runs well, layer by layer; or dequantize: plain DequantizeLinear for every weight",
+              plan.plainDequantize, parseWeightForm);
   options.append("--layer", "GLOB=FORMAT", "Pin matching layers to a format. Repeatable; the last match wins",
                  plan.layers, parseLayerRule);
   options.append("--share-scale", "GLOB", "Give matching layers one common scale. Repeatable",
@@ -74,6 +77,7 @@ Plan basePlan(const PlanFlags& flags, const std::filesystem::path& model) {
   Plan plan = flags.file.empty() ? Plan() : loadFolderPlan(flags.file).planFor(model);
   if (flags.target) plan = withTarget(std::move(plan), findTarget(*flags.target));
   plan.minElements = flags.minElements.value_or(plan.minElements);
+  plan.plainDequantize = flags.plainDequantize.value_or(plan.plainDequantize);
   plan.defaults = overlay(plan.defaults, flags);
   for (auto& [id, scheme] : plan.layers) {
     const Format chosen = scheme.format;

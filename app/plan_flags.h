@@ -25,6 +25,7 @@ struct PlanFlags {
   std::optional<Activations> activations;
   std::optional<RangeMethod> activationRange;
   bool reduceRange = false;
+  std::optional<bool> plainDequantize;
   std::optional<int64_t> minElements;
   std::vector<std::pair<std::string, Format>> layers;  // globs, in the order given
   std::vector<std::string> sharedScales;

@@ -19,12 +19,14 @@ std::optional<Finding> poorBlockSize(const Subject& subject) {
   constexpr int64_t kSmallest = 16;
   constexpr int64_t kLargest = 256;
   const Scheme& scheme = subject.estimate.scheme;
-  if (!infoOf(scheme.format).hasScale() || scheme.granularity.kind != Kind::Block) return {};
+  if (!infoOf(scheme.format).hasScale() || scheme.granularity.kind != Kind::Block ||
+      subject.asked.granularity.kind != Kind::Block)
+    return {};
   const int64_t size = subject.asked.granularity.blockSize;
   const bool fusable = infoOf(scheme.format).nativeType != ElementType::Undefined &&
                        infoOf(scheme.format).bits == 4 &&
                        traitsOf(subject.layer.op).arithmetic == Arithmetic::MatrixProduct &&
-                       subject.target.weightForm == WeightForm::Dequantize;
+                       subject.target.weightForm.value_or(WeightForm::Dequantize) == WeightForm::Dequantize;
   std::string harm;
   if (size < kSmallest) {
     harm = fmt::format("Blocks of {} spend at least {} bits a weight on scales", size,
@@ -122,7 +124,7 @@ std::optional<Finding> offIntegerPath(const Subject& subject) {
 std::optional<Finding> lessThanAsked(const Subject& subject) {
   Diagnostics notes = subject.estimate.notes;
   std::erase_if(notes, [](const Diagnostic& note) { return note.kind != Diagnostic::Kind::Substitute; });
-  if (notes.empty() || unsupportedScheme(subject)) return {};
+  if (notes.empty() || unsupportedScheme(subject) || poorBlockSize(subject)) return {};
   std::string harm = joined(notes);
   if (harm.ends_with('.')) harm.pop_back();
   return Finding{harm, "Nothing needs doing: the figures are of what these layers really get", {}};

@@ -36,8 +36,14 @@ int widthOf(Activations activations) {
 
 }  // namespace
 
+bool FormCase::hasPartialBlock() const {
+  const auto& [kind, blockSize] = scheme.granularity;
+  return kind == Granularity::Kind::Block && std::max(layout.outer, layout.inner) % blockSize != 0;
+}
+
 const Backend& backendOf(const Target& target) {
-  for (const auto backend : {onnxRuntimeBackend, tensorRtBackend, qnnBackend}) {
+  for (const auto backend : {onnxRuntimeBackend, mobileBackend, wasmBackend, webGpuBackend, openVinoBackend,
+                             tensorRtBackend, qnnBackend}) {
     if (backend().name == target.backend) return backend();
   }
   throw Error("There is no backend " + std::string(target.backend) + ".");
@@ -51,6 +57,12 @@ Scheme constrain(const Scheme& scheme, const Target& target) {
   const bool hasBlocks =
       result.granularity.kind == Granularity::Kind::Block && infoOf(result.format).hasScale();
   if (hasBlocks && !allows(limits.blockFormats, result.format)) result.granularity = {};
+  if (!limits.blockSizes.empty() && allows(limits.blockFormats, result.format)) {
+    const int64_t wanted = hasBlocks ? scheme.granularity.blockSize : limits.blockSizes.back();
+    result.granularity = {
+        Granularity::Kind::Block,
+        std::ranges::min(limits.blockSizes, {}, [&](int64_t size) { return std::abs(size - wanted); })};
+  }
   if (!allows(limits.activations, scheme.activations)) {
     result.activations = std::ranges::min(limits.activations, {}, [&](Activations candidate) {
       return widthDistance(widthOf(scheme.activations), widthOf(candidate));

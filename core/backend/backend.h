@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,24 +16,39 @@ struct SchemeLimits {
   std::vector<Format> formats;
   std::vector<Activations> activations;
   std::vector<Format> blockFormats;  // those that may have blocks
+  std::vector<int64_t> blockSizes;   // if there are any, those formats must have blocks, of one of these
   bool symmetricWeightsOnly = false;
   std::string_view reason;  // "TensorRT takes only ..."
 };
 
 // Where a runtime wants its Q/DQ pairs, and what they may hold.
 struct QdqRules {
+  enum class Reach {
+    Inputs,      // of products, and of the residual sums after them; it fuses what follows by itself
+    Kernels,     // of products, the results of convolutions, and the operators between those
+    Everything,  // each operator between pairs of its own, in a graph of fixed shapes
+  };
+
+  Reach reach = Reach::Kernels;
   bool symmetricActivations = false;  // with zero point 0
-  bool floatBias = false;             // and so no pair after a convolution
-  bool bytesAsCodes = false;          // an activation that is cast from bytes needs no QuantizeLinear
-  bool barriers = false;              // a one-input Sum keeps it from fusing what it would get wrong
+  bool floatBias = false;
+  bool floatScales = false;   // DequantizeLinear reads them as they are stored, with no Cast from float16
+  bool bytesAsCodes = false;  // an activation that is cast from bytes needs no QuantizeLinear
+  bool barriers = false;      // a one-input Sum keeps it from fusing what it would get wrong
 };
 
 // What the form of a stored weight depends on.
 struct FormCase {
   const Scheme& scheme;
-  WeightForm wanted;  // by the target
-  bool amidIntegers;  // the plan quantizes activations, so it is after speed
-  bool indirect;      // it is looked up, or read through layout operators
+  std::optional<WeightForm> wanted;  // by the target
+  ChannelLayout layout;
+  bool amidIntegers = false;  // the plan quantizes activations, so it is after speed
+  bool lookedUp = false;
+  bool direct = true;        // no layout operator lies between it and its readers
+  bool plainMatrix = false;  // a matrix that is only ever a MatMul's second operand
+  bool evenInputs = false;   // a normalization lies before its readers, which bounds their inputs' range
+
+  bool hasPartialBlock() const;
 };
 
 // One runtime's rules, which are all in the file of its name. The defaults are those of plain ONNX.
@@ -41,12 +57,23 @@ class Backend {
   virtual ~Backend() = default;
 
   std::string_view name;
+  std::string_view runtime;  // as its makers spell it
   SchemeLimits limits;
   QdqRules qdq;
-  bool runsHere = false;  // it is the runtime that previews and verifies
+  bool runsHere = false;  // it is a build of the runtime that previews and verifies
 
+  // A module of python/quantscope that hands a file to the runtime, and what pip must install for it.
+  std::string_view prover;
+  std::string_view proverPackages;
+
+  bool takesWholeGraphs() const { return qdq.reach == QdqRules::Reach::Everything; }
+
+  // Whether a run on this provider of ONNX Runtime is a run in the target's runtime.
+  virtual bool isProvider(std::string_view /*provider*/) const { return false; }
   // For a format that DequantizeLinear takes.
-  virtual WeightForm formOf(const FormCase& weight) const { return weight.wanted; }
+  virtual WeightForm formOf(const FormCase& weight) const {
+    return weight.wanted.value_or(WeightForm::Dequantize);
+  }
   // Changes what is within the limits but would not run right, and says so.
   virtual void fitToKernels(Scheme& /*scheme*/, const PreparedLayer& /*layer*/,
                             Diagnostics& /*notes*/) const {}
@@ -62,6 +89,10 @@ class Backend {
 };
 
 const Backend& onnxRuntimeBackend();
+const Backend& mobileBackend();
+const Backend& wasmBackend();
+const Backend& webGpuBackend();
+const Backend& openVinoBackend();
 const Backend& tensorRtBackend();
 const Backend& qnnBackend();
 

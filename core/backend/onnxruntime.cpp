@@ -1,4 +1,7 @@
-#include "core/backend/backend.h"
+#include "core/backend/onnxruntime.h"
+
+#include <bit>
+
 #include "core/prepare/prepared_model.h"
 
 namespace quantscope {
@@ -6,88 +9,97 @@ namespace {
 
 using Kind = Granularity::Kind;
 
-// On the CPU.
-class OnnxRuntime : public Backend {
- public:
-  OnnxRuntime() {
-    name = "onnxruntime";
-    qdq = {.bytesAsCodes = true, .barriers = true};
-    runsHere = true;
-  }
-
-  // A DequantizeLinear that no kernel absorbs runs anew at each inference. Unpacked, a lookup decodes just
-  // its rows, and layout operators run once, at load.
-  WeightForm formOf(const FormCase& weight) const override {
-    const Scheme& scheme = weight.scheme;
-    const double bits = infoOf(scheme.format).bits;
-    const bool onIntegers = scheme.activations != Activations::Float && bits == 8;
-    if (weight.wanted == WeightForm::Trainable && !(onIntegers && !scheme.isCalibrated()))
-      return weight.wanted;
-    if (weight.indirect) return WeightForm::Unpacked;
-    if (onIntegers) return WeightForm::Dequantize;
-    const bool fused = bits == 4 && scheme.granularity.kind == Kind::Block;
-    return weight.amidIntegers && !fused ? WeightForm::Unpacked : weight.wanted;
-  }
-
-  void fitToKernels(Scheme& scheme, const PreparedLayer& layer, Diagnostics& notes) const override {
-    constexpr int64_t kLargestFusedBlock = 256;
-    const FormatInfo& format = infoOf(scheme.format);
-    if (scheme.granularity.kind == Kind::Block && scheme.granularity.blockSize > kLargestFusedBlock &&
-        format.canDequantize() && format.bits <= 8) {
-      notes.push_back(
-          {Diagnostic::Kind::Substitute,
-           "ONNX Runtime computes wrongly with blocks of more than 256, so blocks of 256 are used."});
-      scheme.granularity.blockSize = kLargestFusedBlock;
-    }
-    if (scheme.activations != Activations::Float && obstacleToIntegers(scheme, &layer).empty() &&
-        layer.products.front().isConvolution() && !scheme.isSymmetric() &&
-        scheme.granularity.kind == Kind::Channel) {
-      notes.push_back(
-          {Diagnostic::Kind::Substitute,
-           "The weights are symmetric, since an integer convolution takes one zero point for all channels."});
-      scheme.symmetry = Symmetry::Symmetric;
-    }
-  }
-
-  std::string obstacleToIntegers(const Scheme& scheme, const PreparedLayer* layer) const override {
-    if (scheme.hasWideActivations()) return "ONNX Runtime's CPU kernels take no 16-bit activations";
-    if (!scheme.hasKernelWeights()) {
-      const bool inBytes = scheme.format == Format::Int8 || scheme.format == Format::UInt8;
-      return inBytes ? "integer kernels take no blocks" : "integer kernels need int8 or uint8 weights";
-    }
-    if (scheme.activations == Activations::Int8 && scheme.format == Format::UInt8)
-      return "no kernel multiplies int8 activations by uint8 weights";
-    if (!layer) return {};
-    for (const Product& product : layer->products) {
-      if (product.isTransposedConvolution()) return "ConvTranspose has no integer kernel";
-      if (product.activationInput != 0 || !layer->dense)
-        return "integer kernels need a matrix as the second operand";
-      const bool scales =
-          floatAttribute(*product.node, "alpha", 1) != 1 || floatAttribute(*product.node, "beta", 1) != 1;
-      if (!product.isConvolution() && (scales || product.addsOtherThanBias()))
-        return "its Gemm scales its terms, or adds something other than a bias";
-    }
-    return {};
-  }
-
-  // It hands any 8-bit weights beside 8-bit activations to an integer kernel.
-  bool misreads(const Scheme& scheme, const PreparedLayer& layer) const override {
-    if (!scheme.isCalibrated() || scheme.hasWideActivations() || infoOf(scheme.format).bits != 8)
-      return false;
-    const Product& product = layer.products.front();
-    return !product.isTransposedConvolution() &&
-           (!scheme.hasKernelWeights() || !layer.dense || product.activationInput != 0);
-  }
-
-  bool saturates(const Scheme& scheme, const PreparedLayer& layer) const override {
-    const Product& product = layer.products.front();
-    // A depthwise kernel widens its operands before it multiplies them.
-    const bool depthwise = product.groups == layer.layout.channels && product.taps == layer.layout.inner;
-    return scheme.format == Format::Int8 && scheme.isSymmetric() && !scheme.reducedRange && !depthwise;
-  }
-};
+// MatMulNBits takes in the DequantizeLinear, and rounds the activations to int8 in blocks. That error hides
+// under the weights' at 4 bits but not at 8, and it wipes out the small values of an input of wide range.
+bool fusesHarmlessly(const FormCase& weight) {
+  constexpr int64_t kSmallestFusedBlock = 16;
+  const Scheme& scheme = weight.scheme;
+  const auto& [kind, blockSize] = scheme.granularity;
+  return infoOf(scheme.format).bits == 4 && weight.plainMatrix &&
+         (weight.evenInputs || scheme.activations != Activations::Float) && kind == Kind::Block &&
+         blockSize >= kSmallestFusedBlock && std::has_single_bit<uint64_t>(blockSize) &&
+         weight.layout.outer > 1 && !weight.hasPartialBlock();
+}
 
 }  // namespace
+
+OnnxRuntime::OnnxRuntime() {
+  name = "onnxruntime";
+  runtime = "ONNX Runtime";
+  qdq = {.bytesAsCodes = true, .barriers = true};
+  runsHere = true;
+}
+
+// A DequantizeLinear that no kernel absorbs runs anew at each inference. Unpacked, a lookup decodes just its
+// rows, and all else is decoded once, at load.
+WeightForm OnnxRuntime::formOf(const FormCase& weight) const {
+  const Scheme& scheme = weight.scheme;
+  const double bits = infoOf(scheme.format).bits;
+  const bool onIntegers = scheme.activations != Activations::Float && bits == 8;
+  if (weight.wanted == WeightForm::Trainable && !(onIntegers && !scheme.isCalibrated()))
+    return WeightForm::Trainable;
+  if (weight.lookedUp || !weight.direct) return WeightForm::Unpacked;
+  if (onIntegers) return WeightForm::Dequantize;
+  if (!weight.wanted) return fusesHarmlessly(weight) ? WeightForm::Dequantize : WeightForm::Unpacked;
+  const bool fused = bits == 4 && scheme.granularity.kind == Kind::Block;
+  return weight.amidIntegers && !fused ? WeightForm::Unpacked : *weight.wanted;
+}
+
+void OnnxRuntime::fitToKernels(Scheme& scheme, const PreparedLayer& layer, Diagnostics& notes) const {
+  constexpr int64_t kLargestFusedBlock = 256;
+  const FormatInfo& format = infoOf(scheme.format);
+  if (scheme.granularity.kind == Kind::Block && scheme.granularity.blockSize > kLargestFusedBlock &&
+      format.canDequantize() && format.bits <= 8) {
+    notes.push_back(
+        {Diagnostic::Kind::Substitute,
+         "ONNX Runtime computes wrongly with blocks of more than 256, so blocks of 256 are used."});
+    scheme.granularity.blockSize = kLargestFusedBlock;
+  }
+  if (scheme.activations != Activations::Float && obstacleToIntegers(scheme, &layer).empty() &&
+      layer.products.front().isConvolution() && !scheme.isSymmetric() &&
+      scheme.granularity.kind == Kind::Channel) {
+    notes.push_back(
+        {Diagnostic::Kind::Substitute,
+         "The weights are symmetric, since an integer convolution takes one zero point for all channels."});
+    scheme.symmetry = Symmetry::Symmetric;
+  }
+}
+
+std::string OnnxRuntime::obstacleToIntegers(const Scheme& scheme, const PreparedLayer* layer) const {
+  if (scheme.hasWideActivations()) return "ONNX Runtime's CPU kernels take no 16-bit activations";
+  if (!scheme.hasKernelWeights()) {
+    const bool inBytes = scheme.format == Format::Int8 || scheme.format == Format::UInt8;
+    return inBytes ? "integer kernels take no blocks" : "integer kernels need int8 or uint8 weights";
+  }
+  if (scheme.activations == Activations::Int8 && scheme.format == Format::UInt8)
+    return "no kernel multiplies int8 activations by uint8 weights";
+  if (!layer) return {};
+  for (const Product& product : layer->products) {
+    if (product.isTransposedConvolution()) return "ConvTranspose has no integer kernel";
+    if (product.activationInput != 0 || !layer->dense)
+      return "integer kernels need a matrix as the second operand";
+    const bool scales =
+        floatAttribute(*product.node, "alpha", 1) != 1 || floatAttribute(*product.node, "beta", 1) != 1;
+    if (!product.isConvolution() && (scales || product.addsOtherThanBias()))
+      return "its Gemm scales its terms, or adds something other than a bias";
+  }
+  return {};
+}
+
+// It hands any 8-bit weights beside 8-bit activations to an integer kernel.
+bool OnnxRuntime::misreads(const Scheme& scheme, const PreparedLayer& layer) const {
+  if (!scheme.isCalibrated() || scheme.hasWideActivations() || infoOf(scheme.format).bits != 8) return false;
+  const Product& product = layer.products.front();
+  return !product.isTransposedConvolution() &&
+         (!scheme.hasKernelWeights() || !layer.dense || product.activationInput != 0);
+}
+
+bool OnnxRuntime::saturates(const Scheme& scheme, const PreparedLayer& layer) const {
+  const Product& product = layer.products.front();
+  // A depthwise kernel widens its operands before it multiplies them.
+  const bool depthwise = product.groups == layer.layout.channels && product.taps == layer.layout.inner;
+  return scheme.format == Format::Int8 && scheme.isSymmetric() && !scheme.reducedRange && !depthwise;
+}
 
 const Backend& onnxRuntimeBackend() {
   static const OnnxRuntime kBackend;

@@ -1,19 +1,67 @@
 #include "core/backend/backend.h"
+#include "core/prepare/prepared_model.h"
 
 namespace quantscope {
 namespace {
 
+using Kind = Granularity::Kind;
+
+// The Hexagon NPU, through ONNX Runtime's QNN provider. A form that it refuses can fail the whole load.
 class Qnn : public Backend {
  public:
   Qnn() {
     using enum Format;
     name = "qnn";
-    limits = {.formats = {UInt8, Int8, Int16, UInt4, Int4, Fp16, Float},
+    runtime = "QNN";
+    limits = {.formats = {Int8, UInt8, Int4, Fp16, Float},
               .activations = {Activations::Float, Activations::UInt8, Activations::UInt16},
-              .blockFormats = {UInt8, Int8, UInt4, Int4},
+              .blockFormats = {Float},
               .reason =
-                  "QNN takes only integer weights of 4, 8 or 16 bits besides fp16 and float, blocks only up "
-                  "to 8 bits, and uint8, uint16 or float activations."};
+                  "QNN takes only int8, uint8 and int4 weights besides fp16 and float, no blocks, and "
+                  "uint8, uint16 or float activations."};
+    qdq = {.reach = QdqRules::Reach::Everything, .floatScales = true};
+    prover = "quantscope.prove_qnn";
+    proverPackages = "onnxruntime onnxruntime-qnn";
+  }
+
+  bool isProvider(std::string_view provider) const override { return provider == "QNNExecutionProvider"; }
+
+  // An operator with float inputs computes in fp16, and wants its weights as float constants.
+  WeightForm formOf(const FormCase& weight) const override {
+    const bool onIntegers = weight.lookedUp ? weight.amidIntegers : weight.scheme.isCalibrated();
+    return onIntegers && weight.direct ? WeightForm::Dequantize : WeightForm::Unpacked;
+  }
+
+  void fitToKernels(Scheme& scheme, const PreparedLayer& layer, Diagnostics& notes) const override {
+    const auto note = [&](const char* message) { notes.push_back({Diagnostic::Kind::Substitute, message}); };
+    if (!infoOf(scheme.format).hasScale()) {
+      if (scheme.format != Format::Fp16 || !scheme.isCalibrated()) return;
+      note("Activations stay float: QNN multiplies quantized ones only by integer weights.");
+      scheme.activations = Activations::Float;
+      return;
+    }
+    if (!scheme.isCalibrated() && !layer.gathered) return;
+    if (scheme.granularity.kind == Kind::Channel && (layer.gathered || isGroupedTransposed(layer))) {
+      note("QNN takes one scale for all of an embedding or a grouped ConvTranspose.");
+      scheme.granularity = {Kind::Tensor};
+    }
+    if (scheme.granularity.kind == Kind::Tensor && scheme.format == Format::Int4) {
+      note("QNN takes int4 only with a scale for each channel, so int8 is used.");
+      scheme.format = Format::Int8;
+    }
+    if (scheme.granularity.kind == Kind::Channel &&
+        (scheme.format == Format::UInt8 || !scheme.isSymmetric())) {
+      note("QNN takes a scale for each channel only with signed, symmetric weights, so those are used.");
+      if (scheme.format == Format::UInt8) scheme.format = Format::Int8;
+      scheme.symmetry = Symmetry::Symmetric;
+    }
+  }
+
+ private:
+  static bool isGroupedTransposed(const PreparedLayer& layer) {
+    return std::ranges::any_of(layer.products, [](const Product& product) {
+      return product.isTransposedConvolution() && product.groups > 1;
+    });
   }
 };
 

@@ -5,6 +5,7 @@
 #include "core/calibrate/followers.h"
 #include "core/calibrate/unfold.h"
 #include "core/execute/in_order.h"
+#include "core/model/value_types.h"
 
 namespace quantscope {
 namespace {
@@ -58,6 +59,14 @@ std::vector<size_t> passOf(const PreparedModel& model, size_t layer) {
   return pass;
 }
 
+int64_t bytesOf(const Calibration& calibration) {
+  constexpr int64_t kHistogramBytes = 32 << 10;
+  int64_t bytes = 0;
+  for (const auto& [name, seen] : calibration.values)
+    bytes += kHistogramBytes + 40 * std::ssize(seen.distribution.channelRanges());
+  return bytes;
+}
+
 }  // namespace
 
 bool Observed::isSignal() const {
@@ -71,22 +80,26 @@ Calibrator::Calibrator(const Preparer& preparer, std::shared_ptr<const Samples> 
     : preparer_(preparer), samples_(std::move(samples)) {}
 
 std::shared_ptr<const Calibration> Calibrator::calibration(const Progress& progress) const {
-  const auto weigh = [](const Calibration& calibration) {
-    constexpr int64_t kHistogramBytes = 32 << 10;
-    int64_t bytes = 0;
-    for (const auto& [name, seen] : calibration.values)
-      bytes += kHistogramBytes + 40 * std::ssize(seen.distribution.channelRanges());
-    return bytes;
-  };
-  return calibration_.get(samples_->identity, [&] { return observe(progress); }, weigh);
+  return calibration_.get(samples_->identity, [&] { return observe(nullptr, progress); }, bytesOf);
 }
 
-Calibration Calibrator::observe(const Progress& progress) const {
+std::shared_ptr<const Calibration> Calibrator::wholeCalibration(const PreparedModel& model,
+                                                                const Progress& progress) const {
+  return calibration_.get(
+      fingerprint(samples_->identity, model.fixedIdentity), [&] { return observe(&model, progress); },
+      bytesOf);
+}
+
+Calibration Calibrator::observe(const PreparedModel* whole, const Progress& progress) const {
   Calibration result{.notRun = preparer_.whyNotRunnable(*samples_, progress)};
   if (!result.notRun.empty()) return result;
 
-  const auto model = preparer_.prepare({.fold = true}, progress);
+  const auto folded = preparer_.prepare({.fold = true}, progress);
+  const PreparedModel* model = whole ? whole : folded.get();
   result.values = valuesToObserve(*model);
+  for (const auto& [name, port] : whole ? inferValueTypes(*whole->network) : ValueTypes()) {
+    if (port.type == ElementType::Float32 && !whole->index.constant(name)) result.values.try_emplace(name);
+  }
   std::vector<std::string> taps;
   taps.reserve(result.values.size());
   for (auto& [name, observed] : result.values)

@@ -37,6 +37,10 @@ class Calibrator {
 
   std::shared_ptr<const Calibration> calibration(const Progress& progress) const;
 
+  // The same for every float32 value of a graph whose shapes were fixed.
+  std::shared_ptr<const Calibration> wholeCalibration(const PreparedModel& model,
+                                                      const Progress& progress) const;
+
   // Observed::distribution's range, remembered.
   Interval range(const Observed& observed, const RangeMethod& method, int levels, bool symmetric) const;
 
@@ -47,7 +51,7 @@ class Calibrator {
  private:
   using HessiansByLayer = std::unordered_map<size_t, std::shared_ptr<Hessian>>;
 
-  Calibration observe(const Progress& progress) const;
+  Calibration observe(const PreparedModel* whole, const Progress& progress) const;
   HessiansByLayer gatherHessians(const PreparedModel& model, const std::vector<size_t>& layers,
                                  const Progress& progress) const;
 

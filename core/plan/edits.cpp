@@ -66,7 +66,10 @@ Plan withEachScheme(Plan plan, const SchemeChange& change) {
 }
 
 Plan floatPlan(const Plan& plan) {
-  return {.target = plan.target, .defaults = {.format = Format::Float}};
+  return {.target = plan.target,
+          .defaults = {.format = Format::Float},
+          .data = {.inputShapes = plan.data.inputShapes},
+          .plainDequantize = plan.plainDequantize};
 }
 
 std::string unusedScaleGroup(const Plan& plan) {

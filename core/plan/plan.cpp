@@ -44,6 +44,17 @@ Plan planForTarget(std::string_view target) {
   return {.target = std::string(row.name), .defaults = row.defaults};
 }
 
+std::string nameOfWeightForm(bool plainDequantize) {
+  return plainDequantize ? "dequantize" : "auto";
+}
+
+bool parseWeightForm(std::string_view text) {
+  for (const bool plain : {false, true}) {
+    if (lowercase(trimmed(text)) == nameOfWeightForm(plain)) return plain;
+  }
+  throw InputError(fmt::format("\"{}\" is not a weight form. Choose auto or dequantize.", text));
+}
+
 std::vector<size_t> matchLayers(const Model& model, std::string_view glob) {
   std::vector<size_t> matches;
   const Layer* kept = nullptr;

@@ -21,6 +21,7 @@ struct Plan {
   // Operators without weights follow their neighbours unless they are named here.
   std::map<std::string, Activations> nodes;
   DataSettings data;
+  bool plainDequantize = false;  // every weight whose type has a DequantizeLinear lies behind one
 
   // What is asked for. Float, with float activations, for a layer that cannot be quantized.
   Scheme schemeOf(const Layer& layer) const;
@@ -29,6 +30,10 @@ struct Plan {
 };
 
 Plan planForTarget(std::string_view target);  // throws InputError
+
+// The spellings of `plainDequantize`: "auto" and "dequantize".
+std::string nameOfWeightForm(bool plainDequantize);
+bool parseWeightForm(std::string_view text);  // throws InputError
 
 // Indices of the quantizable layers whose name is, or matches, the glob. Throws InputError for none.
 std::vector<size_t> matchLayers(const Model& model, std::string_view glob);

@@ -21,8 +21,10 @@ Fingerprint identityOf(const Scheme& scheme) {
 }  // namespace
 
 Fingerprint identityOf(const Plan& plan) {
-  const auto& [target, defaults, minElements, layers, pinned, nodes, data] = plan;
-  Fingerprint identity = fingerprint(target, identityOf(defaults), minElements, layers.size());
+  const auto& [target, defaults, minElements, layers, pinned, nodes, data, plainDequantize] = plan;
+  Fingerprint identity =
+      fingerprint(target, identityOf(defaults), minElements, layers.size(), plainDequantize);
+  for (const auto& [input, shape] : data.inputShapes) identity = fingerprint(identity, input, spelled(shape));
   for (const auto& [id, scheme] : layers)
     identity = fingerprint(identity, id.name, id.graph, identityOf(scheme));
   for (const auto& [node, type] : nodes) identity = fingerprint(identity, node, type);

@@ -20,12 +20,12 @@ enum class WeightForm {
 // Where a model will run: defaults that any setting overrides, and a backend.
 struct Target {
   std::string_view name;
-  std::string_view description;
+  std::string_view description;  // one sentence: who it is for, and what they get
   Scheme defaults;
   std::string_view backend = "onnxruntime";  // whose rules apply; see core/backend
-  WeightForm weightForm = WeightForm::Dequantize;
-  int advisedSamples = 0;  // to calibrate
-  bool equalize = false;   // uneven activation channels may be evened out
+  std::optional<WeightForm> weightForm;      // none: the backend chooses, layer by layer
+  int advisedSamples = 0;                    // to calibrate
+  bool equalize = false;                     // uneven activation channels may be evened out
 };
 
 std::span<const Target> targetTable();            // `portable` first

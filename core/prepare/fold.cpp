@@ -18,12 +18,22 @@ Network afterPasses(Network network, std::initializer_list<Pass> passes) {
 
 Network foldForQuantization(Network network) {
   // Each pass uncovers patterns for those after it.
-  return afterPasses(std::move(network), {dropIdentities, resolveLayouts, shortenHardSwish, formGemms,
-                                          foldIntoProducers, foldIntoConsumers, mergeScalarSteps});
+  return afterPasses(std::move(network),
+                     {dropIdentities, resolveLayouts, shortenHardSwish, formGemms, foldGemmFactors,
+                      foldIntoProducers, foldIntoConsumers, mergeScalarSteps});
 }
 
 Network shortenActivations(Network network) {
   return afterPasses(std::move(network), {shortenHardSwish, mergeScalarSteps});
+}
+
+Network formWholeOperators(Network network) {
+  return afterPasses(std::move(network),
+                     {dropIdentities, formGelus, formLayerNorms, spellOutBatchNorms, mergeScalarSteps});
+}
+
+Network softenAttentionMasks(Network network) {
+  return afterPasses(std::move(network), {softenMasks});
 }
 
 }  // namespace quantscope

@@ -12,4 +12,11 @@ Network foldForQuantization(Network network);
 // The part of that which leaves every weight, and so its quantization, as it is.
 Network shortenActivations(Network network);
 
+// For a compiler that quantizes after every operator: GELU and layer normalization become one each, and a
+// BatchNormalization a Mul and an Add. Weights stay as they are.
+Network formWholeOperators(Network network);
+
+// Masks come within reach of an activation's grid.
+Network softenAttentionMasks(Network network);
+
 }  // namespace quantscope

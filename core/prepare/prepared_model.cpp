@@ -93,16 +93,46 @@ PreparedLayer describe(const Layer& stored, const Weight& weight, const Prepared
   return layer;
 }
 
+// The values that a normalization leads to. Spelled out, one divides by a root of a mean.
+std::unordered_set<std::string> normalizedValues(const Network& network) {
+  std::unordered_set<std::string> averaged;
+  std::unordered_set<std::string> normalized;
+  forEachGraph(network.proto.graph(), [&](const onnx::GraphProto& graph) {
+    for (const onnx::NodeProto& node : graph.node()) {
+      const auto reads = [&](const std::unordered_set<std::string>& values) {
+        return std::ranges::any_of(node.input(),
+                                   [&](const std::string& input) { return values.contains(input); });
+      };
+      const bool perSample = traitsOf(node).normalizes && !isOp(node, "BatchNormalization");
+      if (isOp(node, "ReduceMean") || (isOp(node, "Add") && reads(averaged)))
+        averaged.insert(node.output().begin(), node.output().end());
+      if (perSample || reads(normalized) || (isOp(node, "Sqrt") && reads(averaged)))
+        normalized.insert(node.output().begin(), node.output().end());
+    }
+  });
+  return normalized;
+}
+
 }  // namespace
+
+Fingerprint Preparation::graphIdentity() const {
+  Fingerprint identity = fingerprint(fold, opset, quick, fixedShapes.has_value());
+  if (!fixedShapes) return identity;
+  for (const auto& [input, shape] : *fixedShapes) identity = fingerprint(identity, input, formatShape(shape));
+  return identity;
+}
 
 PreparedModel::PreparedModel(const Model& model, std::shared_ptr<const Network> prepared)
     : network(std::move(prepared)), index(*network), layers(model.layers.size()) {
   const auto weights = findWeights(*network, index);
+  const std::unordered_set<std::string> normalized = normalizedValues(*network);
   std::unordered_set<std::string> operands;
   for (size_t i = 0; i < layers.size(); ++i) {
     const auto weight = weights.find(model.layers[i].value);
     if (!model.layers[i].quantizable || weight == weights.end() || !index.constant(weight->first)) continue;
     layers[i] = describe(model.layers[i], weight->second, *this);
+    layers[i].afterNormalization = std::ranges::all_of(
+        layers[i].users, [&](const onnx::NodeProto* user) { return normalized.contains(user->input(0)); });
     // A quantized lookup no longer reads the table by its name, so that would be no steady place to cut.
     if (layers[i].gathered) continue;
     for (const WeightUse& use : weight->second.uses) operands.insert(use.node->input(use.input));

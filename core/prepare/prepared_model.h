@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,6 +21,11 @@ struct Preparation {
   // steps of folding that touch no weight.
   bool quick = false;
   bool calibrate = false;  // comes with `fold`; the activations' means then correct the biases
+  // Comes with `fold`, for a compiler that takes whole graphs: the inputs get these shapes, and all that
+  // follows from them is computed ahead.
+  std::optional<std::map<std::string, Shape>> fixedShapes;
+
+  Fingerprint graphIdentity() const;  // of the members that shape the graph
 };
 
 // A float32 Conv, ConvTranspose, MatMul or Gemm of the main graph that reads its weight directly.
@@ -54,8 +60,9 @@ struct PreparedLayer {
   bool differsFromStored = false;
 
   std::vector<const onnx::NodeProto*> users;
-  bool direct = true;     // no layout operator lies between the tensor and a user
-  bool gathered = false;  // some user looks up its rows
+  bool direct = true;               // no layout operator lies between the tensor and a user
+  bool gathered = false;            // some user looks up its rows
+  bool afterNormalization = false;  // one lies somewhere before each user
   // The users that are products and see the tensor as the first user does.
   std::vector<Product> products;
   // Each output channel is a dot product of its weights with a window of the input, which is what
@@ -71,7 +78,8 @@ struct PreparedModel {
   GraphIndex index;
   std::vector<PreparedLayer> layers;  // one for each of Model::layers
   Cuts cuts;
-  Diagnostics warnings;  // of what could not be done as asked
+  Fingerprint fixedIdentity = 0;  // of its Preparation, if that fixes shapes
+  Diagnostics warnings;           // of what could not be done as asked
 
   // The value after the Relu or Clip that alone reads this one, else the value itself.
   const std::string& afterClamp(const std::string& value) const;

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "core/formats/convert.h"
+#include "core/prepare/fix_shapes.h"
 #include "core/prepare/fold.h"
 #include "core/prepare/raise_opset.h"
 #include "core/stats/error_metrics.h"
@@ -40,11 +41,12 @@ std::shared_ptr<const PreparedModel> Preparer::prepare(Preparation wanted, const
   if (wanted.opset <= model_->network->opset()) wanted.opset = 0;
   if (wanted.fold) wanted.quick = false;
   const auto make = [&] {
+    if (wanted.fixedShapes) return fix(*prepare({wanted.fold, wanted.opset}, progress), wanted, progress);
     if (wanted.opset > 0) return raise(*prepare({wanted.fold, 0, wanted.quick}, progress), wanted, progress);
     if (wanted.quick) return fold(shortenActivations, progress);
     return wanted.fold ? fold(foldForQuantization, progress) : PreparedModel(*model_, model_->network);
   };
-  return forms_.get(fingerprint(wanted.fold, wanted.opset, wanted.quick), make,
+  return forms_.get(wanted.graphIdentity(), make,
                     [](const PreparedModel& form) { return heldBytes(*form.network); });
 }
 
@@ -65,7 +67,8 @@ PreparedModel Preparer::fold(Network (*passes)(Network), const Progress& progres
   }
 }
 
-PreparedModel Preparer::raise(const PreparedModel& from, Preparation wanted, const Progress& progress) const {
+PreparedModel Preparer::raise(const PreparedModel& from, const Preparation& wanted,
+                              const Progress& progress) const {
   progress.report("Raising the opset");
   try {
     Raised raised = raiseOpset(*from.network, wanted.opset);
@@ -86,6 +89,34 @@ PreparedModel Preparer::raise(const PreparedModel& from, Preparation wanted, con
                      result.network->opset(), error.what())});
     return result;
   }
+}
+
+PreparedModel Preparer::fix(const PreparedModel& from, const Preparation& wanted,
+                            const Progress& progress) const {
+  progress.report("Fixing the shapes");
+  requireFittingSamples(*wanted.fixedShapes, *samples_);
+  auto result = std::make_unique<PreparedModel>(from);
+  // Each step stands without the others.
+  const auto attempt = [&](const char* step, const auto& apply) {
+    try {
+      auto changed =
+          std::make_unique<PreparedModel>(*model_, std::make_shared<Network>(apply(*result->network)));
+      changed->warnings = result->warnings;
+      check(*changed, step, progress);
+      result = std::move(changed);
+    } catch (const InputError&) {
+      throw;
+    } catch (const Error& error) {
+      result->warnings.push_back({Diagnostic::Kind::Preparation,
+                                  fmt::format("The graph was written without {}. {}", step, error.what())});
+    }
+  };
+  attempt("fixing the shapes",
+          [&](const Network& network) { return fixShapes(network, *wanted.fixedShapes, *model_, progress); });
+  attempt("forming the compiler's operators", formWholeOperators);
+  attempt("softening the attention masks", softenAttentionMasks);
+  result->fixedIdentity = wanted.graphIdentity();
+  return std::move(*result);
 }
 
 void Preparer::check(PreparedModel& changed, const char* change, const Progress& progress) const {

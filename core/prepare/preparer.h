@@ -28,7 +28,8 @@ class Preparer {
 
  private:
   PreparedModel fold(Network (*passes)(Network), const Progress& progress) const;
-  PreparedModel raise(const PreparedModel& from, Preparation wanted, const Progress& progress) const;
+  PreparedModel raise(const PreparedModel& from, const Preparation& wanted, const Progress& progress) const;
+  PreparedModel fix(const PreparedModel& from, const Preparation& wanted, const Progress& progress) const;
   // Throws Error if `changed` computes something else. Adds a warning where that cannot be told.
   void check(PreparedModel& changed, const char* change, const Progress& progress) const;
 

@@ -65,7 +65,8 @@ void encodeBiases(Encoding& encoding, const WeightEncoder& encoder) {
   for (size_t i = 0; i < encoding.layers.size(); ++i) {
     LayerEncoding& layer = encoding.layers[i];
     const bool integers = layer.scheme.isCalibrated() && layer.weight &&
-                          layer.form == WeightForm::Dequantize && layer.scheme.hasKernelWeights() &&
+                          layer.form == WeightForm::Dequantize &&
+                          (layer.scheme.hasKernelWeights() || encoding.backend().takesWholeGraphs()) &&
                           encoding.prepared->layers[i].dense && !encoding.backend().qdq.floatBias;
     const bool shifted = layer.weight && !layer.weight->outputShift.empty();
     if (!integers && !layer.equalized && !shifted) continue;

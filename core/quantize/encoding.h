@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -49,6 +50,8 @@ struct NodeEncoding {
   std::vector<std::shared_ptr<const QdqPair>> reads;  // by input; null for one that stays as it is
   std::optional<Bias> bias;
   bool dynamic = false;  // its activation is quantized anew in each run
+  std::map<int, ElementType>
+      constants;  // the inputs that are no weights, yet are stored as codes of this type
 };
 
 struct LayerEncoding {

@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/plan/plan_identity.h"
+#include "core/prepare/fix_shapes.h"
 #include "core/quantize/biases.h"
 #include "core/quantize/emit/rewrite.h"
 #include "core/quantize/placement/fitting.h"
@@ -67,8 +68,12 @@ Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<c
 Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparation atLeast) const {
   const Preparation needed = preparationFor(plan, *model_);
   Encoding encoding{.model = model_, .target = &findTarget(plan.target)};
-  encoding.prepared = preparer_.prepare(
-      {needed.fold || atLeast.fold, std::max(needed.opset, atLeast.opset), atLeast.quick}, progress);
+  encoding.prepared =
+      preparer_.prepare({.fold = needed.fold || atLeast.fold,
+                         .opset = std::max(needed.opset, atLeast.opset),
+                         .quick = atLeast.quick,
+                         .fixedShapes = atLeast.fixedShapes ? atLeast.fixedShapes : needed.fixedShapes},
+                        progress);
   const Samples& samples = calibrator_.samples();
   fitSchemes(encoding, plan, needed.fold ? preparer_.whyNotRunnable(samples, progress) : "");
 
@@ -85,6 +90,10 @@ Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparat
   encodeBiases(encoding, encoder_);
   encoding.indexChanges();
   warnOfNotes(encoding);
+  if (needed.fixedShapes) {
+    if (std::string request = askForShapes(*model_, *needed.fixedShapes, samples); !request.empty())
+      encoding.warnings.push_back({Diagnostic::Kind::Runtime, std::move(request)});
+  }
   if (samples.synthetic && encoding.usesSamples()) {
     encoding.warnings.push_back(
         {Diagnostic::Kind::Calibration,
@@ -96,7 +105,7 @@ Encoding Quantizer::resolve(const Plan& plan, const Progress& progress, Preparat
 std::shared_ptr<const AppliedPlan> Quantizer::apply(const Plan& plan, const Progress& progress,
                                                     Preparation atLeast) const {
   return applied_.get(
-      fingerprint(identityOf(plan), atLeast.fold, atLeast.opset, atLeast.quick, atLeast.calibrate),
+      fingerprint(identityOf(plan), atLeast.graphIdentity(), atLeast.calibrate),
       [&] {
         Encoding encoding = resolve(plan, progress, atLeast);
         Network network = rewrite(*encoding.prepared->network, encoding);

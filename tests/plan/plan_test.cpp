@@ -127,7 +127,7 @@ class PlanTest : public QObject {
     QCOMPARE(
         on("tensorrt", {.format = Format::UInt8, .granularity = blocks, .activations = Activations::UInt8}),
         "int8, int8 activations");
-    QCOMPARE(on("tensorrt", {Format::UInt4, Symmetry::Asymmetric, blocks}), "int4 block:32");
+    QCOMPARE(on("tensorrt", {Format::UInt4, Symmetry::Asymmetric, blocks}), "int4 block:64");
     QCOMPARE(on("tensorrt", {Format::Int6}), "int8");
     QCOMPARE(on("tensorrt", {Format::Int16}), "fp16");
     QCOMPARE(on("tensorrt", {Format::Fp8E5M2}), "fp8e4m3");

@@ -53,6 +53,12 @@ Plan planOf(const Scheme& scheme, const std::string& target = "portable") {
   return {.target = target, .defaults = scheme, .minElements = 1};
 }
 
+Plan plainPlanOf(const Scheme& scheme) {
+  Plan plan = planOf(scheme);
+  plan.plainDequantize = true;
+  return plan;
+}
+
 int countOps(const Network& network, std::string_view op) {
   return static_cast<int>(std::ranges::count(network.proto.graph().node(), op, &onnx::NodeProto::op_type));
 }
@@ -79,7 +85,7 @@ class WeightsTest : public QObject {
     QTest::addColumn<int>("index");
     QTest::addColumn<QString>("target");
     for (int i = 0; i < std::ssize(kCases); ++i) {
-      for (const char* target : {"portable", "storage"})
+      for (const char* target : {"edge", "storage"})
         QTest::addRow("%s, %s", kCases[i].name, target) << i << target;
     }
     QTest::addRow("MatMul, training") << 0 << "training";
@@ -137,16 +143,20 @@ class WeightsTest : public QObject {
     const Quantizer quantizer(model, randomSamples({1, 32}), true);
     const auto opsetFor = [&](const Plan& plan) { return quantizer.apply(plan, {})->network.opset(); };
     QCOMPARE(opsetFor(planOf({.format = Format::Fp16})), 9);
-    QCOMPARE(opsetFor(planOf({}, "storage")), 9);
-    QCOMPARE(opsetFor(planOf({.granularity = {Granularity::Kind::Tensor}})), 10);
-    QCOMPARE(opsetFor(planOf({})), 13);
-    QCOMPARE(opsetFor(planOf({.format = Format::Int4})), 21);
+    QCOMPARE(opsetFor(planOf({})), 9);
+    QCOMPARE(opsetFor(planOf({.format = Format::Int4})), 11);
+    QCOMPARE(opsetFor(plainPlanOf({.granularity = {Granularity::Kind::Tensor}})), 10);
+    QCOMPARE(opsetFor(plainPlanOf({})), 13);
+    QCOMPARE(opsetFor(plainPlanOf({.format = Format::Int4})), 21);
   }
 
-  void aStorageExportLeavesNothingToDecodeAtRunTime() {
-    const Quantizer quantizer(modelOf(kCases[0], randomTensor(kCases[0].weight)), samplesOf(kCases[0]), true);
-    QCOMPARE(countOps(quantizer.apply(planOf({}, "storage"), {})->network, "DequantizeLinear"), 0);
-    QCOMPARE(countOps(quantizer.apply(planOf({}), {})->network, "DequantizeLinear"), 1);
+  void nothingIsDecodedAtRunTimeUnlessThePlanAsksForIt() {
+    for (const Case& each : kCases) {
+      const Quantizer quantizer(modelOf(each, randomTensor(each.weight)), samplesOf(each), true);
+      for (const char* target : {"portable", "storage"})
+        QCOMPARE(countOps(quantizer.apply(planOf({}, target), {})->network, "DequantizeLinear"), 0);
+      QCOMPARE(countOps(quantizer.apply(plainPlanOf({}), {})->network, "DequantizeLinear"), 1);
+    }
   }
 
   void anEmbeddingIsGatheredBeforeItIsDecoded() {

@@ -2,7 +2,7 @@
 
 #include "core/prepare/passes/graph_editor.h"
 
-// The steps of foldForQuantization(), one in each file. Each takes time linear in the nodes.
+// The steps of the functions in fold.h, one in each file. Each takes time linear in the nodes.
 namespace quantscope {
 
 using Pass = void (*)(GraphEditor&);
@@ -19,6 +19,9 @@ void shortenHardSwish(GraphEditor& editor);
 // A MatMul of two matrices and the Add of its bias become a Gemm.
 void formGemms(GraphEditor& editor);
 
+// A Gemm's alpha goes into its weight and its beta into its bias, since some runtimes fuse them wrongly.
+void foldGemmFactors(GraphEditor& editor);
+
 // BatchNormalization and constant factors and offsets go into the weight and bias before them.
 void foldIntoProducers(GraphEditor& editor);
 
@@ -27,5 +30,18 @@ void foldIntoConsumers(GraphEditor& editor);
 
 // A run of scalar factors and offsets becomes one Mul and one Add at most.
 void mergeScalarSteps(GraphEditor& editor);
+
+// x * (1 + Erf(x / √2)), in any arrangement of its factors, becomes a Gelu. From opset 20.
+void formGelus(GraphEditor& editor);
+
+// (x - mean) / Sqrt(variance + epsilon) along the last axis, with its gain and offset, becomes a
+// LayerNormalization. From opset 18.
+void formLayerNorms(GraphEditor& editor);
+
+// A BatchNormalization that no weight took in becomes a Mul and an Add.
+void spellOutBatchNorms(GraphEditor& editor);
+
+// The huge negative numbers that shut scores out of a Softmax become just large enough to do so.
+void softenMasks(GraphEditor& editor);
 
 }  // namespace quantscope

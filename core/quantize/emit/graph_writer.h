@@ -25,6 +25,10 @@ class GraphWriter {
   std::string reshape(const std::string& value, const Shape& shape);
   // A one-input Sum, which ONNX Runtime keeps and matches no pattern across.
   std::string barrier(const std::string& value) { return add("Sum", {value}); }
+  // The same for a compiler that takes no Sum, and computes floats in 16 bits anyway.
+  std::string clipToHalf(const std::string& value) {
+    return add("Clip", {value, floats({}, {-65504}), floats({}, {65504})});
+  }
 
   std::string newName();
   std::string newName(const std::string& wanted) { return names_.take(wanted); }

@@ -1,7 +1,9 @@
 #include "core/quantize/emit/rewrite.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "core/quantize/emit/stored_constant.h"
 #include "core/quantize/emit/stored_weight.h"
 
 namespace quantscope {
@@ -23,7 +25,8 @@ class NodeRewriter {
         encoding_(encoding),
         index_(encoding.prepared->index),
         weights_(weights),
-        barriers_(encoding.backend().qdq.barriers) {}
+        barriers_(encoding.backend().qdq.barriers),
+        wholeGraph_(encoding.backend().takesWholeGraphs()) {}
 
   void rewrite(onnx::NodeProto node) {
     if (node.output_size() == 0 || node.input_size() == 0) {
@@ -34,6 +37,7 @@ class NodeRewriter {
     const auto table = weights_.find(node.input(0));
     if (table != weights_.end() && table->second.canLookUp(node)) {
       table->second.lookUp(writer_, node);
+      quantizeResults();
       return;
     }
 
@@ -51,12 +55,11 @@ class NodeRewriter {
     if (isOp(node, "DequantizeLinear") || (traitsOf(node).rearranges && onGrid_.contains(node.input(0)))) {
       onGrid_.insert(output);
     }
-    if (const auto qdq = encoding_.sourcePairs.find(output); qdq != encoding_.sourcePairs.end()) {
-      quantizeAtSource(std::move(node), *qdq->second);
-    } else {
-      writer_.append(std::move(node));
-      written_.insert(output);
-    }
+    const bool gathersCodes = wholeGraph_ && table != weights_.end() && computesBy(node, Arithmetic::Lookup);
+    writer_.append(std::move(node));
+    if (gathersCodes && encoding_.sourcePairs.contains(output)) table->second.keepGrid(writer_);
+    if (!encoding_.sourcePairs.contains(output)) written_.insert(output);
+    quantizeResults();
   }
 
  private:
@@ -65,14 +68,29 @@ class NodeRewriter {
       if (change.reads[i]) node.set_input(i, formOf(*change.reads[i]));
     }
     writer_.setTopic(node.output(0) + " inputs");
-    if (change.bias)
+    for (const auto& [input, type] : change.constants) {
+      if (!change.bias || change.bias->input != input || change.bias->scales.empty())
+        node.set_input(input, storeConstant(node, change, input));
+    }
+    if (change.bias && (!change.bias->scales.empty() || !change.constants.contains(change.bias->input)))
       node.set_input(change.bias->input, storeBias(node.input(change.bias->input), *change.bias));
     // Between a DequantizeLinear and a QuantizeLinear, the runtime would quantize a float layer by itself.
     const bool keptFloat = !change.reads.empty() ? !hasDequantizedWeight(node) : !change.dynamic;
-    if (barriers_ && !encoding_.nodes.empty() && keptFloat && traitsOf(node).isProduct() &&
+    if ((barriers_ || wholeGraph_) && !encoding_.nodes.empty() && keptFloat && traitsOf(node).isProduct() &&
         onGrid_.contains(node.input(0)) && !isAlreadyQuantized(node)) {
-      node.set_input(0, writer_.barrier(node.input(0)));
+      node.set_input(0, barriers_ ? writer_.barrier(node.input(0)) : writer_.clipToHalf(node.input(0)));
     }
+  }
+
+  std::string storeConstant(const onnx::NodeProto& node, const NodeEncoding& change, int input) {
+    const std::string& name = node.input(input);
+    const Tensor values = change.bias && change.bias->input == input
+                              ? change.bias->values
+                              : encoding_.prepared->network->sourceOf(*index_.constant(name)).read();
+    // A bias is summed with products of the input and a gain of about 1 on a grid like its own.
+    const QdqPair* first = change.reads.front().get();
+    const float biasScale = first ? std::ldexp(first->params.scale, -bitsOf(codeTypeOf(first->type))) : 0;
+    return *onGrid_.insert(storeAsCodes(writer_, name, values, change.constants.at(input), biasScale)).first;
   }
 
   bool addsToIntegerMatMul(const onnx::NodeProto& node) const {
@@ -118,14 +136,20 @@ class NodeRewriter {
                *onGrid_.insert(writer_.add("DequantizeLinear", {codes, scale, zeroPoint}, output)).first;
   }
 
-  // The value keeps its name and its units, for the readers that do not ask for the pair.
-  void quantizeAtSource(onnx::NodeProto node, const QdqPair& qdq) {
-    writer_.setTopic(qdq.value);
-    node.set_output(0, writer_.newName());
-    const std::string form =
-        roundTrip(writer_.append(std::move(node)), qdq, qdq.factors.empty() ? qdq.value : "");
-    if (!qdq.factors.empty())
-      writer_.add("Mul", {form, writer_.floats(factorShape(qdq), qdq.factors)}, qdq.value);
+  // For the node that was written last. A value keeps its name and its units, for the readers that do not ask
+  // for the pair.
+  void quantizeResults() {
+    onnx::NodeProto& node = writer_.last();
+    for (std::string& output : *node.mutable_output()) {
+      const auto found = encoding_.sourcePairs.find(output);
+      if (found == encoding_.sourcePairs.end()) continue;
+      const QdqPair& qdq = *found->second;
+      writer_.setTopic(qdq.value);
+      output = writer_.newName();
+      const std::string form = roundTrip(output, qdq, qdq.factors.empty() ? qdq.value : "");
+      if (!qdq.factors.empty())
+        writer_.add("Mul", {form, writer_.floats(factorShape(qdq), qdq.factors)}, qdq.value);
+    }
   }
 
   std::string formOf(const QdqPair& qdq) {
@@ -168,6 +192,7 @@ class NodeRewriter {
   const GraphIndex& index_;
   const StoredWeights& weights_;
   bool barriers_;
+  bool wholeGraph_;
   std::unordered_map<const QdqPair*, std::string> forms_;
   std::unordered_set<std::string> onGrid_;   // dequantized values, and those only moved since
   std::unordered_set<std::string> written_;  // by nodes that are as they were

@@ -48,7 +48,10 @@ StoredWeight::StoredWeight(GraphWriter& writer, const Encoding& encoding, size_t
       format_(infoOf(grid_.format)),
       unpacked_(layer_.form == WeightForm::Unpacked),
       packed_(unpacked_ && format_.bits < 8),
-      halfScales_(grid_.halfScales && grid_.scales.size() > kScalesWorthACast) {
+      halfScales_(grid_.halfScales && grid_.scales.size() > kScalesWorthACast &&
+                  (unpacked_ || !encoding.backend().qdq.floatScales)),
+      spellsZeros_(layer_.scheme.isCalibrated() || layer_.form == WeightForm::Trainable ||
+                   encoding.backend().takesWholeGraphs()) {
   writer.setTopic(name_);
   chooseShapes();
   if (format_.hasScale()) storeGrid(writer);
@@ -95,7 +98,7 @@ void StoredWeight::storeGrid(GraphWriter& writer) {
   if (grid_.zeroPoints.empty()) {
     // Integer kernels match only where the zero point is spelled out, and QuantizeLinear takes its type from
     // it.
-    if (unpacked_ || (!layer_.scheme.isCalibrated() && layer_.form != WeightForm::Trainable)) return;
+    if (unpacked_ || !spellsZeros_) return;
     Tensor zeros(format_.nativeType, gridShape_);
     std::ranges::fill(zeros.fill<char>(), 0);
     stored_.zeroPoints = writer.constant(zeros);
@@ -181,15 +184,31 @@ std::string StoredWeight::decode(GraphWriter& writer, const Operands& operands, 
                                                           : operands.scales)});
 }
 
-// Joins each word's bytes into one integer, and takes its digits by division.
+// Takes each digit by division from the one or two bytes that hold it. Some runtimes compute on integers as
+// float32, so no number here needs more than 16 bits.
 std::string StoredWeight::unpack(GraphWriter& writer, const std::string& bytes, const Shape& shape) const {
   const Word word = wordOf(format_.format);
-  const ElementType type = word.bytes < 4 ? ElementType::Int32 : ElementType::Int64;
+  const ElementType type = ElementType::Int32;
   std::string value = writer.cast(bytes, type);
-  if (word.bytes > 1)
-    value = writer.add("MatMul", {value, writer.integers(type, {word.bytes, 1}, powers(256, word.bytes))});
-  value =
-      writer.add("Div", {value, writer.integers(type, {word.digits}, powers(format_.levels(), word.digits))});
+  std::vector<int64_t> divisors = powers(format_.levels(), word.digits);
+  if (word.bytes > 1) {
+    std::vector<int64_t> low;
+    std::vector<int64_t> high;
+    for (int digit = 0; digit < word.digits; ++digit) {
+      const int bit = digit * static_cast<int>(format_.bits);
+      low.push_back(bit / 8);
+      high.push_back(std::min(bit / 8 + 1, word.bytes - 1));
+      divisors[digit] = int64_t{1} << (bit % 8);
+    }
+    const auto pick = [&, all = value](const std::vector<int64_t>& places) {
+      std::string picked = writer.add("Gather", {all, writer.integers(type, {word.digits}, places)});
+      setIntAttribute(writer.last(), "axis", 2);
+      return picked;
+    };
+    const std::string upper = writer.add("Mul", {pick(high), writer.integers(type, {}, {256})});
+    value = writer.add("Add", {pick(low), upper});
+  }
+  value = writer.add("Div", {value, writer.integers(type, {word.digits}, divisors)});
   value = writer.add("Mod", {value, writer.integers(type, {}, {format_.levels()})});
 
   const int64_t length = byRows_ ? view_[1] : elementCount(view_);
@@ -239,6 +258,15 @@ void StoredWeight::lookUp(GraphWriter& writer, const onnx::NodeProto& gather) co
     value = writer.add("Reshape", {value, shape});
   }
   finish(writer, value, gather.output(0));
+}
+
+void StoredWeight::keepGrid(GraphWriter& writer) const {
+  if (unpacked_ || !gridShape_.empty()) return;
+  const std::string name = writer.last().output(0);
+  const std::string rows = writer.newName(name + "_rows");
+  writer.finishAs(rows);
+  const std::string codes = writer.add("QuantizeLinear", {rows, stored_.scales, stored_.zeroPoints});
+  writer.add("DequantizeLinear", {codes, stored_.scales, stored_.zeroPoints}, name);
 }
 
 void StoredWeight::multiplyDynamically(GraphWriter& writer, const onnx::NodeProto& product) const {

@@ -17,6 +17,8 @@ class StoredWeight {
   bool canLookUp(const onnx::NodeProto& node) const;
   // Adds what a Gather of rows computes, decoding only the rows that it takes.
   void lookUp(GraphWriter& writer, const onnx::NodeProto& gather) const;
+  // Puts the result of the last node, a Gather from the dequantized table, on the table's one grid.
+  void keepGrid(GraphWriter& writer) const;
 
   // Adds an integer product of the matrix with an activation that is quantized on the fly.
   void multiplyDynamically(GraphWriter& writer, const onnx::NodeProto& product) const;
@@ -45,6 +47,7 @@ class StoredWeight {
   bool unpacked_;
   bool packed_;  // as digits
   bool halfScales_;
+  bool spellsZeros_;     // as zero points
   bool byRows_ = false;  // codes and scales can be gathered by row
   Shape view_;           // of the codes: the weight's own shape where the tiles allow it
   Shape gridShape_;

@@ -37,9 +37,23 @@ bool quantizesActivations(const Plan& plan) {
          std::ranges::any_of(plan.layers, [&](auto& entry) { return quantizes(entry.second); });
 }
 
-WeightForm formFor(const Scheme& scheme, const Target& target, bool amidIntegers, bool indirect) {
-  if (!infoOf(scheme.format).canDequantize()) return WeightForm::Unpacked;
-  return backendOf(target).formOf({scheme, target.weightForm, amidIntegers, indirect});
+WeightForm formFor(const FormCase& weight, const Plan& plan, const Backend& backend) {
+  if (!infoOf(weight.scheme.format).canDequantize()) return WeightForm::Unpacked;
+  const WeightForm form = backend.formOf(weight);
+  return plan.plainDequantize && form == WeightForm::Unpacked ? WeightForm::Dequantize : form;
+}
+
+// A compiler that takes whole graphs would leave the integers for the smallest float layer.
+Scheme schemeAskedOf(const Layer& layer, const Plan& plan, const Backend& backend) {
+  const bool joins = backend.takesWholeGraphs() && plan.defaults.isCalibrated() && layer.quantizable &&
+                     !plan.layers.contains(layer.id);
+  return joins ? plan.defaults : plan.schemeOf(layer);
+}
+
+bool isPlainMatrix(const PreparedLayer& layer, const std::string& name) {
+  return layer.values.shape.size() == 2 && std::ranges::all_of(layer.users, [&](const onnx::NodeProto* user) {
+           return isOp(*user, "MatMul") && user->input(1) == name;
+         });
 }
 
 class Fitter {
@@ -54,14 +68,18 @@ class Fitter {
 
   LayerEncoding fit(const Layer& stored, const PreparedLayer& prepared) const {
     LayerEncoding layer{.scheme = {.format = Format::Float}};
-    if (prepared.users.empty()) return layer;
-    const Scheme asked = plan_.schemeOf(stored);
+    const Scheme asked = schemeAskedOf(stored, plan_, backend_);
+    if (prepared.users.empty()) {
+      if (asked.format != Format::Float && backend_.takesWholeGraphs())
+        addNote(layer, "With fixed shapes its rows are known ahead, and are stored as a constant.");
+      return layer;
+    }
     layer.scheme = constrain(asked, target_);
     if (layer.scheme != asked) addNote(layer, std::string(backend_.limits.reason));
     fitStorage(layer, prepared);
     fitActivations(layer, prepared);
     backend_.fitToKernels(layer.scheme, prepared, layer.notes);
-    fitForm(layer, prepared);
+    fitForm(layer, prepared, stored.value);
     fitRounding(layer, prepared);
     if (layer.scheme.activations != Activations::Float)
       layer.offIntegerPath = backend_.obstacleToIntegers(layer.scheme, &prepared);
@@ -113,8 +131,19 @@ class Fitter {
     }
   }
 
-  void fitForm(LayerEncoding& layer, const PreparedLayer& prepared) const {
-    layer.form = formFor(layer.scheme, target_, amidIntegers_, prepared.gathered || !prepared.direct);
+  void fitForm(LayerEncoding& layer, const PreparedLayer& prepared, const std::string& name) const {
+    layer.form = formFor({.scheme = layer.scheme,
+                          .wanted = target_.weightForm,
+                          .layout = prepared.layout,
+                          .amidIntegers = amidIntegers_,
+                          .lookedUp = prepared.gathered,
+                          .direct = prepared.direct,
+                          .plainMatrix = isPlainMatrix(prepared, name),
+                          .evenInputs = prepared.afterNormalization},
+                         plan_, backend_);
+    const FormatInfo& format = infoOf(layer.scheme.format);
+    if (plan_.plainDequantize && format.hasScale() && !format.canDequantize())
+      addNote(layer, fmt::format("No DequantizeLinear reads {}, so it is unpacked at load.", format.name));
     if (opsetFor(layer.scheme, layer.form) > opset_) layer.form = WeightForm::Unpacked;
     if (opsetFor(layer.scheme, layer.form) <= opset_) return;
     const Format nearest = infoOf(layer.scheme.format).bits < 16 ? Format::Int8 : Format::Fp16;
@@ -155,16 +184,25 @@ class Fitter {
 
 Preparation preparationFor(const Plan& plan, const Model& model) {
   const Target& target = findTarget(plan.target);
+  const Backend& backend = backendOf(target);
   const bool amidIntegers = quantizesActivations(plan);
   Preparation needed;
+  if (backend.takesWholeGraphs())
+    needed = {.fold = true, .opset = kBlockOpset, .fixedShapes = plan.data.inputShapes};
   for (const Layer& layer : model.layers) {
     if (!layer.quantizable) continue;
-    const Scheme scheme = constrain(plan.schemeOf(layer), target);
-    // A lookup is unpacked where the backend would have it so; that also holds for training.
-    const bool lookup =
-        traitsOf(layer.op).arithmetic == Arithmetic::Lookup &&
-        formFor(scheme, Target{.backend = target.backend}, amidIntegers, true) == WeightForm::Unpacked;
-    const WeightForm form = lookup ? WeightForm::Unpacked : formFor(scheme, target, amidIntegers, false);
+    const Scheme scheme = constrain(schemeAskedOf(layer, plan, backend), target);
+    const bool lookup = traitsOf(layer.op).arithmetic == Arithmetic::Lookup;
+    // What only the prepared graph tells is taken to favour DequantizeLinear. A lookup has the form that the
+    // backend would give it; that also holds for training.
+    const WeightForm form = formFor({.scheme = scheme,
+                                     .wanted = lookup ? std::nullopt : target.weightForm,
+                                     .layout = layer.layout,
+                                     .amidIntegers = amidIntegers,
+                                     .lookedUp = lookup,
+                                     .plainMatrix = layer.op == "MatMul" && layer.source.shape.size() == 2,
+                                     .evenInputs = true},
+                                    plan, backend);
     needed.fold |= scheme.activations != Activations::Float || scheme.rounding == Rounding::Gptq;
     needed.calibrate |= scheme.isCalibrated();
     needed.opset = std::max({needed.opset, opsetFor(scheme, form), opsetFor(scheme.activations)});

@@ -3,37 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <ranges>
 
 #include "core/calibrate/followers.h"
 #include "core/quantize/placement/fitting.h"
+#include "core/quantize/placement/relevant_range.h"
+#include "core/quantize/placement/whole_graph.h"
 
 namespace quantscope {
 namespace {
 
 // An output whose channels differ more than this holds things of different kinds, such as boxes and scores.
 constexpr double kEvenOutputSpread = 4;
-
-// The part of a value's range that its readers can tell apart: a hard sigmoid saturates at both ends,
-// and the hard swish made from it at the low one.
-Interval relevantRange(const std::string& value, const GraphIndex& index) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  constexpr Interval kAll{-kInfinity, kInfinity};
-  const auto uses = index.uses(value);
-  if (uses.empty() || uses.size() > 2 || index.isOutput(value) || !isOp(*uses[0].node, "HardSigmoid"))
-    return kAll;
-  const onnx::NodeProto& gate = *uses[0].node;
-  const float alpha = floatAttribute(gate, "alpha", 0.2F);
-  const float beta = floatAttribute(gate, "beta", 0.5F);
-  if (alpha <= 0) return kAll;
-  if (uses.size() == 1) return {-beta / alpha, (1 - beta) / alpha};
-  const onnx::NodeProto& other = *uses[1].node;
-  return isOp(other, "Mul") && other.input(1 - uses[1].input) == gate.output(0)
-             ? Interval{-beta / alpha, kInfinity}
-             : kAll;
-}
 
 // The comparison or uint8 input that the value is cast from, as in a one-hot code or a raw image; else empty.
 std::string bytesBehind(const std::string& value, const PreparedModel& model) {
@@ -82,7 +64,8 @@ class Placer {
         input.qdq->readers.push_back(i);
         read(*product.node, product.activationInput, input);
         wanted_.insert(product.input());
-        if (product.isConvolution() && !backend_.qdq.floatBias) placeResult(i, product);
+        if (product.isConvolution() && backend_.qdq.reach == QdqRules::Reach::Kernels)
+          placeResult(i, product);
       }
     }
   }
@@ -100,6 +83,17 @@ class Placer {
       for (int i = 0; i < activationCount(node, kind); ++i) wanted_.insert(node.input(i));
     }
     for (const auto& [node, kind] : std::views::reverse(useful)) placeFollower(*node, kind);
+  }
+
+  // A convolution takes in the sum after it, and stays on integers if the other term comes as integers.
+  void placeResiduals() {
+    for (size_t i = 0; i < encoding_.layers.size(); ++i) {
+      const Scheme& scheme = encoding_.layers[i].scheme;
+      for (const Product& product : model_.layers[i].products) {
+        if (scheme.isCalibrated() && product.isConvolution() && !product.clamp)
+          placeResidual(product, scheme);
+      }
+    }
   }
 
   void chooseGrids() {
@@ -159,6 +153,18 @@ class Placer {
     Draft& made = draft(result, layer.scheme.activations, layer.scheme.rangeForActivations());
     made.qdq->atSource = true;
     made.qdq->writer = index;
+  }
+
+  void placeResidual(const Product& product, const Scheme& scheme) {
+    const onnx::NodeProto* sum = model_.index.soleReader(product.result());
+    if (!sum || !isOp(*sum, "Add") || plan_.nodes.contains(sum->name()) ||
+        encoding_.nodes.contains(sum->output(0)))
+      return;
+    const int other = sum->input(0) == product.result() ? 1 : 0;
+    if (!hasRange(sum->input(other))) return;
+    Draft& residual = draft(sum->input(other), scheme.activations, scheme.rangeForActivations());
+    residual.qdq->onlyAmongLayers = false;
+    read(*sum, other, residual);
   }
 
   const std::string& resultOf(const onnx::NodeProto& node) const {
@@ -247,9 +253,14 @@ class Placer {
 
 void placeQdqPairs(Encoding& encoding, const Plan& plan, const Calibrator& calibrator,
                    const Progress& progress) {
+  if (encoding.backend().takesWholeGraphs()) {
+    placeAtEveryOperator(encoding, plan, calibrator, progress);
+    return;
+  }
   Placer placer(encoding, plan, calibrator, progress);
   placer.placeProducts();
   placer.placeFollowers();
+  if (encoding.backend().qdq.reach == QdqRules::Reach::Inputs) placer.placeResiduals();
   placer.chooseGrids();
 }
 

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/backend/backend.h"
+
+namespace quantscope {
+
+// On the CPU. Its builds for phones and browsers start from these rules.
+class OnnxRuntime : public Backend {
+ public:
+  OnnxRuntime();
+
+  bool isProvider(std::string_view /*provider*/) const override { return true; }
+  WeightForm formOf(const FormCase& weight) const override;
+  void fitToKernels(Scheme& scheme, const PreparedLayer& layer, Diagnostics& notes) const override;
+  std::string obstacleToIntegers(const Scheme& scheme, const PreparedLayer* layer) const override;
+  bool misreads(const Scheme& scheme, const PreparedLayer& layer) const override;
+  bool saturates(const Scheme& scheme, const PreparedLayer& layer) const override;
+};
+
+}  // namespace quantscope
