@@ -1,7 +1,5 @@
 """Check two rules that the compiler does not: the order of the folders, and one type to a name."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections import defaultdict

@@ -59,6 +59,14 @@ void readNormalization(const JsonValue& config, ImageRecipe& recipe) {
   recipe.deviation = valuesOf(config["image_std"], 1);
 }
 
+void noteUnfollowed(const JsonValue& config, ImageRecipe& recipe) {
+  for (const char* key :
+       {"keep_aspect_ratio", "size_divisor", "pad_size", "do_thumbnail", "do_align_long_axis"}) {
+    if (config[key] && config[key].flag(true))
+      recipe.notes.push_back(fmt::format("The \"{}\" of preprocessor_config.json is not applied.", key));
+  }
+}
+
 bool makesSize(const ImageRecipe& recipe, ImageSize fixed) {
   const std::optional<ImageSize> made = recipe.crop ? recipe.crop : recipe.resize;
   return !made || ((fixed.width < 0 || made->width == fixed.width) &&
@@ -79,6 +87,7 @@ ImageRecipe imageRecipe(const ImageSettings& given, const JsonValue& config, Ima
     if (filter != kBilinear && filter != kBicubic && !given.interpolation)
       recipe.notes.push_back(
           fmt::format("preprocessor_config.json asks for filter {}; bicubic stands in.", filter));
+    noteUnfollowed(config, recipe);
     if (!makesSize(recipe, fixed)) {
       recipe.resize = recipe.crop = std::nullopt;
       recipe.notes.emplace_back(

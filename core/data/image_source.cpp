@@ -49,9 +49,10 @@ std::optional<ImageLayout> layoutOf(const Shape& shape) {
 
 ImageLayout layoutOf(const std::vector<Port>& inputs) {
   if (inputs.size() != 1) {
-    throw InputError(fmt::format(
-        "An image feeds one input, and the model has {}. Save an .npz file with an array for each.",
-        inputs.size()));
+    throw InputError(
+        fmt::format("An image feeds one input, and the model has {}. Save an .npz file with an array for "
+                    "each, or keep the feeds of your own program with `quantscope record`.",
+                    inputs.size()));
   }
   const auto layout = layoutOf(inputs.front().shape.value_or(Shape{-1, 3, -1, -1}));
   const auto isSide = [](int64_t side) { return side != 0 && side <= kLongestImageSide; };

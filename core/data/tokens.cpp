@@ -16,9 +16,9 @@ namespace {
 constexpr std::array kVocabularies{"tokenizer.json",         "vocab.txt",       "vocab.json",
                                    "spiece.model",           "tokenizer.model", "source.spm",
                                    "sentencepiece.bpe.model"};
-constexpr std::array kSettings{"tokenizer_config.json", "special_tokens_map.json",
-                               "added_tokens.json",     "merges.txt",
-                               "config.json",           "sentence_bert_config.json"};
+constexpr std::array kSettings{
+    "tokenizer_config.json", "special_tokens_map.json",  "added_tokens.json", "target.spm", "merges.txt",
+    "config.json",           "sentence_bert_config.json"};
 
 Port idsInput(const std::vector<Port>& inputs) {
   const std::vector<Port> data = dataInputs(inputs);
@@ -32,6 +32,8 @@ Port idsInput(const std::vector<Port>& inputs) {
 }
 
 bool predictsNextToken(const ReadRequest& request) {
+  // sentence-transformers also makes encoders of language models.
+  if (!companionFile(request.model, "modules.json").empty()) return false;
   if (findRole(request.inputs, Role::Cache)) return true;
   const JsonValue config = readCompanion(request.model, "config.json");
   return std::ranges::any_of(config["architectures"].children, [](const JsonValue& name) {

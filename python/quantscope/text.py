@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from quantscope import tokenizer
 from quantscope.exchange import Answer, RefusalError, read_settings, report, require
 
 if TYPE_CHECKING:
@@ -13,8 +14,9 @@ if TYPE_CHECKING:
 
 LONGEST_SENTENCE = 512
 PASSAGE_LENGTH = 256
-SENTENCES_AT_ONCE = 256
+SENTENCES_PER_REPORT = 256
 CHARACTERS_AT_ONCE = 1 << 18  # a tokenizer takes some hundred bytes for each
+VISIBLE_SPACES = str.maketrans(" \n\t", "␣↵⇥")
 LINE_START = re.compile(r"(?<=\S\n)\S|(?<=\S) \S")  # where a cut changes no token
 
 
@@ -22,23 +24,12 @@ class Encoder:
     """A folder's tokenizer, and the answer that its tokens go to."""
 
     def __init__(self, folder: str, answer: Answer) -> None:
-        """Load tokenizer.json, or have transformers make one of an older vocabulary."""
+        """Load the tokenizer and the model's settings."""
         self.folder, self.answer = Path(folder), answer
         self.settings = read_settings(self.folder, "tokenizer_config.json")
         self.config = read_settings(self.folder, "config.json")
-        self.numpy, tokenizers = require("numpy", "tokenizers")
-        if (self.folder / "tokenizer.json").is_file():
-            stored = (self.folder / "tokenizer.json").read_text(encoding="utf-8-sig")
-            self.tokenizer = tokenizers.Tokenizer.from_str(stored)
-        else:
-            (transformers,) = require("transformers")
-            loaded = transformers.AutoTokenizer.from_pretrained(
-                folder, local_files_only=True, trust_remote_code=False
-            )
-            if not hasattr(loaded, "backend_tokenizer"):
-                message = f"The tokenizer in {folder} has no tokenizer.json form. Give token ids."
-                raise RefusalError(message)
-            self.tokenizer = loaded.backend_tokenizer
+        self.tokenizer = tokenizer.load(self.folder)
+        (self.numpy,) = require("numpy")
 
     def most_tokens(self) -> int | None:
         """Return the least of the limits that the model's files give to its positions."""
@@ -61,8 +52,8 @@ class Encoder:
         token = self.settings.get("pad_token")
         token = token.get("content") if isinstance(token, dict) else token
         known = (
-            (self.tokenizer.padding or {}).get("pad_id"),
-            self.tokenizer.token_to_id(token) if token else None,
+            self.tokenizer.pad_id,
+            self.tokenizer.id_of(token) if token else None,
             self.config.get("pad_token_id"),
         )
         return next((number for number in known if number is not None), 0)
@@ -70,35 +61,34 @@ class Encoder:
     def add(self, arrays: dict[str, list[int]], **facts: int) -> None:
         """Add a sample, and the text of its tokens."""
         for number in set(arrays["ids"]).difference(self.answer.tokens):
-            text = self.tokenizer.decode([number], skip_special_tokens=False).strip()
-            self.answer.tokens[number] = text or self.tokenizer.id_to_token(number) or "?"
+            text = self.tokenizer.text_of(number)
+            self.answer.tokens[number] = text.strip() or text.translate(VISIBLE_SPACES)
         self.answer.add({k: self.numpy.array(v, "int64") for k, v in arrays.items()}, **facts)
 
 
 def sentences(request: dict[str, Any], answer: Answer) -> None:
     """Make a sample of each sentence or pair, with the special tokens that the model expects."""
-    encoder = Encoder(request["folder"], answer)
-    tokenizer, rows = encoder.tokenizer, request["texts"]
+    encoder, rows = Encoder(request["folder"], answer), request["texts"]
     trained = read_settings(encoder.folder, "sentence_bert_config.json").get("max_seq_length")
-    default = trained or (tokenizer.truncation or {}).get("max_length") or LONGEST_SENTENCE
+    default = trained or encoder.tokenizer.usual_length or LONGEST_SENTENCE
     length = encoder.length(request["length"], default)
     pad_id = encoder.pad_id()
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
     cut = 0
-    for start in range(0, len(rows), SENTENCES_AT_ONCE):
-        for row in rows[start : start + SENTENCES_AT_ONCE]:
-            encoding = tokenizer.encode(*row)
-            if len(encoding) > length:
-                cut += 1
-                tokenizer.enable_truncation(length)
-                encoding = tokenizer.encode(*row)
-                tokenizer.no_truncation()
-            if request["pad"]:
-                encoding.pad(length, pad_id=pad_id)
-            mask, types = encoding.attention_mask, encoding.type_ids
-            encoder.add({"ids": encoding.ids, "mask": mask, "type_ids": types})
-        report(len(answer), len(rows))
+    for row in rows:
+        ids, type_ids = encoder.tokenizer.encode(*row)
+        if len(ids) > length:
+            cut += 1
+            ids, type_ids = encoder.tokenizer.encode(*row, limit=length)
+        padding = length - len(ids) if request["pad"] else 0
+        encoder.add(
+            {
+                "ids": ids + [pad_id] * padding,
+                "mask": [1] * len(ids) + [0] * padding,
+                "type_ids": type_ids + [0] * padding,
+            }
+        )
+        if len(answer) % SENTENCES_PER_REPORT == 0:
+            report(len(answer), len(rows))
     if cut:
         answer.notes.append(f"{cut} of {len(rows)} texts were cut to {length} tokens.")
 
@@ -115,19 +105,16 @@ def pieces(text: str) -> Iterator[str]:
 
 def passages(request: dict[str, Any], answer: Answer) -> None:
     """Cut running text into passages that each start as the model's texts do."""
-    encoder = Encoder(request["folder"], answer)
-    tokenizer, texts = encoder.tokenizer, request["texts"]
+    encoder, texts = Encoder(request["folder"], answer), request["texts"]
     length = encoder.length(request["length"], PASSAGE_LENGTH)
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    probe = tokenizer.encode("a")
-    opening = probe.ids[: [*probe.special_tokens_mask, 0].index(0)]
+    probe, bare = (encoder.tokenizer.encode("a", special=each).ids for each in (True, False))
+    opening = probe[: probe.index(bare[0])] if bare else []
     step = max(length - len(opening), 1)
     done, total = 0, sum(map(len, texts))
     rest: list[int] = []
     for number, text in enumerate(texts):
         for piece in pieces(text):
-            ids = rest + tokenizer.encode(piece, add_special_tokens=False).ids
+            ids = rest + encoder.tokenizer.encode(piece, special=False).ids
             whole = len(ids) - len(ids) % step
             for start in range(0, whole, step):
                 encoder.add({"ids": opening + ids[start : start + step]}, text=number)

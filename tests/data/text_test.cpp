@@ -127,6 +127,15 @@ class TextTest : public QObject {
                     "at most 16 tokens");
   }
 
+  void anOlderVocabularyGoesThroughTransformers() {
+    put(folder_ / "old/vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\ngood\nfilm\n##s\n");
+    put(folder_ / "old/tokenizer_config.json", R"({"tokenizer_class": "BertTokenizer"})");
+    const fs::path path = put(folder_ / "a.csv", "premise,hypothesis\nGood,films\n");
+    const auto samples = openBeside(folder_ / "old", {path}, encoderInputs(7));
+    QCOMPARE(valuesOf(*samples, 0), (Floats{2, 5, 3, 6, 7, 3, 0}));
+    QCOMPARE(valuesOf(*samples, 0, "token_type_ids"), (Floats{0, 0, 0, 1, 1, 1, 0}));
+  }
+
   void rowsOfIdsNeedNoTokenizer() {
     const std::vector inputs{input({-1, -1}, "x", ElementType::Int64)};
     QCOMPARE(valuesOf(*open({put(folder_ / "ids.csv", "a,b,c\n2,5,3\n2,6,3\n")}, inputs), 1),

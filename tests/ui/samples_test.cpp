@@ -1,3 +1,6 @@
+#include <QScopeGuard>
+
+#include "core/data/python.h"
 #include "core/plan/folder_plan.h"
 #include "tests/support/test_folders.h"
 #include "tests/ui/window_driver.h"
@@ -42,6 +45,45 @@ class SamplesTest : public QObject {
     user.click("OK");
     user.settle();
     QCOMPARE(user.document.workspace()->data().calibration->nameOf(1), "sample 2 (line 4 of a.csv)");
+  }
+
+  void thePythonThatWasChosenIsRemembered() {
+    const Scratch folder;
+    const fs::path python = pythonInterpreter();
+    const auto restore = qScopeGuard([named = qgetenv("QUANTSCOPE_PYTHON")] {
+      qputenv("QUANTSCOPE_PYTHON", named);
+      choosePython({});
+    });
+    qunsetenv("QUANTSCOPE_PYTHON");
+    {
+      WindowDriver user(folder / "state");
+      user.drop({putTranslator(folder / "hub")});
+      user.settle();
+      user.click("Samples");
+      typeSamples(user, put(folder / "a.txt", "a good film\n"), "Python");
+      user.type(user.find<QLineEdit>("Python"), fromPath(python));
+      user.click("OK");
+      user.settle();
+      user.click("Undo");
+      user.settle();
+      QVERIFY(user.window.close());
+    }
+    choosePython({});
+    const WindowDriver user(folder / "state");
+    QCOMPARE(pythonInterpreter(), python);
+  }
+
+  void aRowSaysOnlyWhatItsGroupsDoNot() {
+    WindowDriver user;
+    Initializers weights;
+    for (const char* name : {"val_1", "val_2", "val_3"}) weights[name] = randomTensor({16, 16});
+    user.drop({writeModel(user.scratch / "model.onnx", R"(g (float[1, 16] a) => (float[1, 16] d) {
+        ["/decoder/layers.0/fc1/MatMul"] b = MatMul(a, val_1)
+        ["/decoder/layers.0/fc2/MatMul"] c = MatMul(b, val_2)
+        ["/decoder/head/MatMul"] d = MatMul(c, val_3) })",
+                          weights)});
+    user.settle();
+    QCOMPARE(user.textAt("val_2", Column::Name), "fc2");
   }
 
   void recordingsShowTheirWaveform() {

@@ -12,6 +12,11 @@ namespace {
 std::string_view belowScope(std::string_view name, const std::vector<std::string>& scope) {
   constexpr std::string_view kSeparators = "./";
   const auto dotted = [](char c) { return c == '/' ? '.' : c; };
+  // What all layers start with gets no group, and goes too.
+  if (!scope.empty() && !name.starts_with(scope.front())) {
+    const auto first = std::ranges::search(name, "." + scope.front() + ".", {}, dotted, dotted);
+    if (!first.empty()) name = {first.begin(), name.end()};
+  }
   for (const std::string& group : scope) {
     const size_t start = std::min(name.find_first_not_of(kSeparators), name.size());
     const size_t end = start + group.size();
