@@ -29,6 +29,7 @@ void addDeliveryOptions(Options& options, Arguments& arguments) {
   options.flag("--no-verify", "Skip the preview and the trial run of the written file", arguments.noVerify);
   addPlanOptions(options, arguments.plan);
   addDataOptions(options, arguments.data);
+  addJudgingOptions(options, arguments.judging);
   addGateOptions(options, arguments.gates);
 }
 
@@ -54,6 +55,7 @@ void declareQuantize(Options& options, Arguments& arguments) {
   addExportOptions(
       options, arguments,
       "The file to write; a folder for a folder or for several models. Without it, only figures are shown");
+  addLimitOptions(options, arguments.judging);
 }
 
 void declareSensitivity(Options& options, Arguments& arguments) {
@@ -61,25 +63,13 @@ void declareSensitivity(Options& options, Arguments& arguments) {
   options.flag("--spared", "Leave each layer in float alone, and quantize all others", arguments.spared);
   addPlanOptions(options, arguments.plan);
   addDataOptions(options, arguments.data);
+  addJudgingOptions(options, arguments.judging);
 }
 
 void declareTune(Options& options, Arguments& arguments) {
-  using enum TuneGoal::Kind;
   addModel(options, arguments);
-  options.group("GOAL (exactly one)");
-  std::optional<TuneGoal>& goal = arguments.goal;
-  const auto add = [&](const char* name, const char* type, const char* help, TuneGoal::Kind kind,
-                       double (*parse)(std::string_view)) {
-    options.value(name, type, help, [&goal, kind, parse](std::string_view text) {
-      if (goal && goal->kind != kind) throw InputError("Another goal is given too. Choose one.");
-      goal = {kind, parse(text)};
-    });
-  };
-  add("--max-size", "SIZE", "The least error within this file size: bytes, kB, MB, GB, KiB, MiB or GiB",
-      MaxSize, [](std::string_view text) { return static_cast<double>(parseBytes(text)); });
-  add("--min-sqnr", "DB", "The smallest file whose output keeps this SQNR", MinSqnr, parseDecibels);
-  add("--max-weight-error", "RMSE", "For each layer, the lowest width within this weight error",
-      MaxWeightError, parseError);
+  addGoalOptions(options, arguments.goal, arguments.judging.limits);
+  addLimitOptions(options, arguments.judging);
   options.group("OPTIONS");
   addExportOptions(options, arguments, "The file or folder to write. Without it, only figures are shown");
 }
@@ -88,7 +78,9 @@ void declareCompare(Options& options, Arguments& arguments) {
   addModel(options, arguments, "FLOAT", "The model to measure against");
   addModel(options, arguments, "QUANTIZED", "The changed model, from any tool");
   addDataOptions(options, arguments.data);
+  addJudgingOptions(options, arguments.judging);
   addGateOptions(options, arguments.gates);
+  addLimitOptions(options, arguments.judging);
 }
 
 void declareReport(Options& options, Arguments& arguments) {
@@ -102,6 +94,7 @@ void declareReport(Options& options, Arguments& arguments) {
   options.set("--export", "FILE", "Also write the quantized model, and include its verdict",
               arguments.exportTo, parsePath);
   addDeliveryOptions(options, arguments);
+  addLimitOptions(options, arguments.judging);
 }
 
 void declareRecord(Options& options, Arguments& arguments) {
@@ -167,12 +160,14 @@ const std::vector<Subcommand> kSubcommands{
      {"model.onnx --weights int4 --samples data.npz",
       "model.onnx --target server --spared --samples data.npz"}},
     {"tune",
-     "Choose each layer's scheme for a size budget or an error floor",
+     "Choose each layer's scheme within limits on size, latency or any metric",
      "MODEL GOAL [-o OUT]",
      declareTune,
      runTune,
      {"model.onnx --max-size 2.2MB --samples data.npz -o small.onnx",
-      "model.onnx --min-sqnr 30 --samples data.npz --save-plan plan.json"}},
+      "model.onnx --at-most accuracy_drop=0.5 --samples data.npz --labels y.npy --save-plan plan.json",
+      "model.onnx --target server --at-most kl=0.005 --minimize latency --samples data.npz",
+      "model.onnx --evaluate 'python score.py {model}' --at-least command=0.41 --samples images/"}},
     {"compare",
      "Measure any changed model against its float original",
      "FLOAT QUANTIZED",

@@ -8,6 +8,7 @@
 
 #include "app/data_flags.h"
 #include "app/gates.h"
+#include "app/judging_flags.h"
 #include "app/plan_flags.h"
 #include "app/runtime_flags.h"
 #include "core/search/tune.h"
@@ -35,7 +36,8 @@ struct Arguments {
   RuntimeChoice runtime;
   Gates gates;
   Recording recording;
-  std::optional<TuneGoal> goal;
+  JudgingFlags judging;
+  TuneGoal goal;  // but for its limits and command, which are in `judging`
 
   std::filesystem::path exportTo;
 

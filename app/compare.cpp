@@ -4,6 +4,7 @@
 #include "app/terminal.h"
 #include "app/text_layout.h"
 #include "core/decode/model_data.h"
+#include "core/evaluate/user_evaluation.h"
 
 namespace quantscope::cli {
 
@@ -11,21 +12,28 @@ Status runCompare(const Arguments& arguments, const Progress& progress) {
   const std::shared_ptr<const Model> original = readModel(loneModelAt(arguments.models[0]), progress);
   const std::shared_ptr<const Model> changed = readModel(loneModelAt(arguments.models[1]), progress);
   const Data data = openModelData(overlayData({}, arguments.data), original, progress);
-  const Verdict verdict = compareModels(*original, *changed, *data.evaluation, progress);
+  const Verdict verdict =
+      compareModels(*original, *changed, *data.evaluation, arguments.judging.given, progress);
+  std::vector<Figure> figures = verdict.figures();
+  if (const std::string& command = arguments.judging.given.command; !command.empty())
+    figures.push_back(evaluateFile(Workspace(original, data), command, changed->path, progress));
+  const LimitFindings limits = applyLimits(arguments.judging.limits, figures, basisOf(verdict.quality()));
 
   Diagnostics warnings = sampleNotes({data.evaluation, data.evaluation});
   append(warnings, verdict.warnings);
   if (!verdict.notRun.empty())
     warnings.push_back({Diagnostic::Kind::NotRun, "Unverified: the models were not run. " + verdict.notRun});
+  append(warnings, limits.doubts);
   Diagnostics failures = verdict.failures;
+  append(failures, limits.misses);
   append(failures, arguments.gates.misses(nullptr, &verdict));
 
   if (arguments.json) {
-    print(comparisonJson(*original, *changed, *data.evaluation, verdict, warnings, failures));
+    print(comparisonJson(*original, *changed, *data.evaluation, verdict, figures, warnings, failures));
   } else {
-    std::string summary;
+    std::string summary = verdict.quality() ? paragraph(verdict.quality()->taskDescription, "Task: ") : "";
     for (const std::string& line : describe(verdict)) summary += paragraph(line);
-    printBlocks({layOut(outputTable(nullptr, &verdict)), summary});
+    printBlocks({layOut(outputTable(nullptr, &verdict)), layOut(metricsTable(figures)), summary});
     tellEach("warning", warnings);
   }
   tellEach("failed", failures);

@@ -75,8 +75,9 @@ class FolderRun {
     for (fs::path& report : own.reports) report.replace_extension(name + report.extension().string());
     double allBytes = 0;
     for (const FolderMember& other : members_) allBytes += static_cast<double>(other.model->fileBytes);
-    if (own.goal && own.goal->kind == TuneGoal::Kind::MaxSize)
-      own.goal->limit *= static_cast<double>(member.model->fileBytes) / allBytes;
+    for (Limit& limit : own.judging.limits) {
+      if (limit.metric == &kMegabytes) limit.value *= static_cast<double>(member.model->fileBytes) / allBytes;
+    }
     return own;
   }
 
@@ -94,6 +95,7 @@ class FolderRun {
 
   void keep(const FolderMember& member, Plan plan) {
     plan.data = plans_.common.data;
+    plan.judging = overlayJudging(plan.judging, arguments_.judging);
     if (members_.size() == 1) plans_.common = plan;
     plans_.assign(member.name, std::move(plan));
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cmath>
 
 #include "app/options.h"
 
@@ -14,14 +15,17 @@ struct Gate {
   std::string_view figure;
   std::string_view unit;
   std::optional<double> Gates::* limit;
-  double (ErrorMetrics::*measure)() const;
+  double (*measure)(const OutputQuality&);
   bool isCeiling;
 };
 
 constexpr std::array<Gate, 3> kGates{{
-    {"--require-sqnr", "an SQNR", " dB", &Gates::sqnrDb, &ErrorMetrics::sqnrDb, false},
-    {"--require-cosine", "a cosine similarity", "", &Gates::cosine, &ErrorMetrics::cosine, false},
-    {"--require-mse", "a mean squared error", "", &Gates::mse, &ErrorMetrics::mse, true},
+    {"--require-sqnr", "an SQNR", " dB", &Gates::sqnrDb,
+     [](const OutputQuality& output) { return output.sqnrDb; }, false},
+    {"--require-cosine", "a cosine similarity", "", &Gates::cosine,
+     [](const OutputQuality& output) { return output.error.cosine(); }, false},
+    {"--require-mse", "a mean squared error", "", &Gates::mse,
+     [](const OutputQuality& output) { return output.error.mse(); }, true},
 }};
 
 struct Run {
@@ -31,10 +35,15 @@ struct Run {
 
 std::optional<std::string> missOf(const Gate& gate, double limit, const std::vector<Run>& runs) {
   const std::string notMet = fmt::format("{} {} is not met", gate.flag, limit);
-  if (runs.empty() || runs.front().quality->outputs.empty()) return notMet + ": no output could be measured.";
+  if (runs.empty() || std::isnan(runs.front().quality->leastSqnrDb()))
+    return notMet + ": no output could be measured.";
   for (const auto& [quality, place] : runs) {
     for (const OutputQuality& output : quality->outputs) {
-      const double value = (output.error.*gate.measure)();
+      if (output.error.count == 0 && (output.isMeasured() || !output.judged))
+        continue;  // choices, or an empty cache
+      if (output.error.count == 0)
+        return fmt::format("{}: the output {} could not be measured.", notMet, output.name);
+      const double value = gate.measure(output);
       if (gate.isCeiling ? value <= limit : value >= limit) continue;
       return fmt::format("{}: the output {} has {} of {:.6g}{} {}, on {}.", notMet, output.name, gate.figure,
                          value, gate.unit, place, countedSamples(quality->sampleCount, quality->synthetic));
@@ -46,7 +55,7 @@ std::optional<std::string> missOf(const Gate& gate, double limit, const std::vec
 }  // namespace
 
 void addGateOptions(Options& options, Gates& gates) {
-  options.group("GATES (exit status 1 unless every output meets them)");
+  options.group("GATES (exit status 1 unless they are met; --require-* by every output)");
   options.set("--require-sqnr", "DB", "The least SQNR", gates.sqnrDb, parseDecibels);
   options.set("--require-cosine", "C", "The least cosine similarity", gates.cosine,
               [](std::string_view text) { return parseWithin(text, -1.0, 1.0, "a cosine from -1 to 1"); });

@@ -7,12 +7,15 @@
 #include <array>
 #include <clocale>
 
+#include "app/commands.h"
 #include "app/destinations.h"
 #include "app/json_output.h"
 #include "app/terminal.h"
 #include "app/text_layout.h"
 #include "core/base/units.h"
 #include "core/decode/model_data.h"
+#include "core/evaluate/trial.h"
+#include "core/evaluate/user_evaluation.h"
 #include "core/export/export_model.h"
 #include "core/plan/plan_file.h"
 #include "ui/report/write_report.h"
@@ -26,6 +29,32 @@ ReportDepth depthFor(const Arguments& arguments) {
   ReportDepth depth = arguments.noVerify ? ReportDepth::Estimate : ReportDepth::Errors;
   for (const fs::path& report : arguments.reports) depth = std::max(depth, reportDepthFor(report));
   return depth;
+}
+
+bool limitsQuality(const Arguments& arguments) {
+  const auto needsPreview = [](const Limit& limit) {
+    return limit.metric->response != Metric::Response::None;
+  };
+  return arguments.command != runTune && std::ranges::any_of(arguments.judging.limits, needsPreview);
+}
+
+// Those that are slow, and so are measured only when a flag asks for them.
+std::vector<Figure> askedFigures(const Job& job, const Arguments& arguments, const Outcome& outcome,
+                                 const Findings& findings, const Progress& progress) {
+  std::vector<Figure> figures;
+  if (const std::string& command = arguments.judging.given.command; !command.empty()) {
+    figures.push_back(outcome.exportFiles.empty()
+                          ? evaluatePlan(*job.workspace, command, job.plan, progress)
+                          : evaluateFile(*job.workspace, command, outcome.exportFiles.front(), progress));
+  }
+  const std::vector<Limit>& limits = arguments.judging.limits;
+  const bool wantsLatency = std::ranges::count(limits, &kLatency, &Limit::metric) > 0 ||
+                            job.plan.judging.metric == kLatency.name ||
+                            arguments.goal.minimize == TuneGoal::Minimize::Latency;
+  if (wantsLatency && !(findings.verdict && findings.verdict->latency) &&
+      whyNotRunnable(*job.workspace, progress).empty())
+    figures.push_back(measureLatency(*job.workspace, job.plan, progress).ratio);
+  return figures;
 }
 
 // A PDF needs Qt's fonts, and these need an application, though no display.
@@ -56,6 +85,7 @@ std::string summaryBlock(const Outcome& outcome) {
       .bytes = report.estimate.fileBytes,
       .unoptimized = report.previewed() ? std::optional(*report.previewed()) : std::nullopt};
   for (const std::string& line : describe(verdict.value_or(forecast))) text += paragraph(line);
+  for (const Figure& figure : report.findings.figures) text += paragraph(describe(figure));
   if (report.errorShares) {
     text += paragraph(fmt::format("Output SQNR by cause: {} from weights alone, {} from activations alone",
                                   formatDecibels(report.errorShares->weightsSqnrDb),
@@ -72,9 +102,10 @@ std::string summaryBlock(const Outcome& outcome) {
 
 void checkRequest(const Arguments& arguments, const fs::path& exportPath, const Model& model,
                   const Data& data) {
-  if (depthFor(arguments) == ReportDepth::Estimate && arguments.gates.any()) {
+  if (depthFor(arguments) == ReportDepth::Estimate && (arguments.gates.any() || limitsQuality(arguments))) {
     throw InputError(
-        "--no-verify measures nothing, so no --require gate could be met. Leave out one or the other.");
+        "--no-verify measures nothing, so no --require gate or limit on a metric could be met. Leave out one "
+        "or the other.");
   }
   checkDestinations(arguments, exportPath, model, data);
 }
@@ -84,6 +115,7 @@ Job openJob(const Arguments& arguments, const fs::path& model, const fs::path& e
   const std::shared_ptr<const Model> opened = readModel(model, progress);
   Plan plan = fitPlan(basePlan(arguments.plan, model), arguments.plan, *opened);
   plan.data = overlayData(plan.data, arguments.data);
+  plan.judging = overlayJudging(plan.judging, arguments.judging);
   Data data = openModelData(plan.data, opened, progress);
   checkRequest(arguments, exportPath, *opened, data);
   return {std::make_unique<Workspace>(opened, std::move(data), !arguments.noVerify), std::move(plan),
@@ -94,11 +126,19 @@ void saveJobPlan(const Job& job, const Arguments& arguments) {
   if (!arguments.plan.saveTo.empty()) savePlan(job.plan, arguments.plan.saveTo);
 }
 
-Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, const Progress& progress) {
+Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, const Progress& progress,
+                 const std::function<void(Outcome&)>& judge) {
   Outcome outcome;
   // First, so that a searched plan outlives a failed export.
   saveJobPlan(job, arguments);
   if (!arguments.plan.saveTo.empty()) outcome.otherFiles.push_back(arguments.plan.saveTo);
+
+  // What cannot be judged as asked should fail before a long export.
+  if (!arguments.judging.given.command.empty())
+    evaluateFile(*job.workspace, arguments.judging.given.command, job.workspace->model().path, progress);
+  if (job.plan.judging != Judging() && !arguments.noVerify &&
+      whyNotRunnable(*job.workspace, progress).empty())
+    objectiveOf(*job.workspace, job.plan.judging, progress);
 
   if (!job.exportPath.empty()) {
     Exported exported =
@@ -108,7 +148,17 @@ Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, 
     outcome.failures = exported.verdict.failures;
     findings.verdict = std::move(exported.verdict);
   }
-  outcome.report = buildReport(*job.workspace, job.plan, std::move(findings), progress, depthFor(arguments));
+  findings.figures = askedFigures(job, arguments, outcome, findings, progress);
+  Report& report = outcome.report =
+      buildReport(*job.workspace, job.plan, std::move(findings), progress, depthFor(arguments));
+  if (!judge) {
+    const LimitFindings found =
+        applyLimits(arguments.judging.limits, report.metrics(), basisOf(report.quality()));
+    outcome.failures.insert(outcome.failures.end(), found.misses.begin(), found.misses.end());
+    append(report.warnings, found.doubts);
+  } else {
+    judge(outcome);
+  }
   if (!arguments.reports.empty()) writeReports(outcome.report, arguments.reports, progress);
   outcome.otherFiles.insert(outcome.otherFiles.end(), arguments.reports.begin(), arguments.reports.end());
 
@@ -124,10 +174,11 @@ void showText(const Outcome& outcome, Detail detail) {
   std::ranges::stable_sort(frontier, {}, &FrontierPoint::bytes);
   std::vector<std::string> blocks{layOut(facts)};
   if (detail == Detail::Tables) {
-    blocks.insert(blocks.end(),
-                  {layOut(planTable(report)), layOut(keptReasonTable(*report.model, {})),
-                   layOut(frontierTable(*report.model, frontier)),
-                   layOut(outputTable(report.previewed(), report.verdict())), adviceBlock(report.advice)});
+    blocks.insert(blocks.end(), {layOut(planTable(report)), layOut(keptReasonTable(*report.model, {})),
+                                 layOut(frontierTable(*report.model, frontier)),
+                                 layOut(outputTable(report.previewed(), report.verdict())),
+                                 report.quality() ? layOut(metricsTable(report.metrics())) : "",
+                                 adviceBlock(report.advice)});
   }
   blocks.push_back(summaryBlock(outcome));
   printBlocks(blocks);

@@ -36,8 +36,10 @@ struct Outcome {
   Status status() const { return failures.empty() ? Status::Done : Status::NotMet; }
 };
 
-// Saves the plan, measures it, writes the export and the reports, and applies the gates.
-Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, const Progress& progress);
+// Saves the plan, measures it, writes the export and the reports, and applies the gates. `judge` then
+// takes the place of applying the limits.
+Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, const Progress& progress,
+                 const std::function<void(Outcome&)>& judge = {});
 
 enum class Detail { Summary, Tables };
 

@@ -137,12 +137,12 @@ Json rowJson(const LayerRow& row) {
                {"error_bound", estimate.errorBound},
                {"integer_kernel", estimate.integerKernel},
                {"off_integer_path", estimate.offIntegerPath}});
-  if (row.sensitivity) json["output_sqnr_db"] = row.sensitivity->outputSqnrDb;
+  if (row.sensitivity) json["output_sqnr_db"] = row.sensitivity->whole.sqnrDb;
   return json;
 }
 
 Json decibelsOf(const Quality* run, size_t output) {
-  return run && output < run->outputs.size() ? Json(run->outputs[output].error.sqnrDb()) : Json();
+  return run && output < run->outputs.size() ? Json(run->outputs[output].sqnrDb) : Json();
 }
 
 // The other metrics are the file's if it was run, and else the preview's.
@@ -152,7 +152,10 @@ Json outputsJson(const Quality* previewed, const Verdict* verdict) {
   Json list = Json::array();
   for (size_t i = 0; measured && i < measured->outputs.size(); ++i) {
     const OutputQuality& output = measured->outputs[i];
-    Json json{{"name", output.name}};
+    Json json{{"name", output.name},
+              {"judged", output.judged},
+              {"measured", output.isMeasured()},
+              {"changed_length", output.changedShapes}};
     if (previewed) json["preview_sqnr_db"] = decibelsOf(previewed, i);
     if (plain) json["sqnr_db"] = decibelsOf(plain, i);
     if (plain && verdict->optimized) json["optimized_sqnr_db"] = decibelsOf(&*verdict->optimized, i);
@@ -168,16 +171,35 @@ Json outputsJson(const Quality* previewed, const Verdict* verdict) {
   return list;
 }
 
+Json metricsJson(std::span<const Figure> figures) {
+  Json json = Json::object();
+  for (const Figure& figure : figures)
+    json[std::string(figure.metric->name)] = {{"value", figure.value},
+                                              {"float_value", figure.floatValue},
+                                              {"low", figure.low},
+                                              {"high", figure.high}};
+  return json;
+}
+
+Json judgementJson(const Quality* quality, std::span<const Figure> figures) {
+  return {{"task", quality ? Json{{"kind", nameOf(quality->task)}, {"description", quality->taskDescription}}
+                           : Json()},
+          {"headline", figures.front().metric->name},
+          {"metrics", metricsJson(figures)}};
+}
+
 Json verdictJson(const Verdict& verdict) {
   Json json{{"size_bytes", verdict.bytes},
             {"compression", static_cast<double>(verdict.floatBytes) / static_cast<double>(verdict.bytes)}};
-  json["verdict"] = {{"outcome", nameOf(verdict.outcome())},
-                     {"summary", describe(verdict)},
-                     {"not_run", verdict.notRun},
-                     {"float_latency_ms", orNull(verdict.floatMilliseconds)},
-                     {"latency_ms", orNull(verdict.milliseconds)},
-                     {"latency_ratio", orNull(verdict.latencyRatio())},
-                     {"kernels", nullptr}};
+  json["verdict"] = {
+      {"outcome", nameOf(verdict.outcome())},
+      {"summary", describe(verdict)},
+      {"not_run", verdict.notRun},
+      {"float_latency_ms", verdict.latency ? Json(verdict.latency->floatMilliseconds) : Json()},
+      {"latency_ms", verdict.latency ? Json(verdict.latency->milliseconds()) : Json()},
+      {"latency_ratio", orNull(verdict.latencyRatio())},
+      {"prompt_latency_ratio", verdict.promptLatency ? Json(verdict.promptLatency->ratio.value) : Json()},
+      {"kernels", nullptr}};
   if (const auto& kernels = verdict.kernels) {
     json["verdict"]["kernels"] = {
         {"integer", kernels->integer}, {"packed", kernels->packed}, {"float", kernels->floating}};
@@ -199,7 +221,8 @@ Json pointJson(const FrontierPoint& point) {
   return {{"label", point.label},
           {"origin", point.origin == FrontierPoint::Origin::Uniform ? "uniform" : "searched"},
           {"size_bytes", point.bytes},
-          {"sqnr_db", point.sqnrDb},
+          {"sqnr_db", point.sqnrDb()},
+          {"metrics", metricsJson(point.figures)},
           {"measured", point.measured}};
 }
 
@@ -254,6 +277,7 @@ std::string outcomeJson(const Outcome& outcome) {
     json["files"] = pathsJson(outcome.exportFiles);
     json.update(verdictJson(*report.verdict()));
   }
+  json.update(judgementJson(report.quality(), report.metrics()));
   json["outputs"] = outputsJson(report.previewed(), report.verdict());
   if (const auto& shares = report.errorShares) {
     json.update(
@@ -287,13 +311,18 @@ std::string sensitivityJson(const Report& report) {
   Json json = settingsJson(report);
   json.update({{"sample_count", sensitivity.sampleCount},
                {"mode", sensitivity.mode == SensitivityMode::Alone ? "alone" : "spared"},
-               {"plan_sqnr_db", sensitivity.planSqnrDb}});
+               {"plan_sqnr_db", sensitivity.plan.sqnrDb},
+               {"metric", sensitivity.plan.steady.metric->name},
+               {"plan_value", sensitivity.plan.steady.value}});
   json["layers"] = listOf(sensitivity.layers, [&](const LayerSensitivity& measured) {
     Json layer = layerJson(report.model->layers[measured.layer]);
     layer.update(schemeJson(measured.scheme));
-    layer.update({{"output_sqnr_db", measured.outputSqnrDb},
-                  {"weights_sqnr_db", orNull(measured.weightsSqnrDb)},
-                  {"activations_sqnr_db", orNull(measured.activationsSqnrDb)}});
+    layer.update(
+        {{"output_sqnr_db", measured.whole.sqnrDb},
+         {"value", measured.whole.steady.value},
+         {"reached", measured.reached},
+         {"weights_sqnr_db", measured.weights ? Json(measured.weights->sqnrDb) : Json()},
+         {"activations_sqnr_db", measured.activations ? Json(measured.activations->sqnrDb) : Json()}});
     layer["suggestion"] = suggestionJson(report.reviews[measured.layer].suggestion);
     return layer;
   });
@@ -301,12 +330,14 @@ std::string sensitivityJson(const Report& report) {
 }
 
 std::string comparisonJson(const Model& original, const Model& changed, const Samples& samples,
-                           const Verdict& verdict, const Diagnostics& warnings, const Diagnostics& failures) {
+                           const Verdict& verdict, std::span<const Figure> figures,
+                           const Diagnostics& warnings, const Diagnostics& failures) {
   Json json{{"model", modelJson(original)},     {"quantized_model", modelJson(changed)},
             {"sample_count", samples.count()},  {"synthetic", samples.synthetic},
             {"failures", messagesOf(failures)}, {"float_size_bytes", verdict.floatBytes}};
   json.update(warningsJson(warnings));
   json.update(verdictJson(verdict));
+  json.update(judgementJson(verdict.quality(), figures));
   json["outputs"] = outputsJson(nullptr, &verdict);
   return textOf(std::move(json));
 }

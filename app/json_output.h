@@ -31,6 +31,7 @@ std::string batchJson(std::span<const BatchEntry> entries);
 std::string sensitivityJson(const Report& report);
 
 std::string comparisonJson(const Model& original, const Model& changed, const Samples& samples,
-                           const Verdict& verdict, const Diagnostics& warnings, const Diagnostics& failures);
+                           const Verdict& verdict, std::span<const Figure> figures,
+                           const Diagnostics& warnings, const Diagnostics& failures);
 
 }  // namespace quantscope::cli

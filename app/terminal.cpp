@@ -11,11 +11,13 @@
 #include <csignal>
 #include <cstdio>
 #include <mutex>
+#include <set>
 #include <system_error>
 #include <thread>
 
 #include "app/arguments.h"
 #include "core/base/parse.h"
+#include "core/base/stall.h"
 
 namespace quantscope::cli {
 namespace {
@@ -68,9 +70,33 @@ class ProgressBar {
 };
 
 ProgressBar& progressBar() {
-  static ProgressBar bar;
-  return bar;
+  static auto* const bar = new ProgressBar;  // outlives the thread that watches for stalls
+  return *bar;
 }
+
+// Says which step is slow, so that a Loop that never ends is not taken for a hang of ours.
+class StallWatch {
+ public:
+  void note(const std::string& stage) {
+    const std::scoped_lock lock(mutex_);
+    stage_ = stage;
+    since_ = Clock::now();
+  }
+
+  [[noreturn]] void watch() {
+    for (std::set<std::string> told;;) {
+      std::this_thread::sleep_for(1s);
+      const std::scoped_lock lock(mutex_);
+      if (!stage_.empty() && Clock::now() - since_ > kStallTime && told.insert(stage_).second)
+        tell("note", describeStall(stage_));
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::string stage_;
+  Clock::time_point since_;
+};
 
 // A handler may run on any thread, a library's too, and may do no more than post a semaphore.
 std::stop_token stopOnSignals() {
@@ -100,9 +126,12 @@ std::stop_token stopOnSignals() {
 Progress terminalProgress() {
   // A file-size limit then fails the write, which cleans up, instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
-  if (!isatty(STDERR_FILENO)) return Progress(stopOnSignals());
-  return Progress(stopOnSignals(), [](const std::string& stage, int64_t done, int64_t total) {
-    progressBar().show(stage, done, total);
+  const auto stalls = std::make_shared<StallWatch>();
+  std::thread([stalls] { stalls->watch(); }).detach();
+  return Progress(stopOnSignals(), [stalls, draws = isatty(STDERR_FILENO)](const std::string& stage,
+                                                                           int64_t done, int64_t total) {
+    stalls->note(stage);
+    if (draws) progressBar().show(stage, done, total);
   });
 }
 

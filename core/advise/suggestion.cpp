@@ -11,7 +11,8 @@
 namespace quantscope {
 namespace {
 
-// The model's output SQNR with one layer quantized. The other layers will add their noise to it.
+// The effect of one layer alone: an SQNR, or a KL of 0.001 and 0.00025. The other layers will add their noise
+// to it.
 constexpr double kPoorOutputDb = 30;
 constexpr double kAmpleOutputDb = 36;
 
@@ -104,16 +105,15 @@ Suggestion suggestScheme(const Layer& layer, const LayerReview& review, const Pl
                          const LayerSensitivity* alone) {
   const Suggester suggester(layer, review, plan);
   if (!alone || review.byWidth.empty() || alone->scheme.format == Format::Float) return suggester.byWeights();
-  const double outputDb = alone->weightsSqnrDb.value_or(alone->outputSqnrDb);
-  // An output that does not change at all only shows that the samples never reach the layer.
-  if (std::isnan(outputDb) || outputDb == INFINITY) return suggester.byWeights();
+  const Effect effect = alone->weights.value_or(alone->whole);
+  const double outputDb = effect.decibels();
+  if (!alone->reached || std::isnan(outputDb) || outputDb == INFINITY) return suggester.byWeights();
   const std::string weights = describe(Suggestion{alone->scheme});
-  const std::string subject = alone->weightsSqnrDb
-                                  ? fmt::format("With only its weights quantized, to {},", weights)
-                                  : fmt::format("Alone at {},", weights);
-  return suggester.bySensitivity(
-      alone->scheme, outputDb,
-      fmt::format("{} this layer leaves the model's output at {}", subject, formatDecibels(outputDb)));
+  const std::string subject = alone->weights ? fmt::format("With only its weights quantized, to {},", weights)
+                                             : fmt::format("Alone at {},", weights);
+  return suggester.bySensitivity(alone->scheme, outputDb,
+                                 fmt::format("{} this layer leaves the model's {} at {}", subject,
+                                             inSentence(*effect.steady.metric), effect.text()));
 }
 
 std::string describe(const Suggestion& suggestion) {

@@ -94,7 +94,7 @@ class Prober {
     std::vector<Feed> values(sampleCount_);
     parallelFor(sampleCount_, [&](int64_t sample) {
       pipeline.tap(
-          samples_, sample,
+          samples_, SampleRange{&samples_, sampleCount_}.at(sample),
           [&](const std::string& name, const Tensor& tensor) { values[sample][name] = tensor; }, progress);
     });
     return values;

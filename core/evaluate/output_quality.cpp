@@ -4,18 +4,16 @@
 #include <cmath>
 #include <limits>
 
+#include "core/evaluate/task/observation.h"
 #include "core/formats/convert.h"
 #include "core/grids/grid.h"
 #include "core/stats/divergence.h"
+#include "core/tensor/strings.h"
 
 namespace quantscope {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-int64_t argmax(std::span<const float> row) {
-  return std::ranges::find(row, extremes(row).high) - row.begin();
-}
 
 // Rows that sum to one, or single values that could be a sigmoid's.
 bool holdsProbabilities(std::span<const float> values, int64_t classes) {
@@ -32,156 +30,150 @@ Tensor complementOf(const Tensor& probabilities) {
   return others;
 }
 
-void compareProbabilities(const Tensor& p, const Tensor& q, QualityMeter::Reading& reading) {
-  const Divergence divergence = std::isfinite(reading.error.noise) ? measureDivergence(p.floats(), q.floats())
-                                                                   : Divergence{kInfinity, kInfinity};
-  reading.divergence += divergence.kullbackLeibler;
+void compareProbabilities(const Tensor& p, const Tensor& q, OutputReading& reading) {
+  const Divergence divergence = std::isfinite(reading.parts.back().noise)
+                                    ? measureDivergence(p.floats(), q.floats())
+                                    : Divergence{kInfinity, kInfinity};
+  reading.divergence.part += divergence.kullbackLeibler;
   reading.rootNoise += divergence.rootNoise;
 }
 
-void compareClasses(std::span<const float> expected, std::span<const float> actual, int64_t classes,
-                    std::span<const int64_t> labels, QualityMeter::Reading& reading) {
-  const int64_t rows = std::ssize(expected) / classes;
-  reading.rows = rows;
-  reading.labelled = rows == std::ssize(labels) ? rows : 0;
+// `choices(row)` gives the float model's and the other's.
+void countChoices(int64_t rows, std::span<const int64_t> labels, OutputReading& reading,
+                  const auto& choices) {
+  reading.agreement.whole = static_cast<double>(rows);
+  reading.accuracy.whole = rows == std::ssize(labels) ? reading.agreement.whole : 0;
   for (int64_t row = 0; row < rows; ++row) {
-    const int64_t before = argmax(expected.subspan(row * classes, classes));
-    const int64_t after = argmax(actual.subspan(row * classes, classes));
-    reading.agreeing += before == after;
-    if (reading.labelled == 0) continue;
+    const auto [before, after] = choices(row);
+    reading.agreement.part += before == after;
+    if (reading.accuracy.whole == 0) continue;
     reading.floatCorrect += before == labels[row];
-    reading.correct += after == labels[row];
+    reading.accuracy.part += after == labels[row];
   }
 }
 
-// An output that holds the chosen class itself.
-void compareChoices(std::span<const float> expected, std::span<const float> actual,
-                    std::span<const int64_t> labels, QualityMeter::Reading& reading) {
-  reading.rows = std::ssize(expected);
-  reading.labelled = expected.size() == labels.size() ? reading.rows : 0;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    reading.agreeing += expected[i] == actual[i];
-    if (reading.labelled == 0) continue;
-    reading.floatCorrect += std::llround(expected[i]) == labels[i];
-    reading.correct += std::llround(actual[i]) == labels[i];
-  }
-}
-
-bool holdsScores(const Shape& shape, ClassScores scores) {
-  return scores != ClassScores::None && shape.size() <= (scores == ClassScores::PerItem ? 2U : 3U);
-}
-
-QualityMeter::Reading compareOutput(const Tensor& reference, const Tensor& changed, ClassScores scores,
-                                    std::span<const int64_t> labels) {
-  QualityMeter::Reading reading{.numeric = isConvertible(reference.type())};
-  if (!reading.numeric) return reading;
-  const Tensor expected = toFloat32(reference);
-  if (changed.shape() != reference.shape() || !isConvertible(changed.type())) {
-    reading.error = measureError(expected.floats(), expected.floats());
-    reading.error.noise = reading.error.maximum = reading.rootNoise = kInfinity;
-    return reading;
-  }
-  const Tensor actual = toFloat32(changed);
-  reading.error = measureError(expected.floats(), actual.floats());
-  if (expected.size() == 0) return reading;
-  if (!isFloat(reference.type())) {
-    compareChoices(expected.floats(), actual.floats(), labels, reading);
-    return reading;
-  }
-
+void compareClasses(const Aligned& values, const OutputRule& rule, std::span<const int64_t> labels,
+                    OutputReading& reading) {
   // A classifier's scores may keep trailing axes of size one.
-  Shape shape = reference.shape();
+  Shape shape = values.expected.shape();
   while (shape.size() > 2 && shape.back() == 1) shape.pop_back();
   const int64_t classes = shape.empty() ? 1 : shape.back();
-  reading.probabilities = holdsProbabilities(expected.floats(), classes);
-  if (classes > 1 && (reading.probabilities || holdsScores(shape, scores)))
-    compareClasses(expected.floats(), actual.floats(), classes, labels, reading);
-  if (!reading.probabilities) return reading;
-  reading.distributions = expected.size() / classes;
-  compareProbabilities(expected, actual, reading);
-  if (classes == 1) compareProbabilities(complementOf(expected), complementOf(actual), reading);
-  return reading;
+  const int64_t rows = values.expected.size() / classes;
+  reading.probabilities = holdsProbabilities(values.expected.floats(), classes);
+  const bool holdsScores =
+      rule.scores != ClassScores::None && shape.size() <= (rule.scores == ClassScores::PerItem ? 2U : 3U);
+  const auto choiceIn = [&](const Tensor& scores, int64_t row) -> int64_t {
+    return classes > 1 ? argmax(scores.floats().subspan(row * classes, classes)) : scores.floats()[row] > 0.5;
+  };
+  if (classes > 1 ? reading.probabilities || holdsScores : rule.role.isSigmoid) {
+    countChoices(rows, labels, reading, [&](int64_t row) {
+      return std::pair(choiceIn(values.expected, row), choiceIn(values.actual, row));
+    });
+  }
+  if (!reading.probabilities) return;
+  reading.divergence.whole = static_cast<double>(rows);
+  compareProbabilities(values.expected, values.actual, reading);
+  if (classes == 1) compareProbabilities(complementOf(values.expected), complementOf(values.actual), reading);
 }
 
-std::optional<double> ratio(double part, int64_t whole) {
-  return whole > 0 ? std::optional(part / static_cast<double>(whole)) : std::nullopt;
+// None if they are no numbers, or cannot be brought together, which is an infinite error.
+std::optional<Aligned> alignNumbers(const Tensor& reference, const Tensor& changed, bool selection,
+                                    OutputReading& reading) {
+  if (!isConvertible(reference.type())) return {};
+  const Tensor expected = toFloat32(reference);
+  if (isConvertible(changed.type()) && changed.shape().size() == reference.shape().size())
+    return align(expected, toFloat32(changed), selection);
+  ErrorMetrics& error = reading.parts.back() = measureError(expected.floats(), expected.floats());
+  error.noise = error.maximum = reading.rootNoise = kInfinity;
+  return {};
+}
+
+void compareNames(const Tensor& expected, const Tensor& actual, OutputReading& reading) {
+  reading.agreement.whole = static_cast<double>(std::max(expected.size(), actual.size()));
+  if (actual.type() != ElementType::String) return;
+  for (int64_t i = 0; i < std::min(expected.size(), actual.size()); ++i)
+    reading.agreement.part += stringsOf(expected)[i] == stringsOf(actual)[i];
+}
+
+std::optional<double> ratio(double part, double whole) {
+  return whole > 0 ? std::optional(part / whole) : std::nullopt;
+}
+
+// Parts of hardly any values are what a stray sample left there.
+size_t worstOf(const PartErrors& parts) {
+  constexpr int64_t kFewestInThousand = 5;
+  const int64_t all = parts[0].count + parts[1].count + parts[2].count;
+  const auto decibels = [&](const ErrorMetrics& part) {
+    const bool counts =
+        1000 * part.count >= kFewestInThousand * all && (part.signal > 0 || part.count == all);
+    return part.count > 0 && counts ? std::min(part.sqnrDb(), std::numeric_limits<double>::max()) : kInfinity;
+  };
+  return std::ranges::min_element(parts, {}, decibels) - parts.begin();
 }
 
 }  // namespace
 
-const OutputQuality* Quality::worst() const {
-  const auto found = std::ranges::min_element(
-      outputs, {}, [](const OutputQuality& output) { return output.error.sqnrDb(); });
-  return found == outputs.end() ? nullptr : &*found;
-}
-
-double Quality::sqnrDb() const {
-  return outputs.empty() ? std::numeric_limits<double>::quiet_NaN() : worst()->error.sqnrDb();
-}
-
-QualityMeter::QualityMeter(const std::vector<Port>& outputs, const Samples& samples) : samples_(samples) {
-  for (const Port& output : outputs) totals_.push_back({.name = output.name, .sum = {.probabilities = true}});
-}
-
-QualityMeter::QualityMeter(const Model& model, const Samples& samples)
-    : QualityMeter(model.outputs, samples) {
-  std::vector<ClassScores> scores = findClassScores(model);
-  // Labels say that it is a classifier, even where its graph does not.
-  if (!samples.labels.empty() && std::ranges::count(scores, ClassScores::None) == std::ssize(scores))
-    std::ranges::fill(scores, ClassScores::PerPosition);
-  for (size_t i = 0; i < totals_.size(); ++i) totals_[i].scores = scores[i];
-}
-
-std::vector<QualityMeter::Reading> QualityMeter::compare(int64_t sample, std::span<const Tensor> reference,
-                                                         std::span<const Tensor> actual) const {
-  const size_t batch = samples_.labels.size() / samples_.count();
-  const auto labels = std::span(samples_.labels).subspan(sample * batch, batch);
-  std::vector<Reading> readings;
-  readings.reserve(totals_.size());
-  for (size_t i = 0; i < totals_.size(); ++i)
-    readings.push_back(compareOutput(reference[i], actual[i], totals_[i].scores, labels));
-  return readings;
-}
-
-void QualityMeter::add(int64_t sample, std::span<const Reading> readings) {
-  ++count_;
-  for (size_t i = 0; i < totals_.size(); ++i) {
-    const Reading& reading = readings[i];
-    Total& total = totals_[i];
-    Reading& sum = total.sum;
-    sum.error += reading.error;
-    sum.numeric |= reading.numeric;
-    sum.probabilities &= reading.probabilities;
-    for (const auto count : {&Reading::rows, &Reading::agreeing, &Reading::labelled, &Reading::correct,
-                             &Reading::floatCorrect, &Reading::distributions}) {
-      sum.*count += reading.*count;
-    }
-    sum.divergence += reading.divergence;
-    sum.rootNoise += reading.rootNoise;
-    if (!total.worstSqnrDb || reading.error.sqnrDb() < *total.worstSqnrDb) {
-      total.worstSqnrDb = reading.error.sqnrDb();
-      total.worstSample = sample;
-    }
-  }
-}
-
-Quality QualityMeter::result() const {
-  Quality quality{.sampleCount = count_, .synthetic = samples_.synthetic};
-  for (const auto& [name, scores, sum, worstSample, worstSqnrDb] : totals_) {
-    if (!sum.numeric) continue;
-    const int64_t distributions = sum.probabilities ? sum.distributions : 0;
-    quality.outputs.push_back({
-        .name = name,
-        .error = sum.error,
-        .top1Agreement = ratio(static_cast<double>(sum.agreeing), sum.rows),
-        .klDivergence = ratio(std::max(sum.divergence, 0.0), distributions),
-        .accuracy = ratio(static_cast<double>(sum.correct), sum.labelled),
-        .floatAccuracy = ratio(static_cast<double>(sum.floatCorrect), sum.labelled),
-        .worstSample = worstSample,
-        .worstSampleSqnrDb = *worstSqnrDb,
-        .steadyNoise = ratio(sum.rootNoise, distributions).value_or(std::pow(10, -sum.error.sqnrDb() / 10)),
+OutputReading readOutput(size_t output, const OutputRule& rule, std::span<const Tensor> expected,
+                         std::span<const Tensor> actual, std::span<const int64_t> labels) {
+  const OutputRole& role = rule.role;
+  OutputReading reading{.changedShape = expected[output].shape() != actual[output].shape()};
+  if (expected[output].type() == ElementType::String) compareNames(expected[output], actual[output], reading);
+  std::optional<Aligned> values = alignNumbers(expected[output], actual[output], role.isSelection, reading);
+  if (values) reading.rowsLeftOut = values->rowsLeftOut;
+  if (values && (role.isChoice || !isFloat(expected[output].type()))) {
+    countChoices(values->expected.size(), labels, reading, [&](int64_t i) {
+      return std::pair(std::llround(values->expected.floats()[i]), std::llround(values->actual.floats()[i]));
     });
   }
+  if (role.isChoice) {
+    if (!role.scores || actual[*role.scores].type() == ElementType::Undefined) return reading;
+    values = alignNumbers(expected[*role.scores], actual[*role.scores], role.isSelection, reading);
+  }
+  if (!values) return reading;
+  if (role.isJoined) {
+    reading.parts = measureParts(*values);
+  } else {
+    reading.parts.back() = measureError(values->expected.floats(), values->actual.floats());
+  }
+  if (!role.isChoice && !role.isSelection && isFloat(expected[output].type()) && values->expected.size() > 0)
+    compareClasses(*values, rule, labels, reading);
+  return reading;
+}
+
+OutputQuality poolOutput(const OutputRule& rule,
+                         std::span<const std::pair<int64_t, const OutputReading*>> readings) {
+  OutputQuality quality{.name = rule.name,
+                        .judged = rule.judged,
+                        .isChoice = rule.role.isChoice,
+                        .worstSampleSqnrDb = std::nan("")};
+  OutputReading sum{.probabilities = true};
+  for (const auto& [sample, reading] : readings) {
+    for (size_t part = 0; part < sum.parts.size(); ++part) sum.parts[part] += reading->parts[part];
+    for (const auto share :
+         {&OutputReading::agreement, &OutputReading::accuracy, &OutputReading::divergence}) {
+      (sum.*share).part += (reading->*share).part;
+      (sum.*share).whole += (reading->*share).whole;
+    }
+    sum.probabilities &= reading->probabilities;
+    sum.floatCorrect += reading->floatCorrect;
+    sum.rootNoise += reading->rootNoise;
+    quality.changedShapes += reading->changedShape;
+    quality.rowsLeftOut += reading->rowsLeftOut;
+    const ErrorMetrics& own = reading->parts[worstOf(reading->parts)];
+    if (own.count == 0 || own.sqnrDb() >= quality.worstSampleSqnrDb) continue;
+    quality.worstSampleSqnrDb = own.sqnrDb();
+    quality.worstSample = sample;
+  }
+  for (const ErrorMetrics& part : sum.parts) quality.error += part;
+  quality.worstPart = worstOf(sum.parts);
+  quality.sqnrDb = quality.error.count > 0 ? sum.parts[quality.worstPart].sqnrDb() : std::nan("");
+  const double distributions = sum.probabilities ? sum.divergence.whole : 0;
+  quality.top1Agreement = ratio(sum.agreement.part, sum.agreement.whole);
+  quality.klDivergence = ratio(std::max(sum.divergence.part, 0.0), distributions);
+  quality.accuracy = ratio(sum.accuracy.part, sum.accuracy.whole);
+  quality.floatAccuracy = ratio(sum.floatCorrect, sum.accuracy.whole);
+  if (quality.error.count > 0)
+    quality.steadyNoise = ratio(sum.rootNoise, distributions).value_or(std::pow(10, -quality.sqnrDb / 10));
   return quality;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/evaluate/output_quality.h"
+#include "core/evaluate/quality.h"
 #include "core/evaluate/workspace.h"
 
 namespace quantscope {

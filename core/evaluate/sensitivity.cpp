@@ -18,13 +18,14 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
   preparation.quick = true;
   const Trial whole(workspace, plan, progress);
   Sensitivity result{.mode = mode,
-                     .planSqnrDb = whole.measure(samples, progress).sqnrDb(),
+                     .plan = Effect::of(whole.measure(samples, progress)),
                      .sampleCount = samples.count,
                      .synthetic = samples.samples->synthetic};
 
   const bool alone = mode == SensitivityMode::Alone;
   const Plan background = alone ? floatPlan(plan) : plan;
   const Trial base(workspace, background, progress, preparation);
+  const double undisturbedDb = base.measure(samples, progress, &base).leastSqnrDb();
   const std::vector<LayerEncoding>& layers = whole.encoding().layers;
   std::vector<size_t> changed;
   for (size_t i = 0; i < layers.size(); ++i) {
@@ -33,19 +34,20 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
   const auto measure = [&](int64_t place) {
     const size_t index = changed[place];
     const Scheme& scheme = layers[index].scheme;
-    const auto sqnrWith = [&](Scheme own, void (*change)(Scheme&)) {
+    const auto measureWith = [&](Scheme own, void (*change)(Scheme&)) {
       if (change) change(own);
       Plan variant = background;
       variant.layers[workspace.model().layers[index].id] = own;
       return Trial(workspace, variant, progress.silent(), preparation)
-          .measureBeside(base, samples, progress.silent())
-          .sqnrDb();
+          .measure(samples, progress.silent(), &base);
     };
-    LayerSensitivity layer{index, scheme,
-                           sqnrWith(alone ? scheme : Scheme{.format = Format::Float}, nullptr)};
+    const Quality quality = measureWith(alone ? scheme : Scheme{.format = Format::Float}, nullptr);
+    LayerSensitivity layer{index, scheme, Effect::of(quality)};
+    const bool rounds = layers[index].weight && layers[index].weight->error.noise > 0;
+    layer.reached = !rounds || quality.leastSqnrDb() != undisturbedDb;
     if (scheme.activations != Activations::Float) {
-      layer.weightsSqnrDb = sqnrWith(scheme, alone ? dropActivations : dropWeights);
-      layer.activationsSqnrDb = sqnrWith(scheme, alone ? dropWeights : dropActivations);
+      layer.weights = Effect::of(measureWith(scheme, alone ? dropActivations : dropWeights));
+      layer.activations = Effect::of(measureWith(scheme, alone ? dropWeights : dropActivations));
     }
     return layer;
   };

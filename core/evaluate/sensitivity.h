@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/evaluate/quality.h"
 #include "core/evaluate/workspace.h"
 
 namespace quantscope {
@@ -13,20 +14,30 @@ enum class SensitivityMode {
   Spared,  // the layer stays float, and all others get theirs
 };
 
-// Figures are the model's output SQNR.
+// What a plan does to the model's output.
+struct Effect {
+  double sqnrDb = 0;
+  Figure steady;  // by which layers are compared
+
+  static Effect of(const Quality& quality) { return {quality.sqnrDb(), quality.steady}; }
+  double decibels() const { return steady.decibels(); }  // higher is better
+  std::string text() const { return formatValue(*steady.metric, steady.value); }
+};
+
 struct LayerSensitivity {
   size_t layer = 0;
   Scheme scheme;
-  double outputSqnrDb = 0;
+  Effect whole;
   // Where the layer has quantized activations: with only its weights, or only its activations, changed.
-  std::optional<double> weightsSqnrDb;
-  std::optional<double> activationsSqnrDb;
+  std::optional<Effect> weights;
+  std::optional<Effect> activations;
+  bool reached = true;  // by any sample; if not, the figures say nothing
 };
 
 struct Sensitivity {
   SensitivityMode mode = SensitivityMode::Alone;
   std::vector<LayerSensitivity> layers;  // those that the plan quantizes, in graph order
-  double planSqnrDb = 0;                 // of the whole plan
+  Effect plan;
   int64_t sampleCount = 0;
   bool synthetic = false;
 

@@ -16,34 +16,11 @@ namespace {
 constexpr int64_t kSamplesAStep = 4;
 constexpr int64_t kSamplesUnwatched = 16;
 
-// The float model's outputs. Its pipeline is made only if one of them is not cached.
-class References {
- public:
-  explicit References(const Workspace& workspace) : workspace_(workspace) {}
-
-  std::shared_ptr<const std::vector<Tensor>> of(const Samples& samples, int64_t sample,
-                                                const Progress& progress) {
-    const auto run = [&] { return pipeline(progress).run(samples, sample, 0, progress).outputs; };
-    const auto weigh = [](const std::vector<Tensor>& outputs) {
-      int64_t bytes = 0;
-      for (const Tensor& output : outputs) bytes += output.byteSize();
-      return bytes;
-    };
-    return workspace_.previewCaches().references.get(fingerprint(samples.identity, sample), run, weigh);
-  }
-
- private:
-  const Pipeline& pipeline(const Progress& progress) {
-    const std::scoped_lock lock(mutex_);
-    const Preparer& preparer = workspace_.quantizer().preparer();
-    if (!pipeline_) pipeline_.emplace(preparer.pipeline(*preparer.prepare({}, progress)));
-    return *pipeline_;
-  }
-
-  const Workspace& workspace_;
-  std::mutex mutex_;
-  std::optional<Pipeline> pipeline_;
-};
+std::shared_ptr<const Network> exposed(const Workspace& workspace, std::shared_ptr<const Network> network) {
+  const auto hasChoices = [&] { return withScoresExposed(*workspace.model().network) != nullptr; };
+  auto more = *workspace.previewCaches().exposures.get(0, hasChoices) ? withScoresExposed(*network) : nullptr;
+  return more ? std::move(more) : std::move(network);
+}
 
 // A quantized activation turns the slightest change in rounding into a whole step, and a few of those
 // can move a model's SQNR by decibels.
@@ -56,57 +33,112 @@ Optimization optimizationFor(const Encoding& encoding, Preparation preparation) 
 
 }  // namespace
 
+std::shared_ptr<const std::vector<Tensor>> References::of(const Samples& samples, int64_t sample,
+                                                          const Progress& progress) {
+  const auto run = [&] { return pipeline(progress).run(samples, sample, 0, progress).outputs; };
+  const auto weigh = [](const std::vector<Tensor>& outputs) {
+    int64_t bytes = 0;
+    for (const Tensor& output : outputs) bytes += output.byteSize();
+    return bytes;
+  };
+  return workspace_.previewCaches().references.get(fingerprint(samples.identity, sample), run, weigh);
+}
+
+const Pipeline& References::pipeline(const Progress& progress) {
+  const std::scoped_lock lock(mutex_);
+  if (pipeline_) return *pipeline_;
+  const Preparer& preparer = workspace_.quantizer().preparer();
+  const auto prepared = preparer.prepare({}, progress);
+  return pipeline_.emplace(exposed(workspace_, prepared->network), prepared->cuts, preparer.runCaches());
+}
+
+std::shared_ptr<const Objective> objectiveOf(const Workspace& workspace, const Judging& judging,
+                                             const Progress& progress) {
+  return workspace.previewCaches().objectives.get(identityOf(judging), [&] {
+    const auto& [calibration, evaluation] = workspace.data();
+    const auto outputs =
+        References(workspace).of(calibration->synthetic ? *evaluation : *calibration, 0, progress);
+    return Objective(workspace.model(), judging, *evaluation, *outputs);
+  });
+}
+
+Quality measureFloat(const Workspace& workspace, const Judging& judging, const SampleRange& range,
+                     const Progress& progress) {
+  const auto objective = objectiveOf(workspace, judging, progress);
+  References references(workspace);
+  Readings readings(range.count);
+  Stage stage(progress, "Running the float model", range.count);
+  parallelFor(range.count, [&](int64_t i) {
+    const auto outputs = references.of(*range.samples, range.at(i), progress);
+    readings[i] = objective->read(*range.samples, range.at(i), *outputs, *outputs);
+    stage.advance();
+  });
+  return objective->pool(readings, range.samples->synthetic);
+}
+
 Trial::Trial(const Workspace& workspace, const Plan& plan, const Progress& progress, Preparation atLeast)
     : workspace_(workspace),
+      judging_(plan.judging),
       applied_(workspace.quantizer().apply(plan, progress, atLeast)),
-      pipeline_({applied_, &applied_->network}, encoding().prepared->cuts,
+      pipeline_(exposed(workspace, {applied_, &applied_->network}), encoding().prepared->cuts,
                 workspace.quantizer().preparer().runCaches(), {}, optimizationFor(encoding(), atLeast)) {}
 
 int64_t Trial::fileBytes() const {
   return writtenSize(applied_->network);
 }
 
-Quality Trial::measure(const SampleRange& range, const Progress& progress) const {
-  return run(range, 0, progress, {});
+Quality Trial::measure(const SampleRange& range, const Progress& progress, const Trial* base) const {
+  const auto objective = objectiveOf(workspace_, judging_, progress);
+  return objective->pool(*read(*objective, range, progress, base), range.samples->synthetic);
 }
 
-Quality Trial::measureBeside(const Trial& base, const SampleRange& range, const Progress& progress) const {
-  return run(range, pipeline_.boundariesSharedWith(base.pipeline_), progress, {});
+std::shared_ptr<const Readings> Trial::read(const Objective& objective, const SampleRange& range,
+                                            const Progress& progress, const Trial* base) const {
+  return run(objective, range, base ? pipeline_.boundariesSharedWith(base->pipeline_) : 0, progress, {});
 }
 
 Quality Trial::measureLive(const SampleRange& range, const Progress& progress,
-                           const std::function<void(const Quality&)>& onPartial) const {
-  return run(range, pipeline_.boundaryCount(), progress, onPartial);
+                           const OnPartial& onPartial) const {
+  const auto objective = objectiveOf(workspace_, judging_, progress);
+  return objective->pool(*run(*objective, range, pipeline_.boundaryCount(), progress, onPartial),
+                         range.samples->synthetic);
 }
 
-Quality Trial::run(const SampleRange& range, size_t keep, const Progress& progress,
-                   const std::function<void(const Quality&)>& onPartial) const {
+std::shared_ptr<const Readings> Trial::run(const Objective& objective, const SampleRange& range, size_t keep,
+                                           const Progress& progress, const OnPartial& onPartial) const {
   const Samples& samples = *range.samples;
-  Cache<Quality>& known = workspace_.previewCaches().qualities;
-  const auto key =
-      fingerprint(pipeline_.identity(), samples.identity, range.count, range.first, range.stride);
-  if (const auto quality = known.find(key)) return *quality;
+  Cache<Readings>& known = workspace_.previewCaches().readings;
+  const auto key = fingerprint(pipeline_.identity(), objective.identity(), samples.identity, range.count);
+  if (auto found = known.find(key)) return found;
 
   // Keeping more than the budget holds would push the first samples out, again and again.
   std::atomic<int64_t> room = MemoryBudget::shared().limit() / 4;
   References references(workspace_);
-  QualityMeter meter(workspace_.model(), samples);
   Stage stage(progress, "Measuring samples", range.count);
   const auto compare = [&](int64_t i) {
     const int64_t sample = range.at(i);
-    const Pipeline::Run done = pipeline_.run(samples, sample, room > 0 ? keep : 0, progress);
+    const auto expected = references.of(samples, sample, progress);
+    Pipeline::Run done = pipeline_.run(samples, sample, room > 0 ? keep : 0, progress);
     room -= done.keptBytes;
-    return meter.compare(sample, *references.of(samples, sample, progress), done.outputs);
+    done.outputs.resize(expected->size());
+    return objective.read(samples, sample, *expected, done.outputs);
   };
-  const auto pool = [&](int64_t i, const std::vector<QualityMeter::Reading>& readings) {
-    meter.add(range.at(i), readings);
+  Readings readings;
+  int64_t nextPartial = 0;
+  const auto gather = [&](int64_t i, SampleReading reading) {
+    readings.push_back(std::move(reading));
     stage.advance();
-    if (onPartial && i % (kSamplesAStep * threadCount()) == 0) onPartial(meter.result());
+    if (!onPartial || i < nextPartial) return;
+    onPartial(objective.pool(readings, samples.synthetic));
+    nextPartial = i + std::max(kSamplesAStep * threadCount(), i / 8);  // pooling takes longer as they grow
   };
   const int64_t early = onPartial ? 1 : 0;
-  mapInOrder(0, early, 1, compare, pool);
-  mapInOrder(early, range.count, onPartial ? kSamplesAStep : kSamplesUnwatched, compare, pool);
-  return *known.insert(key, meter.result());
+  mapInOrder(0, early, 1, compare, gather);
+  mapInOrder(early, range.count, onPartial ? kSamplesAStep : kSamplesUnwatched, compare, gather);
+  const size_t each = readings.front().outputs.size() * sizeof(OutputReading) +
+                      metricTable().size() * sizeof(Metric::Reading);
+  return known.insert(key, std::move(readings),
+                      range.count * static_cast<int64_t>(each + sizeof(SampleReading)));
 }
 
 void dropActivations(Scheme& scheme) {

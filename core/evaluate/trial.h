@@ -1,9 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <vector>
 
-#include "core/evaluate/output_quality.h"
+#include "core/data/sample_range.h"
+#include "core/evaluate/objective.h"
+#include "core/evaluate/timing.h"
 #include "core/evaluate/workspace.h"
 #include "core/execute/pipeline.h"
 #include "core/plan/edits.h"
@@ -11,54 +14,69 @@
 
 namespace quantscope {
 
+using Readings = std::vector<SampleReading>;
+
 struct PreviewCaches {
   Cache<std::vector<Tensor>> references{Remaking::Cheap};  // the float model's outputs for a sample
-  Cache<Quality> qualities;
+  Cache<bool> exposures;                                   // whether the model has scores behind choices
+  Cache<Objective> objectives;
+  Cache<Readings> readings;
   Cache<ErrorMetrics> layerOutputs;
+  Cache<double> scores;                       // of the user's own evaluation
+  Cache<Session> baselines{Remaking::Cheap};  // the float model at the runtime's defaults
+  Cache<Latency> latencies;
+  Cache<std::vector<LayerTime>> layerTimes;
 };
 
-// Which samples of a set to measure on: `count` of them, `stride` apart.
-struct SampleRange {
-  const Samples* samples;
-  int64_t count;
-  int64_t first = 0;
-  int64_t stride = 1;
+// Runs the float model on one sample. Cached. Throws InputError.
+std::shared_ptr<const Objective> objectiveOf(const Workspace& workspace, const Judging& judging,
+                                             const Progress& progress);
 
-  static SampleRange all(const Samples& samples) { return {&samples, samples.count()}; }
-  static SampleRange spread(const Samples& samples, int64_t most) {
-    const int64_t count = std::min(most, samples.count());
-    return {&samples, count, 0, samples.count() / count};
-  }
-  // Every `parts`th sample, from the one at `part`.
-  SampleRange share(int64_t part, int64_t parts) const {
-    return {samples, (count - part + parts - 1) / parts, at(part), stride * parts};
-  }
-  int64_t at(int64_t i) const { return first + i * stride; }
+// The float model's outputs, with its scores exposed. Its pipeline is made only if one of them is not cached.
+class References {
+ public:
+  explicit References(const Workspace& workspace) : workspace_(workspace) {}
+
+  std::shared_ptr<const std::vector<Tensor>> of(const Samples& samples, int64_t sample,
+                                                const Progress& progress);
+
+ private:
+  const Pipeline& pipeline(const Progress& progress);
+
+  const Workspace& workspace_;
+  std::mutex mutex_;
+  std::optional<Pipeline> pipeline_;
 };
+
+// The float model against itself: its own accuracy or perplexity, and the intervals that no plan can beat.
+Quality measureFloat(const Workspace& workspace, const Judging& judging, const SampleRange& range,
+                     const Progress& progress);
 
 // A plan's graph, ready to be measured against the float model.
 class Trial {
  public:
+  using OnPartial = std::function<void(const Quality&)>;
+
   Trial(const Workspace& workspace, const Plan& plan, const Progress& progress, Preparation atLeast = {});
 
   const Encoding& encoding() const { return applied_->encoding; }
+  const Pipeline& pipeline() const { return pipeline_; }
   int64_t fileBytes() const;
 
-  // On its own: nothing is kept for later runs.
-  Quality measure(const SampleRange& range, const Progress& progress) const;
-
-  // As one of many small departures from `base`, whose boundaries are kept for the next of them.
-  Quality measureBeside(const Trial& base, const SampleRange& range, const Progress& progress) const;
+  // With a `base`, as one of many small departures from it, whose boundaries are kept for the next of them.
+  Quality measure(const SampleRange& range, const Progress& progress, const Trial* base = nullptr) const;
+  std::shared_ptr<const Readings> read(const Objective& objective, const SampleRange& range,
+                                       const Progress& progress, const Trial* base = nullptr) const;
 
   // As the plan that the next edit will start from. `onPartial` gets the figures so far.
-  Quality measureLive(const SampleRange& range, const Progress& progress,
-                      const std::function<void(const Quality&)>& onPartial) const;
+  Quality measureLive(const SampleRange& range, const Progress& progress, const OnPartial& onPartial) const;
 
  private:
-  Quality run(const SampleRange& range, size_t keep, const Progress& progress,
-              const std::function<void(const Quality&)>& onPartial) const;
+  std::shared_ptr<const Readings> run(const Objective& objective, const SampleRange& range, size_t keep,
+                                      const Progress& progress, const OnPartial& onPartial) const;
 
   const Workspace& workspace_;
+  Judging judging_;
   std::shared_ptr<const AppliedPlan> applied_;
   Pipeline pipeline_;
 };

@@ -1,5 +1,6 @@
 #include "core/execute/ort_values.h"
 
+#include "core/formats/convert.h"
 #include "core/tensor/strings.h"
 
 namespace quantscope {
@@ -15,6 +16,43 @@ Owned<OrtValue> copyStrings(const OrtLibrary& library, const Tensor& tensor) {
   return value;
 }
 
+Tensor readStrings(const OrtLibrary& library, const OrtValue* value, const Shape& shape) {
+  std::vector<std::string> strings(elementCount(shape));
+  for (size_t i = 0; i < strings.size(); ++i) {
+    strings[i].resize(library.get<size_t>(&OrtApi::GetStringTensorElementLength, value, i));
+    library.call(&OrtApi::GetStringTensorElement, value, strings[i].size(), i, strings[i].data());
+  }
+  return stringTensor(shape, std::move(strings));
+}
+
+// A map's values in the order of its keys, or a sequence's items: stacked if they are alike, else in a row.
+Tensor numbersIn(const OrtLibrary& library, const OrtValue* value) {
+  const auto part = [&](size_t index) {
+    auto* const allocator = library.get<OrtAllocator*>(&OrtApi::GetAllocatorWithDefaultOptions);
+    return adopt(library,
+                 library.make<OrtValue>(&OrtApi::ReleaseValue, &OrtApi::GetValue, value,
+                                        static_cast<int>(index), allocator),
+                 {});
+  };
+  const auto kind = library.get<ONNXType>(&OrtApi::GetValueType, value);
+  if (kind == ONNX_TYPE_MAP) return part(1);
+  if (kind != ONNX_TYPE_SEQUENCE) return {};
+  const auto count = library.get<size_t>(&OrtApi::GetValueCount, value);
+  std::vector<float> numbers;
+  Shape shape;
+  bool alike = true;
+  for (size_t i = 0; i < count; ++i) {
+    const Tensor item = part(i);
+    if (!isConvertible(item.type())) return {};
+    alike = alike && (i == 0 || item.shape() == shape);
+    shape = item.shape();
+    const Tensor floats = toFloat32(item);
+    numbers.insert(numbers.end(), floats.floats().begin(), floats.floats().end());
+  }
+  shape.insert(shape.begin(), static_cast<int64_t>(count));
+  return Tensor::of(ElementType::Float32, alike ? shape : Shape{std::ssize(numbers)}, numbers);
+}
+
 }  // namespace
 
 Owned<OrtValue> borrow(const OrtLibrary& library, const Tensor& tensor) {
@@ -28,16 +66,16 @@ Owned<OrtValue> borrow(const OrtLibrary& library, const Tensor& tensor) {
 }
 
 Tensor adopt(const OrtLibrary& library, Owned<OrtValue> value, const Feed& feed) {
-  if (!value || !library.get<int>(&OrtApi::HasValue, value.get()) ||
-      !library.get<int>(&OrtApi::IsTensor, value.get()))
-    return {};
+  if (!value || !library.get<int>(&OrtApi::HasValue, value.get())) return {};
+  if (!library.get<int>(&OrtApi::IsTensor, value.get())) return numbersIn(library, value.get());
   const auto info = library.make<OrtTensorTypeAndShapeInfo>(&OrtApi::ReleaseTensorTypeAndShapeInfo,
                                                             &OrtApi::GetTensorTypeAndShape, value.get());
   const auto type = static_cast<ElementType>(
       library.get<ONNXTensorElementDataType>(&OrtApi::GetTensorElementType, info.get()));
-  if (bitsOf(type) == 0) return {};
   Shape shape(library.get<size_t>(&OrtApi::GetDimensionsCount, info.get()));
   library.call(&OrtApi::GetDimensions, info.get(), shape.data(), shape.size());
+  if (type == ElementType::String) return readStrings(library, value.get(), shape);
+  if (bitsOf(type) == 0) return {};
   auto* const data = static_cast<std::byte*>(library.get<void*>(&OrtApi::GetTensorMutableData, value.get()));
   for (const auto& [name, input] : feed) {
     if (input.type() == type && input.values<std::byte>().data() == data) return input.reshaped(shape);

@@ -10,7 +10,7 @@ namespace quantscope {
 Owned<OrtValue> borrow(const OrtLibrary& library, const Tensor& tensor);
 
 // The tensor takes over the value, which keeps its allocator alive; an input that was passed through is
-// taken from `feed`. A value that is no numeric tensor gives an empty Tensor.
+// taken from `feed`. A sequence or a map gives its numbers, and a value without any an empty Tensor.
 Tensor adopt(const OrtLibrary& library, Owned<OrtValue> value, const Feed& feed);
 
 }  // namespace quantscope

@@ -6,6 +6,7 @@
 
 #include "core/base/memory.h"
 #include "core/base/units.h"
+#include "core/execute/fixed_draws.h"
 #include "core/execute/ort_values.h"
 #include "core/execute/provider.h"
 #include "core/execute/runtime.h"
@@ -66,9 +67,11 @@ std::vector<const OrtValue*> addressesOf(const std::vector<Owned<OrtValue>>& val
 }
 
 // The runtime takes tensors from memory for the main graph only; the others go into the message.
-Owned<OrtSession> load(const Runtime& runtime, const Network& network, Optimization optimization) {
+Owned<OrtSession> load(const Runtime& runtime, const Network& network, Optimization optimization,
+                       const std::filesystem::path& profile = {}) {
   const OrtLibrary& library = runtime.library();
   onnx::ModelProto proto = network.proto;
+  fixDraws(proto, network.opset());
   std::vector<Tensor> tensors;
   std::vector<std::string> names;
   std::vector<Owned<OrtValue>> values;
@@ -91,6 +94,7 @@ Owned<OrtSession> load(const Runtime& runtime, const Network& network, Optimizat
   std::string bytes;
   if (!proto.SerializeToString(&bytes)) throw Error("A nested graph holds more than 2 GiB of weights.");
   const auto options = optionsFor(runtime, optimization);
+  if (!profile.empty()) library.call(&OrtApi::EnableProfiling, options.get(), profile.c_str());
   if (!names.empty()) {
     library.call(&OrtApi::AddExternalInitializers, options.get(), pointersTo(names).data(),
                  addressesOf(values).data(), names.size());
@@ -158,6 +162,11 @@ Session::Session(const Network& network, Optimization optimization)
 Session::Session(const std::filesystem::path& file, Optimization optimization)
     : state_(std::make_unique<State>(optimization, [&](const Runtime& runtime) {
         return load(runtime.library(), file, optionsFor(runtime, optimization));
+      })) {}
+
+Session::Session(const Network& network, const std::filesystem::path& profile)
+    : state_(std::make_unique<State>(Optimization::Default, [&](const Runtime& runtime) {
+        return load(runtime, network, Optimization::Default, profile);
       })) {}
 
 Session::Session(Session&&) noexcept = default;

@@ -29,12 +29,14 @@ struct Partition {
 // depend on the thread count; run samples side by side to use more cores. Failures throw Error.
 class Session {
  public:
-  Session(const Network& network, Optimization optimization);
+  Session(const Network& network, Optimization optimization);  // with its random draws fixed
+  // At the defaults. When it ends, it writes its kernels' times to a file whose path starts with `profile`.
+  Session(const Network& network, const std::filesystem::path& profile);
   Session(const std::filesystem::path& file, Optimization optimization);
   Session(Session&&) noexcept;
   ~Session();
 
-  // The graph's outputs, in order; one that is no numeric tensor is an empty Tensor. Entries of the
+  // The graph's outputs, in order; see adopt() for those that are no tensors. Entries of the
   // feed that the graph does not take are ignored. Safe from any thread.
   std::vector<Tensor> run(const Feed& feed, const Progress& progress = {}) const;
 

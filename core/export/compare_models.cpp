@@ -1,10 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/evaluate/objective.h"
+#include "core/execute/fixed_draws.h"
 #include "core/execute/in_order.h"
 #include "core/export/verdict.h"
 #include "core/formats/convert.h"
@@ -62,7 +63,13 @@ class Correspondence {
       : original_(original),
         changed_(changed),
         inputs_(pairPorts(original, changed, &Model::inputs, "inputs")),
-        outputs_(pairPorts(original, changed, &Model::outputs, "outputs")) {}
+        outputs_(pairPorts(original, changed, &Model::outputs, "outputs")) {
+    const std::vector<OutputRole> theirs = findOutputRoles(changed);
+    const std::vector<OutputRole> ours = findOutputRoles(original);
+    for (size_t i = 0; i < ours.size(); ++i) {
+      if (ours[i].scores) outputs_.push_back(theirs[outputs_[i]].scores.value_or(SIZE_MAX));
+    }
+  }
 
   Feed feedFor(const Feed& feed) const {
     Feed result;
@@ -77,7 +84,7 @@ class Correspondence {
   std::vector<Tensor> inOriginalOrder(const std::vector<Tensor>& outputs) const {
     std::vector<Tensor> result;
     result.reserve(outputs_.size());
-    for (const size_t index : outputs_) result.push_back(outputs[index]);
+    for (const size_t index : outputs_) result.push_back(index < outputs.size() ? outputs[index] : Tensor());
     return result;
   }
 
@@ -85,53 +92,49 @@ class Correspondence {
   const Model& original_;
   const Model& changed_;
   std::vector<size_t> inputs_;
-  std::vector<size_t> outputs_;
+  std::vector<size_t> outputs_;  // the scores behind choices too
 };
+
+// From the file itself, unless it has to be changed to be measured.
+Session sessionOf(const Model& model, Optimization optimization) {
+  if (const auto exposed = withScoresExposed(*model.network)) return {*exposed, optimization};
+  return drawsAtRandom(*model.network) ? Session(*model.network, optimization)
+                                       : Session(model.path, optimization);
+}
 
 // The changed model at one level of optimization. Its failures are findings, so they are kept, not thrown.
 struct Level {
   struct Result {
-    std::vector<QualityMeter::Reading> readings;
+    SampleReading reading;
     std::string problem;
   };
 
-  Level(const Model& original, const Model& changed, Optimization optimization, const Samples& samples)
-      : meter(original, samples) {
+  Level(const Model& changed, Optimization optimization) {
     try {
-      session.emplace(changed.path, optimization);
+      session.emplace(sessionOf(changed, optimization));
     } catch (const Error& error) {
       problem = error.what();
     }
   }
 
-  void add(int64_t sample, const Result& result) {
+  void add(Result result) {
     if (problem.empty()) problem = result.problem;
-    if (problem.empty()) meter.add(sample, result.readings);
+    if (problem.empty()) readings.push_back(std::move(result.reading));
   }
 
   std::optional<Session> session;
-  QualityMeter meter;
+  std::vector<SampleReading> readings;
   std::string problem;
 };
 
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
-double millisecondsOf(const Session& session, const Feed& feed, const Progress& progress) {
-  const auto start = std::chrono::steady_clock::now();
-  session.run(feed, progress);
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-}
-
 class Comparison {
  public:
-  Comparison(const Model& original, const Model& changed, const Samples& samples, const Progress& progress)
+  Comparison(const Model& original, const Model& changed, const Samples& samples, const Judging& judging,
+             const Progress& progress)
       : original_(original),
         changed_(changed),
         samples_(samples),
+        judging_(judging),
         progress_(progress),
         correspondence_(original, changed),
         verdict_(compareSizes(original, changed)) {}
@@ -150,15 +153,16 @@ class Comparison {
     std::optional<Session> reference;
     try {
       // As it was opened: another file may have its name by now.
-      reference.emplace(*original_.network, Optimization::Off);
+      const auto exposed = withScoresExposed(*original_.network);
+      reference.emplace(exposed ? *exposed : *original_.network, Optimization::Off);
     } catch (const InputError&) {
       throw;
     } catch (const Error& error) {
       verdict_.notRun = error.what();
       return;
     }
-    Level plain(original_, changed_, Optimization::Off, samples_);
-    Level optimized(original_, changed_, Optimization::Default, samples_);
+    Level plain(changed_, Optimization::Off);
+    Level optimized(changed_, Optimization::Default);
     if (plain.problem.empty()) runSamples(*reference, plain, optimized);
     reference.reset();
     plain.session.reset();
@@ -167,26 +171,36 @@ class Comparison {
       verdict_.fail(fmt::format("{} does not load or run. {}", changedName(), plain.problem));
       return;
     }
-    if (verdict_.notRun.empty()) verdict_.unoptimized = plain.meter.result();
+    if (verdict_.notRun.empty()) verdict_.unoptimized = objective_->pool(plain.readings, samples_.synthetic);
     judgeAtDefaults(optimized);
   }
 
   void runSamples(const Session& reference, Level& plain, Level& optimized) {
+    const auto runFloat = [&](int64_t sample) {
+      const Feed feed = samples_.read(sample);
+      try {
+        return std::pair(feed, reference.run(feed, progress_));
+      } catch (const Error& error) {
+        if (samples_.synthetic) throw;
+        throw InputError(fmt::format("{} cannot run on {}. {}", original_.path.filename().string(),
+                                     samples_.nameOf(sample), error.what()));
+      }
+    };
+    std::vector<Tensor> first;
+    if (!tolerating([&] { first = runFloat(0).second; })) return;
+    objective_.emplace(original_, judging_, samples_, first);
     Stage stage(progress_, "Verifying on samples", samples_.count());
     const auto runSample = [&](int64_t sample) {
-      const Feed feed = samples_.read(sample);
-      const std::vector<Tensor> expected = reference.run(feed, progress_);
+      const auto [feed, expected] = sample == 0 ? std::pair(samples_.read(0), first) : runFloat(sample);
       return std::pair(runAt(plain, sample, feed, expected), runAt(optimized, sample, feed, expected));
     };
-    try {
-      mapInOrder(0, samples_.count(), /*perThread=*/8, runSample, [&](int64_t sample, const auto& results) {
-        plain.add(sample, results.first);
-        optimized.add(sample, results.second);
+    tolerating([&] {
+      mapInOrder(0, samples_.count(), /*perThread=*/8, runSample, [&](int64_t, auto results) {
+        plain.add(std::move(results.first));
+        optimized.add(std::move(results.second));
         stage.advance();
       });
-    } catch (const Error& error) {
-      refuseSamples(error);
-    }
+    });
   }
 
   Level::Result runAt(const Level& level, int64_t sample, const Feed& feed,
@@ -194,20 +208,22 @@ class Comparison {
     if (!level.problem.empty()) return {};
     try {
       const std::vector<Tensor> actual = level.session->run(correspondence_.feedFor(feed), progress_);
-      return {level.meter.compare(sample, expected, correspondence_.inOriginalOrder(actual)), ""};
+      return {objective_->read(samples_, sample, expected, correspondence_.inOriginalOrder(actual)), ""};
     } catch (const Error& error) {
       return {{}, error.what()};
     }
   }
 
   // The user's own samples must suit the float model; ours need not.
-  void refuseSamples(const Error& error) {
-    if (!samples_.synthetic) {
-      throw InputError(fmt::format("{} cannot be run on {}. {}", original_.path.filename().string(),
-                                   samples_.origin, error.what()));
+  bool tolerating(const std::function<void()>& run) {
+    try {
+      run();
+    } catch (const Error& error) {
+      if (!samples_.synthetic) throw;
+      verdict_.notRun =
+          fmt::format("The float model does not run on synthetic inputs; give it samples. {}", error.what());
     }
-    verdict_.notRun =
-        fmt::format("The float model does not run on synthetic inputs; give it samples. {}", error.what());
+    return verdict_.notRun.empty();
   }
 
   void judgeAtDefaults(const Level& optimized) {
@@ -226,7 +242,8 @@ class Comparison {
                            baseline ? "" : ", and neither does the float model", optimized.problem)});
       return;
     }
-    if (verdict_.notRun.empty()) verdict_.optimized = optimized.meter.result();
+    if (verdict_.notRun.empty())
+      verdict_.optimized = objective_->pool(optimized.readings, samples_.synthetic);
     if (verdict_.notRun.empty() && baseline) measureLatency(*baseline, *optimized.session);
     baseline.reset();
     progress_.report("Counting kernels");
@@ -238,25 +255,20 @@ class Comparison {
     }
   }
 
-  // Turn and turn about, so that a change in the machine's load strikes both alike.
   void measureLatency(const Session& baseline, const Session& session) {
-    constexpr size_t kMostPairs = 60;
-    constexpr size_t kFewestPairs = 3;
-    constexpr double kBudgetMilliseconds = 800;
-    progress_.report("Measuring latency");
-    const Feed feed = samples_.read(0);
-    const Feed changedFeed = correspondence_.feedFor(feed);
-    std::vector<double> times;
-    std::vector<double> ratios;
-    for (double spent = 0;
-         times.size() < kFewestPairs || (times.size() < kMostPairs && spent < kBudgetMilliseconds);) {
-      times.push_back(millisecondsOf(baseline, feed, progress_));
-      const double time = millisecondsOf(session, changedFeed, progress_);
-      ratios.push_back(time / times.back());
-      spent += times.back() + time;
+    const auto timeOn = [&](const Feed& feed) {
+      return compareLatency(baseline, feed, session, correspondence_.feedFor(feed), progress_);
+    };
+    verdict_.latency = timeOn(samples_.read(0));
+    try {
+      if (const auto step = decodingStepOf(original_, samples_))
+        verdict_.promptLatency = std::exchange(verdict_.latency, timeOn(*step));
+    } catch (const Error& error) {
+      verdict_.warnings.push_back(
+          {Diagnostic::Kind::Speed,
+           fmt::format("The latency is that of a whole sample, since a step of one token does not run. {}",
+                       error.what())});
     }
-    verdict_.floatMilliseconds = median(times);
-    verdict_.milliseconds = median(times) * median(ratios);
   }
 
   std::string changedName() const { return changed_.path.filename().string(); }
@@ -264,17 +276,24 @@ class Comparison {
   const Model& original_;
   const Model& changed_;
   const Samples& samples_;
+  const Judging& judging_;
   const Progress& progress_;
   Correspondence correspondence_;
+  std::optional<Objective> objective_;
   Verdict verdict_;
   bool forThisRuntime_ = true;
 };
 
 void warnOfRuns(Verdict& verdict, const Model& original) {
   const bool onIntegers = verdict.kernels && verdict.kernels->integer > 0;
+  if (const Quality* quality = verdict.quality()) {
+    if (quality->ruined())
+      verdict.warnings.insert(verdict.warnings.begin(), {Diagnostic::Kind::Task, describeLoss(*quality)});
+    append(verdict.warnings, quality->warnings);
+  }
   if (verdict.unoptimized && verdict.optimized) {
-    const double plain = verdict.unoptimized->sqnrDb();
-    const double optimized = verdict.optimized->sqnrDb();
+    const double plain = verdict.unoptimized->leastSqnrDb();
+    const double optimized = verdict.optimized->leastSqnrDb();
     if (decibelsLost(plain, optimized, original) > kToleratedLossDb) {
       verdict.warnings.push_back(
           {Diagnostic::Kind::Runtime,
@@ -314,8 +333,8 @@ Verdict compareSizes(const Model& original, const Model& changed) {
 }
 
 Verdict compareModels(const Model& original, const Model& changed, const Samples& samples,
-                      const Progress& progress, bool forThisRuntime) {
-  Verdict verdict = Comparison(original, changed, samples, progress).run(forThisRuntime);
+                      const Judging& judging, const Progress& progress, bool forThisRuntime) {
+  Verdict verdict = Comparison(original, changed, samples, judging, progress).run(forThisRuntime);
   warnOfRuns(verdict, original);
   return verdict;
 }

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <onnx/checker.h>
 
+#include "core/advise/blame.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/evaluate/layer_output.h"
 #include "core/export/destination.h"
 #include "core/model/network_writer.h"
 #include "core/quantize/quantizer.h"
@@ -46,8 +48,8 @@ void runChecker(const Model& source, const Model& written, Verdict& verdict) {
 
 void holdAgainstPreview(const Preview& preview, const Model& source, Verdict& verdict) {
   if (!preview.notRun.empty() || !verdict.unoptimized) return;
-  const double previewed = preview.quality.sqnrDb();
-  const double measured = verdict.unoptimized->sqnrDb();
+  const double previewed = preview.quality.leastSqnrDb();
+  const double measured = verdict.unoptimized->leastSqnrDb();
   if (decibelsLost(previewed, measured, source) <= kToleratedLossDb) return;
   verdict.fail(fmt::format("The file's output SQNR is {}, where the preview gave {}.",
                            formatDecibels(measured), formatDecibels(previewed)));
@@ -57,10 +59,15 @@ void verify(const Workspace& workspace, const Plan& plan, const Model& written, 
             const Progress& progress) {
   const Model& source = workspace.model();
   exported.preview = previewPlan(workspace, plan, progress);
-  Verdict verdict = compareModels(source, written, *workspace.data().evaluation, progress,
+  Verdict verdict = compareModels(source, written, *workspace.data().evaluation, plan.judging, progress,
                                   backendOf(findTarget(plan.target)).runsHere);
   runChecker(source, written, verdict);
   holdAgainstPreview(*exported.preview, source, verdict);
+  if (verdict.quality() && verdict.quality()->ruined()) {
+    const auto outputs = measureLayerOutputs(workspace, plan, progress);
+    const Advice lost = *lostTask(source, *verdict.quality(), {exported.estimate, outputs});
+    verdict.warnings.front().message = lost.message + " " + lost.remedy;
+  }
   progress.throwIfStopped();
   exported.verdict = std::move(verdict);
 }
@@ -115,7 +122,7 @@ Exported exportModel(const Workspace& workspace, const Plan& plan, const fs::pat
              "{} belongs to the export that was replaced. Remove it unless a copy of that still needs it.",
              file.string())});
   }
-  exported.files = staged.commit();
+  exported.files = exported.verdict.files = staged.commit();
   return exported;
 }
 

@@ -32,11 +32,11 @@ std::string describeError(const Quality& quality, const std::optional<Quality>& 
   return line;
 }
 
-std::string describeAccuracy(const OutputQuality& output) {
-  if (!output.accuracy || !output.floatAccuracy)
-    return "Top-1 agreement: " + formatPercent(*output.top1Agreement);
-  return fmt::format("Accuracy: {} → {}", formatPercent(*output.floatAccuracy),
-                     formatPercent(*output.accuracy));
+std::string describeLatency(std::string_view what, const Latency& latency) {
+  return fmt::format("{}: {} → {} ({:.2f}× the float model's, on one thread{})", what,
+                     formatLatency(latency.floatMilliseconds), formatLatency(latency.milliseconds()),
+                     latency.ratio.value,
+                     latency.isUnsteady() ? "; unsteady, from " + describeInterval(latency.ratio) : "");
 }
 
 std::string describeKernels(const KernelCensus& kernels) {
@@ -48,30 +48,27 @@ std::string describeKernels(const KernelCensus& kernels) {
 
 }  // namespace
 
+bool wasMeasured(const Quality& quality) {
+  return std::ranges::any_of(quality.outputs, &OutputQuality::isMeasured);
+}
+
 std::optional<double> Verdict::latencyRatio() const {
-  if (!milliseconds || !floatMilliseconds) return std::nullopt;
-  return *milliseconds / *floatMilliseconds;
+  return latency ? std::optional(latency->ratio.value) : std::nullopt;
+}
+
+const Quality* Verdict::quality() const {
+  return optimized ? &*optimized : unoptimized ? &*unoptimized : nullptr;
+}
+
+std::vector<Figure> Verdict::figures() const {
+  std::vector<Figure> all = quality() ? quality()->figures : std::vector<Figure>();
+  all.push_back({&kMegabytes, static_cast<double>(bytes) / 1e6, static_cast<double>(floatBytes) / 1e6});
+  if (latency) all.push_back(latency->ratio);
+  return all;
 }
 
 std::string nameOf(Verdict::Outcome outcome) {
   return std::array{"passed", "failed", "unverified"}.at(static_cast<size_t>(outcome));
-}
-
-std::string countedSamples(int64_t count, bool synthetic) {
-  return counted(count, synthetic ? "synthetic input" : "sample");
-}
-
-std::string formatLatency(double milliseconds) {
-  return milliseconds < 100 ? fmt::format("{:.3g} ms", milliseconds) : fmt::format("{:.0f} ms", milliseconds);
-}
-
-const OutputQuality* classOutputOf(const Quality& quality) {
-  const OutputQuality* first = nullptr;
-  for (const OutputQuality& output : quality.outputs) {
-    if (output.accuracy && output.floatAccuracy) return &output;
-    if (!first && output.top1Agreement) first = &output;
-  }
-  return first;
 }
 
 double decibelsLost(double expected, double measured, const Model& original) {
@@ -83,17 +80,14 @@ double decibelsLost(double expected, double measured, const Model& original) {
 
 std::vector<std::string> describe(const Verdict& verdict) {
   std::vector<std::string> lines{describeSize(verdict)};
-  if (verdict.unoptimized) {
-    lines.push_back(describeError(*verdict.unoptimized, verdict.optimized));
-    if (const OutputQuality* output = classOutputOf(*verdict.unoptimized)) {
-      lines.push_back(describeAccuracy(*output));
-    }
+  if (const Quality* quality = verdict.quality()) {
+    if (quality->headline().metric != &kSqnr) lines.push_back(describe(quality->headline()));
+    lines.push_back(describeError(verdict.unoptimized.value_or(*quality), verdict.optimized));
   }
-  if (const auto ratio = verdict.latencyRatio()) {
-    lines.push_back(fmt::format("Latency: {} → {} ({:.2f}× the float model's, on one thread)",
-                                formatLatency(*verdict.floatMilliseconds),
-                                formatLatency(*verdict.milliseconds), *ratio));
-  }
+  if (verdict.promptLatency) lines.push_back(describeLatency("Latency of a prompt", *verdict.promptLatency));
+  if (verdict.latency)
+    lines.push_back(
+        describeLatency(verdict.promptLatency ? "Latency of one new token" : "Latency", *verdict.latency));
   if (verdict.kernels) lines.push_back(describeKernels(*verdict.kernels));
   if (!verdict.notRun.empty()) lines.push_back("Not run: " + verdict.notRun);
   return lines;

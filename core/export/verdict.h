@@ -6,10 +6,13 @@
 #include <vector>
 
 #include "core/base/diagnostic.h"
-#include "core/evaluate/output_quality.h"
+#include "core/evaluate/quality.h"
+#include "core/evaluate/timing.h"
 #include "core/execute/session.h"
 
 namespace quantscope {
+
+bool wasMeasured(const Quality& quality);  // any of its outputs
 
 // A written model against the float one, as measured from the two files.
 struct Verdict {
@@ -17,34 +20,29 @@ struct Verdict {
 
   int64_t floatBytes = 0;
   int64_t bytes = 0;
-  std::optional<Quality> unoptimized;       // none if the files were not run
-  std::optional<Quality> optimized;         // at the runtime's defaults
-  std::string notRun;                       // why not
-  std::optional<double> floatMilliseconds;  // one sample on one thread, interleaved with the other file
-  std::optional<double> milliseconds;
+  std::vector<std::filesystem::path> files;  // once they are in place, the model first
+  std::optional<Quality> unoptimized;        // none if the files were not run
+  std::optional<Quality> optimized;          // at the runtime's defaults
+  std::string notRun;                        // why not
+  std::optional<Latency> latency;            // of one sample, or of a decoder's one new token
+  std::optional<Latency> promptLatency;      // a decoder's, of a whole sample
   std::optional<KernelCensus> kernels;
   Diagnostics warnings;  // larger, slower, unchanged, or much worse at the defaults
   Diagnostics failures;  // verification did not hold
 
   void fail(std::string message) { failures.push_back({Diagnostic::Kind::Verification, std::move(message)}); }
   Outcome outcome() const {
-    return !passed() ? Outcome::Failed : unoptimized ? Outcome::Passed : Outcome::Unverified;
+    return !passed()                                  ? Outcome::Failed
+           : unoptimized && wasMeasured(*unoptimized) ? Outcome::Passed
+                                                      : Outcome::Unverified;
   }
   bool passed() const { return failures.empty(); }
   std::optional<double> latencyRatio() const;  // this file's time over the float one's
+  const Quality* quality() const;              // what a user of the file gets; null if it was not run
+  std::vector<Figure> figures() const;         // those, with the size and the latency
 };
 
 std::string nameOf(Verdict::Outcome outcome);
-
-// "64 samples", or "8 synthetic inputs".
-std::string countedSamples(int64_t count, bool synthetic);
-
-// "0.21 ms", "1250 ms".
-std::string formatLatency(double milliseconds);
-
-// The output that speaks for a classifier: one with labels, else the first or one of probabilities.
-// Later outputs tend to be states, whose top-1 means nothing. Null if there is none.
-const OutputQuality* classOutputOf(const Quality& quality);
 
 // How many dB an SQNR lies under the expected one. Figures so high that they show only the rounding of
 // the model's own float type count as equal.
@@ -60,6 +58,6 @@ Verdict compareSizes(const Model& original, const Model& changed);
 // Any two models, whoever made them. Throws InputError if their inputs or outputs do not correspond.
 // A file that is meant for another runtime need not survive this one's optimizations.
 Verdict compareModels(const Model& original, const Model& changed, const Samples& samples,
-                      const Progress& progress = {}, bool forThisRuntime = true);
+                      const Judging& judging = {}, const Progress& progress = {}, bool forThisRuntime = true);
 
 }  // namespace quantscope

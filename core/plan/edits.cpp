@@ -69,7 +69,8 @@ Plan floatPlan(const Plan& plan) {
   return {.target = plan.target,
           .defaults = {.format = Format::Float},
           .data = {.inputShapes = plan.data.inputShapes},
-          .plainDequantize = plan.plainDequantize};
+          .plainDequantize = plan.plainDequantize,
+          .judging = plan.judging};
 }
 
 std::string unusedScaleGroup(const Plan& plan) {

@@ -7,6 +7,7 @@
 
 #include "core/model/model.h"
 #include "core/plan/data_settings.h"
+#include "core/plan/judging.h"
 #include "core/plan/scheme.h"
 
 namespace quantscope {
@@ -22,6 +23,7 @@ struct Plan {
   std::map<std::string, Activations> nodes;
   DataSettings data;
   bool plainDequantize = false;  // every weight whose type has a DequantizeLinear lies behind one
+  Judging judging;
 
   // What is asked for. Float, with float activations, for a layer that cannot be quantized.
   Scheme schemeOf(const Layer& layer) const;

@@ -21,7 +21,7 @@ Fingerprint identityOf(const Scheme& scheme) {
 }  // namespace
 
 Fingerprint identityOf(const Plan& plan) {
-  const auto& [target, defaults, minElements, layers, pinned, nodes, data, plainDequantize] = plan;
+  const auto& [target, defaults, minElements, layers, pinned, nodes, data, plainDequantize, judging] = plan;
   Fingerprint identity =
       fingerprint(target, identityOf(defaults), minElements, layers.size(), plainDequantize);
   for (const auto& [input, shape] : data.inputShapes) identity = fingerprint(identity, input, spelled(shape));

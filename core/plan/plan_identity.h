@@ -5,7 +5,7 @@
 
 namespace quantscope {
 
-// Equal for plans that ask the same of a model. Pins and samples play no part.
+// Equal for plans that ask the same of a model. Pins, samples and judging play no part.
 Fingerprint identityOf(const Plan& plan);
 
 }  // namespace quantscope

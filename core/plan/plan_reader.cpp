@@ -218,12 +218,25 @@ void migrate(int64_t version, DataSettings& data) {
   if (version == 1 && mayFeedImages) data.images.ignoresPreprocessor = true;
 }
 
+void readJudging(Value object, Judging& judging) {
+  const auto readOutputs = [&](Value list) {
+    judging.outputs.clear();
+    for (Value glob : list.kind == Kind::Text ? std::span(&list, 1) : std::span(itemsOf(list)))
+      judging.outputs.push_back(textOf(glob));
+  };
+  readObject(object, {{"task", [&](Value v) { judging.task = parsed(v, parseTaskKind); }},
+                      {"metric", [&](Value v) { judging.metric = textOf(v); }},
+                      {"outputs", readOutputs},
+                      {"evaluate", [&](Value v) { judging.command = textOf(v); }}});
+}
+
 // What each model of a folder may have of its own.
 std::vector<Key> modelKeys(Plan& plan) {
   return {{"target", [&](Value v) { plan = parsed(v, planForTarget); }},
           {"defaults", [&](Value v) { readObject(v, schemeKeys(plan.defaults)); }},
           {"min_elements", [&](Value v) { plan.minElements = countOf(v); }},
           {"layers", [&](Value v) { readLayers(v, plan); }},
+          {"judging", [&](Value v) { readJudging(v, plan.judging); }},
           {"nodes", [&](Value v) { readNamed(v, "activations", parseActivations, plan.nodes); }}};
 }
 

@@ -138,6 +138,17 @@ Pieces dataMembers(const DataSettings& data, const fs::path& folder) {
   return members;
 }
 
+Pieces judgingMembers(const Judging& judging) {
+  Pieces members;
+  if (judging.task) members.push_back(member("task", text(nameOf(*judging.task))));
+  if (!judging.metric.empty()) members.push_back(member("metric", text(judging.metric)));
+  Pieces globs;
+  std::ranges::transform(judging.outputs, std::back_inserter(globs), text);
+  if (!globs.empty()) members.push_back(member("outputs", fmt::format("[{}]", fmt::join(globs, ", "))));
+  if (!judging.command.empty()) members.push_back(member("evaluate", text(judging.command)));
+  return members;
+}
+
 // The defaults are written in full, so that the plan keeps its meaning if a target's should change.
 Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
   return {std::move(first),
@@ -145,7 +156,8 @@ Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
           member("defaults", block("{}", settingsOf(plan.defaults), depth)),
           member("min_elements", std::to_string(plan.minElements)),
           member("layers", block("[]", layerEntries(plan), depth)),
-          member("nodes", block("[]", nodeEntries(plan), depth))};
+          member("nodes", block("[]", nodeEntries(plan), depth)),
+          member("judging", block("{}", judgingMembers(plan.judging), depth))};
 }
 
 }  // namespace

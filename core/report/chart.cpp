@@ -16,6 +16,7 @@ void Series::add(double atX, double atY, size_t item, std::string label) {
 }
 
 std::string Axis::tickLabel(double value) const {
+  if (labelAt) return labelAt(value);
   constexpr std::array kPrefixes{"", "k", "M", "G"};
   size_t power = 0;
   for (; unit >= Unit::Count && std::abs(value) >= 1000 && power + 1 < kPrefixes.size(); ++power)

@@ -34,6 +34,7 @@ struct Axis {
   Unit unit = Unit::Number;
   bool suitsLog = false;
   bool reversed = false;
+  std::function<std::string(double)> labelAt;  // where the places are not the values themselves
 
   std::string tickLabel(double value) const;
 };

@@ -22,7 +22,8 @@ enum class Emphasis { Plain, Stale, Selected };
 Chart sensitivityChart(const Model& model, std::span<const LayerSensitivity> results, SensitivityMode mode,
                        const std::function<Emphasis(const LayerSensitivity&)>& emphasisOf = {});
 
-// Size against error. Items are indices into `points`; the last series is `current`, whose item follows them.
+// Size against the headline of `current`, with better upwards. Items are indices into `points`; the last
+// series is `current`, whose item follows them.
 Chart frontierChart(std::span<const FrontierPoint* const> points, const FrontierPoint& current);
 FrontierPoint currentPoint(const Estimate& estimate, const Quality* quality);  // null if it was not run
 

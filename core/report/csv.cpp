@@ -102,9 +102,30 @@ void addSensitivity(Line& line, const Report& report, const LayerSensitivity* pa
   line.group("sensitivity_", part != nullptr);
   line.text("mode",
             part && report.findings.sensitivity->mode == SensitivityMode::Spared ? "spared" : "alone");
-  line.number("sqnr_db", measured.outputSqnrDb);
-  line.number("weights_sqnr_db", measured.weightsSqnrDb);
-  line.number("activations_sqnr_db", measured.activationsSqnrDb);
+  line.number("sqnr_db", measured.whole.sqnrDb);
+  line.number("weights_sqnr_db", measured.weights.value_or(Effect{NAN}).sqnrDb);
+  line.number("activations_sqnr_db", measured.activations.value_or(Effect{NAN}).sqnrDb);
+}
+
+void addTask(Line& line, const Report& report, const LayerRow& row, std::span<const Figure> metrics) {
+  line.group("", true);
+  line.text("title", row.layer->title);
+  const Figure& effect = orBlank(row.sensitivity).whole.steady;
+  line.group("sensitivity_", row.sensitivity != nullptr);
+  line.text("metric", effect.metric->name);
+  line.number("value", effect.value);
+  line.flag("reached", orBlank(row.sensitivity).reached);
+  line.group("model_", report.quality() != nullptr);
+  line.text("task", nameOf(orBlank(report.quality()).task));
+  line.text("metric", metrics.front().metric->name);
+  for (const Metric* metric : metricTable()) {
+    const Figure* found = findFigure(metrics, *metric);
+    line.group(fmt::format("metric_{}", metric->name), found != nullptr);
+    line.number("", orBlank(found).value);
+    line.number("_float", orBlank(found).floatValue);
+    line.number("_low", orBlank(found).low);
+    line.number("_high", orBlank(found).high);
+  }
 }
 
 void addStatistics(Line& line, const std::string& prefix, const Statistics* part) {
@@ -139,7 +160,8 @@ void addReview(Line& line, const LayerReview* part) {
   line.text("reason", review.suggestion.reason);
 }
 
-std::string lineOf(Line line, const Report& report, const LayerRow& row, const std::string& advice) {
+std::string lineOf(Line line, const Report& report, const LayerRow& row, const std::string& advice,
+                   std::span<const Figure> metrics) {
   addIdentity(line, *row.layer);
   addScheme(line, *row.estimate);
   addError(line, "", row.isQuantized() ? &row.estimate->error : nullptr);
@@ -159,11 +181,14 @@ std::string lineOf(Line line, const Report& report, const LayerRow& row, const s
   line.flag("synthetic", orBlank(quality).synthetic);
   line.group("export_", report.verdict() != nullptr);
   const Verdict& exported = orBlank(report.verdict());
-  const auto decibels = [](const std::optional<Quality>& run) { return run.value_or(Quality()).sqnrDb(); };
+  const auto decibels = [](const std::optional<Quality>& run) {
+    return run ? run->sqnrDb() : Figure::kUnknown;
+  };
   line.text("verdict", nameOf(exported.outcome()));
   line.number("sqnr_db", decibels(exported.unoptimized));
   line.number("optimized_sqnr_db", decibels(exported.optimized));
   line.number("latency_ratio", exported.latencyRatio());
+  addTask(line, report, row, metrics);
   return line.finished();
 }
 
@@ -184,11 +209,12 @@ std::string reportToCsv(const Report& report) {
     for (const size_t layer : hazard.layers)
       advice[layer] += (advice[layer].empty() ? "" : " ") + hazard.kind;
   }
+  const std::vector<Figure> metrics = report.metrics();
   const Layer anyLayer;
   const LayerEstimate anyEstimate;
-  std::string csv = "\xef\xbb\xbf" + lineOf(Line(true), report, {&anyLayer, &anyEstimate}, "");
+  std::string csv = "\xef\xbb\xbf" + lineOf(Line(true), report, {&anyLayer, &anyEstimate}, "", metrics);
   const std::vector<LayerRow> rows = report.rows();
-  for (size_t i = 0; i < rows.size(); ++i) csv += lineOf(Line(false), report, rows[i], advice[i]);
+  for (size_t i = 0; i < rows.size(); ++i) csv += lineOf(Line(false), report, rows[i], advice[i], metrics);
   return csv;
 }
 

@@ -15,6 +15,8 @@ namespace {
 
 using enum FigureTable::Content;
 
+constexpr const char* kUnreached = "not reached";
+
 // Builds a table column by column, over the indices that make its rows.
 class Tabulator {
  public:
@@ -140,6 +142,7 @@ Facts planFacts(const Report& report) {
   } else if (!report.data.evaluation->synthetic || report.previewed()) {
     facts.emplace_back("Samples", describeSamples(*report.data.evaluation));
   }
+  if (report.quality()) facts.emplace_back("Task", printable(report.quality()->taskDescription));
   if (report.previewed()) facts.emplace_back("Runtime", describe(Runtime::current().info()));
   return facts;
 }
@@ -219,8 +222,19 @@ FigureTable planTable(const Report& report) {
   rows.add("Weight SQNR", Number, [&](size_t i) {
     return all[i].isQuantized() ? formatDecibels(all[i].estimate->error.sqnrDb()) : "";
   });
-  rows.add("Layer output SQNR", Number,
-           [&](size_t i) { return all[i].output ? formatDecibels(all[i].output->sqnrDb()) : ""; });
+  rows.add("Layer output SQNR", Number, [&](size_t i) {
+    return all[i].isUnreached() ? kUnreached : all[i].output ? formatDecibels(all[i].output->sqnrDb()) : "";
+  });
+  return rows.table;
+}
+
+FigureTable metricsTable(std::span<const Figure> figures) {
+  Tabulator rows(figures.size());
+  rows.add("Metric", Text, [&](size_t i) { return std::string(figures[i].metric->title); });
+  rows.add("Name", Text, [&](size_t i) { return std::string(figures[i].metric->name); });
+  rows.add("Float", Number, [&](size_t i) { return formatValue(*figures[i].metric, figures[i].floatValue); });
+  rows.add("Quantized", Number, [&](size_t i) { return formatValue(*figures[i].metric, figures[i].value); });
+  rows.add("95% interval", Number, [&](size_t i) { return describeInterval(figures[i]); });
   return rows.table;
 }
 
@@ -232,20 +246,28 @@ FigureTable outputTable(const Quality* previewed, const Verdict* verdict) {
   Tabulator rows(outputs.size());
   const auto addRun = [&](const std::string& title, const Quality* run) {
     rows.add(title, Number, [&](size_t i) {
-      return run && i < run->outputs.size() ? formatDecibels(run->outputs[i].error.sqnrDb()) : "";
+      return run && i < run->outputs.size() ? formatDecibels(run->outputs[i].sqnrDb) : "";
     });
   };
   rows.add("Model output", Name, [&](size_t i) { return outputs[i].name; });
+  rows.add("Judged", Text, [&](size_t i) {
+    return !outputs[i].judged                                  ? "no"
+           : outputs[i].isChoice && outputs[i].error.count > 0 ? "by its scores"
+                                                               : "";
+  });
   addRun("Preview SQNR", previewed);
   addRun("File SQNR", plain);
   addRun("Optimized", optimized);
-  rows.add("Cosine", Number, [&](size_t i) { return fmt::format("{:.6f}", outputs[i].error.cosine()); });
+  rows.add("Cosine", Number, [&](size_t i) {
+    return outputs[i].error.count > 0 ? fmt::format("{:.6f}", outputs[i].error.cosine()) : "";
+  });
   rows.add("Top-1 same", Number, [&](size_t i) { return percentOrBlank(outputs[i].top1Agreement); });
   rows.add("KL", Number, [&](size_t i) {
     return outputs[i].klDivergence ? fmt::format("{:.3g}", *outputs[i].klDivergence) : "";
   });
   rows.add("Accuracy", Number, [&](size_t i) { return percentOrBlank(outputs[i].accuracy); });
   rows.add("Worst sample", Number, [&](size_t i) {
+    if (outputs[i].error.count == 0) return std::string();
     return fmt::format("#{}: {}", outputs[i].worstSample, formatDecibels(outputs[i].worstSampleSqnrDb));
   });
   return rows.table;
@@ -254,11 +276,12 @@ FigureTable outputTable(const Quality* previewed, const Verdict* verdict) {
 std::string explainSensitivity(const Sensitivity& sensitivity) {
   const char* meaning =
       sensitivity.mode == SensitivityMode::Alone
-          ? "quantized and all others in float: the lower, the more that layer harms"
-          : "in float and all others quantized: the higher, the more it helps to spare that layer";
-  return fmt::format("The model's output SQNR on {}, with one layer {}. The whole plan gives {}.",
+          ? "quantized and all others in float: the worse, the more that layer harms"
+          : "in float and all others quantized: the better, the more it helps to spare that layer";
+  return fmt::format("The model's {} on {}, with one layer {}. The whole plan gives {}.",
+                     inSentence(*sensitivity.plan.steady.metric),
                      countedSamples(sensitivity.sampleCount, sensitivity.synthetic), meaning,
-                     formatDecibels(sensitivity.planSqnrDb));
+                     sensitivity.plan.text());
 }
 
 FigureTable sensitivityTable(const Model& model, const Sensitivity& sensitivity,
@@ -270,19 +293,27 @@ FigureTable sensitivityTable(const Model& model, const Sensitivity& sensitivity,
     ofLayer[measured.layer] = &measured;
     order.push_back(measured.layer);
   }
-  std::ranges::stable_sort(order, {}, [&](size_t i) { return (alone ? 1 : -1) * ofLayer[i]->outputSqnrDb; });
+  std::ranges::stable_sort(order, {},
+                           [&](size_t i) { return (alone ? 1 : -1) * ofLayer[i]->whole.decibels(); });
   Tabulator rows(order);
   rows.addIdentity(model);
   rows.add("Weights", Number, [&](size_t i) { return formatCount(model.layers[i].source.size()); });
   rows.add("Scheme", Text, [&](size_t i) { return describe(ofLayer[i]->scheme); });
-  rows.add("Model output SQNR", Number, [&](size_t i) { return formatDecibels(ofLayer[i]->outputSqnrDb); });
+  const Metric& metric = *sensitivity.plan.steady.metric;
+  const auto cellOf = [&](size_t i, const std::optional<Effect>& effect) {
+    return effect && ofLayer[i]->reached ? effect->text() : "";
+  };
+  rows.add(std::string(metric.title), Number,
+           [&](size_t i) { return ofLayer[i]->reached ? ofLayer[i]->whole.text() : kUnreached; });
+  rows.add(std::string(kSqnr.title), Number, [&](size_t i) {
+    return &metric != &kSqnr && ofLayer[i]->reached ? formatDecibels(ofLayer[i]->whole.sqnrDb) : "";
+  });
   rows.add("Gain", Number, [&](size_t i) {
-    const double gain = ofLayer[i]->outputSqnrDb - sensitivity.planSqnrDb;
+    const double gain = ofLayer[i]->whole.decibels() - sensitivity.plan.decibels();
     return alone || !std::isfinite(gain) ? "" : fmt::format("{:+.1f} dB", gain);
   });
-  rows.add("Weights only", Number, [&](size_t i) { return decibelsOrBlank(ofLayer[i]->weightsSqnrDb); });
-  rows.add("Activations only", Number,
-           [&](size_t i) { return decibelsOrBlank(ofLayer[i]->activationsSqnrDb); });
+  rows.add("Weights only", Number, [&](size_t i) { return cellOf(i, ofLayer[i]->weights); });
+  rows.add("Activations only", Number, [&](size_t i) { return cellOf(i, ofLayer[i]->activations); });
   rows.add("Suggested", Text,
            [&](size_t i) { return reviews.empty() ? "" : describe(reviews[i].suggestion); });
   return rows.table;
@@ -296,10 +327,18 @@ FigureTable frontierTable(const Model& model, std::span<const FrontierPoint> poi
     return fmt::format("{:.2f}×",
                        static_cast<double>(model.fileBytes) / static_cast<double>(points[i].bytes));
   });
-  rows.add("Model output SQNR", Number, [&](size_t i) {
-    const std::string figure = decibelsOrBlank(points[i].sqnrDb);
-    return points[i].measured || figure.empty() ? figure : "estimated " + figure;
-  });
+  const Metric* headline = points.empty() ? &kSqnr : points.front().headline().metric;
+  std::vector<const Metric*> shown{headline};
+  for (const Metric* more : {&kSqnr, &kLatency, &kCommand}) {
+    if (more != headline) shown.push_back(more);
+  }
+  for (const Metric* metric : shown) {
+    rows.add(std::string(metric->title), Number, [&](size_t i) {
+      const Figure* figure = findFigure(points[i].figures, *metric);
+      if (!figure || std::isnan(figure->value)) return std::string();
+      return (points[i].measured ? "" : "estimated ") + metric->format(figure->value);
+    });
+  }
   return rows.table;
 }
 

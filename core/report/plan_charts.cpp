@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 #include <map>
-#include <tuple>
 
 #include "core/base/text.h"
 #include "core/base/units.h"
@@ -17,33 +16,38 @@ using Look = Series::Look;
 
 constexpr const char* kLayerAxis = "Layer, numbered as in the layer table";
 
-// What the sensitivity and frontier charts measure. They know it only through this and the two functions
-// below.
-constexpr struct {
-  const char* title = "Output SQNR, dB";
-  std::string (*format)(double) = formatDecibels;
-  double worst = -20;  // a figure beyond one of these two is drawn at it
-  double best = 100;
-  double stub = 3;  // the length of the shortest bar, so that it can be clicked
+// Decibels of loss. A figure beyond the first two is drawn there.
+constexpr double kWorstDb = -20;
+constexpr double kBestDb = 100;
+constexpr double kStubDb = 3;  // the length of the shortest bar, so that it can be clicked
 
-  double placeOf(double figure) const { return std::clamp(figure, worst, best); }
-} kOutput;
-
-double figureOf(const FrontierPoint& point) {
-  return point.sqnrDb;
+// Smooth metrics span orders of magnitude, so they are placed by the decibels of their loss.
+bool isPlacedByLoss(const Metric& metric) {
+  return metric.response != Metric::Response::Flips && metric.response != Metric::Response::None;
 }
 
-// Of the whole layer, of its weights only, and of its activations only.
-std::tuple<double, std::optional<double>, std::optional<double>> figuresOf(const LayerSensitivity& result) {
-  return {result.outputSqnrDb, result.weightsSqnrDb, result.activationsSqnrDb};
+double placeOf(const Figure& figure) {
+  if (isPlacedByLoss(*figure.metric)) return std::clamp(figure.decibels(), kWorstDb, kBestDb);
+  return figure.metric->better == Metric::Better::Higher ? figure.value : -figure.value;
+}
+
+Axis axisFor(const Figure& figure) {
+  if (figure.metric == &kSqnr) return {"Output SQNR, dB"};
+  const auto labelAt = [figure](double place) {
+    const Metric& metric = *figure.metric;
+    if (isPlacedByLoss(metric))
+      return metric.format(metric.valueAt(std::pow(10, -place / 10), figure.floatValue));
+    return metric.format(metric.better == Metric::Better::Higher ? place : 0 - place);
+  };
+  return {.title = std::string(figure.metric->title), .labelAt = labelAt};
 }
 
 std::string describeResult(const std::string& name, const LayerSensitivity& result, bool alone) {
-  const auto [whole, weights, activations] = figuresOf(result);
-  std::string text = fmt::format("{}\n{}\nModel output with this layer {}: {}", printable(name),
-                                 describe(result.scheme), alone ? "alone" : "spared", kOutput.format(whole));
-  if (weights) text += "\nIts weights only: " + kOutput.format(*weights);
-  if (activations) text += "\nIts activations only: " + kOutput.format(*activations);
+  std::string text =
+      fmt::format("{}\n{}\n{} with this layer {}: {}", printable(name), describe(result.scheme),
+                  result.whole.steady.metric->title, alone ? "alone" : "spared", result.whole.text());
+  if (result.weights) text += "\nIts weights only: " + result.weights->text();
+  if (result.activations) text += "\nIts activations only: " + result.activations->text();
   return text;
 }
 
@@ -92,23 +96,23 @@ Chart sensitivityChart(const Model& model, std::span<const LayerSensitivity> res
                        const std::function<Emphasis(const LayerSensitivity&)>& emphasisOf) {
   const bool alone = mode == SensitivityMode::Alone;
   Chart chart{.x = {.unit = Axis::Unit::Named},
-              .y = {.title = kOutput.title, .reversed = alone},
+              .y = axisFor(results.empty() ? Figure() : results.front().whole.steady),
               .series = {{{}, Look::Bars, Ink::Quantized},  // these three in the order of Emphasis
                          {{}, Look::FaintBars, Ink::Quantized},
                          {{}, Look::Bars, Ink::Original},
                          {"Weights only", Look::Squares, Ink::Faint},
                          {"Activations only", Look::HollowDots, Ink::Error}},
-              .barBase = alone ? kOutput.worst : kOutput.best};
+              .barBase = alone ? kWorstDb : kBestDb};
+  chart.y.reversed = alone;
   std::vector<double> places;  // a layer keeps its place while results arrive
   places.reserve(model.layers.size());
   for (const Layer& layer : model.layers)
     places.push_back((places.empty() ? 0 : places.back()) + layer.quantizable);
-  const auto add = [&](size_t series, size_t layer, std::optional<double> figure, std::string_view label) {
-    if (!figure || std::isnan(*figure)) return;
-    const double y = kOutput.placeOf(*figure);
+  const auto add = [&](size_t series, size_t layer, const Effect& effect, std::string_view label) {
+    if (std::isnan(effect.decibels())) return;
+    const double y = placeOf(effect.steady);
     chart.series[series].add(places[layer], y, layer, std::string(label));
-    chart.barBase =
-        alone ? std::max(chart.barBase, y + kOutput.stub) : std::min(chart.barBase, y - kOutput.stub / 10);
+    chart.barBase = alone ? std::max(chart.barBase, y + kStubDb) : std::min(chart.barBase, y - kStubDb / 10);
   };
   std::map<size_t, std::pair<std::string, LayerSensitivity>> named;  // the chart may outlive the model
   for (const LayerSensitivity& result : results) {
@@ -116,11 +120,13 @@ Chart sensitivityChart(const Model& model, std::span<const LayerSensitivity> res
     named.try_emplace(result.layer, name, result);
     if (constexpr std::string_view kUsual = ".weight"; name.ends_with(kUsual))
       name.remove_suffix(kUsual.size());
-    const auto [whole, weights, activations] = figuresOf(result);
-    add(static_cast<size_t>(emphasisOf ? emphasisOf(result) : Emphasis::Plain), result.layer, whole, name);
+    if (!result.reached) continue;
+    add(static_cast<size_t>(emphasisOf ? emphasisOf(result) : Emphasis::Plain), result.layer, result.whole,
+        name);
     // A part that loses nothing has no mark, which would flatten all bars.
-    if (weights < kOutput.best) add(3, result.layer, weights, {});
-    if (activations < kOutput.best) add(4, result.layer, activations, {});
+    if (result.weights && result.weights->decibels() < kBestDb) add(3, result.layer, *result.weights, {});
+    if (result.activations && result.activations->decibels() < kBestDb)
+      add(4, result.layer, *result.activations, {});
   }
   chart.describe = [named = std::move(named), alone](size_t layer) {
     return describeResult(named.at(layer).first, named.at(layer).second, alone);
@@ -131,8 +137,16 @@ Chart sensitivityChart(const Model& model, std::span<const LayerSensitivity> res
 Chart frontierChart(std::span<const FrontierPoint* const> points, const FrontierPoint& current) {
   // A click finds the first of two points that coincide, so the current plan comes last.
   enum Kind : size_t { kLine, kSearched, kEstimated, kUniform, kCurrent };
+  // The search's samples may lack the labels that the headline needs.
+  const auto isCommon = [&](const Figure& figure) {
+    return std::ranges::all_of(points, [&](const FrontierPoint* point) {
+      return !point->measured || findFigure(point->figures, *figure.metric);
+    });
+  };
+  const auto common = std::ranges::find_if(current.figures, isCommon);
+  const Figure headline = common == current.figures.end() ? Figure() : *common;
   Chart chart{.x = {"File size", Axis::Unit::Bytes, true},
-              .y = {kOutput.title},
+              .y = axisFor(headline),
               .series = {{},
                          {"Searched", Look::Dots, Ink::Original},
                          {"Estimated", Look::HollowDots, Ink::Original},
@@ -140,12 +154,14 @@ Chart frontierChart(std::span<const FrontierPoint* const> points, const Frontier
                          {"This plan", Look::Diamond, Ink::Error}}};
   std::vector<std::string> texts;
   const auto add = [&](const FrontierPoint& point, Kind kind) {
-    if (!std::isnan(figureOf(point))) {
-      chart.series[kind].add(static_cast<double>(point.bytes), kOutput.placeOf(figureOf(point)), texts.size(),
+    const Figure* found = findFigure(point.figures, *headline.metric);
+    const Figure figure = found ? *found : Figure{headline.metric};
+    if (!std::isnan(figure.value)) {
+      chart.series[kind].add(static_cast<double>(point.bytes), placeOf(figure), texts.size(),
                              kind == kUniform ? point.label : "");
     }
-    texts.push_back(fmt::format("{}\n{}, {}{}", point.label, formatBytes(point.bytes),
-                                kOutput.format(figureOf(point)),
+    texts.push_back(fmt::format("{}\n{}, {} {}{}", point.label, formatBytes(point.bytes),
+                                inSentence(*figure.metric), formatValue(*figure.metric, figure.value),
                                 kind == kSearched    ? " on the calibration samples"
                                 : kind == kEstimated ? ", predicted from single layers"
                                                      : ""));
@@ -163,7 +179,7 @@ Chart frontierChart(std::span<const FrontierPoint* const> points, const Frontier
 FrontierPoint currentPoint(const Estimate& estimate, const Quality* quality) {
   return {.label = "This plan",
           .bytes = estimate.fileBytes,
-          .sqnrDb = quality ? quality->sqnrDb() : std::numeric_limits<double>::quiet_NaN()};
+          .figures = quality ? quality->figures : std::vector<Figure>()};
 }
 
 }  // namespace quantscope

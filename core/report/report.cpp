@@ -32,6 +32,15 @@ std::string hashFile(const std::filesystem::path& path, const Progress& progress
   return hash.result().toHex().toStdString();
 }
 
+auto hashFiles(const std::vector<std::filesystem::path>& files, const Progress& progress) {
+  std::vector<std::pair<std::string, std::string>> hashes;
+  for (const std::filesystem::path& file : files) {
+    if (std::filesystem::exists(file))
+      hashes.emplace_back(file.filename().string(), hashFile(file, progress));
+  }
+  return hashes;
+}
+
 void measureErrors(const Workspace& workspace, Report& report, const Progress& progress) {
   report.preview = previewPlan(workspace, report.plan, progress);
   if (!report.previewed()) return;
@@ -54,6 +63,10 @@ Diagnostics gatherWarnings(const Report& report) {
   if (report.preview && !report.preview->notRun.empty())
     all.push_back({Diagnostic::Kind::NotRun, "Unverified: the model was not run. " + report.preview->notRun});
   if (report.verdict()) append(all, report.verdict()->warnings);
+  if (const Quality* quality = report.previewed(); quality && quality == report.quality()) {
+    if (quality->ruined()) all.push_back({Diagnostic::Kind::Task, report.advice.front().message});
+    append(all, quality->warnings);
+  }
   append(all, report.findings.warnings);
   append(all, report.estimate.warnings);
   if (!report.data.calibration->synthetic || report.previewed() || report.estimate.usesSamples)
@@ -63,26 +76,9 @@ Diagnostics gatherWarnings(const Report& report) {
   return all;
 }
 
-// Lower means more harm. Figures of different kinds do not compare, so the best kind that every
-// layer has decides.
-std::vector<size_t> rankByHarm(const Report& report) {
-  const std::vector<LayerRow> rows = report.rows();
-  std::vector<size_t> ranked;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (rows[i].isQuantized()) ranked.push_back(i);
-  }
-  const bool bySensitivity = std::ranges::all_of(ranked, [&](size_t i) { return rows[i].sensitivity; });
-  const bool byOutput = std::ranges::all_of(ranked, [&](size_t i) { return rows[i].output; });
-  std::ranges::stable_sort(ranked, {}, [&](size_t i) {
-    if (!bySensitivity) return (byOutput ? *rows[i].output : rows[i].estimate->error).sqnrDb();
-    const bool alone = report.findings.sensitivity->mode == SensitivityMode::Alone;
-    return alone ? rows[i].sensitivity->outputSqnrDb : -rows[i].sensitivity->outputSqnrDb;
-  });
-  return ranked;
-}
-
 void addHighlights(const Workspace& workspace, Report& report, const Progress& progress) {
-  std::vector<size_t> ranked = rankByHarm(report);
+  auto [ranked, basis] = rankByHarm(report.evidence());
+  report.highlightBasis = basis;
   ranked.resize(std::min(ranked.size(), kHighlights));
   Stage stage(progress, "Drawing histograms", std::ssize(ranked));
   for (const size_t layer : ranked) {
@@ -124,6 +120,33 @@ const Quality* Report::previewed() const {
   return preview && preview->notRun.empty() ? &preview->quality : nullptr;
 }
 
+const Quality* Report::quality() const {
+  return verdict() && verdict()->quality() ? verdict()->quality() : previewed();
+}
+
+std::vector<Figure> Report::metrics() const {
+  Verdict known =
+      findings.verdict.value_or(Verdict{.floatBytes = model->fileBytes, .bytes = estimate.fileBytes});
+  if (!known.quality() && previewed()) known.optimized = *previewed();
+  std::vector<Figure> all = known.figures();
+  for (const Figure& figure : findings.figures) {
+    if (!findFigure(all, *figure.metric)) all.push_back(figure);
+  }
+  if (!plan.judging.metric.empty()) {
+    const Metric* headline = &findMetric(plan.judging.metric);
+    std::ranges::stable_partition(all, [&](const Figure& figure) { return figure.metric == headline; });
+  }
+  return all;
+}
+
+LayerEvidence Report::evidence() const {
+  return {estimate, layerOutputs, findings.sensitivity ? &*findings.sensitivity : nullptr};
+}
+
+bool LayerRow::isUnreached() const {
+  return output && output->noise == 0 && estimate->error.noise > 0;
+}
+
 Report buildReport(const Workspace& workspace, const Plan& plan, Findings findings, const Progress& progress,
                    ReportDepth depth) {
   Report report{.model = workspace.sharedModel(),
@@ -137,6 +160,9 @@ Report buildReport(const Workspace& workspace, const Plan& plan, Findings findin
   report.advice = advise(workspace, plan, report.estimate, [&](size_t layer) {
     return report.reviews.empty() ? nullptr : &report.reviews[layer];
   });
+  if (auto lost =
+          report.quality() ? lostTask(*report.model, *report.quality(), report.evidence()) : std::nullopt)
+    report.advice.insert(report.advice.begin(), std::move(*lost));
   report.warnings = gatherWarnings(report);
 
   // What synthetic inputs leave in a layer matters only where the plan depends on it.
@@ -145,7 +171,10 @@ Report buildReport(const Workspace& workspace, const Plan& plan, Findings findin
     report.activations = describeActivations(workspace, progress);
   }
   if (depth == ReportDepth::Everything) {
-    report.sha256 = hashFile(report.model->path, progress);
+    std::vector<std::filesystem::path> files = report.model->dataFiles;
+    files.insert(files.begin(), report.model->path);
+    report.sha256 = hashFiles(files, progress);
+    if (report.verdict()) report.exportSha256 = hashFiles(report.verdict()->files, progress);
     report.uniformPlans = measureUniformPlans(workspace, plan, progress);
     addHighlights(workspace, report, progress);
   }

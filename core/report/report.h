@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/advise/advice.h"
+#include "core/advise/blame.h"
 #include "core/advise/suggestion.h"
 #include "core/evaluate/layer_detail.h"
 #include "core/evaluate/preview.h"
@@ -21,7 +22,8 @@ struct Findings {
   std::optional<Verdict> verdict;
   std::optional<Sensitivity> sensitivity;
   std::vector<FrontierPoint> frontier;
-  Diagnostics warnings;  // of a search
+  Diagnostics warnings;         // of a search
+  std::vector<Figure> figures;  // the user's own evaluation, or the latency without an export
 };
 
 // How much a report measures. Each depth includes those before it.
@@ -43,6 +45,7 @@ struct LayerRow {
   const LayerSensitivity* sensitivity;
 
   bool isQuantized() const { return estimate->scheme.format != Format::Float; }
+  bool isUnreached() const;  // its weights are rounded, and no sample shows it
   // Whether it is a weight, as opposed to a bias or other tensor that is only listed.
   bool isWeight() const { return layer->quantizable; }
 };
@@ -73,12 +76,18 @@ struct Report {
   std::optional<Preview> preview;
   std::optional<ErrorShares> errorShares;
 
-  std::string sha256;  // of the model's file, without its data files
+  // By file name: of the model and its data files, and of the export's.
+  std::vector<std::pair<std::string, std::string>> sha256;
+  std::vector<std::pair<std::string, std::string>> exportSha256;
   std::vector<FrontierPoint> uniformPlans;
   std::vector<Highlight> highlights;  // the layers that do the most harm, worst first
+  std::string highlightBasis;         // by what they were ranked; see Blame
 
-  std::vector<LayerRow> rows() const;  // one for each of Model::layers
-  const Quality* previewed() const;    // null unless the plan was run
+  std::vector<LayerRow> rows() const;   // one for each of Model::layers
+  const Quality* previewed() const;     // null unless the plan was run
+  const Quality* quality() const;       // the file's if it was run, and else that
+  std::vector<Figure> metrics() const;  // all that is known of the same, the headline first
+  LayerEvidence evidence() const;
   const Verdict* verdict() const { return findings.verdict ? &*findings.verdict : nullptr; }
 };
 

@@ -12,21 +12,12 @@ namespace quantscope {
 // that was made from the other.
 class CrossValidation {
  public:
-  struct Score {
-    double sqnrDb = 0;  // of the worst output
-    double safeDb = 0;  // the same less two standard errors, which new data should keep
-    double steadyNoise = 0;
-  };
-
-  // For a plan that no sample shaped.
-  static Score score(const Trial& trial, const SampleRange& range, const Progress& progress);
-
   // Every plan is carried by the same prepared graph.
   CrossValidation(const Workspace& whole, const Plan& plan, Preparation preparation,
                   const Progress& progress);
 
   // On at most `mostSamples`.
-  Score measure(const Plan& plan, int64_t mostSamples, const Progress& progress) const;
+  Quality measure(const Plan& plan, int64_t mostSamples, const Progress& progress) const;
 
   // As the first half makes it.
   Encoding resolve(const Plan& plan, const Progress& progress) const;
@@ -37,6 +28,7 @@ class CrossValidation {
     Trial unquantized;
   };
 
+  const Workspace& whole_;
   Preparation preparation_;
   std::vector<Fold> folds_;
 };

@@ -1,36 +1,44 @@
 #pragma once
 
-#include <cmath>
 #include <optional>
-#include <tuple>
 
 #include "core/evaluate/estimate.h"
+#include "core/search/criteria.h"
 #include "core/search/search_space.h"
 #include "core/search/tune.h"
 
 namespace quantscope {
 
-// What the searches for a size and for a floor share: it measures whole plans, and remembers them.
+// What all strategies share: it measures whole plans, and remembers them.
 class Search {
  public:
   static constexpr int kRounds = 4;  // of refining the estimates
-  static constexpr int64_t kMostSamples = 256;
 
   using OnPoint = std::function<void(const FrontierPoint&)>;
 
   struct Tried {
     FrontierPoint point;
-    CrossValidation::Score score;
-    std::optional<Choice> choice;  // none for a uniform plan
+    std::optional<Choice> choice;  // none for a uniform plan, and stale once `current` is false
+    bool current = false;          // it is of the space that is open now
+    double noise = 0;
+    double slackDb = 0;  // of all limits
+    double safeDb = 0;   // the slack that the limits on quality should keep on new samples
+    bool meets = false;
+    int64_t sampleCount = 0;
   };
 
-  Search(const Workspace& workspace, const Plan& plan, const Progress& progress, const OnPoint& onPoint);
+  // `progress` may stop at a time limit; `patient` stops only with the job, and serves until there is a plan.
+  Search(const Workspace& workspace, const Plan& plan, const TuneGoal& goal, const Progress& progress,
+         const Progress& patient, const OnPoint& onPoint);
 
   // Why plans are judged by weight error alone; empty if the model can be run.
   const std::string& notRun() const { return notRun_; }
   bool wantsIntegers() const { return plan_.defaults.activations != Activations::Float; }
+  const Criteria& criteria() const { return criteria_; }
   const std::vector<Tried>& tried() const { return tried_; }
   const std::vector<FrontierPoint>& frontier() const { return frontier_; }
+  const Tried& best() const;
+  std::string basisOf(const Tried& tried) const;  // "64 samples"
 
   void measureUniform();
 
@@ -45,53 +53,48 @@ class Search {
   // Only the rewritten graph tells what a file takes beyond its free layers. This is the latest figure.
   std::optional<int64_t> overheadBytes() const { return overheadBytes_; }
   Estimate estimate(const Choice& choice);
+  const Tried& measure(const Choice& choice);
 
-  // With `asExported`, safeDb also allows for the plan as all samples make it, which is the one that gets
-  // written.
-  void measure(const Choice& choice, bool asExported);
+  // What plans keep on new data, less what their layers predict, around plans that are predicted `nearDb`.
+  double gapDb(const Knapsack& knapsack, double nearDb) const;
+  bool isSafe(const Tried& tried) const;
+
+  // Holds the best plan to all samples, if it was chosen on fewer. If it fails there, the plans tried so far
+  // are forgotten, and later ones are measured on all.
+  bool confirmBest();
 
   // Adds predicted points at other sizes.
   void sketchFrontier();
 
  private:
+  Criteria criteriaFor(const TuneGoal& goal) const;
+  void judge(Tried& tried, const Quality& quality, const Progress& progress) const;
+  std::optional<Figure> predict(const Metric& metric, double noise) const;
   void publish(const FrontierPoint& point);
 
   const Workspace& workspace_;
   const Samples& samples_;
   const Plan& plan_;
   const Progress& progress_;
+  const Progress& patient_;
   const OnPoint& onPoint_;
   std::string notRun_;
+  int64_t mostSamples_;
+  Criteria criteria_;
 
   std::optional<CrossValidation> validation_;
   std::optional<SearchSpace> space_;
   std::optional<int64_t> overheadBytes_;
-  std::optional<double> logNoiseRatio_;  // of whole plans over the sum of their layers; later ones count more
   std::vector<Tried> tried_;
   std::vector<FrontierPoint> frontier_;
 };
 
-// How one kind of goal is pursued.
-struct Strategy {
-  using Rank = std::tuple<int, double, double>;
-
-  void (*pursue)(Search& search, double limit);
-  bool (*meets)(const FrontierPoint& point, double limit);
-  // Lower is better: plans that meet the goal by what it leaves open, then the others by their miss.
-  Rank (*rankOf)(const Search& search, const Search::Tried& tried, double limit);
-};
-
-extern const Strategy kWithinSize;
-extern const Strategy kAboveFloor;
+// The strategies, each in a file of its own.
+void fitWithinSize(Search& search);
+void keepAboveFloor(Search& search);
+enum class Toward { Cheaper, Quieter };  // where to go from a plan that meets the goal
+void bisectFrontier(Search& search, Toward toward);
 
 std::string labelOf(const Estimate& estimate);
-
-// Noise here is a share of the signal.
-inline double noiseOfDecibels(double decibels) {
-  return std::pow(10, -decibels / 10);
-}
-inline double decibelsOfNoise(double noise) {
-  return -10 * std::log10(noise);
-}
 
 }  // namespace quantscope

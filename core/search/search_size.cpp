@@ -16,27 +16,14 @@ Choice chooseWithin(Search& search, double limit) {
   }
 }
 
-void pursue(Search& search, double limit) {
-  search.openSpace(SearchSpace::Price::Bytes);
-  for (int round = 0; round < Search::kRounds; ++round) {
-    search.probe(chooseWithin(search, limit));
-    search.measure(chooseWithin(search, limit), false);
-  }
-}
-
-bool meets(const FrontierPoint& point, double limit) {
-  return static_cast<double>(point.bytes) <= limit;
-}
-
-Strategy::Rank rankOf(const Search& search, const Search::Tried& tried, double limit) {
-  const auto bytes = static_cast<double>(tried.point.bytes);
-  if (!meets(tried.point, limit)) return {2, bytes, bytes};
-  const bool givesUpIntegers = search.wantsIntegers() && !tried.choice;
-  return {givesUpIntegers, tried.score.steadyNoise, bytes};
-}
-
 }  // namespace
 
-const Strategy kWithinSize{pursue, meets, rankOf};
+void fitWithinSize(Search& search) {
+  const double limit = std::floor(search.criteria().goal().limitOn(kMegabytes)->value * 1e6 + 1e-3);
+  for (int round = 0; round < Search::kRounds; ++round) {
+    search.probe(chooseWithin(search, limit));
+    search.measure(chooseWithin(search, limit));
+  }
+}
 
 }  // namespace quantscope

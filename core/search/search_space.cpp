@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "core/backend/backend.h"
 #include "core/quantize/quantizer.h"
@@ -17,6 +18,7 @@ constexpr double kFaintest = 1e-30;
 // An offer that is thought to add less than this share of a plan's noise is not worth a run.
 constexpr double kSlightShare = 0.002;
 constexpr double kFilesForAllWork = 10;
+constexpr double kFilesForAllTime = 100;
 constexpr std::array<int64_t, 2> kBlockSizes{128, 32};
 
 double guessBytes(const Scheme& scheme, const PreparedLayer& layer) {
@@ -96,31 +98,29 @@ std::vector<Format> searchFormats(const Target& target) {
 }
 
 SearchSpace::SearchSpace(const Workspace& workspace, Plan plan, Price price,
-                         const CrossValidation& validation, bool running, const Progress& progress)
+                         const CrossValidation& validation, Noise steering, const Progress& progress)
     : model_(workspace.model()),
       plan_(std::move(plan)),
       price_(price),
       validation_(validation),
-      running_(running) {
+      steering_(std::move(steering)) {
   const auto prepared = validation.resolve(floatPlan(plan_), progress).prepared;
-  const bool gptq = running && !workspace.data().calibration->synthetic;
-  const auto calibration =
-      price == Price::FloatWork ? workspace.quantizer().calibrator().calibration(progress) : nullptr;
+  const bool gptq = steering_ && !workspace.data().calibration->synthetic;
   Choice anchors;
   for (const size_t layer : freeLayers(model_, plan_)) {
     if (prepared->layers[layer].users.empty()) continue;
-    Slot& slot = slots_.emplace_back(makeSlot(layer, prepared->layers[layer], gptq));
-    if (calibration) slot.work = workOf(prepared->layers[layer], *calibration);
-    anchors.push_back(slot.anchor);
+    anchors.push_back(slots_.emplace_back(makeSlot(layer, prepared->layers[layer], gptq)).anchor);
   }
+  if (price == Price::FloatWork) countWork(workspace, *prepared, progress);
+  if (price == Price::Time) timeWork(workspace, progress);
   weighWork();
   encode(anchors, progress);
-  if (!running) return;
+  if (!steering_) return;
   Stage stage(progress, "Measuring each layer alone", std::ssize(slots_));
   for (Slot& slot : slots_) {
     for (size_t i = 0; i < slot.options.size(); ++i) {
       Option& option = slot.options[i];
-      const bool hasNoGuess = price == Price::FloatWork && option.scheme.activations != Activations::Float;
+      const bool hasNoGuess = price != Price::Bytes && option.scheme.activations != Activations::Float;
       if (i == slot.anchor || hasNoGuess) option.outputNoise = measureAlone(slot, option.scheme, progress);
     }
     stage.advance();
@@ -129,15 +129,65 @@ SearchSpace::SearchSpace(const Workspace& workspace, Plan plan, Price price,
   guessUnreached(progress);
 }
 
+void SearchSpace::countWork(const Workspace& workspace, const PreparedModel& prepared,
+                            const Progress& progress) {
+  const auto calibration = workspace.quantizer().calibrator().calibration(progress);
+  for (Slot& slot : slots_) {
+    for (Option& option : slot.options) {
+      if (option.scheme.activations == Activations::Float)
+        option.work = workOf(prepared.layers[slot.layer], *calibration);
+    }
+  }
+}
+
+// One profile for each kind of kernel, with all layers that can have it.
+void SearchSpace::timeWork(const Workspace& workspace, const Progress& progress) {
+  const auto kindOf = [](const Scheme& scheme) {
+    return std::tuple(scheme.format, scheme.activations, scheme.granularity.kind);
+  };
+  std::map<decltype(kindOf({})), Plan> plans;
+  for (const Slot& slot : slots_) {
+    for (Option option : slot.options) {
+      option.scheme.rounding = Rounding::Nearest;
+      Plan& plan = plans.try_emplace(kindOf(option.scheme), floatPlan(plan_)).first->second;
+      plan.layers.emplace(model_.layers[slot.layer].id, option.scheme);
+    }
+  }
+  Stage stage(progress, "Timing the layers", std::ssize(plans));
+  for (const auto& [kind, plan] : plans) {
+    const std::vector<LayerTime> times = timeLayers(workspace, plan, progress.silent());
+    for (Slot& slot : slots_) {
+      for (Option& option : slot.options) {
+        if (kindOf(option.scheme) == kind) option.work = times[slot.layer].milliseconds;
+      }
+    }
+    stage.advance();
+  }
+}
+
 // Puts work in bytes, so that speed comes first but a slight gain does not double the file.
 void SearchSpace::weighWork() {
   double work = 0;
   double bytes = 0;
   for (const Slot& slot : slots_) {
-    work += slot.work;
+    work += slot.options[slot.anchor].work;
     bytes += slot.options[slot.anchor].bytes;
   }
-  for (Slot& slot : slots_) slot.work *= work > 0 ? kFilesForAllWork * bytes / work : 0;
+  const double files = price_ == Price::Time ? kFilesForAllTime : kFilesForAllWork;
+  for (Slot& slot : slots_) {
+    for (Option& option : slot.options) option.work *= work > 0 ? files * bytes / work : 0;
+  }
+}
+
+// Those other than float that a layer is offered.
+std::vector<Activations> SearchSpace::activationsFor(const Scheme& own, const PreparedLayer& prepared) const {
+  std::vector<Activations> kinds;
+  if (own.activations != Activations::Float) kinds.push_back(own.activations);
+  if (price_ != Price::Time || prepared.products.empty()) return kinds;
+  if (!own.isCalibrated()) kinds.push_back(Activations::UInt8);
+  if (own.activations != Activations::Dynamic && !prepared.products.front().isConvolution())
+    kinds.push_back(Activations::Dynamic);
+  return kinds;
 }
 
 SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepared, bool gptq) const {
@@ -156,8 +206,10 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepa
   for (const Format format : searchFormats(target)) {
     const double bits = infoOf(format).bits;
     if (format != Format::Float && bits >= bitsOf(prepared.values.type)) continue;
-    // Speed wants 8-bit weights; wider ones serve only where the activations are given up.
-    if (price_ == Price::FloatWork ? bits < 8 : hasActivations && bits > 8) continue;
+    // Kernels exist for 8-bit weights, and some for 4; wider ones serve only where the activations are given
+    // up.
+    const bool hasKernel = bits >= 8 || (price_ == Price::Time && bits == 4);
+    if (price_ == Price::Bytes ? hasActivations && bits > 8 : !hasKernel) continue;
     Scheme scheme = own;
     if (bits != infoOf(own.format).bits || infoOf(own.format).coding != Coding::Integer) {
       scheme = {.format = format,
@@ -167,8 +219,11 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepa
                 .activationRange = own.activationRange};
     }
     if (bits > 8) scheme.rounding = Rounding::Nearest;
-    if (price_ == Price::FloatWork) {
-      if (bits == 8 && hasActivations) offer(scheme);
+    if (price_ != Price::Bytes) {
+      for (const Activations activations : activationsFor(own, prepared)) {
+        scheme.activations = activations;
+        if (bits == 8) offer(scheme);
+      }
       scheme.activations = Activations::Float;
     }
     std::ranges::for_each(variantsOf(scheme, prepared.layout), offer);
@@ -176,7 +231,7 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepa
   if (slot.options.empty()) slot.options.push_back({own, guessBytes(own, prepared)});
 
   const auto distance = [&](const Option& option) {
-    return std::pair(std::abs(infoOf(option.scheme.format).bits - kAnchorBits),
+    return std::pair(std::abs(infoOf(option.scheme.format).bits - (price_ == Price::Bytes ? kAnchorBits : 8)),
                      option.scheme.activations != Activations::Float);
   };
   slot.anchor = std::ranges::min_element(slot.options, {}, distance) - slot.options.begin();
@@ -185,7 +240,7 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepa
 
 // A branch that the samples never take would seem to need no bits at all, so it counts as an ordinary layer.
 void SearchSpace::guessUnreached(const Progress& progress) {
-  const double silence = validation_.measure(floatPlan(plan_), kProbeSamples, progress.silent()).steadyNoise;
+  const double silence = steering_(validation_.measure(floatPlan(plan_), kProbeSamples, progress.silent()));
   std::vector<double> noises;
   for (Slot& slot : slots_) {
     const double noise = *slot.options[slot.anchor].outputNoise;
@@ -224,7 +279,7 @@ double SearchSpace::measureAlone(const Slot& slot, const Scheme& scheme, const P
   Plan alone = floatPlan(plan_);
   Scheme& own = alone.layers[model_.layers[slot.layer].id] = scheme;
   if (price_ == Price::Bytes) dropActivations(own);  // no offer changes them
-  return std::max(kFaintest, validation_.measure(alone, kProbeSamples, progress.silent()).steadyNoise);
+  return std::max(kFaintest, steering_(validation_.measure(alone, kProbeSamples, progress.silent())));
 }
 
 bool SearchSpace::encode(const Choice& choice, const Progress& progress) {
@@ -280,8 +335,7 @@ Knapsack SearchSpace::knapsack() const {
   for (const Slot& slot : slots_) {
     std::vector<Item>& group = knapsack.emplace_back();
     for (const Option& option : slot.options) {
-      const bool isFloat = option.scheme.activations == Activations::Float;
-      group.push_back({option.bytes + (isFloat ? slot.work : 0), noiseOf(slot, option)});
+      group.push_back({option.bytes + option.work, noiseOf(slot, option)});
     }
   }
   return knapsack;
@@ -309,7 +363,7 @@ Choice SearchSpace::settle(const std::function<Choice(const Knapsack&)>& choose,
 }
 
 void SearchSpace::probe(const Choice& choice, const Progress& progress) {
-  if (!running_) return;
+  if (!steering_) return;
   const double total = totalOf(knapsack(), choice).noise;
   Stage stage(progress, "Measuring the chosen widths", std::ssize(slots_));
   for (size_t i = 0; i < slots_.size(); ++i) {

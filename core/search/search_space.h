@@ -23,12 +23,15 @@ class SearchSpace {
   enum class Price {
     Bytes,
     FloatWork,  // mainly the multiplications that are not on integer kernels
+    Time,       // mainly what each layer takes in the runtime
   };
+  using Noise = std::function<double(const Quality&)>;
 
-  // Without `running`, every layer's relative weight error counts the same.
+  // Without `steering`, the model is not run, and every layer's relative weight error counts the same.
   SearchSpace(const Workspace& workspace, Plan plan, Price price, const CrossValidation& validation,
-              bool running, const Progress& progress);
+              Noise steering, const Progress& progress);
 
+  Price price() const { return price_; }
   Knapsack knapsack() const;
   Plan planOf(const Choice& choice) const;
   int64_t bytesOf(const Choice& choice) const;  // of the free layers
@@ -43,6 +46,7 @@ class SearchSpace {
   struct Option {
     Scheme scheme;
     double bytes = 0;
+    double work = 0;
     std::optional<double> ownNoise;
     std::optional<double> outputNoise;
   };
@@ -50,12 +54,14 @@ class SearchSpace {
     size_t layer;
     std::vector<Option> options;
     size_t anchor = 0;  // the option that guesses start from
-    double work = 0;
     double signal = 1;
     bool reached = true;  // by the samples
   };
 
   Slot makeSlot(size_t layer, const PreparedLayer& prepared, bool gptq) const;
+  std::vector<Activations> activationsFor(const Scheme& own, const PreparedLayer& prepared) const;
+  void countWork(const Workspace& workspace, const PreparedModel& prepared, const Progress& progress);
+  void timeWork(const Workspace& workspace, const Progress& progress);
   void weighWork();
   void guessUnreached(const Progress& progress);
   void chooseRounding(const Progress& progress);
@@ -68,7 +74,7 @@ class SearchSpace {
   Plan plan_;
   Price price_;
   const CrossValidation& validation_;
-  bool running_;
+  Noise steering_;
   std::vector<Slot> slots_;
 };
 

@@ -4,55 +4,135 @@
 
 #include <algorithm>
 #include <cmath>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
 
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/evaluate/user_evaluation.h"
 #include "core/search/search.h"
 #include "core/search/uniform_plans.h"
 
 namespace quantscope {
 namespace {
 
-std::string summarize(const Tuned& tuned, const TuneGoal& goal, const Samples& samples,
-                      const std::string& notRun, bool heldBack) {
-  const std::string wanted = goal.kind == TuneGoal::Kind::MaxSize
-                                 ? "within " + formatBytes(std::llround(goal.limit))
-                                 : "that keeps " + formatDecibels(goal.limit);
-  std::string text = tuned.met ? "Reached" : fmt::format("No plan was found {}. The nearest has", wanted);
-  if (!notRun.empty())
-    return fmt::format("{} {}, by weight error alone. {}", text, formatBytes(tuned.best.bytes), notRun);
-  text += fmt::format(" {} at {}, on {}", formatDecibels(tuned.best.sqnrDb), formatBytes(tuned.best.bytes),
-                      counted(std::min(samples.count(), Search::kMostSamples),
-                              samples.synthetic ? "synthetic input" : "sample"));
-  text += heldBack && samples.count() > 1 ? ", each held back from the calibration that it judged." : ".";
-  return tuned.cancelled ? text + " The search was stopped early." : text;
+using Minimize = TuneGoal::Minimize;
+using Price = SearchSpace::Price;
+
+// Stops with the job, or when the time is up.
+class Deadline {
+ public:
+  Deadline(const Progress& progress, std::optional<double> seconds)
+      : link_(progress.stopToken(), [this] { source_.request_stop(); }),
+        progress_(source_.get_token(), [&progress](const std::string& stage, int64_t done, int64_t total) {
+          progress.report(stage, done, total);
+        }) {
+    if (!seconds) return;
+    timer_ =
+        std::jthread([this, wait = std::chrono::duration<double>(*seconds)](const std::stop_token& needless) {
+          std::mutex mutex;
+          std::unique_lock lock(mutex);
+          std::condition_variable_any().wait_for(lock, needless, wait, [] { return false; });
+          source_.request_stop();
+        });
+  }
+
+  const Progress& progress() const { return progress_; }
+
+ private:
+  std::stop_source source_;
+  std::stop_callback<std::function<void()>> link_;
+  Progress progress_;
+  std::jthread timer_;
+};
+
+// The second serves if the first cannot meet the goal.
+std::vector<Price> pricesFor(const Criteria& criteria, const Plan& plan) {
+  const bool wantsIntegers = plan.defaults.activations != Activations::Float;
+  const bool limitsSize = criteria.goal().limitOn(kMegabytes) != nullptr;
+  const bool limitsTime = criteria.goal().limitOn(kLatency) != nullptr;
+  switch (criteria.minimize()) {
+    case Minimize::Latency:
+      return limitsSize ? std::vector{Price::Time, Price::Bytes} : std::vector{Price::Time};
+    case Minimize::Error:
+      if (!limitsSize) return {Price::Time};
+      break;
+    case Minimize::FloatWork:
+      if (wantsIntegers)
+        return limitsSize ? std::vector{Price::FloatWork, Price::Bytes} : std::vector{Price::FloatWork};
+      break;
+    case Minimize::Size:
+      if (wantsIntegers && !limitsTime) return {Price::Bytes, Price::FloatWork};
+  }
+  return limitsTime ? std::vector{Price::Bytes, Price::Time} : std::vector{Price::Bytes};
+}
+
+void pursue(Search& search, Price price) {
+  const Criteria& criteria = search.criteria();
+  search.openSpace(price);
+  if (criteria.minimize() != Minimize::Error) {
+    criteria.goal().limitOn(kCommand) ? bisectFrontier(search, Toward::Cheaper) : keepAboveFloor(search);
+  } else {
+    price == Price::Bytes ? fitWithinSize(search) : bisectFrontier(search, Toward::Quieter);
+  }
+}
+
+std::string summarize(const Tuned& tuned, const Search& search, const Search::Tried& best) {
+  std::vector<std::string> wanted;
+  std::vector<std::string> reached;
+  const auto mention = [&](const Figure* figure) {
+    if (!figure || figure->metric == &kMegabytes) return;
+    const std::string value = formatValue(*figure->metric, figure->value);
+    const std::string text =
+        figure->metric == &kSqnr ? value : fmt::format("{} {}", figure->metric->name, value);
+    if (std::ranges::count(reached, text) == 0) reached.push_back(text);
+  };
+  for (const Limit& limit : search.criteria().goal().limits) {
+    wanted.push_back(limit.metric == &kMegabytes ? "a size of at most " + kMegabytes.format(limit.value)
+                                                 : describe(limit));
+    mention(findFigure(best.point.figures, *limit.metric));
+  }
+  std::string text =
+      tuned.met ? "Reached"
+                : fmt::format("No plan was found with {}. The nearest has", listed(wanted, wanted.size()));
+  if (!search.notRun().empty())
+    return fmt::format("{} {}, by weight error alone. {}", text, formatBytes(best.point.bytes),
+                       search.notRun());
+  if (!best.point.figures.empty()) mention(&best.point.figures.front());
+  text += fmt::format(" {} at {}, on {}", listed(reached, reached.size()), formatBytes(best.point.bytes),
+                      search.basisOf(best));
+  return text + (best.choice && best.sampleCount > 1 ? ", each held back from the calibration that it judged."
+                                                     : ".");
 }
 
 Tuned searchPlans(const Workspace& workspace, const Plan& plan, const TuneGoal& goal,
                   const Progress& progress, const Search::OnPoint& onPoint) {
-  const bool forSize = goal.kind == TuneGoal::Kind::MaxSize;
-  const Strategy& strategy = forSize ? kWithinSize : kAboveFloor;
-  Search search(workspace, plan, progress, onPoint);
-  if (!forSize && !search.notRun().empty())
-    throw InputError("An error floor needs a run of the model. " + search.notRun());
-
+  const Deadline deadline(progress, goal.seconds);
+  Search search(workspace, plan, goal, deadline.progress(), progress, onPoint);
   Tuned tuned;
+  bool timeIsUp = false;
   try {
     search.measureUniform();
-    strategy.pursue(search, goal.limit);
-    if (!search.wantsIntegers() && search.notRun().empty()) search.sketchFrontier();
+    for (const Price price : pricesFor(search.criteria(), plan)) {
+      pursue(search, price);
+      if (!search.confirmBest()) pursue(search, price);
+      if (search.best().meets && (search.best().choice || !search.wantsIntegers())) break;
+    }
+    search.sketchFrontier();
   } catch (const Cancelled&) {
     if (search.tried().empty()) throw;
-    tuned.cancelled = true;
+    tuned.cancelled = progress.stopToken().stop_requested();
+    timeIsUp = !tuned.cancelled;
   }
-  const Search::Tried& best = *std::ranges::min_element(search.tried(), {}, [&](const Search::Tried& tried) {
-    return strategy.rankOf(search, tried, goal.limit);
-  });
+  const Search::Tried& best = search.best();
   tuned.best = best.point;
-  tuned.met = strategy.meets(best.point, goal.limit);
+  tuned.met = best.meets;
   tuned.frontier = search.frontier();
-  tuned.summary =
-      summarize(tuned, goal, *workspace.data().calibration, search.notRun(), best.choice.has_value());
+  tuned.summary = summarize(tuned, search, best);
+  if (tuned.cancelled) tuned.summary += " The search was stopped early.";
+  if (timeIsUp) tuned.summary += " The search ended at its time limit.";
+  if (tuned.met) tuned.warnings = search.criteria().doubtsAbout(best.point.figures, search.basisOf(best));
   return tuned;
 }
 
@@ -82,11 +162,40 @@ Tuned limitWeightError(const Workspace& workspace, Plan plan, double limit, cons
 
 }  // namespace
 
+const Limit* TuneGoal::limitOn(const Metric& metric) const {
+  const auto found = std::ranges::find(limits, &metric, &Limit::metric);
+  return found == limits.end() ? nullptr : &*found;
+}
+
+void checkGoal(const TuneGoal& goal) {
+  if (goal.weightError) {
+    if (goal.limits.empty() && !goal.minimize) return;
+    throw InputError(
+        "A limit on the weight error is a goal of its own, and another goal is given too. Choose one.");
+  }
+  if (goal.limits.empty())
+    throw InputError("The search needs a goal: a limit on the size, the latency or a metric.");
+  const bool limitsCost = goal.limitOn(kMegabytes) || goal.limitOn(kLatency);
+  if (goal.minimize == Minimize::Error && !limitsCost)
+    throw InputError("The float model has the least error. Give a limit on mb or latency too.");
+  if (goal.minimize && goal.minimize != Minimize::Error && std::ranges::all_of(goal.limits, isOnCost))
+    throw InputError(
+        "Without a limit on a metric of quality, the smallest or fastest plan is a useless one. Give one.");
+  if (goal.limitOn(kCommand) && goal.command.empty())
+    throw InputError("A limit on the metric `command` needs the command of your evaluation.");
+  if (goal.limitOn(kCommand)) checkCommand(goal.command);
+}
+
+double FrontierPoint::sqnrDb() const {
+  const Figure* figure = findFigure(figures, kSqnr);
+  return figure ? figure->value : Figure::kUnknown;
+}
+
 Tuned tunePlan(const Workspace& workspace, const Plan& plan, const TuneGoal& goal, const Progress& progress,
                const Search::OnPoint& onPoint) {
-  if (goal.kind != TuneGoal::Kind::MaxWeightError)
-    return searchPlans(workspace, plan, goal, progress, onPoint);
-  Tuned tuned = limitWeightError(workspace, plan, goal.limit, progress);
+  checkGoal(goal);
+  if (!goal.weightError) return searchPlans(workspace, plan, goal, progress, onPoint);
+  Tuned tuned = limitWeightError(workspace, plan, *goal.weightError, progress);
   if (onPoint) onPoint(tuned.best);
   return tuned;
 }

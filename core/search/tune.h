@@ -1,25 +1,42 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "core/evaluate/limits.h"
 #include "core/evaluate/workspace.h"
 
 namespace quantscope {
 
 struct TuneGoal {
-  enum class Kind {
-    MaxSize,         // the least error within `limit` bytes of file
-    MinSqnr,         // the smallest file whose output keeps `limit` dB
-    MaxWeightError,  // for each layer, the lowest width whose weight RMSE is within `limit`
+  enum class Minimize {
+    Size,
+    Latency,
+    Error,
+    FloatWork,  // the multiplications that are not on integers, and then the size; it needs no timing
   };
 
-  Kind kind = Kind::MaxSize;
-  double limit = 0;
+  std::vector<Limit> limits;
+  std::optional<Minimize> minimize;  // by default the size, or the error if only size and latency are limited
+  // Instead of a search: for each layer, the lowest width whose weight RMSE is within this.
+  std::optional<double> weightError;
+  std::string command;  // for a limit on the metric `command`
+  std::optional<double> seconds;
+
+  static TuneGoal maxSize(int64_t bytes) {
+    return {{{&kMegabytes, Limit::Side::AtMost, static_cast<double>(bytes) / 1e6}}};
+  }
+  static TuneGoal minSqnr(double decibels) {
+    return {{{&kSqnr, Limit::Side::AtLeast, decibels}}, Minimize::FloatWork};
+  }
+  const Limit* limitOn(const Metric& metric) const;  // may be null
 };
 
-// A plan on the plot of size against error.
+void checkGoal(const TuneGoal& goal);  // throws InputError if it leaves nothing to search for
+
+// A plan on the plot of size against quality.
 struct FrontierPoint {
   enum class Origin { Uniform, Searched };
 
@@ -27,8 +44,11 @@ struct FrontierPoint {
   std::string label;  // "int4", "int8 asymmetric"; for a searched plan, its bits per weight
   Plan plan;
   int64_t bytes = 0;
-  double sqnrDb = 0;     // of the model's output; NaN if the model cannot be run
-  bool measured = true;  // else predicted from single layers
+  std::vector<Figure> figures;  // the headline first; none if the model cannot be run
+  bool measured = true;         // else predicted from single layers
+
+  Figure headline() const { return figures.empty() ? Figure() : figures.front(); }
+  double sqnrDb() const;  // NaN if unknown
 };
 
 struct Tuned {
@@ -37,12 +57,13 @@ struct Tuned {
   bool cancelled = false;  // `best` is then the best so far
   std::string summary;     // one or two sentences: what was reached, and on which samples
   std::vector<FrontierPoint> frontier;
+  Diagnostics warnings;  // of limits that have no margin
 };
 
-// Chooses each layer's format, granularity and rounding, within the target's limits and around pinned
-// layers. Uses the calibration samples only, and gives the same plan at any thread count. A stop throws
-// Cancelled only before there is any plan. `onPoint` is called on the calling thread. Throws InputError
-// if the goal needs a run and the model cannot be run.
+// Chooses each layer's format, granularity and rounding, and for latency its activations, within the target's
+// limits and around pinned layers. Uses the calibration samples only, and unless time plays a part, gives the
+// same plan at any thread count. A stop throws Cancelled only before there is any plan. `onPoint` is called
+// on the calling thread. Throws InputError if the goal needs a run and the model cannot be run.
 Tuned tunePlan(const Workspace& workspace, const Plan& plan, const TuneGoal& goal,
                const Progress& progress = {}, const std::function<void(const FrontierPoint&)>& onPoint = {});
 

@@ -1,7 +1,5 @@
 #include "core/search/uniform_plans.h"
 
-#include <limits>
-
 #include "core/evaluate/trial.h"
 #include "core/quantize/quantizer.h"
 
@@ -17,11 +15,10 @@ std::vector<FrontierPoint> uniformPlans(const Model& model, const Plan& plan) {
   };
   std::vector<FrontierPoint> points;
   for (const auto& [label, scheme] : schemes) {
-    Plan uniform{.target = plan.target,
-                 .defaults = scheme,
-                 .minElements = plan.minElements,
-                 .pinned = plan.pinned,
-                 .data = plan.data};
+    Plan uniform = plan;
+    uniform.defaults = scheme;
+    uniform.layers.clear();
+    uniform.nodes.clear();
     for (const Layer& layer : model.layers) {
       if (plan.pinned.contains(layer.id)) uniform.layers[layer.id] = plan.schemeOf(layer);
     }
@@ -34,15 +31,15 @@ void measurePoint(FrontierPoint& point, const Workspace& workspace, const Sample
                   const Progress& progress) {
   const Trial trial(workspace, point.plan, progress);
   point.bytes = trial.fileBytes();
-  point.sqnrDb = workspace.quantizer().preparer().whyNotRunnable(samples, progress).empty()
-                     ? trial.measure(SampleRange::all(samples), progress).sqnrDb()
-                     : std::numeric_limits<double>::quiet_NaN();
+  if (workspace.quantizer().preparer().whyNotRunnable(samples, progress).empty())
+    point.figures = trial.measure(SampleRange::all(samples), progress).figures;
 }
 
 std::vector<FrontierPoint> measureUniformPlans(const Workspace& workspace, const Plan& plan,
                                                const Progress& progress) {
   // A comparison of schemes: neither pins nor the target's limits may bend them.
-  Plan unbound{.target = plan.target, .minElements = plan.minElements, .data = plan.data};
+  Plan unbound{
+      .target = plan.target, .minElements = plan.minElements, .data = plan.data, .judging = plan.judging};
   if (!backendOf(findTarget(plan.target)).runsHere ||
       findTarget(plan.target).weightForm == WeightForm::Trainable) {
     unbound.target = Plan().target;

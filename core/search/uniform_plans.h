@@ -8,7 +8,7 @@ namespace quantscope {
 // measured.
 std::vector<FrontierPoint> uniformPlans(const Model& model, const Plan& plan);
 
-// Fills in the point's size and, if the model runs, its SQNR.
+// Fills in the point's size and, if the model runs, its figures.
 void measurePoint(FrontierPoint& point, const Workspace& workspace, const Samples& samples,
                   const Progress& progress);
 

@@ -117,7 +117,7 @@ class ReviewTest : public QObject {
     const Layer layer = layerOf(bellCurve(4096), 32);
     const LayerReview review = reviewLayer(layer);
     const auto bitsAfter = [&](Format measured, double outputDb) {
-      const LayerSensitivity alone{.scheme = {.format = measured}, .outputSqnrDb = outputDb};
+      const LayerSensitivity alone{.scheme = {.format = measured}, .whole = {outputDb, {&kSqnr, outputDb}}};
       return infoOf(suggestScheme(layer, review, {}, &alone).scheme.format).bits;
     };
     QCOMPARE(bitsAfter(Format::Int8, 15), 16);
@@ -154,7 +154,7 @@ class ReviewTest : public QObject {
     for (const Target& target : targetTable()) {
       for (const double outputDb : {qQNaN(), 5.0, 45.0, 90.0}) {
         Plan plan = planForTarget(target.name);
-        const LayerSensitivity alone{.scheme = plan.defaults, .outputSqnrDb = outputDb};
+        const LayerSensitivity alone{.scheme = plan.defaults, .whole = {outputDb, {&kSqnr, outputDb}}};
         for (size_t i = 0; i < layers.size(); ++i)
           assignScheme(plan, layers[i], suggestScheme(layers[i], reviews[i], plan, &alone).scheme);
         for (const Advice& advice :

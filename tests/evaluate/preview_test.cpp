@@ -40,10 +40,6 @@ Preview live(const Workspace& workspace, const Plan& plan) {
   return previewPlan(workspace, plan, {}, [](const Preview&) {});
 }
 
-Tensor row(const std::vector<float>& values) {
-  return Tensor::of(ElementType::Float32, {1, std::ssize(values)}, values);
-}
-
 }  // namespace
 
 class PreviewTest : public QObject {
@@ -106,7 +102,7 @@ class PreviewTest : public QObject {
     QCOMPARE(found.layers.size(), 2);
     for (const LayerSensitivity& each : found.layers) {
       const Plan alone{.defaults = {.format = Format::Float}, .layers = {{model->layers[each.layer].id, {}}}};
-      QVERIFY(std::abs(each.outputSqnrDb - wholeRunSqnr(workspace, alone)) < 0.01);
+      QVERIFY(std::abs(each.whole.sqnrDb - wholeRunSqnr(workspace, alone)) < 0.01);
     }
   }
 
@@ -171,9 +167,9 @@ class PreviewTest : public QObject {
     const Sensitivity alone = measureSensitivity(workspace, {.defaults = low}, SensitivityMode::Alone);
     const Sensitivity spared = measureSensitivity(workspace, {.defaults = low}, SensitivityMode::Spared);
     QCOMPARE(alone.layers.size(), 3U);
-    QVERIFY(std::abs(alone.layers[2].outputSqnrDb -
+    QVERIFY(std::abs(alone.layers[2].whole.sqnrDb -
                      wholeRunSqnr(workspace, {.defaults = kept, .layers = {{{"w3"}, low}}})) < 0.01);
-    QVERIFY(std::abs(spared.layers[0].outputSqnrDb -
+    QVERIFY(std::abs(spared.layers[0].whole.sqnrDb -
                      wholeRunSqnr(workspace, {.defaults = low, .layers = {{{"w1"}, kept}}})) < 0.01);
   }
 
@@ -196,21 +192,6 @@ class PreviewTest : public QObject {
     QVERIFY(detail.clippedShare > 0.05 && detail.clippedShare < 0.25);
     QVERIFY(detail.clip->high < detail.original.range.high);
     QCOMPARE(detail.channelSqnrDb.size(), 32U);
-  }
-
-  void classMetricsFollowTheirDefinitions() {
-    ListedSamples samples({{}, {}});
-    samples.labels = {0, 0};
-    QualityMeter meter({{.name = "p"}}, samples);
-    meter.add(0, meter.compare(0, std::vector{row({0.9F, 0.1F})}, std::vector{row({0.9F, 0.1F})}));
-    meter.add(1, meter.compare(1, std::vector{row({0.6F, 0.4F})}, std::vector{row({0.4F, 0.6F})}));
-    const OutputQuality output = meter.result().outputs.at(0);
-    QCOMPARE(output.top1Agreement, 0.5);
-    QCOMPARE(output.accuracy, 0.5);
-    QCOMPARE(output.floatAccuracy, 1.0);
-    QCOMPARE(output.worstSample, 1);
-    QVERIFY(std::abs(*output.klDivergence - 0.2 * std::log(1.5) / 2) < 1e-6);
-    QVERIFY(std::abs(output.error.sqnrDb() - 10 * std::log10(1.34 / 0.08)) < 1e-4);
   }
 };
 

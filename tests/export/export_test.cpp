@@ -88,7 +88,7 @@ class ExportTest : public QObject {
     const test::Scratch folder;
     const Exported exported =
         exportModel(onSyntheticInputs(product()), {}, folder / "out.onnx", Verification::None);
-    QVERIFY(!exported.preview && !exported.verdict.milliseconds);
+    QVERIFY(!exported.preview && !exported.verdict.latency);
     QCOMPARE(nameOf(exported.verdict.outcome()), "unverified");
   }
 

@@ -38,8 +38,8 @@ class ChartsTest : public QObject {
   }
 
   void sensitivityBarsAreNamedAndOutliveTheirModel() {
-    const std::vector<LayerSensitivity> results{{.layer = 0, .outputSqnrDb = 30},
-                                                {.layer = 1, .outputSqnrDb = kExact}};
+    const std::vector<LayerSensitivity> results{{.layer = 0, .whole = {30, {&kSqnr, 30}}},
+                                                {.layer = 1, .whole = {kExact, {&kSqnr, kExact}}}};
     const Chart chart = sensitivityChart(
         *test::makeModel(
             R"(g (float[1,8] x) => (float[1,8] y) { t = MatMul(x, "up.weight") y = MatMul(t, down) })",
@@ -51,15 +51,24 @@ class ChartsTest : public QObject {
     QVERIFY(chart.describe(0).starts_with("up.weight\n") && chart.describe(1).ends_with("exact"));
   }
 
+  void aDivergenceIsPlacedByItsOrderOfMagnitudeWithBetterUpwards() {
+    const FrontierPoint worse{.bytes = 100, .figures = {{&kDivergence, 0.1, 0}}};
+    const Chart chart =
+        frontierChart(std::vector{&worse}, {.bytes = 200, .figures = {{&kDivergence, 0.001, 0}}});
+    QCOMPARE(chart.y.title, "KL divergence");
+    QCOMPARE(chart.series.back().y.at(0) - chart.series[1].y.at(0), 20.0);
+    QCOMPARE(chart.y.tickLabel(chart.series[1].y.at(0)), "0.1");
+  }
+
   void theFrontiersLineJoinsMeasuredPlansThatNoneBeats() {
-    const std::vector<FrontierPoint> plans{{.bytes = 300, .sqnrDb = 30},
-                                           {.bytes = 50, .sqnrDb = kNotRun},
-                                           {.bytes = 100, .sqnrDb = 20},
-                                           {.bytes = 200, .sqnrDb = 15},
-                                           {.bytes = 150, .sqnrDb = 25, .measured = false}};
+    const std::vector<FrontierPoint> plans{{.bytes = 300, .figures = {{&kSqnr, 30}}},
+                                           {.bytes = 50, .figures = {{&kSqnr, kNotRun}}},
+                                           {.bytes = 100, .figures = {{&kSqnr, 20}}},
+                                           {.bytes = 200, .figures = {{&kSqnr, 15}}},
+                                           {.bytes = 150, .figures = {{&kSqnr, 25}}, .measured = false}};
     std::vector<const FrontierPoint*> points(plans.size());
     std::ranges::transform(plans, points.begin(), [](const FrontierPoint& plan) { return &plan; });
-    const Chart chart = frontierChart(points, {.bytes = 120, .sqnrDb = 22});
+    const Chart chart = frontierChart(points, {.bytes = 120, .figures = {{&kSqnr, 22}}});
     QCOMPARE(chart.series[0].x, (std::vector<double>{100, 300}));
     QCOMPARE(chart.series[1].items, (std::vector<size_t>{0, 2, 3}));
     QCOMPARE(chart.series.back().items, std::vector<size_t>{5});

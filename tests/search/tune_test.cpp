@@ -31,7 +31,22 @@ double bitsOf(const Plan& plan, const std::string& layer) {
   return infoOf(plan.layers.at({layer}).format).bits;
 }
 
-constexpr TuneGoal kAboutFourBits{TuneGoal::Kind::MaxSize, 8500};
+const TuneGoal kAboutFourBits = TuneGoal::maxSize(8500);
+
+std::shared_ptr<const Model> classifier() {
+  return makeModel(
+      "m (float[N,64] x) => (float[N,10] logits) { h = MatMul(x, a) r = Relu(h) logits = MatMul(r, b) }",
+      {{"a", randomTensor({64, 64}, 1, 0.2F)}, {"b", randomTensor({64, 10}, 2, 0.3F)}});
+}
+
+Limit atMost(const char* text) {
+  return parseLimit(text, Limit::Side::AtMost);
+}
+
+double figureOf(const Workspace& workspace, const Plan& plan, const Metric& metric) {
+  const Quality quality = previewPlan(workspace, plan).quality;
+  return findFigure(quality.figures, metric)->value;
+}
 
 }  // namespace
 
@@ -61,11 +76,84 @@ class TuneTest : public QObject {
   void aFloorHoldsOnNewDataWhichNeverSteersTheSearch() {
     const auto fresh = randomSamples({1, 16, 64}, 16, 200);
     const Workspace workspace(branches(), {twoSets().calibration, fresh});
-    const Tuned tuned = tunePlan(workspace, {}, {TuneGoal::Kind::MinSqnr, 28});
+    const Tuned tuned = tunePlan(workspace, {}, TuneGoal::minSqnr(28));
     QCOMPARE(fresh->reads.load(), 0);
     QVERIFY(tuned.met);
     QVERIFY(previewPlan(workspace, tuned.best.plan).quality.sqnrDb() >= 28);
     QVERIFY(tuned.best.bytes < estimatePlan(workspace, {}).fileBytes * 2 / 3);
+  }
+
+  void aFloorHoldsOnSamplesAtTheEndOfALongSet() {
+    // The layer "quiet" sees only the later samples.
+    std::vector<Feed> feeds;
+    for (int i = 0; i < 500; ++i)
+      feeds.push_back(
+          {{"x", randomTensor({1, 64}, i)}, {"z", randomTensor({1, 64}, 1000 + i, i < 300 ? 1e-6F : 3)}});
+    const auto model = makeModel(
+        "m (float[1,64] x, float[1,64] z) => (float[1,64] y) { a = MatMul(x, loud) b = MatMul(z, quiet) y = "
+        "Add(a, b) }",
+        {{"loud", randomTensor({64, 64}, 1)}, {"quiet", randomTensor({64, 64}, 2)}});
+    const Workspace workspace(model, dataOf(std::make_shared<ListedSamples>(feeds)));
+    const Tuned tuned = tunePlan(workspace, {}, TuneGoal::minSqnr(25));
+    QVERIFY(tuned.met);
+    QVERIFY(previewPlan(workspace, tuned.best.plan).quality.sqnrDb() >= 25);
+  }
+
+  void aFloorWithoutRoomSaysSo() {
+    const Workspace workspace(branches(), dataOf(twoSets().calibration));
+    const Plan plan{.layers = {{{"loud"}, {.format = Format::Int4}}}, .pinned = {{"loud"}}};
+    const Tuned tuned =
+        tunePlan(workspace, plan, TuneGoal::minSqnr(previewPlan(workspace, plan).quality.sqnrDb() - 0.01));
+    QVERIFY(tuned.met && contains(tuned.warnings, Diagnostic::Kind::Margin));
+  }
+
+  void severalLimitsOnTheTaskHoldOnNewData() {
+    const Workspace workspace(classifier(),
+                              {randomSamples({1, 64}, 96, 100), randomSamples({1, 64}, 96, 300)});
+    const Tuned tuned =
+        tunePlan(workspace, {}, {{atMost("kl=0.02"), parseLimit("agreement=85", Limit::Side::AtLeast)}});
+    QVERIFY(tuned.met);
+    QVERIFY(figureOf(workspace, tuned.best.plan, kDivergence) <= 0.02);
+    QVERIFY(figureOf(workspace, tuned.best.plan, kAgreement) >= 85);
+    QVERIFY(tuned.best.bytes < estimatePlan(workspace, {}).fileBytes);
+  }
+
+  void aLimitThatCannotBeMeasuredIsRefused() {
+    const Workspace workspace(classifier(), dataOf(randomSamples({1, 64})));
+    const auto refusalOf = [&](const TuneGoal& goal) {
+      return messageOf<InputError>([&] { tunePlan(workspace, {}, goal); });
+    };
+    QVERIFY(refusalOf({{atMost("accuracy_drop=1")}}).contains("needs a label"));
+    QVERIFY(refusalOf({{atMost("perplexity=30")}}).contains("does not apply"));
+    QVERIFY(refusalOf({{atMost("kl=1")}, TuneGoal::Minimize::Error}).contains("mb or latency"));
+    QVERIFY(refusalOf({{atMost("mb=1")}, TuneGoal::Minimize::Size}).contains("useless"));
+  }
+
+  void aSearchForLatencyTimesItsPlansAndKeepsTheLimit() {
+    const Workspace workspace(classifier(), dataOf(randomSamples({1, 64}, 32)));
+    const Tuned tuned = tunePlan(workspace, {}, {{atMost("kl=0.01")}, TuneGoal::Minimize::Latency});
+    QVERIFY(tuned.met && figureOf(workspace, tuned.best.plan, kDivergence) <= 0.01);
+    QVERIFY(findFigure(tuned.best.figures, kLatency)->value > 0);
+  }
+
+  void theUsersEvaluationIsCalledAHandfulOfTimes() {
+    // The larger the file, the better its score.
+    const Scratch scratch;
+    const std::string command =
+        "sh -c 'echo >> \"$1\"; wc -c < \"$0\"' {model} " + (scratch / "calls").string();
+    const Workspace workspace(branches(), twoSets());
+    const Tuned tuned = tunePlan(
+        workspace, {}, {.limits = {parseLimit("command=7000", Limit::Side::AtLeast)}, .command = command});
+    QVERIFY(tuned.met && tuned.best.bytes >= 7000 && tuned.best.bytes < 8500);
+    QCOMPARE(findFigure(tuned.best.figures, kCommand)->value, tuned.best.bytes);
+    QVERIFY(readFile(scratch / "calls").size() <= 8);
+  }
+
+  void aTimeLimitStillGivesAPlan() {
+    TuneGoal goal = TuneGoal::minSqnr(28);
+    goal.seconds = 1e-9;
+    const Tuned tuned = tunePlan(Workspace(branches(), twoSets()), {}, goal);
+    QVERIFY(tuned.met && !tuned.cancelled && tuned.best.sqnrDb() >= 28);
   }
 
   void theResultIsTheSameAtAnyThreadCount() {
@@ -75,14 +163,14 @@ class TuneTest : public QObject {
     setThreadCount(std::max(threads, 2));
     const Tuned several = tunePlan(Workspace(branches(), twoSets()), {}, kAboutFourBits);
     QVERIFY(single.best.plan == several.best.plan);
-    QVERIFY(single.best.sqnrDb == several.best.sqnrDb);
+    QVERIFY(single.best.sqnrDb() == several.best.sqnrDb());
   }
 
   void pinsAndTheTargetsLimitsAreKept() {
     const Workspace workspace(branches(), twoSets());
     const Plan plan{
         .target = "tensorrt", .layers = {{{"quiet"}, {.format = Format::Fp16}}}, .pinned = {{"quiet"}}};
-    const Tuned tuned = tunePlan(workspace, plan, {TuneGoal::Kind::MaxSize, 15'500});
+    const Tuned tuned = tunePlan(workspace, plan, TuneGoal::maxSize(15'500));
     QVERIFY(tuned.met);
     QCOMPARE(tuned.best.plan.layers.at({"quiet"}).format, Format::Fp16);
     QCOMPARE(tuned.best.plan.layers.at({"middle"}).format, Format::Int4);
@@ -95,12 +183,12 @@ class TuneTest : public QObject {
         y = If(never) <then_branch = t () => (float[N,16,64] a) { a = MatMul(x, idle) },
                        else_branch = e () => (float[N,16,64] b) { b = MatMul(x, busy) }> })",
                                  {{"idle", randomTensor({64, 64}, 1)}, {"busy", randomTensor({64, 64}, 2)}});
-    const Tuned tuned = tunePlan(Workspace(model, twoSets()), {}, {TuneGoal::Kind::MaxSize, 7000});
+    const Tuned tuned = tunePlan(Workspace(model, twoSets()), {}, TuneGoal::maxSize(7000));
     QVERIFY(bitsOf(tuned.best.plan, "idle") >= bitsOf(tuned.best.plan, "busy") - 1);
   }
 
   void anImpossibleBudgetGetsTheSmallestPlan() {
-    const Tuned tuned = tunePlan(Workspace(branches(), twoSets()), {}, {TuneGoal::Kind::MaxSize, 100});
+    const Tuned tuned = tunePlan(Workspace(branches(), twoSets()), {}, TuneGoal::maxSize(100));
     QVERIFY(!tuned.met);
     QCOMPARE(bitsOf(tuned.best.plan, "loud"), 1.0);
     QVERIFY(tuned.summary.find("nearest") != std::string::npos);
@@ -108,7 +196,7 @@ class TuneTest : public QObject {
 
   void aFloorForIntegersGivesUpOnlyTheLayerThatNeedsIt() {
     const Workspace workspace(branches(), twoSets());
-    const Tuned tuned = tunePlan(workspace, planForTarget("server"), {TuneGoal::Kind::MinSqnr, 50});
+    const Tuned tuned = tunePlan(workspace, planForTarget("server"), TuneGoal::minSqnr(50));
     QVERIFY(tuned.met);
     QCOMPARE(tuned.best.plan.layers.at({"loud"}).activations, Activations::Float);
     QCOMPARE(tuned.best.plan.layers.at({"middle"}).activations, Activations::UInt8);
@@ -128,7 +216,7 @@ class TuneTest : public QObject {
 
   void theSimpleRuleGivesEachLayerTheLowestWidthWithinTheLimit() {
     const Workspace workspace(branches(), twoSets());
-    const Tuned tuned = tunePlan(workspace, {}, {TuneGoal::Kind::MaxWeightError, 0.012});
+    const Tuned tuned = tunePlan(workspace, {}, {.weightError = 0.012});
     // The RMSE of normal weights is about 0.6 deviations at 1 bit, 0.1 at 4 bits and 0.006 at 8.
     QCOMPARE(bitsOf(tuned.best.plan, "quiet"), 1.0);
     QCOMPARE(bitsOf(tuned.best.plan, "middle"), 4.0);

@@ -68,7 +68,7 @@ class EditingTest : public QObject {
     const int64_t bytesAt8 = user.bytes();
     const double sqnrAt8 = user.sqnrDb();
     const QString sizeAt8 = user.label("totalSize");
-    const QString errorAt8 = user.label("totalError");
+    const QString errorAt8 = user.label("totalSecond");
 
     user.clickCell(user.cell(kHidden));
     user.press(Qt::Key_4);
@@ -77,20 +77,20 @@ class EditingTest : public QObject {
     QVERIFY(std::abs(bytesAt8 - user.bytes() - kHiddenWeights / 2) < 2000);  // half a byte a weight
     QVERIFY(user.sqnrDb() < sqnrAt8 - 1);
     const QString sizeAt4 = user.label("totalSize");
-    const QString errorAt4 = user.label("totalError");
+    const QString errorAt4 = user.label("totalSecond");
     QVERIFY(sizeAt4 != sizeAt8 && errorAt4 != errorAt8);
     QVERIFY(user.window.isWindowModified());
 
     user.press(Qt::Key_Z, Qt::ControlModifier);
     user.settle();
     QCOMPARE(user.label("totalSize"), sizeAt8);
-    QCOMPARE(user.label("totalError"), errorAt8);
+    QCOMPARE(user.label("totalSecond"), errorAt8);
     QVERIFY(!user.window.isWindowModified());
 
     user.click("Redo");
     user.settle();
     QCOMPARE(user.label("totalSize"), sizeAt4);
-    QCOMPARE(user.label("totalError"), errorAt4);
+    QCOMPARE(user.label("totalSecond"), errorAt4);
 
     user.click("Export");
     user.answerFileDialog(user.scratch / "small.onnx");
@@ -307,7 +307,7 @@ class EditingTest : public QObject {
     WindowDriver user;
     user.openSample();
     user.press(Qt::Key_T, Qt::ControlModifier);
-    user.type(user.find<QLineEdit>("kB, MB or GB"), "150 kB");
+    user.type(user.find<QLineEdit>("limit_mb"), "150 kB");
     user.click("Tune");
     user.activate();
     user.settle();
@@ -331,7 +331,7 @@ class EditingTest : public QObject {
     WindowDriver user;
     user.openSample();
     user.clickCell(user.cell(kHidden, Column::Pin));
-    user.showTab("Size against error");
+    user.showTab("Size against quality");
     waitUntil([&] { return !user.document.studies().frontier().empty(); });
     user.document.studies().apply(*user.document.studies().frontier().front());
     QVERIFY(user.notices().contains("gave up pins"));
@@ -347,7 +347,7 @@ class EditingTest : public QObject {
       const bool found = std::ranges::any_of(user.document.studies().frontier(), searched);
       if (found && !user.document.isModified()) user.document.jobs().cancelAll();
     });
-    user.document.studies().tune({TuneGoal::Kind::MaxSize, 130'000});
+    user.document.studies().tune(TuneGoal::maxSize(130'000));
     user.settle();
     QCOMPARE(user.document.undoStack().undoText(), "Tune");
     QVERIFY(user.document.measurements().estimate().isFor(user.document.sharedPlan()));

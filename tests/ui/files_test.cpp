@@ -128,7 +128,7 @@ class FilesTest : public QObject {
     user.drop({sampleFile("evaluation.npz"), sampleFile("labels.npy")});
     user.settle();
     QVERIFY(!user.document.measurements().preview().value->quality.synthetic);
-    QVERIFY(user.label("totalAccuracy").contains('%'));
+    QVERIFY(user.label("totalHeadline").contains("% → "));
   }
 
   void choosingSamplesIsAnUndoStep() {

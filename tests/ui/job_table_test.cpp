@@ -68,7 +68,7 @@ class JobTableTest : public QObject {
   }
 
   void aChangeDropsWhatItOutdatesAndNeverAWrite() {
-    Kinds expected{Measure, Refine, Uniform, Sensitivity, Advice, Detail, Formats, Inputs};
+    Kinds expected{Measure, Refine, Latency, Evaluate, Uniform, Sensitivity, Advice, Detail, Formats, Inputs};
     QCOMPARE(droppedBy(Change::Plan), expected);
     expected.insert(Tune);
     QCOMPARE(droppedBy(Change::Target), expected);
@@ -85,16 +85,17 @@ class JobTableTest : public QObject {
     bench.jobs.reach(Phase::Unhurried);
     QCOMPARE(bench.settle(), (std::vector{Advice, Detail, Formats, Inputs}));
     bench.jobs.reach(Phase::Previewed);
-    QCOMPARE(bench.settle(), std::vector{Refine});
+    QCOMPARE(bench.settle(), (std::vector{Refine, Advice}));
     bench.jobs.reach(Phase::Complete);
-    QCOMPARE(bench.running(), Kinds{Uniform});
-    QCOMPARE(bench.settle(), (std::vector{Uniform, Sensitivity}));
+    QCOMPARE(bench.running(), (Kinds{Latency, Uniform}));
+    QCOMPARE(bench.settle(), (std::vector{Latency, Uniform, Sensitivity}));
     QVERIFY(!bench.jobs.reach(Phase::Unhurried));
     QVERIFY(bench.jobs.isIdle());
   }
 
   void sensitivityGivesWayToAnExportAndGoesOnUnlessCancelled() {
     Bench bench;
+    bench.jobs.provide(Latency, [] {});
     bench.jobs.provide(Uniform, [] {});
     bench.jobs.reach(Phase::Complete);
     bench.start(Export);

@@ -64,7 +64,7 @@ class ReportTest : public QObject {
     const Findings findings{
         exportModel(workspace, plan, folder_ / "out.onnx", Verification::Required).verdict,
         measureSensitivity(workspace, plan, SensitivityMode::Alone),
-        {{.label = "4 bits", .bytes = 100'000, .sqnrDb = 20}}};
+        {{.label = "4 bits", .bytes = 100'000, .figures = {{&kSqnr, 20}}}}};
     std::async(std::launch::async, [&] {
       writeReport(workspace, plan, findings, folder_ / "sample.pdf");
     }).get();
@@ -77,9 +77,11 @@ class ReportTest : public QObject {
     }
     for (const char* words : {"Size and error by layer", "int8 asymmetric", "bf16", "What the search found",
                               "Verdict on the exported file: passed", "Integer kernels", "Sensitivity",
-                              "Activation statistics", "The layers that matter most"}) {
+                              "Activation statistics", "The layers that harm the model most", "95% interval",
+                              "KL divergence", "Processor", "ONNX Runtime"}) {
       QVERIFY2(pages.join(' ').contains(words), words);
     }
+    QVERIFY(pages.join(' ').contains(outputOf("sha256sum", {(folder_ / "out.onnx").c_str()}).left(64)));
     QCOMPARE(outputOf("pdfimages", {"-list", (folder_ / "sample.pdf").c_str()}).count('\n'),
              2);  // only its header
   }

@@ -1,13 +1,13 @@
 #include "ui/dialogs/tune_dialog.h"
 
-#include <QButtonGroup>
+#include <QComboBox>
 #include <QDialogButtonBox>
 #include <QGridLayout>
 #include <QLineEdit>
 #include <QPushButton>
-#include <QRadioButton>
 #include <cmath>
 
+#include "core/base/parse.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "ui/document/studies.h"
@@ -17,7 +17,16 @@
 namespace quantscope {
 namespace {
 
-using Kind = TuneGoal::Kind;
+double positiveNumberIn(const QLineEdit* field) {
+  const std::string text = field->text().toStdString();
+  const std::optional<double> number = parseNumber<double>(text);
+  if (number && *number > 0 && std::isfinite(*number)) return *number;
+  throw InputError("\"" + text + "\" is not a positive number. Write for example 30 or 0.01.");
+}
+
+bool isFilled(const QLineEdit* field) {
+  return !field->text().trimmed().isEmpty();
+}
 
 QString explanation(const Document& document) {
   const Samples& samples = *document.workspace()->data().calibration;
@@ -33,19 +42,42 @@ QString explanation(const Document& document) {
 }  // namespace
 
 TuneDialog::TuneDialog(Document& document, QWidget* parent)
-    : QDialog(parent), document_(document), kinds_(new QButtonGroup(this)), problem_(paragraph()) {
+    : QDialog(parent),
+      document_(document),
+      minimize_(new QComboBox),
+      commandSide_(new QComboBox),
+      problem_(paragraph()) {
   setAttribute(Qt::WA_DeleteOnClose);
   setWindowTitle("Tune");
-  const auto& estimate = document.measurements().estimate().value;
-  const int64_t budget = estimate ? estimate->fileBytes * 3 / 4 : document.model().fileBytes / 5;
+  const Measurements& measurements = document.measurements();
+  const auto& estimate = measurements.estimate().value;
+  const auto& preview = measurements.preview().value;
+  const auto& latency = measurements.latency().value;
   auto* grid = new QGridLayout;
-  addGoal(*grid, Kind::MaxSize, "The least error in a &file of at most", shown(formatBytes(budget)),
-          "kB, MB or GB");
-  addGoal(*grid, Kind::MinSqnr, "The smallest file whose &output keeps", "30", "dB SQNR");
-  addGoal(*grid, Kind::MaxWeightError, "The fewest bits with a &weight error within", "0.01",
-          "RMSE, each layer");
-  kinds_->button(0)->setChecked(true);
-  limits_.front()->selectAll();
+  grid->addWidget(plainLabel("Fill in one or more limits."), 0, 0, 1, 3);
+  addLimit(*grid, kMegabytes, estimate ? shown(formatBytes(estimate->fileBytes)) : "");
+  for (const Figure& figure : preview ? preview->quality.figures : std::vector<Figure>())
+    addLimit(*grid, *figure.metric, shown(formatValue(*figure.metric, figure.value)));
+  addLimit(*grid, kLatency, latency && *latency ? shown(describeChange((*latency)->ratio)) : "");
+  addLimit(*grid, kCommand, "");
+  commandSide_->addItems(
+      {"Your evaluation at most", "Your evaluation at least"});  // in the order of Limit::Side
+  commandSide_->setCurrentIndex(1);
+  delete grid->itemAtPosition(grid->rowCount() - 1, 0)->widget();
+  grid->addWidget(commandSide_, grid->rowCount() - 1, 0);
+  command_ = new QLineEdit(QString::fromStdString(document.plan().judging.command));
+  command_->setObjectName("command");
+  command_->setPlaceholderText("python score.py {model}");
+  grid->addWidget(command_, grid->rowCount() - 1, 2);
+
+  minimize_->setObjectName("minimize");
+  minimize_->addItems(
+      {"size, or error if only that is left", "size", "latency", "error"});  // then as TuneGoal::Minimize
+  grid->addWidget(plainLabel("Within them, minimize"), grid->rowCount(), 0);
+  grid->addWidget(minimize_, grid->rowCount() - 1, 1, 1, 2);
+  seconds_ = addRow(*grid, "seconds", "Search for at most", "seconds");
+  weightError_ = addRow(*grid, "weightError", "Or no search: weight RMSE at most", "for each layer");
+  grid->setColumnMinimumWidth(2, 200);
   QLabel* note = paragraph(explanation(document));
   note->setForegroundRole(QPalette::PlaceholderText);
   problem_->hide();
@@ -57,38 +89,56 @@ TuneDialog::TuneDialog(Document& document, QWidget* parent)
   box->setSpacing(12);
   box->addLayout(grid);
   for (QWidget* widget : std::initializer_list<QWidget*>{note, problem_, buttons}) box->addWidget(widget);
-  limits_.front()->setFocus();
+  limits_.front().second->setFocus();
 }
 
-void TuneDialog::addGoal(QGridLayout& grid, Kind kind, const QString& label, const QString& value,
-                         const QString& unit) {
-  const auto row = static_cast<int>(kind);
-  auto* choice = new QRadioButton(label);
-  QLineEdit* limit = limits_.emplace_back(new QLineEdit(value));
-  limit->setAlignment(Qt::AlignRight);
-  limit->setAccessibleName(unit);
-  kinds_->addButton(choice, row);
-  connect(limit, &QLineEdit::textEdited, choice, [choice] { choice->setChecked(true); });
-  grid.addWidget(choice, row, 0);
-  grid.addWidget(limit, row, 1);
-  grid.addWidget(faintLabel(unit), row, 2);
+QLineEdit* TuneDialog::addRow(QGridLayout& grid, const QString& name, const QString& label,
+                              const QString& remark) {
+  auto* field = new QLineEdit;
+  field->setObjectName(name);
+  field->setAccessibleName(label);
+  field->setAlignment(Qt::AlignRight);
+  const int row = grid.rowCount();
+  grid.addWidget(plainLabel(label), row, 0);
+  grid.addWidget(field, row, 1);
+  if (!remark.isEmpty()) grid.addWidget(faintLabel(remark), row, 2);
+  return field;
+}
+
+void TuneDialog::addLimit(QGridLayout& grid, const Metric& metric, const QString& now) {
+  const QString label =
+      shown(metric.title) + (metric.better == Metric::Better::Lower ? " at most" : " at least");
+  QLineEdit* field = addRow(grid, "limit_" + shown(metric.name), label, now.isEmpty() ? "" : "now " + now);
+  field->setToolTip(asTooltip(shown(metric.meaning)));
+  if (&metric == &kMegabytes) field->setPlaceholderText("MB, or 300 kB");
+  limits_.emplace_back(&metric, field);
 }
 
 TuneGoal TuneDialog::goal() const {
-  const auto kind = static_cast<Kind>(kinds_->checkedId());
-  QString text = limits_[kinds_->checkedId()]->text();
-  if (kind == Kind::MaxSize) return {kind, static_cast<double>(parseBytes(text.toStdString()))};
-  bool isNumber = false;
-  const double limit = text.remove("dB", Qt::CaseInsensitive).toDouble(&isNumber);
-  if (!isNumber || !std::isfinite(limit) || limit <= 0)
-    throw InputError("\"" + text.toStdString() +
-                     "\" is not a positive number. Write for example 30 or 0.01.");
-  return {kind, limit};
+  TuneGoal goal;
+  for (const auto& [metric, field] : limits_) {
+    if (!isFilled(field)) continue;
+    const Limit::Side side = metric == &kCommand ? static_cast<Limit::Side>(commandSide_->currentIndex())
+                             : metric->better == Metric::Better::Lower ? Limit::Side::AtMost
+                                                                       : Limit::Side::AtLeast;
+    goal.limits.push_back(limitOn(*metric, side, field->text().toStdString()));
+  }
+  if (minimize_->currentIndex() > 0)
+    goal.minimize = static_cast<TuneGoal::Minimize>(minimize_->currentIndex() - 1);
+  if (isFilled(weightError_)) goal.weightError = positiveNumberIn(weightError_);
+  if (isFilled(seconds_)) goal.seconds = positiveNumberIn(seconds_);
+  if (goal.limitOn(kCommand)) goal.command = command_->text().trimmed().toStdString();
+  checkGoal(goal);
+  return goal;
 }
 
 void TuneDialog::accept() {
   try {
-    document_.studies().tune(goal());
+    const TuneGoal chosen = goal();
+    Plan plan = document_.plan();
+    if (!chosen.command.empty()) plan.judging.command = chosen.command;
+    document_.edit("Set the evaluation", std::move(plan));
+    document_.studies().tune(chosen);
     QDialog::accept();
   } catch (const InputError& error) {
     problem_->setText("✗ " + shown(error.what()));

@@ -4,7 +4,7 @@
 
 #include "core/search/tune.h"
 
-class QButtonGroup;
+class QComboBox;
 class QGridLayout;
 class QLabel;
 class QLineEdit;
@@ -21,13 +21,17 @@ class TuneDialog : public QDialog {
   void accept() override;
 
  private:
-  void addGoal(QGridLayout& grid, TuneGoal::Kind kind, const QString& label, const QString& value,
-               const QString& unit);
+  QLineEdit* addRow(QGridLayout& grid, const QString& name, const QString& label, const QString& remark);
+  void addLimit(QGridLayout& grid, const Metric& metric, const QString& now);
   TuneGoal goal() const;  // throws InputError
 
   Document& document_;
-  QButtonGroup* kinds_;
-  std::vector<QLineEdit*> limits_;  // in the order of TuneGoal::Kind
+  QComboBox* minimize_;
+  std::vector<std::pair<const Metric*, QLineEdit*>> limits_;  // an empty field is no limit
+  QLineEdit* command_ = nullptr;
+  QComboBox* commandSide_;
+  QLineEdit* weightError_ = nullptr;
+  QLineEdit* seconds_ = nullptr;
   QLabel* problem_;
 };
 

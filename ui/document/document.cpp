@@ -241,7 +241,8 @@ void Document::restore(const SharedPlan& plan) {
   SharedPlan restored = withData(plan, plan_->data);
   if (*restored == *plan_) return;
   plan_.swap(restored);
-  announce(plan_->target == restored->target ? Change::Plan : Change::Target);
+  announce(plan_->target == restored->target && plan_->judging == restored->judging ? Change::Plan
+                                                                                    : Change::Target);
 }
 
 // They are opened anew, since a step that kept its workspace would keep all of its caches.

@@ -118,6 +118,11 @@ Findings Exports::findings() const {
   Findings known;
   if (isLastCurrent()) known.verdict = last_.value->verdict;
   if (sensitivity.plan && *sensitivity.plan == document_.plan()) known.sensitivity = *sensitivity.value;
+  if (const auto& own = document_.studies().evaluation(); own.isFor(document_.sharedPlan()))
+    known.figures.push_back(*own.value);
+  if (const auto& time = document_.measurements().latency();
+      time.isFor(document_.sharedPlan()) && *time.value)
+    known.figures.push_back((*time.value)->ratio);
   return known;
 }
 

@@ -20,6 +20,8 @@ enum class JobKind {
   Measure,  // size, weight error and the preview
   Review,
   Refine,  // layers' own output errors, and the shares of weights and activations
+  Latency,
+  Evaluate,  // by the user's own command
   Uniform,
   Sensitivity,
   Advice,
@@ -30,6 +32,7 @@ enum class JobKind {
 };
 
 // Each includes those before it: another model brings other samples, which count as another target and plan.
+// Another way of judging counts as another target.
 enum class Change { Plan, Target, Samples, Model, Nothing };
 
 // How far the figures have come since the last change. The first output error, or a wait for it, ends the
@@ -65,10 +68,12 @@ inline const std::vector<JobRule>& jobTable() {
       {Measure,        Topic::Figures, Change::Plan,    Phase::Changed},
       {Review,         Topic::Figures, Change::Model},
       {Refine,         Topic::Figures, Change::Plan,    Phase::Previewed},
+      {Latency,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune, Export}, {Review}},
+      {Evaluate,       Topic::Tune,    Change::Plan},
       {Uniform,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune}, {Review, Export, Report}},
       // It is the longest, and would spoil an export's timings.
       {Sensitivity,    Topic::Figures, Change::Plan,    Phase::Complete,  false, {Review, Uniform, Tune, Export, Report}},
-      {Advice,         Topic::Figures, Change::Plan,    Phase::Unhurried, false, {}, {}, {Review}},
+      {Advice,         Topic::Figures, Change::Plan,    Phase::Unhurried, false, {}, {}, {Review, Measure, Refine}},
       {Detail,         Topic::Figures, Change::Plan,    Phase::Unhurried, true},
       {Formats,        Topic::Figures, Change::Plan,    Phase::Unhurried, true},
       {Inputs,         Topic::Figures, Change::Plan,    Phase::Unhurried, true},

@@ -3,6 +3,7 @@
 #include <QElapsedTimer>
 #include <utility>
 
+#include "core/advise/blame.h"
 #include "core/evaluate/layer_output.h"
 #include "ui/document/reviews.h"
 
@@ -23,15 +24,18 @@ Measurements::Measurements(Document& document) : document_(document) {
     preview_ = {};
     layerOutputs_ = {};
     shares_ = {};
+    latency_ = {};
     advice_ = {};
   });
   connect(&document, &Document::workspaceChanged, this, [this] {
-    estimate_.plan = preview_.plan = layerOutputs_.plan = shares_.plan = advice_.plan = nullptr;
+    estimate_.plan = preview_.plan = layerOutputs_.plan = shares_.plan = latency_.plan = advice_.plan =
+        nullptr;
     previewSeconds_ = 0;
   });
   Jobs& jobs = document.jobs();
   jobs.provide(JobKind::Measure, [this] { measure(); });
   jobs.provide(JobKind::Refine, [this] { refine(); });
+  jobs.provide(JobKind::Latency, [this] { timePlan(); });
   jobs.provide(JobKind::Advice, [this] { refreshAdvice(); });
   connect(&jobs, &Jobs::ended, this, [this, &jobs](JobKind kind, Outcome outcome) {
     if (kind == JobKind::Measure && outcome == Outcome::Cancelled) patience_.stop();
@@ -105,12 +109,36 @@ void Measurements::refine() {
       });
 }
 
+void Measurements::timePlan() {
+  if (!preview_.value->notRun.empty() || latency_.isFor(document_.sharedPlan())) return;
+  measureInto(
+      latency_, this, &Measurements::outputsChanged, document_, JobKind::Latency, "Measuring latency",
+      [](const Workspace& workspace, const Plan& plan, const Progress& progress) -> std::optional<Latency> {
+        try {
+          return measureLatency(workspace, plan, progress);
+        } catch (const Error&) {
+          return std::nullopt;  // an export says why
+        }
+      });
+}
+
 void Measurements::refreshAdvice() {
-  if (!estimate_.isFor(document_.sharedPlan())) return;
+  const SharedPlan& current = document_.sharedPlan();
+  if (!estimate_.isFor(current)) return;
+  const auto preview =
+      preview_.isFor(current) && preview_.value->quality.sampleCount == preview_.value->totalSamples
+          ? preview_.value
+          : nullptr;
+  const auto outputs = layerOutputs_.isFor(current) ? layerOutputs_.value : std::make_shared<LayerOutputs>();
   measureInto(advice_, this, &Measurements::adviceChanged, document_, JobKind::Advice, "Checking the plan",
-              [estimate = estimate_.value, reviews = document_.reviews().all()](
+              [estimate = estimate_.value, reviews = document_.reviews().all(), preview, outputs](
                   const Workspace& workspace, const Plan& plan, const Progress& /*progress*/) {
-                return advise(workspace, plan, *estimate, [&](size_t layer) { return reviews[layer].get(); });
+                auto advice =
+                    advise(workspace, plan, *estimate, [&](size_t layer) { return reviews[layer].get(); });
+                if (auto lost = preview ? lostTask(workspace.model(), preview->quality, {*estimate, *outputs})
+                                        : std::nullopt)
+                  advice.insert(advice.begin(), std::move(*lost));
+                return advice;
               });
 }
 

@@ -5,6 +5,7 @@
 #include "core/advise/advice.h"
 #include "core/evaluate/estimate.h"
 #include "core/evaluate/preview.h"
+#include "core/evaluate/timing.h"
 #include "ui/document/document.h"
 
 namespace quantscope {
@@ -18,8 +19,9 @@ struct Measured {
   bool isFor(const SharedPlan& current) const { return value && plan == current; }
   // Whether it still holds for one layer, whatever has happened to the others.
   bool holdsFor(const Layer& layer, const Plan& current) const {
-    return plan && (plan.get() == &current ||
-                    (plan->target == current.target && plan->schemeOf(layer) == current.schemeOf(layer)));
+    return plan &&
+           (plan.get() == &current || (plan->target == current.target && plan->judging == current.judging &&
+                                       plan->schemeOf(layer) == current.schemeOf(layer)));
   }
 };
 
@@ -57,12 +59,15 @@ class Measurements : public QObject {
   const Measured<Preview>& preview() const { return preview_; }
   const Measured<LayerOutputs>& layerOutputs() const { return layerOutputs_; }
   const Measured<std::optional<ErrorShares>>& shares() const { return shares_; }
+  const Measured<std::optional<Latency>>& latency() const {
+    return latency_;
+  }  // none if it does not run at the defaults
   const Measured<std::vector<Advice>>& advice() const { return advice_; }
   double previewSeconds() const { return previewSeconds_; }  // of the longest on these samples
 
  Q_SIGNALS:
   void layersChanged();   // the estimate or the layers' output errors
-  void outputsChanged();  // the preview or the shares
+  void outputsChanged();  // the preview, the shares or the latency
   void adviceChanged();
   void unhurried();  // Phase::Unhurried has come
 
@@ -71,6 +76,7 @@ class Measurements : public QObject {
   void runMeasure(const Job& job, const Workspace& workspace, const SharedPlan& plan);
   void takePreview(const Measured<Preview>& preview);
   void refine();
+  void timePlan();
   void refreshAdvice();
   void stopHurrying();
 
@@ -81,6 +87,7 @@ class Measurements : public QObject {
   Measured<Preview> preview_;
   Measured<LayerOutputs> layerOutputs_;
   Measured<std::optional<ErrorShares>> shares_;
+  Measured<std::optional<Latency>> latency_;
   Measured<std::vector<Advice>> advice_;
   double previewSeconds_ = 0;
   QTimer patience_;

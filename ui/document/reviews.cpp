@@ -89,7 +89,7 @@ const Suggestion* Reviews::suggestionFor(size_t layer) const {
   const Layer& stored = document_.model().layers[layer];
   const LayerSensitivity* alone = document_.studies().sensitivityAlone(layer);
   const decltype(Remembered::basis) basis{plan.schemeOf(stored), plan.defaults, plan.target,
-                                          alone ? std::optional(alone->outputSqnrDb) : std::nullopt};
+                                          alone ? std::optional(alone->whole.decibels()) : std::nullopt};
   Remembered& known = suggestions_[layer];
   if (known.basis != basis) known = {basis, suggestScheme(stored, *reviews_[layer], plan, alone)};
   return &known.suggestion;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/text.h"
+#include "core/evaluate/user_evaluation.h"
 #include "core/plan/plan_identity.h"
 #include "ui/document/reviews.h"
 #include "ui/widgets/plain_text.h"
@@ -31,6 +32,7 @@ Studies::Studies(Document& document) : document_(document) {
   connect(&batch_, &QTimer::timeout, this, &Studies::sensitivityChanged);
   connect(&document, &Document::modelChanged, this, [this] {
     following_.reset();
+    evaluation_ = {};
     studiedFeeds_ = 0;
   });
   connect(&document, &Document::workspaceChanged, this, [this] {
@@ -114,6 +116,14 @@ void Studies::take(const LayerSensitivity& sensitivity, const SharedPlan& plan) 
   if (!batch_.isActive()) batch_.start();
 }
 
+void Studies::evaluate(const std::string& command) {
+  if (!document_.isOpen()) return;
+  measureInto(evaluation_, this, &Studies::evaluated, document_, JobKind::Evaluate, "Running your evaluation",
+              [command](const Workspace& workspace, const Plan& plan, const Progress& progress) {
+                return evaluatePlan(workspace, command, plan, progress);
+              });
+}
+
 void Studies::wantUniformPlans(bool wanted) {
   uniformWanted_ = wanted;
   document_.jobs().offerTurn(JobKind::Uniform);
@@ -146,9 +156,10 @@ void Studies::tune(const TuneGoal& goal) {
           });
         };
         Tuned tuned = tunePlan(*workspace, *plan, goal, job.progress, onPoint);
-        const Notice notice{Notice::Topic::Tune,
-                            tuned.met ? Notice::Severity::Information : Notice::Severity::Warning,
-                            tuned.summary};
+        const Notice notice{
+            Notice::Topic::Tune,
+            tuned.met && tuned.warnings.empty() ? Notice::Severity::Information : Notice::Severity::Warning,
+            std::string(trimmed(tuned.summary + " " + joined(tuned.warnings)))};
         const auto best = std::make_shared<const FrontierPoint>(std::move(tuned.best));
         job.post([this, notice, best, plan, points = shared(std::move(tuned.frontier))]() mutable {
           searched_.swap(points);

@@ -27,6 +27,10 @@ class Studies : public QObject {
   const LayerSensitivity* sensitivityAlone(size_t layer) const;  // null unless it can inform a suggestion
   const Measured<Sensitivity>& wholeSensitivity() const { return whole_; }
 
+  // Runs the user's command on the present plan. Nothing else in the window does, but a goal that holds one.
+  void evaluate(const std::string& command);
+  const Measured<Figure>& evaluation() const { return evaluation_; }
+
   void wantUniformPlans(bool wanted);
   void tune(const TuneGoal& goal);
   std::vector<SharedPoint> frontier() const;  // uniform plans, then searched ones
@@ -35,6 +39,7 @@ class Studies : public QObject {
  Q_SIGNALS:
   void sensitivityChanged();
   void frontierChanged();
+  void evaluated();
 
  private:
   bool modelRuns() const { return document_.measurements().preview().value->notRun.empty(); }
@@ -51,6 +56,7 @@ class Studies : public QObject {
   std::map<size_t, LayerSensitivity> sensitivities_;
   std::map<size_t, SharedPlan> measuredOn_;
   Measured<Sensitivity> whole_;
+  Measured<Figure> evaluation_;
   QTimer batch_;
   bool uniformWanted_ = false;
   std::vector<SharedPoint> uniform_;

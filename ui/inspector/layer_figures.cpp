@@ -32,8 +32,8 @@ std::vector<Fact> errorFacts(const Document& document, size_t layer) {
                 cell.stale || !cell.number};
   };
   const bool alone = document.studies().sensitivityMode() == SensitivityMode::Alone;
-  return {fact("Weight error", Column::WeightError), fact("Layer output error", Column::LayerError),
-          fact("Model output error", Column::Sensitivity,
+  return {fact("Weight SQNR", Column::WeightError), fact("Layer output SQNR", Column::LayerError),
+          fact("Model's " + shown(inSentence(*steadyFigure(document).metric)), Column::Sensitivity,
                alone ? " with this layer alone" : " with this layer spared")};
 }
 
@@ -175,7 +175,9 @@ FormatTrials::FormatTrials(Document& document)
     : document_(document),
       table_(figureTable({{"Format", "Click a row to give the selected layers that format."},
                           {"Size", glossary::kLayerSize},
-                          {"Weight error", glossary::kWeightError},
+                          {"Plain SQNR",
+                           "The SQNR of the stored weights, rounded to nearest. The plan's own figure "
+                           "differs where it folds, equalizes or uses GPTQ."},
                           {"Max error", glossary::kMaximumError}})) {
   table_->setObjectName("formats");
   table_->viewport()->setCursor(Qt::PointingHandCursor);

@@ -5,6 +5,7 @@
 #include "ui/panes/defaults_pane.h"
 #include "ui/panes/facts_pane.h"
 #include "ui/panes/frontier_pane.h"
+#include "ui/panes/metrics_pane.h"
 #include "ui/panes/result_panes.h"
 #include "ui/panes/sensitivity_pane.h"
 
@@ -21,7 +22,8 @@ PlanTabs::PlanTabs(Document& document, QAction* tune) {
   setObjectName("planTabs");
   setDocumentMode(true);
   addTab(new SensitivityPane(document), "Sensitivity");
-  const int frontier = addTab(new FrontierPane(document, tune), "Size against error");
+  const int frontier = addTab(new FrontierPane(document, tune), "Size against quality");
+  addTab(scrolling(new MetricsPane(document)), "Metrics");
   const int advice = addTab(scrolling(new AdvicePane(document)), "Advice");
   const int outputs = addTab(scrolling(new OutputsPane(document)), "Outputs");
   const int verdict = addTab(scrolling(new VerdictPane(document)), "Verdict");

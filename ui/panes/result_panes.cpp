@@ -15,7 +15,7 @@
 namespace quantscope {
 namespace {
 
-constexpr int kMostRowsShown = 4;
+constexpr int kFewestRowsShown = 4;
 constexpr size_t kMostWarnings = 20;
 
 QString optionally(std::optional<double> value, std::string (*write)(double)) {
@@ -23,8 +23,8 @@ QString optionally(std::optional<double> value, std::string (*write)(double)) {
 }
 
 QStringList cellsOf(const OutputQuality& output) {
-  return {shown(output.name),
-          shown(formatDecibels(output.error.sqnrDb())),
+  return {shown(output.name) + (output.judged ? "" : " (not judged)"),
+          shown(formatDecibels(output.sqnrDb)),
           QString::number(output.error.cosine(), 'f', 6),
           shown(formatNumber(output.error.mse())),
           shown(formatNumber(output.error.mae())),
@@ -46,24 +46,24 @@ void appendWarnings(QStringList& lines, const Diagnostics& warnings) {
 
 OutputsPane::OutputsPane(Document& document)
     : document_(document),
-      table_(figureTable({{"Output", "The model's outputs that are numeric tensors."},
-                          {"SQNR", glossary::kSqnr},
-                          {"Cosine", glossary::kCosine},
-                          {"MSE", glossary::kMse},
-                          {"MAE", glossary::kMae},
-                          {"Max error", glossary::kMaximumError},
-                          {"Top-1", glossary::kTop1},
-                          {"KL", glossary::kDivergence},
-                          {"Accuracy", "How often the quantized model picks the labelled class."},
-                          {"Worst sample", glossary::kWorstSample}})),
+      table_(figureTable(
+          {{"Output", "The model's outputs. Class numbers have the error of the scores behind them."},
+           {"SQNR", glossary::kSqnr},
+           {"Cosine", glossary::kCosine},
+           {"MSE", glossary::kMse},
+           {"MAE", glossary::kMae},
+           {"Max error", glossary::kMaximumError},
+           {"Top-1", glossary::kTop1},
+           {"KL", glossary::kDivergence},
+           {"Accuracy", "How often the quantized model picks the labelled class."},
+           {"Worst sample", glossary::kWorstSample}})),
       remarks_(paragraph()) {
   table_->setObjectName("outputs");
   remarks_->setContentsMargins(10, 0, 10, 6);
   auto* box = new QVBoxLayout(this);
   box->setContentsMargins({});
-  box->addWidget(table_);
+  box->addWidget(table_, 1);
   box->addWidget(remarks_);
-  box->addStretch();
   follow(document, &Document::planChanged);
   follow(document.measurements(), &Measurements::outputsChanged, &Measurements::layersChanged);
 }
@@ -76,8 +76,9 @@ void OutputsPane::refresh() {
     for (const OutputQuality& output : preview.value->quality.outputs) rows.push_back(cellsOf(output));
   }
   fillTable(table_, rows, stale);
-  table_->setFixedHeight(table_->header()->sizeHint().height() + 4 +
-                         std::min(table_->topLevelItemCount(), kMostRowsShown) * table_->sizeHintForRow(0));
+  table_->setMinimumHeight(table_->header()->sizeHint().height() + 4 +
+                           std::min(table_->topLevelItemCount(), kFewestRowsShown) *
+                               table_->sizeHintForRow(0));
   remarks_->setText(remarks().join('\n'));
   setStale(remarks_, stale);
 }
@@ -102,6 +103,7 @@ QStringList OutputsPane::remarks() const {
   for (const auto& source : {samples.calibration, samples.evaluation}) {
     for (const std::string& note : source->notes) lines << shown(note);
   }
+  if (const auto& preview = measurements.preview().value) appendWarnings(lines, preview->quality.warnings);
   if (const auto& estimate = measurements.estimate().value) appendWarnings(lines, estimate->warnings);
   lines.removeDuplicates();
   return lines;
@@ -118,6 +120,7 @@ VerdictPane::VerdictPane(Document& document)
   box->addStretch();
   follow(document, &Document::planChanged);
   follow(document.exports(), &Exports::modelWritten);
+  follow(document.jobs(), &Jobs::started, &Jobs::ended);
 }
 
 void VerdictPane::refresh() {
@@ -125,6 +128,12 @@ void VerdictPane::refresh() {
   const bool stale = !document_.exports().isLastCurrent();
   setStale(heading_, stale);
   setStale(lines_, stale);
+  if (document_.jobs().isRunning(JobKind::Export)) {
+    setStale(heading_, false);
+    heading_->setText("Exporting and verifying…");
+    lines_->setText("The file is written beside its destination, run there, and then put in its place.");
+    return;
+  }
   if (!exported) {
     heading_->setText("Nothing has been exported yet");
     lines_->setText(
@@ -132,7 +141,9 @@ void VerdictPane::refresh() {
     return;
   }
   const Verdict& verdict = exported->verdict;
-  const QString outcome = !verdict.passed()        ? " failed verification"
+  const QString outcome = !verdict.passed() ? " failed verification"
+                          : verdict.quality() && verdict.quality()->ruined()
+                              ? " is as previewed, but does its task far worse"
                           : verdict.notRun.empty() ? " is verified"
                                                    : " was not run";
   heading_->setText(

@@ -28,15 +28,6 @@ QString ratioOf(int64_t before, int64_t after) {
   return QString::number(ratio, 'f', ratio < 1.5 ? 2 : 1) + "× smaller";
 }
 
-// The output that does worst on a figure; null if none has it.
-const OutputQuality* lowest(const Quality& quality, std::optional<double> OutputQuality::* figure) {
-  const OutputQuality* found = nullptr;
-  for (const OutputQuality& output : quality.outputs) {
-    if (output.*figure && (found == nullptr || output.*figure < found->*figure)) found = &output;
-  }
-  return found;
-}
-
 }  // namespace
 
 // A large figure under its caption. It has a set width, so that its neighbours hold still.
@@ -51,6 +42,7 @@ class SummaryStrip::Total : public QWidget {
     QSizePolicy policy = sizePolicy();
     policy.setRetainSizeWhenHidden(true);
     setSizePolicy(policy);
+    setMinimumWidth(digits * fontMetrics().horizontalAdvance('0') * 2 / 3);
     setMaximumWidth(digits * fontMetrics().horizontalAdvance('0'));
     auto* box = new QVBoxLayout(this);
     box->setContentsMargins({});
@@ -65,6 +57,11 @@ class SummaryStrip::Total : public QWidget {
     setStale(value_, stale);
   }
 
+  void set(const QString& caption, const Figure& figure, bool stale) {
+    set(caption, shown(describeChange(figure)), stale);
+    setToolTip(asTooltip(shown(figure.metric->meaning) + "\n" + shown(describe(figure))));
+  }
+
  private:
   QLabel* caption_;
   QLabel* value_;
@@ -73,13 +70,13 @@ class SummaryStrip::Total : public QWidget {
 SummaryStrip::SummaryStrip(Document& document)
     : document_(document),
       size_(new Total("totalSize", 30, glossary::kFileSize)),
-      bits_(new Total("totalBits", 17, glossary::kBitsPerWeight)),
-      error_(new Total("totalError", 42, glossary::kModelError)),
-      agreement_(new Total("totalAgreement", 19, glossary::kTop1)),
-      accuracy_(new Total("totalAccuracy", 28, glossary::kAccuracy)) {
+      headline_(new Total("totalHeadline", 40, "")),
+      second_(new Total("totalSecond", 20, "")),
+      latency_(new Total("totalLatency", 22, "")),
+      bits_(new Total("totalBits", 17, glossary::kBitsPerWeight)) {
   auto* box = new QHBoxLayout(this);
   box->setContentsMargins(10, 5, 10, 5);
-  for (Total* total : {size_, bits_, error_, agreement_, accuracy_})
+  for (Total* total : {size_, headline_, second_, latency_, bits_})
     box->addWidget(total, total->maximumWidth());
   box->addStretch();
   follow(document, &Document::planChanged);
@@ -89,6 +86,7 @@ SummaryStrip::SummaryStrip(Document& document)
 void SummaryStrip::refresh() {
   showSize();
   showQuality();
+  showLatency();
 }
 
 void SummaryStrip::showSize() {
@@ -105,25 +103,32 @@ void SummaryStrip::showSize() {
 void SummaryStrip::showQuality() {
   const Measured<Preview>& preview = document_.measurements().preview();
   const bool stale = !preview.isFor(document_.sharedPlan());
-  const bool wasRun = preview.value && preview.value->notRun.empty();
-  if (wasRun) {
-    error_->set("Model output error, on " + shown(basisOf(*preview.value)),
-                shown(formatDecibels(preview.value->quality.sqnrDb())), stale);
-  } else {
-    error_->set("Model output error", preview.value ? "not run (see Outputs)" : kUnknown, true);
+  const Quality* quality =
+      preview.value && !preview.value->quality.figures.empty() ? &preview.value->quality : nullptr;
+  second_->setVisible(quality && quality->figures.size() > 1);
+  if (!quality) {
+    headline_->set("Quality", preview.value ? "not measured (see Outputs)" : kUnknown, true);
+    return;
   }
-  const OutputQuality* agreeing =
-      wasRun ? lowest(preview.value->quality, &OutputQuality::top1Agreement) : nullptr;
-  agreement_->setVisible(agreeing != nullptr);
-  if (agreeing) agreement_->set("Top-1 agreement", shown(formatPercent(*agreeing->top1Agreement)), stale);
-  const OutputQuality* labelled = wasRun ? lowest(preview.value->quality, &OutputQuality::accuracy) : nullptr;
-  accuracy_->setVisible(labelled != nullptr);
-  if (labelled) {
-    accuracy_->set("Accuracy",
-                   shown(formatPercent(labelled->floatAccuracy.value_or(0)) + " → " +
-                         formatPercent(*labelled->accuracy)),
-                   stale);
-  }
+  const Figure& headline = quality->figures.front();
+  headline_->set((quality->ruined() ? "⚠ " : "") + shown(headline.metric->title) + ", on " +
+                     shown(basisOf(*preview.value)),
+                 headline, stale);
+  if (quality->figures.size() < 2) return;
+  const Figure* second =
+      quality->steady.metric == headline.metric ? findFigure(quality->figures, kSqnr) : &quality->steady;
+  if (!second || second->metric == headline.metric) second = &quality->figures[1];
+  second_->set(shown(second->metric->title), *second, stale);
+}
+
+void SummaryStrip::showLatency() {
+  const auto& latency = document_.measurements().latency();
+  const bool known = latency.value && *latency.value;
+  latency_->set(known ? "Latency, " + shown(formatLatency((*latency.value)->milliseconds())) : "Latency",
+                known ? shown(describeChange((*latency.value)->ratio)) : kUnknown,
+                !latency.isFor(document_.sharedPlan()));
+  latency_->setToolTip(
+      asTooltip(shown(kLatency.meaning) + " Estimated on this machine, in the chosen runtime."));
 }
 
 }  // namespace quantscope

@@ -17,13 +17,14 @@ class SummaryStrip : public Pane {
   void refresh() override;
   void showSize();
   void showQuality();
+  void showLatency();
 
   Document& document_;
   Total* size_;
+  Total* headline_;
+  Total* second_;
+  Total* latency_;
   Total* bits_;
-  Total* error_;
-  Total* agreement_;
-  Total* accuracy_;
 };
 
 }  // namespace quantscope

@@ -39,7 +39,7 @@ void drawHighlight(QPainter& painter, const QRectF& area, const LayerRow& row, c
                    const LayerDetail& detail) {
   std::string figures = fmt::format("{}: weights {}", nameOf(row.estimate->scheme.format),
                                     formatDecibels(row.estimate->error.sqnrDb()));
-  if (row.output) figures += ", layer output " + formatDecibels(row.output->sqnrDb());
+  if (row.output && !row.isUnreached()) figures += ", layer output " + formatDecibels(row.output->sqnrDb());
   if (detail.clippedShare >= 0.0005) figures += ", " + formatPercent(detail.clippedShare) + " clipped";
   const QRectF title(area.left(), area.top(), area.width(), kBodyBold.lineHeight());
   kBodyBold.draw(painter, title, kBodyBold.elided(shown(name), area.width()));
@@ -65,7 +65,7 @@ void addLayerCharts(Pages& pages, const Report& report) {
 void addUniformPlans(Pages& pages, const Report& report) {
   if (report.uniformPlans.empty() || weightRows(report).empty()) return;
   const FrontierPoint plan = currentPoint(report.estimate, report.previewed());
-  const bool measured = !std::isnan(plan.sqnrDb);
+  const bool measured = !plan.figures.empty();
   pages.heading("This plan beside uniform schemes",
                 measured ? "The other plans give every layer's weights one format and leave activations in "
                            "float. Up and to the left is better."
@@ -88,9 +88,9 @@ void addFrontier(Pages& pages, const Report& report) {
   // The search's own figure compares best with its others, which are from the same samples.
   const FrontierPoint plan =
       searched == points.end() ? currentPoint(report.estimate, report.previewed()) : *searched;
-  if (points.empty() || std::isnan(plan.sqnrDb)) return;
+  if (points.empty() || plan.figures.empty()) return;
   pages.heading("What the search found",
-                "Size against error for the plans that the search tried, on the calibration samples. The "
+                "Size against quality for the plans that the search tried, on the calibration samples. The "
                 "line joins the best that were measured.",
                 kPlanChartHeight);
   addPlanChart(pages, points, plan);
@@ -115,9 +115,9 @@ void addSensitivity(Pages& pages, const Report& report) {
 
 void addHistograms(Pages& pages, const Report& report) {
   if (report.highlights.empty()) return;
-  pages.heading("The layers that matter most",
-                "The weights of the layers that lose the most, worst first, before and after quantization. "
-                "Heights are counts, on a logarithmic scale.",
+  pages.heading("The layers " + report.highlightBasis,
+                "Their weights before and after quantization, the worst layer first. Heights are counts, on "
+                "a logarithmic scale.",
                 kHistogramHeight);
   const std::vector<LayerRow> rows = report.rows();
   for (size_t first = 0; first < report.highlights.size(); first += 2) {

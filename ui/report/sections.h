@@ -17,6 +17,8 @@ void addSensitivity(Pages& pages, const Report& report);
 void addHistograms(Pages& pages, const Report& report);
 
 // text_sections.cpp
+void addMetrics(Pages& pages, const Report& report);
+void addProvenance(Pages& pages, const Report& report);
 void addOutputs(Pages& pages, const Report& report);
 void addVerdict(Pages& pages, const Report& report);
 void addAdvice(Pages& pages, const Report& report);

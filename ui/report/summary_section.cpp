@@ -33,17 +33,19 @@ struct Headline {
       : verdict(report.verdict()),
         floatBytes(report.model->fileBytes),
         bytes(verdict ? verdict->bytes : report.estimate.fileBytes),
-        quality(verdict && verdict->unoptimized ? &*verdict->unoptimized : report.previewed()) {
-    if (quality && quality->outputs.empty()) quality = nullptr;
-    classes = quality ? classOutputOf(*quality) : nullptr;
-    if (quality && verdict && verdict->optimized &&
-        decibelsLost(quality->sqnrDb(), verdict->optimized->sqnrDb(), *report.model) > kToleratedLossDb) {
+        quality(report.quality()) {
+    if (quality && quality->figures.empty()) quality = nullptr;
+    if (const Figure first = report.metrics().front();
+        first.metric != &kSqnr && first.metric != &kMegabytes && first.metric != &kLatency)
+      task = first;
+    if (verdict && verdict->unoptimized && verdict->optimized &&
+        decibelsLost(verdict->unoptimized->sqnrDb(), verdict->optimized->sqnrDb(), *report.model) >
+            kToleratedLossDb) {
       worseWhenOptimizedDb = verdict->optimized->sqnrDb();
     }
   }
 
   double compression() const { return static_cast<double>(floatBytes) / static_cast<double>(bytes); }
-  bool hasAccuracy() const { return classes && classes->accuracy && classes->floatAccuracy; }
   std::optional<double> latencyRatio() const { return verdict ? verdict->latencyRatio() : std::nullopt; }
   const Grade& grade() const {
     return *std::ranges::find_if(kGrades,
@@ -54,7 +56,7 @@ struct Headline {
   int64_t floatBytes;
   int64_t bytes;
   const Quality* quality;
-  const OutputQuality* classes;
+  std::optional<Figure> task;  // the headline, where that says more than the SQNR
   std::optional<double> worseWhenOptimizedDb;
 };
 
@@ -77,19 +79,20 @@ std::string errorSentences(const Headline& headline) {
   if (!headline.quality) return " The model was not run, so nothing is known of the effect on its results.";
   const Quality& quality = *headline.quality;
   const std::string samples = countedSamples(quality.sampleCount, quality.synthetic);
-  std::string text = quality.sqnrDb() == std::numeric_limits<double>::infinity()
-                         ? fmt::format(" On {} its output is exactly the original's.", samples)
-                         : fmt::format(" On {} its output differs from the original's by {}, {}.", samples,
-                                       errorInWords(quality.sqnrDb()), headline.grade().words);
-  if (headline.hasAccuracy()) {
-    const std::string before = formatPercent(*headline.classes->floatAccuracy);
-    const std::string after = formatPercent(*headline.classes->accuracy);
-    text += before == after ? fmt::format(" Accuracy stays at {}.", after)
-                            : fmt::format(" Accuracy goes from {} to {}.", before, after);
-  } else if (headline.classes) {
-    text += fmt::format(" It picks the same class as the original {} of the time.",
-                        formatPercent(*headline.classes->top1Agreement));
+  std::string text;
+  if (const std::optional<Figure>& task = headline.task) {
+    const std::string interval = describeInterval(*task);
+    text =
+        fmt::format(" On {} its {} is {}, where the original has {}{}.", samples, inSentence(*task->metric),
+                    formatValue(*task->metric, task->value), formatValue(*task->metric, task->floatValue),
+                    interval.empty() ? "" : "; on more samples, expect " + interval);
+  } else if (quality.sqnrDb() == std::numeric_limits<double>::infinity()) {
+    text = fmt::format(" On {} its output is exactly the original's.", samples);
+  } else {
+    text = fmt::format(" On {} its output differs from the original's by {}, {}.", samples,
+                       errorInWords(quality.sqnrDb()), headline.grade().words);
   }
+  if (quality.ruined()) text += " It does its task far worse, and should not be used as it is.";
   if (quality.synthetic)
     text += " Synthetic inputs are random numbers, so real data may behave quite differently.";
   return text;
@@ -116,10 +119,12 @@ std::string fileSentences(const Headline& headline) {
 void addConclusion(Pages& pages, const Headline& headline) {
   constexpr double kInset = 130;
   const std::string text = sizeSentence(headline) + errorSentences(headline) + fileSentences(headline);
-  const bool failed = (headline.verdict && !headline.verdict->passed()) || headline.worseWhenOptimizedDb;
-  const QColor accent = failed                                             ? kOrange
-                        : headline.quality && !headline.quality->synthetic ? headline.grade().colour
-                                                                           : kGrey;
+  const bool failed = (headline.verdict && !headline.verdict->passed()) || headline.worseWhenOptimizedDb ||
+                      (headline.quality && headline.quality->ruined());
+  const QColor accent = failed ? kOrange
+                        : headline.quality && !headline.quality->synthetic
+                            ? (headline.task ? kBlue : headline.grade().colour)
+                            : kGrey;
   const QStringList lines = kLead.wrapped(shown(text), Pages::kWidth - 2.5 * kInset);
   pages.place(lines.size() * kLead.lineHeight() + 2 * kInset, [=](QPainter& painter, const QRectF& area) {
     painter.fillRect(area, kShade);
@@ -139,18 +144,17 @@ std::vector<Tile> tilesOf(const Headline& headline, const Report& report) {
       {"File size", formatBytes(headline.bytes), "before: " + formatBytes(headline.floatBytes)}};
   tiles.push_back({"Output SQNR", headline.quality ? formatDecibels(headline.quality->sqnrDb()) : "unknown",
                    headline.quality ? "higher is better" : "the model was not run"});
-  if (const auto worse = headline.worseWhenOptimizedDb)
-    tiles.back().before = "optimized: " + formatDecibels(*worse);
-  if (headline.hasAccuracy()) {
-    tiles.push_back({"Accuracy", formatPercent(*headline.classes->accuracy),
-                     "before: " + formatPercent(*headline.classes->floatAccuracy)});
-  } else if (headline.classes) {
-    tiles.push_back(
-        {"Top-1 agreement", formatPercent(*headline.classes->top1Agreement), "with the original"});
+  if (headline.worseWhenOptimizedDb)
+    tiles.back().before = "unoptimized: " + formatDecibels(headline.verdict->unoptimized->sqnrDb());
+  if (const std::optional<Figure>& task = headline.task) {
+    tiles.insert(tiles.begin() + 1,
+                 {std::string(task->metric->title), formatValue(*task->metric, task->value),
+                  "before: " + formatValue(*task->metric, task->floatValue)});
   }
   if (headline.latencyRatio()) {
-    tiles.push_back({"Time for one sample", formatLatency(*headline.verdict->milliseconds),
-                     "before: " + formatLatency(*headline.verdict->floatMilliseconds)});
+    tiles.push_back({headline.verdict->promptLatency ? "Time for one token" : "Time for one sample",
+                     formatLatency(headline.verdict->latency->milliseconds()),
+                     "before: " + formatLatency(headline.verdict->latency->floatMilliseconds)});
   } else {
     tiles.push_back(
         {"Bits a weight", fmt::format("{:.1f}", report.estimate.bitsPerWeight), "scales included"});
@@ -229,7 +233,7 @@ void addSummary(Pages& pages, const Report& report) {
       kSmallMuted);
 
   Facts model = modelFacts(*report.model);
-  model.insert(model.begin() + 1, {"SHA-256", report.sha256});
+  model.insert(model.begin() + 1, {"SHA-256", report.sha256.front().second});
   pages.heading("Model", {}, 0);
   pages.facts(model);
   pages.heading("Settings and samples", {}, 0);

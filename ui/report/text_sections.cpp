@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
+#include "core/base/processor.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/evaluate/layer_output.h"
+#include "core/execute/runtime.h"
 #include "ui/report/sections.h"
 
 namespace quantscope::pdf {
@@ -20,6 +22,30 @@ void addStatisticsTable(Pages& pages, const std::string& title, const std::strin
 }
 
 }  // namespace
+
+void addMetrics(Pages& pages, const Report& report) {
+  const Quality* quality = report.quality();
+  if (!quality) return;
+  addTableSection(pages, "Metrics",
+                  fmt::format("{} against the float model, on {}. The task was taken to be {}.",
+                              quality == report.previewed() ? "The preview" : "The written file",
+                              basisOf(quality), printable(quality->taskDescription)),
+                  metricsTable(report.metrics()));
+}
+
+void addProvenance(Pages& pages, const Report& report) {
+  Facts facts;
+  for (const auto& [name, hash] : report.sha256)
+    facts.insert(facts.end(), {{"Source", printable(name)}, {"SHA-256", hash}});
+  for (const auto& [name, hash] : report.exportSha256)
+    facts.insert(facts.end(), {{"Export", printable(name)}, {"SHA-256", hash}});
+  facts.emplace_back("Runtime", describe(Runtime::current().info()));
+  facts.emplace_back("Processor", printable(processorName()));
+  if (findFigure(report.findings.figures, kCommand))
+    facts.emplace_back("Evaluation", printable(report.plan.judging.command));
+  pages.heading("What was measured, and where", {}, 800);
+  pages.facts(facts);
+}
 
 void addOutputs(Pages& pages, const Report& report) {
   const Samples& samples = *report.data.evaluation;
@@ -97,22 +123,27 @@ void addActivations(Pages& pages, const Report& report) {
                      activationTable(*report.model, report.activations));
 }
 
-void addGlossary(Pages& pages, const Report&) {
+void addGlossary(Pages& pages, const Report& report) {
   pages.heading("Terms", {}, 1500);
+  Facts metrics;
+  for (const Figure& figure : report.metrics()) {
+    if (figure.metric != &kSqnr) metrics.emplace_back(figure.metric->title, figure.metric->meaning);
+  }
+  pages.facts(metrics, 1000);
   pages.facts(
       {
           {"SQNR",
            "Signal-to-quantization-noise ratio: 10 log10 of the values' energy over their error's. At 20 dB "
            "the error is 10% of the signal, and at 40 dB it is 1%. A model's figure is that of its worst "
-           "output."},
+           "judged output."},
           {"Weight SQNR", "A layer's quantized weights against its float weights."},
           {"Layer output SQNR",
            "One layer's result when it is fed the float model's values, so that no other layer's error "
            "counts."},
           {"Top-1 same", "How often the quantized model picks the class that the float model picks."},
           {"KL", "The mean Kullback-Leibler divergence between the two models' probabilities, in nats."},
-          {"Exact",
-           "No error at all. Beside rounded weights, it means that the samples never reach the layer."},
+          {"Exact", "No error at all."},
+          {"Not reached", "No sample runs the layer, so nothing is known of its effect."},
           {"Kurtosis", "How heavy the tails are: 0 for a normal distribution."},
           {"Outliers", "The share of values more than 1.5 interquartile ranges outside the quartiles."},
           {"Sparsity", "The share of values within 0.0000001 of zero."},

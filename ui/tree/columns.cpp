@@ -102,7 +102,8 @@ bool layerErrorHolds(const Document& document, size_t layer) {
 Number sensitivityAt(const Document& document, size_t layer) {
   const auto& all = document.studies().sensitivities();
   const auto found = all.find(layer);
-  return found != all.end() ? Number(found->second.outputSqnrDb) : std::nullopt;
+  return found != all.end() ? Number(found->second.reached ? found->second.whole.decibels() : INFINITY)
+                            : std::nullopt;
 }
 
 bool sensitivityHolds(const Document& document, size_t layer) {
@@ -134,8 +135,8 @@ constexpr std::array<ColumnInfo, 15> kColumns{{
     {"Pin", "Tune and Apply suggestions leave a pinned layer as it is.", 4, pinAt},
     {"Scheme", "The format, with every setting that differs from its defaults.", 0, schemeAt},
     {"Size", glossary::kLayerSize, 9, nullptr, bytesAt, &kBytes, estimateHolds},
-    {"Weight err", glossary::kWeightError, 10, nullptr, weightErrorAt, &kDecibels, estimateHolds},
-    {"Layer err", glossary::kLayerError, 0, nullptr, layerErrorAt, &kDecibels, layerErrorHolds},
+    {"Weight dB", glossary::kWeightError, 10, nullptr, weightErrorAt, &kDecibels, estimateHolds},
+    {"Layer dB", glossary::kLayerError, 0, nullptr, layerErrorAt, &kDecibels, layerErrorHolds},
     {"Sensitivity", glossary::kSensitivity, 10, nullptr, sensitivityAt, &kDecibels, sensitivityHolds},
 }};
 
@@ -156,8 +157,7 @@ std::string commonWords(const Document& document, Column column, std::span<const
 
 // Rounded weights that change no output lie where the samples never go.
 bool isUnreached(const Document& document, Column column, std::span<const size_t> layers, double decibels) {
-  const bool alone = document.studies().sensitivityMode() == SensitivityMode::Alone;
-  if (column != Column::LayerError && (column != Column::Sensitivity || !alone)) return false;
+  if (column != Column::LayerError && column != Column::Sensitivity) return false;
   const Number weights =
       std::isinf(decibels) && decibels > 0 ? numberOf(document, Column::WeightError, layers) : Number();
   return weights && std::isfinite(*weights);
@@ -171,6 +171,11 @@ std::span<const ColumnInfo> columnTable() {
 
 const ColumnInfo& infoOf(Column column) {
   return kColumns.at(static_cast<size_t>(column));
+}
+
+Figure steadyFigure(const Document& document) {
+  const auto& preview = document.measurements().preview().value;
+  return preview ? preview->quality.steady : Figure();
 }
 
 Scheme shownScheme(const Document& document, size_t layer) {
@@ -206,6 +211,10 @@ Cell cellOf(const Document& document, Column column, std::span<const size_t> lay
     cell.text = shown(commonWords(document, column, layers));
   } else if (cell.number && isUnreached(document, column, layers, *cell.number)) {
     cell.text = "not run";
+  } else if (cell.number && column == Column::Sensitivity) {
+    const Figure like = document.studies().sensitivities().begin()->second.whole.steady;
+    cell.text =
+        shown(like.metric->format(like.metric->valueAt(std::pow(10, -*cell.number / 10), like.floatValue)));
   } else if (cell.number) {
     cell.text = shown(info.unit->write(*cell.number));
   }

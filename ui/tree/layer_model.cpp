@@ -2,6 +2,7 @@
 
 #include <QRegularExpression>
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "ui/document/reviews.h"
@@ -151,8 +152,7 @@ double LayerModel::barAt(const QModelIndex& index) const {
     length = *number / *largestBytes_;
   } else if (column == Column::Sensitivity &&
              document_.studies().sensitivityMode() == SensitivityMode::Spared) {
-    const auto& preview = document_.measurements().preview().value;
-    length = preview ? (*number - preview->quality.sqnrDb()) / kFullSparingGainDb : 0;
+    length = std::isinf(*number) ? 0 : (*number - steadyFigure(document_).decibels()) / kFullSparingGainDb;
   }
   return length > 0 ? std::min(length, 1.0) : 0;
 }

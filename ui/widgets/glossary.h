@@ -6,18 +6,15 @@ namespace quantscope::glossary {
 inline constexpr const char* kSqnr =
     "SQNR: signal over noise, 10 log₁₀(Σx² / Σ(x − x̂)²). Higher is better; each bit is worth about 6 dB.";
 inline constexpr const char* kWeightError =
-    "Weight error: the SQNR of the quantized weights against the float ones. Higher is better; each bit "
+    "Weight SQNR: the quantized weights against the float ones. Higher is better; each bit "
     "is worth about 6 dB.";
 inline constexpr const char* kLayerError =
-    "Layer output error: the SQNR of this layer's own result when it is fed the float model's "
-    "activations, on the first few samples. Higher is better.";
-inline constexpr const char* kModelError =
-    "Model output error: the SQNR of the quantized model's worst output against the float model's, over "
-    "the evaluation samples. Higher is better.";
+    "Layer output SQNR: this layer's own result when it is fed the float model's "
+    "activations, on a few samples. Higher is better.";
 inline constexpr const char* kSensitivity =
-    "Sensitivity: the model's output SQNR with only this layer quantized (alone), or with all but this "
-    "layer quantized (spared). The longest bar marks the layer that does most harm. \"Not run\" "
-    "marks a branch that the samples never take.";
+    "Sensitivity: the model's KL divergence, embedding cosine or output SQNR, whichever suits its task, with "
+    "only this layer quantized (alone), or with all but this layer quantized (spared). The longest bar marks "
+    "the layer that does most harm. \"Not run\" marks a branch that the samples never take.";
 inline constexpr const char* kFileSize = "The float model's file, and the file that Export would write.";
 inline constexpr const char* kLayerSize = "Bytes in the exported file: codes, scales and zero points.";
 inline constexpr const char* kBitsPerWeight =
@@ -39,8 +36,6 @@ inline constexpr const char* kMaximumError = "The largest absolute difference fr
 inline constexpr const char* kCosine = "Cosine similarity with the float values; 1 is the same direction.";
 inline constexpr const char* kTop1 =
     "Top-1 agreement: how often the quantized model picks the same class as the float model.";
-inline constexpr const char* kAccuracy =
-    "Accuracy: how often the float model, and then the quantized one, picks the labelled class.";
 inline constexpr const char* kDivergence =
     "The mean KL divergence, in nats, of the quantized probabilities from the float ones. Lower is better.";
 inline constexpr const char* kWorstSample = "The lowest SQNR of any one sample, and its index from 0.";

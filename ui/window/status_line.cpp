@@ -4,6 +4,7 @@
 #include <QProgressBar>
 #include <QToolButton>
 
+#include "core/base/stall.h"
 #include "core/base/text.h"
 #include "ui/document/measurements.h"
 #include "ui/widgets/labels.h"
@@ -67,11 +68,16 @@ void StatusLine::refresh() {
   resume_->setVisible(!activity && cancelled_ && document_.isOpen());
   if (!activity) {
     poll_.stop();
+    latest_.clear();
     stage_->setWholeText(cancelled_ ? "Cancelled" : document_.isOpen() ? "Ready" : "");
     return;
   }
   const auto& [stage, done, total] = *activity;
-  stage_->setWholeText(shown(stage) + (total > 0 ? QString(": %1 of %2").arg(done).arg(total) : "…"));
+  const QString text = shown(stage) + (total > 0 ? QString(": %1 of %2").arg(done).arg(total) : "…");
+  if (std::exchange(latest_, text) != text) unchanged_.start();
+  stage_->setWholeText(unchanged_.hasExpired(std::chrono::milliseconds(kStallTime).count())
+                           ? shown(describeStall(stage))
+                           : text);
   bar_->setRange(0, total > 0 ? kBarSteps : 0);
   if (total > 0)
     bar_->setValue(static_cast<int>(kBarSteps * static_cast<double>(done) / static_cast<double>(total)));

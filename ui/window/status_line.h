@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QElapsedTimer>
 #include <QStatusBar>
 #include <QTimer>
 
@@ -27,6 +28,8 @@ class StatusLine : public QStatusBar {
   QToolButton* resume_;
   ElidedLabel* samples_;
   bool cancelled_ = false;
+  QString latest_;
+  QElapsedTimer unchanged_;
   QTimer poll_;
 };
 

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/data/samples.h"
+#include "core/evaluate/quality.h"
+#include "core/evaluate/task/task.h"
+
+namespace quantscope {
+
+// Both models on one sample, reduced to what the figures need.
+struct SampleReading {
+  int64_t sample = 0;
+  std::vector<OutputReading> outputs;
+  std::vector<Metric::Reading> metrics;  // by metricTable()
+  Share taskNoise;
+};
+
+// How a model is judged: its task, the outputs that count, the headline, and what steers a search.
+class Objective {
+ public:
+  // `outputs` are the float model's for one of the samples. Throws InputError if `judging` does not suit it.
+  Objective(const Model& model, const Judging& judging, const Samples& samples,
+            std::span<const Tensor> outputs);
+
+  const Task& task() const { return task_; }
+  Fingerprint identity() const { return identity_; }
+
+  // Outputs come with their scores exposed. Safe from any thread.
+  SampleReading read(const Samples& samples, int64_t sample, std::span<const Tensor> expected,
+                     std::span<const Tensor> actual) const;
+  Quality pool(std::span<const SampleReading> readings, bool synthetic) const;
+
+ private:
+  void poolSqnr(std::span<const SampleReading> readings, Quality& quality) const;
+  void chooseHeadline(Quality& quality) const;
+  void addNoises(std::span<const SampleReading> readings, Quality& quality) const;
+
+  std::vector<OutputRule> rules_;
+  Task task_;
+  const Metric* headline_ = nullptr;  // the user's
+  Fingerprint identity_;
+};
+
+Fingerprint identityOf(const Judging& judging);
+
+}  // namespace quantscope

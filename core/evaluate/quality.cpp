@@ -1,0 +1,54 @@
+#include "core/evaluate/quality.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/text.h"
+
+namespace quantscope {
+
+double Quality::sqnrDb() const {
+  const Figure* figure = findFigure(figures, kSqnr);
+  return figure ? figure->value : Figure::kUnknown;
+}
+
+double Quality::leastSqnrDb() const {
+  double least = Figure::kUnknown;
+  for (const OutputQuality& output : outputs) least = std::fmin(least, output.sqnrDb);
+  return least;
+}
+
+const Figure* Quality::ruined() const {
+  if (synthetic) return nullptr;
+  const auto found = std::ranges::find_if(figures, [&](const Figure& figure) {
+    // A model can do its task well with a poor SQNR.
+    return figure.isRuinous() && (figure.metric != &kSqnr || figures.size() == 1);
+  });
+  return found == figures.end() ? nullptr : &*found;
+}
+
+std::string describeLoss(const Quality& quality) {
+  return fmt::format("The quantized model does its task far worse. {}, on {}.", describe(*quality.ruined()),
+                     countedSamples(quality.sampleCount, quality.synthetic));
+}
+
+std::string whyUnmeasured(const Metric& metric, const Quality& quality) {
+  if (&metric == &kSqnr) return "No output could be measured.";
+  if (quality.task == TaskKind::Classifier && (&metric == &kAccuracy || &metric == &kAccuracyDrop))
+    return fmt::format("The metric {} needs a label for each sample.", metric.name);
+  std::vector<std::string> names;
+  names.reserve(quality.figures.size());
+  for (const Figure& figure : quality.figures) names.emplace_back(figure.metric->name);
+  return fmt::format(
+      "The metric {} does not apply to this model and these samples. Its task was taken to be {}, and it has "
+      "{}.",
+      metric.name, quality.taskDescription, names.empty() ? "none" : listed(names, names.size()));
+}
+
+std::string countedSamples(int64_t count, bool synthetic) {
+  return counted(count, synthetic ? "synthetic input" : "sample");
+}
+
+}  // namespace quantscope

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/data/samples.h"
+
+namespace quantscope {
+
+struct KernelTime {
+  std::string
+      name;  // of its node, which a fusion makes from the name of one that it replaces, or of a result
+  std::string op;
+  double milliseconds = 0;
+};
+
+// The kernels of a run at the runtime's defaults, in order. Each has its least time of a few runs, which a
+// busy machine sways least.
+std::vector<KernelTime> profileKernels(const Network& network, const Feed& feed, const Progress& progress);
+
+}  // namespace quantscope

@@ -1,0 +1,128 @@
+#include "core/search/criteria.h"
+
+#include <algorithm>
+#include <limits>
+#include <numbers>
+
+namespace quantscope {
+namespace {
+
+using Response = Metric::Response;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+bool isOnAccuracy(const Limit& limit) {
+  return limit.metric == &kAccuracy || limit.metric == &kAccuracyDrop;
+}
+
+double slackOf(const Limit& limit, double value, double floatValue) {
+  constexpr double kFewFlips = 1e-3;  // keeps a count of none from seeming infinitely safe
+  constexpr double kHair = 1e-6;
+  const Metric& metric = *limit.metric;
+  double slack = 0;
+  if (metric.response == Response::None) {
+    slack = std::abs(value - limit.value) / std::max(std::abs(limit.value), kHair) *
+            (limit.allows(value) ? 10 : -10);
+  } else {
+    const double floor = metric.response == Response::Flips ? kFewFlips : 0;
+    slack = (floor > 0 ? 20 : 10) * std::log10((metric.lossAt(limit.value, floatValue) + floor) /
+                                               (metric.lossAt(value, floatValue) + floor));
+  }
+  if (std::isnan(slack)) return limit.allows(value) ? kInfinity : -kInfinity;
+  return limit.allows(value) ? std::max(slack, 0.0) : std::min(slack, -kHair);
+}
+
+}  // namespace
+
+bool isOnCost(const Limit& limit) {
+  return limit.metric == &kMegabytes || limit.metric == &kLatency;
+}
+
+Criteria::Criteria(TuneGoal goal, const Quality* labelled, const Quality* searched) : goal_(std::move(goal)) {
+  if (!labelled || !searched) return;
+  original_ = labelled->figures;
+  for (const Limit& limit : goal_.limits) {
+    if (limit.metric->response == Response::None) continue;
+    const Quality& source = isOnAccuracy(limit) ? *labelled : *searched;
+    if (!findFigure(source.figures, *limit.metric)) throw InputError(whyUnmeasured(*limit.metric, source));
+    const Figure* own = findFigure(searched->figures, *limit.metric);
+    const bool varies =
+        limit.metric->response == Response::Flips || limit.metric->response == Response::Relative;
+    if (!own || (varies && !limit.allows(own->worstEnd()))) unsettled_.push_back(limit.metric);
+  }
+}
+
+TuneGoal::Minimize Criteria::minimize() const {
+  using enum TuneGoal::Minimize;
+  return goal_.minimize.value_or(std::ranges::all_of(goal_.limits, isOnCost) ? Error : Size);
+}
+
+bool Criteria::countsFlips() const {
+  return std::ranges::any_of(goal_.limits,
+                             [](const Limit& limit) { return limit.metric->response == Response::Flips; });
+}
+
+double Criteria::noiseOf(const Quality& quality) const {
+  const auto isOnTask = [](const Limit& limit) { return !isOnCost(limit) && limit.metric != &kSqnr; };
+  const bool bySqnr = goal_.limitOn(kSqnr) || (quality.headline().metric == &kSqnr && !quality.synthetic);
+  return bySqnr && std::ranges::none_of(goal_.limits, isOnTask) ? quality.outputNoise : quality.taskNoise;
+}
+
+// A changed answer may be lost, won, or wrong either way. Counting half as lost is on the safe side.
+std::optional<Figure> Criteria::guessFromAgreement(const Limit& limit,
+                                                   std::span<const Figure> figures) const {
+  const Figure* agreement = findFigure(figures, kAgreement);
+  if (!isOnAccuracy(limit) || !agreement) return {};
+  const double floatValue = findFigure(original_, *limit.metric)->floatValue;
+  return Figure{limit.metric, limit.metric->valueAt(agreement->loss() / 2, floatValue), floatValue};
+}
+
+std::optional<Figure> Criteria::figureFor(const Limit& limit, std::span<const Figure> figures) const {
+  const Figure* own = findFigure(figures, *limit.metric);
+  return own ? *own : guessFromAgreement(limit, figures);
+}
+
+double Criteria::slackDb(std::span<const Figure> figures, bool ofCosts) const {
+  double least = kInfinity;
+  for (const Limit& limit : goal_.limits) {
+    if (isOnCost(limit) != ofCosts) continue;
+    const std::optional<Figure> figure = figureFor(limit, figures);
+    least = std::min(least, figure ? slackOf(limit, figure->value, figure->floatValue) : -kInfinity);
+  }
+  return least;
+}
+
+double Criteria::safeSlackDb(const Quality& quality) const {
+  double least = kInfinity;
+  for (const Limit& limit : goal_.limits) {
+    if (limit.metric->response == Response::None) continue;
+    const std::optional<Figure> figure =
+        limit.metric == &kSqnr ? quality.cautiousSqnr : figureFor(limit, quality.figures);
+    if (!figure) return -kInfinity;
+    const double slack = slackOf(limit, figure->value, figure->floatValue);
+    least = std::min(least, slack);
+    if (std::ranges::count(unsettled_, limit.metric) > 0) {
+      if (const auto guess = guessFromAgreement(limit, quality.figures))
+        least = std::min(least, slackOf(limit, guess->value, guess->floatValue));
+    } else if (std::isfinite(slack) && std::isfinite(figure->worstEnd())) {
+      // Another set of samples has an error of its own, which widens a mean's interval by √2.
+      const double wider = limit.metric->spread == Spread::Positive ? std::numbers::sqrt2 : 1;
+      least =
+          std::min(least, slack - wider * (slack - slackOf(limit, figure->worstEnd(), figure->floatValue)));
+    }
+  }
+  return least;
+}
+
+Diagnostics Criteria::doubtsAbout(std::span<const Figure> figures, const std::string& basis) const {
+  Diagnostics doubts = applyLimits(goal_.limits, figures, basis).doubts;
+  for (const Limit& limit : goal_.limits) {
+    if (!isOnAccuracy(limit) || findFigure(figures, *limit.metric)) continue;
+    doubts.push_back({Diagnostic::Kind::Margin,
+                      "The search's samples have no labels, so it took half of the answers that changed as "
+                      "lost. The evaluation samples show the true accuracy."});
+  }
+  return doubts;
+}
+
+}  // namespace quantscope

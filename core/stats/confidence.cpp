@@ -1,0 +1,57 @@
+#include "core/stats/confidence.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+namespace quantscope {
+namespace {
+
+constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+constexpr double kZ = 1.959964;
+
+// The 97.5% point of Student's t: tabled, then by the first terms of its expansion in 1 / freedom.
+double studentT(double freedom) {
+  constexpr std::array kFew{12.706, 4.303, 3.182, 2.776};
+  if (freedom <= kFew.size()) return kFew.at(static_cast<size_t>(freedom) - 1);
+  return kZ + (2.3723 + (2.8225 + 2.5559 / freedom) / freedom) / freedom;
+}
+
+Mean wilson(double share, double count) {
+  const double pull = kZ * kZ / count;
+  const double centre = (share + pull / 2) / (1 + pull);
+  const double reach = kZ * std::sqrt((share * (1 - share) + pull / 4) / count) / (1 + pull);
+  return {share, std::clamp(centre - reach, 0.0, share), std::clamp(centre + reach, share, 1.0)};
+}
+
+}  // namespace
+
+Mean meanOf(std::span<const Share> shares, Spread spread) {
+  Share total;
+  double count = 0;
+  for (const Share& share : shares) {
+    total.part += share.part;
+    total.whole += share.whole;
+    count += share.whole > 0;
+  }
+  const double mean = total.part / total.whole;
+  if (!std::isfinite(mean)) return {mean, kUnknown, kUnknown};
+  double variance = 0;
+  for (const Share& share : shares) variance += std::pow((share.part - mean * share.whole) / total.whole, 2);
+
+  if (spread == Spread::Proportion) {
+    const double share = std::clamp(mean, 0.0, 1.0);
+    return wilson(share, variance > 0 ? std::min(total.whole, share * (1 - share) / variance) : total.whole);
+  }
+  if (spread == Spread::Difference) {
+    const double reach = kZ * std::sqrt(variance + 2 / (total.whole * total.whole));
+    return {mean, std::max(mean - reach, -1.0), std::min(mean + reach, 1.0)};
+  }
+  if (count < 2) return {mean, kUnknown, kUnknown};
+  const double reach = studentT(count - 1) * std::sqrt(variance * count / (count - 1));
+  if (spread == Spread::Normal || mean <= 0) return {mean, mean - reach, mean + reach};
+  return {mean, mean * std::exp(-reach / mean), mean * std::exp(reach / mean)};
+}
+
+}  // namespace quantscope

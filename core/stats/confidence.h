@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+
+namespace quantscope {
+
+// What one sample adds to a mean, which is Σ part / Σ whole.
+struct Share {
+  double part = 0;
+  double whole = 0;
+};
+
+// What is known of the parts, which decides how an interval is found.
+enum class Spread {
+  Normal,      // Student's t
+  Positive,    // the same on the logarithm, since errors have a long tail
+  Proportion,  // counts of successes: Wilson's
+  Difference,  // of two paired counts: Bonett and Price's
+};
+
+// With its 95% interval. NaN where nothing was counted, and the ends also where one sample shows no spread.
+struct Mean {
+  double value;
+  double low;
+  double high;
+};
+
+// Samples count as independent, and what one sample holds does not.
+Mean meanOf(std::span<const Share> shares, Spread spread);
+
+}  // namespace quantscope

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+namespace quantscope {
+
+// The softmaxes of one row of logits and of its stand-in.
+struct SoftmaxComparison {
+  double logSum = 0;  // ln Σ exp: a logit less this is a log-probability
+  double actualLogSum = 0;
+  double kullbackLeibler = 0;
+};
+
+// Logits are first multiplied by `sharpness`, and may be −∞. NaN or +∞ gives an infinite divergence.
+SoftmaxComparison compareSoftmax(std::span<const float> logits, std::span<const float> actual,
+                                 float sharpness = 1);
+
+}  // namespace quantscope

@@ -1,0 +1,79 @@
+#include <QTest>
+#include <QTreeWidget>
+
+#include "tests/ui/window_driver.h"
+#include "ui/document/studies.h"
+
+using namespace quantscope;
+using namespace quantscope::test;
+
+namespace {
+
+QStringList rowOf(WindowDriver& user, const QString& title) {
+  const QList<QTreeWidgetItem*> found = user.find<QTreeWidget>("metrics").findItems(title, Qt::MatchExactly);
+  return found.isEmpty() ? QStringList()
+                         : QStringList{found[0]->text(1), found[0]->text(2), found[0]->text(3)};
+}
+
+Figure previewed(const WindowDriver& user, const Metric& metric) {
+  return *findFigure(user.document.measurements().preview().value->quality.figures, metric);
+}
+
+}  // namespace
+
+class MetricsTest : public QObject {
+  Q_OBJECT
+
+ public:
+  static void initMain() { keepSettingsApart(); }
+
+ private Q_SLOTS:
+  void theHeadlineIsTheTasksMetricAndTheUserOverrulesIt() {
+    WindowDriver user;
+    user.openSample();
+    user.showTab("Metrics");
+    QCOMPARE(user.label("totalHeadline"), shown(describeChange(previewed(user, kAgreement))));
+    QVERIFY(user.label("totalLatency").endsWith("×"));
+    QCOMPARE(rowOf(user, "KL divergence").at(2), shown(describeInterval(previewed(user, kDivergence))));
+    user.choose("task", "embedder");
+    user.settle();
+    QVERIFY(rowOf(user, "KL divergence").isEmpty());
+    QCOMPARE(user.label("totalHeadline"), rowOf(user, "Embedding cosine").at(1));
+    user.choose("headline", "Output SQNR");
+    user.settle();
+    QVERIFY(user.label("totalHeadline").endsWith(" dB"));
+    user.click("Undo");
+    user.click("Undo");
+    user.settle();
+    QVERIFY(user.label("totalHeadline").endsWith('%'));
+  }
+
+  void theUsersEvaluationRunsOnRequestAndShowsItsFailure() {
+    WindowDriver user;
+    user.openSample();
+    user.showTab("Metrics");
+    user.type(user.find("command"), "sh -c 'wc -c < \"$0\"' {model}");
+    user.click("Run");
+    user.settle();
+    QCOMPARE(rowOf(user, "Your evaluation").at(1).toLongLong(), user.bytes());
+    user.type(user.find("command"), "sh -c 'echo no such data set; exit 3' {model}");
+    user.click("Run");
+    user.settle();
+    QVERIFY(user.notices().contains("status 3") && user.notices().contains("no such data set"));
+  }
+
+  void tuneTakesALimitOnAMetric() {
+    WindowDriver user;
+    user.openSample();
+    const int64_t before = user.bytes();
+    user.press(Qt::Key_T, Qt::ControlModifier);
+    user.type(user.find("limit_kl"), "0.05");
+    user.click("Tune");
+    user.activate();
+    user.settle();
+    QVERIFY(previewed(user, kDivergence).value <= 0.05 && user.bytes() < before);
+  }
+};
+
+QTEST_MAIN(MetricsTest)
+#include "metrics_test.moc"
