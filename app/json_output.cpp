@@ -199,6 +199,7 @@ Json verdictJson(const Verdict& verdict) {
       {"latency_ms", verdict.latency ? Json(verdict.latency->milliseconds()) : Json()},
       {"latency_ratio", orNull(verdict.latencyRatio())},
       {"prompt_latency_ratio", verdict.promptLatency ? Json(verdict.promptLatency->ratio.value) : Json()},
+      {"runtime_operators", verdict.runtimeOperators},
       {"kernels", nullptr}};
   if (const auto& kernels = verdict.kernels) {
     json["verdict"]["kernels"] = {

@@ -43,7 +43,8 @@ void addPlanOptions(Options& options, PlanFlags& plan) {
               parseGranularity);
   options.set("--range", "METHOD", "minmax, mse, percentile:P or entropy, for weights and activations",
               plan.range, parseRangeMethod);
-  options.set("--rounding", "METHOD", "nearest, or gptq: error-compensated, from samples", plan.rounding,
+  options.set("--rounding", "METHOD",
+              "nearest; gptq: error-compensated, from samples; auto: gptq if there are any", plan.rounding,
               parseRounding);
   options.set("--activations", "TYPE", "float, dynamic, uint8, int8, uint16 or int16", plan.activations,
               parseActivations);
@@ -79,6 +80,7 @@ Plan basePlan(const PlanFlags& flags, const std::filesystem::path& model) {
   plan.minElements = flags.minElements.value_or(plan.minElements);
   plan.plainDequantize = flags.plainDequantize.value_or(plan.plainDequantize);
   plan.defaults = overlay(plan.defaults, flags);
+  plan.relaxes = plan.relaxes && !flags.activations;
   for (auto& [id, scheme] : plan.layers) {
     const Format chosen = scheme.format;
     if (chosen == Format::Float) continue;

@@ -5,7 +5,8 @@ target_include_directories(quantscope_core SYSTEM PUBLIC ${ONNXRUNTIME_HEADERS} 
 quantscope_precompile(quantscope_core <onnx/onnx_pb.h>)
 
 # The loops over weights and activations are optimized even in the builds that are quick to make.
-file(GLOB loops CONFIGURE_DEPENDS tensor/*.cpp formats/*.cpp stats/*.cpp grids/*.cpp)
+file(GLOB loops CONFIGURE_DEPENDS tensor/*.cpp formats/*.cpp stats/*.cpp grids/*.cpp calibrate/hessian.cpp
+     calibrate/regression.cpp quantize/algorithms/gptq.cpp quantize/algorithms/gptq_solver.cpp)
 set_source_files_properties(${loops} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES -O0)
   set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS -O1)

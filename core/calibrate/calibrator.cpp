@@ -3,6 +3,8 @@
 #include <map>
 
 #include "core/calibrate/followers.h"
+#include "core/calibrate/held_back.h"
+#include "core/calibrate/tapper.h"
 #include "core/calibrate/unfold.h"
 #include "core/execute/in_order.h"
 #include "core/model/value_types.h"
@@ -11,11 +13,6 @@ namespace quantscope {
 namespace {
 
 constexpr int64_t kHessianBytesAPass = 600'000'000;
-
-// Enough rows for a steady Hessian; convolutions over large images offer far more.
-int64_t rowsWanted(int64_t width) {
-  return std::clamp<int64_t>(64 * width, 4096, 32768);
-}
 
 int64_t widthOf(const PreparedLayer& layer) {
   return layer.layout.outer * layer.layout.inner;
@@ -41,12 +38,13 @@ std::unordered_map<std::string, Observed> valuesToObserve(const PreparedModel& m
   return values;
 }
 
-// Dense layers in graph order, cut into runs that fit the budget; the run that holds `layer`.
+// Dense layers in graph order, cut into runs that fit the budget; the run that holds `layer`. Solitary layers
+// are mostly rounded without these Hessians, so the others do not share a run with them.
 std::vector<size_t> passOf(const PreparedModel& model, size_t layer) {
   std::vector<size_t> pass;
   int64_t bytes = 0;
   for (size_t i = 0; i < model.layers.size(); ++i) {
-    if (!model.layers[i].dense) continue;
+    if (!model.layers[i].dense || model.layers[i].isSolitary() != model.layers[layer].isSolitary()) continue;
     const int64_t own = Hessian::bytesFor(model.layers[i].products.front().groups, widthOf(model.layers[i]));
     if (!pass.empty() && bytes + own > kHessianBytesAPass) {
       if (pass.back() >= layer) break;
@@ -94,7 +92,7 @@ Calibration Calibrator::observe(const PreparedModel* whole, const Progress& prog
   Calibration result{.notRun = preparer_.whyNotRunnable(*samples_, progress)};
   if (!result.notRun.empty()) return result;
 
-  const auto folded = preparer_.prepare({.fold = true}, progress);
+  const auto folded = preparer_.prepare({.fold = true, .widen = true}, progress);
   const PreparedModel* model = whole ? whole : folded.get();
   result.values = valuesToObserve(*model);
   for (const auto& [name, port] : whole ? inferValueTypes(*whole->network) : ValueTypes()) {
@@ -104,7 +102,7 @@ Calibration Calibrator::observe(const PreparedModel* whole, const Progress& prog
   taps.reserve(result.values.size());
   for (auto& [name, observed] : result.values)
     observed.identity = fingerprint(samples_->identity, taps.emplace_back(name));
-  const Pipeline pipeline = preparer_.pipeline(*model, taps);
+  const Tapper tapper(preparer_, *model, taps);
 
   using Seen = std::vector<std::tuple<Observed*, Distribution, Shape>>;
   Stage stage(progress, "Calibrating", samples_->count());
@@ -117,7 +115,7 @@ Calibration Calibrator::observe(const PreparedModel* whole, const Progress& prog
                         Distribution(tensor.floats(), layoutOf(tensor.shape(), observed.trailingAxes)),
                         tensor.shape());
     };
-    pipeline.tap(*samples_, sample, onTap, progress);
+    tapper.tap(*samples_, sample, onTap, progress);
     stage.advance();
     return seen;
   };
@@ -136,17 +134,19 @@ Interval Calibrator::range(const Observed& observed, const RangeMethod& method, 
   return *ranges_.get(key, [&] { return observed.distribution.chooseRange(method, levels, symmetric); });
 }
 
-std::shared_ptr<const Hessian> Calibrator::hessian(size_t layer, const Progress& progress) const {
-  const auto model = preparer_.prepare({.fold = true}, progress);
-  const std::vector<size_t> pass = passOf(*model, layer);
+std::shared_ptr<const Hessian> Calibrator::hessian(const PreparedModel& model, size_t layer,
+                                                   const Progress& progress) const {
+  const std::vector<size_t> pass = passOf(model, layer);
   const auto weigh = [](const HessiansByLayer& hessians) {
     int64_t bytes = 0;
     // Twice, for the factors that GPTQ adds.
     for (const auto& [owner, each] : hessians) bytes += 2 * Hessian::bytesFor(each->groups(), each->width());
     return bytes;
   };
-  return hessians_.get(
-                      pass.front(), [&] { return gatherHessians(*model, pass, progress); }, weigh)
+  return hessians_
+      .get(
+          fingerprint(pass.front(), pass.size(), model.layers[layer].values.type),
+          [&] { return gatherHessians(model, pass, progress); }, weigh)
       ->at(layer);
 }
 
@@ -162,7 +162,7 @@ Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& mode
     for (const Product& product : layer.products)
       readers.insert({taps.emplace_back(product.input()), {i, &product}});
   }
-  const Pipeline pipeline = preparer_.pipeline(model, taps);
+  const Tapper tapper(preparer_, model, taps);
 
   using Windows = std::vector<std::vector<Tensor>>;  // for each layer, from each of its products
   Stage stage(progress, "Gathering Hessians", samples_->count());
@@ -176,7 +176,7 @@ Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& mode
         windows[i].push_back(unfold(tensor, *product, layer.values.shape, rows, sample));
       }
     };
-    pipeline.tap(*samples_, sample, onTap, progress);
+    if (!isHeldBack(sample)) tapper.tap(*samples_, sample, onTap, progress);
     return windows;
   };
   mapInOrder(0, samples_->count(), 1, unfoldSample, [&](int64_t, const Windows& windows) {

@@ -44,9 +44,10 @@ class Calibrator {
   // Observed::distribution's range, remembered.
   Interval range(const Observed& observed, const RangeMethod& method, int levels, bool symmetric) const;
 
-  // For a dense layer of a model that can be run. Neighbouring layers are gathered in the same pass,
-  // as many as fit a memory budget, so ask in graph order.
-  std::shared_ptr<const Hessian> hessian(size_t layer, const Progress& progress) const;
+  // For a dense layer of a folded model that can be run, without the held-back samples. Neighbouring layers
+  // are gathered in the same pass, as many as fit a memory budget, so ask in graph order.
+  std::shared_ptr<const Hessian> hessian(const PreparedModel& model, size_t layer,
+                                         const Progress& progress) const;
 
  private:
   using HessiansByLayer = std::unordered_map<size_t, std::shared_ptr<Hessian>>;

@@ -15,6 +15,7 @@ namespace quantscope {
 namespace {
 
 constexpr int64_t kWidestWhole = 4608;  // a 3×3 convolution of 512 channels
+constexpr int64_t kStripRows = 384;     // of a matrix, for one thread
 
 int64_t blockFor(int64_t width) {
   if (width <= kWidestWhole) return std::max<int64_t>(width, 1);
@@ -110,20 +111,27 @@ int64_t Hessian::bytesFor(int64_t groups, int64_t width) {
   return groups * (width * forEachInput + 256);
 }
 
-void Hessian::add(int64_t groupIndex, std::span<const float> rows) {
+void Hessian::add(int64_t groupIndex, std::span<const float> rows, std::span<const float> shares) {
   if (rows.empty()) return;
   Group& group = groups_[groupIndex];
   const int64_t count = std::ssize(rows) / width_;
   for (int64_t first = 0; first < width_; first += block_) {
-    cblas_ssyrk(CblasRowMajor, CblasLower, CblasTrans, std::min(block_, width_ - first), count, 1,
-                &rows[first], width_, 1, &group.products[first * block_], block_);
+    forEachChunk(std::min(block_, width_ - first), kStripRows, [&](int64_t top, int64_t height) {
+      float* const strip = &group.products[(first + top) * block_];
+      cblas_ssyrk(CblasRowMajor, CblasLower, CblasTrans, height, count, 1, &rows[first + top], width_, 1,
+                  strip + top, block_);
+      if (top == 0) return;
+      cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, height, top, count, 1, &rows[first + top], width_,
+                  &rows[first], width_, 1, strip, block_);
+    });
   }
-  const std::vector<float> ones(count, 1);
+  const std::vector<float> ones(shares.empty() ? count : 0, 1);
+  if (shares.empty()) shares = ones;
   std::vector<float> sums(width_);
-  cblas_sgemv(CblasRowMajor, CblasTrans, count, width_, 1, rows.data(), width_, ones.data(), 1, 0,
+  cblas_sgemv(CblasRowMajor, CblasTrans, count, width_, 1, rows.data(), width_, shares.data(), 1, 0,
               sums.data(), 1);
   for (int64_t i = 0; i < width_; ++i) group.sums[i] += sums[i];
-  group.count += count;
+  group.count += std::inner_product(shares.begin(), shares.end(), shares.begin(), 0.0);
   group.lazy = std::make_shared<LazyFactors>();
 }
 
@@ -212,17 +220,50 @@ const std::vector<HessianFactor>& Hessian::factors(int64_t group) const {
   return *lazy.factors;
 }
 
-std::vector<HessianFactor> Hessian::factorize(const Group& group) const {
-  const auto squares = [&](int64_t i) -> double { return group.products[i * block_ + i % block_]; };
+void Hessian::solve(std::span<float> matrix, double ridge) const {
+  const double unit = unitOf(groups_.front());
+  if (unit <= 0) {
+    std::ranges::fill(matrix, 0);
+    return;
+  }
+  const int64_t columns = std::ssize(matrix) / width_;
+  const std::vector<HessianFactor> stiffer =
+      ridge == 1 ? std::vector<HessianFactor>() : factorize(groups_.front(), ridge);
+  for (const HessianFactor& factor : ridge == 1 ? factors(0) : stiffer) {
+    const int64_t size = std::ssize(factor.inputs);
+    forEachChunk(columns, kStripRows, [&](int64_t left, int64_t count) {
+      std::vector<float> own(size * count);
+      const auto rowOf = [&](int64_t row) { return &matrix[factor.inputs[row] * columns + left]; };
+      const auto divide = [&](CBLAS_TRANSPOSE how) {
+        cblas_strsm(CblasRowMajor, CblasLeft, CblasUpper, how, CblasUnit, size, count, 1,
+                    factor.matrix.data(), size, own.data(), count);
+      };
+      for (int64_t row = 0; row < size; ++row) std::copy_n(rowOf(row), count, &own[row * count]);
+      divide(CblasTrans);
+      for (int64_t row = 0; row < size; ++row)
+        cblas_sscal(count, static_cast<float>(1 / (unit * factor.pivots[row])), &own[row * count], 1);
+      divide(CblasNoTrans);
+      for (int64_t row = 0; row < size; ++row) std::copy_n(&own[row * count], count, rowOf(row));
+    });
+  }
+}
+
+double Hessian::unitOf(const Group& group) const {
   double unit = 0;
-  for (int64_t i = 0; i < width_; ++i) unit += squares(i) / static_cast<double>(width_);
-  if (!std::isfinite(unit)) unit = 0;
+  for (int64_t i = 0; i < width_; ++i)
+    unit += group.products[i * block_ + i % block_] / static_cast<double>(width_);
+  return std::isfinite(unit) ? unit : 0;
+}
+
+std::vector<HessianFactor> Hessian::factorize(const Group& group, double ridge) const {
+  const auto squares = [&](int64_t i) -> double { return group.products[i * block_ + i % block_]; };
+  const double unit = unitOf(group);
 
   // Damping stands for the inputs that the samples did not show. It follows each input's own variance,
   // so that a few strong inputs do not drown what is known of the weak ones, and grows as rows get few.
   const double rows = std::max<double>(group.count, 1);
-  const double ownShare = 0.005 + 0.2 * static_cast<double>(block_) / rows;
-  const double commonShare = 1e-3 + 0.1 / rows;
+  const double ownShare = ridge * (0.005 + 0.2 * static_cast<double>(block_) / rows);
+  const double commonShare = ridge * (1e-3 + 0.1 / rows);
   std::vector<double> damping(width_, commonShare);
   for (int64_t i = 0; i < width_ && unit > 0; ++i) {
     damping[i] += ownShare * std::max(squares(i) - group.sums[i] * group.sums[i] / rows, 0.0) / unit;

@@ -32,8 +32,12 @@ class Hessian {
   int64_t groups() const { return std::ssize(groups_); }
   int64_t width() const { return width_; }
 
-  // `rows` is row-major [count, width]. Different groups may be added from different threads.
-  void add(int64_t group, std::span<const float> rows);
+  // `rows` is row-major [count, width]. Different groups may be added from different threads. With
+  // `shares`, each row has been multiplied by its own, and counts by that squared.
+  void add(int64_t group, std::span<const float> rows, std::span<const float> shares = {});
+
+  double count(int64_t group) const { return groups_[group].count; }
+  std::span<const double> sums(int64_t group) const { return groups_[group].sums; }
 
   // The Hessian of inputs that are multiplied by `factors` ([groups × width]) first.
   Hessian scaled(std::span<const float> factors) const;
@@ -48,11 +52,15 @@ class Hessian {
   // Together they cover the group's inputs. Computed on the first call, and safe from any thread.
   const std::vector<HessianFactor>& factors(int64_t group) const;
 
+  // Multiplies a row-major [width, columns] by the inverse of the first group's summed products, with `ridge`
+  // times their usual damping.
+  void solve(std::span<float> matrix, double ridge) const;
+
  private:
   struct LazyFactors;
 
   struct Group {
-    int64_t count = 0;
+    double count = 0;
     std::vector<double> sums;
     // For each block on the diagonal, a row-major square of side block_ whose lower triangle is in use.
     std::vector<float> products;
@@ -62,7 +70,8 @@ class Hessian {
   // A copy in which change(product, group, i, j) replaces the product of inputs i and j.
   template <class Change>
   Hessian withProducts(const Change& change) const;
-  std::vector<HessianFactor> factorize(const Group& group) const;
+  std::vector<HessianFactor> factorize(const Group& group, double ridge = 1) const;
+  double unitOf(const Group& group) const;
 
   int64_t width_;
   int64_t block_;

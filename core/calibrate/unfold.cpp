@@ -84,12 +84,20 @@ Tensor unfold(const Tensor& input, const Product& product, const Shape& weightSh
   int64_t positions = 1;
   for (const Axis& axis : axes) positions *= axis.outputs;
 
+  const bool inRows =
+      area == 1 && positions == 1 && product.taps == 1 && product.groups == 1 && !product.isConvolution();
+  if (inRows && batch <= mostRows) return input.reshaped({1, batch, channels});
+
   const std::vector<int64_t> rows = pickRows(batch * positions, mostRows, seed);
   const int64_t perGroup = channels / product.groups;
   const int64_t width = perGroup * product.taps;
   Tensor result(ElementType::Float32, {product.groups, std::ssize(rows), width});
   float* const first = result.fill<float>().data();
   for (int64_t row = 0; row < std::ssize(rows); ++row) {
+    if (inRows) {
+      std::copy_n(&input.floats()[rows[row] * channels], channels, first + row * width);
+      continue;
+    }
     const std::vector<int64_t> window = windowAt(rows[row] % positions, axes);
     const float* plane = input.floats().data() + rows[row] / positions * channels * area;
     for (int64_t group = 0; group < product.groups; ++group) {
@@ -100,6 +108,22 @@ Tensor unfold(const Tensor& input, const Product& product, const Shape& weightSh
     }
   }
   return result;
+}
+
+Shape resultShape(const Shape& input, const Product& product, const Shape& weightShape, int64_t channels) {
+  if (!product.isConvolution()) {
+    Shape shape = input;
+    shape.back() = channels;
+    return shape;
+  }
+  Shape shape{input[0], channels};
+  for (const Axis& axis : axesOf(*product.node, input, weightShape)) shape.push_back(axis.outputs);
+  return shape;
+}
+
+Tensor resultRows(const Tensor& result, const Product& product, int64_t mostRows, uint64_t seed) {
+  const onnx::NodeProto pointwise;
+  return unfold(result, {.node = &pointwise, .trailingAxes = product.trailingAxes}, {}, mostRows, seed);
 }
 
 std::vector<float> tapCoverage(const Shape& input, const Product& product, const Shape& weightShape) {

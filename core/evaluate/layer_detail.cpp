@@ -124,7 +124,7 @@ std::vector<std::optional<InputActivations>> describeActivations(const Workspace
   std::vector<std::optional<InputActivations>> inputs(workspace.model().layers.size());
   const auto calibration = quantizer.calibrator().calibration(progress);
   if (!calibration->notRun.empty()) return inputs;
-  const auto prepared = quantizer.preparer().prepare({.fold = true}, progress);
+  const auto prepared = quantizer.preparer().prepare({.fold = true, .widen = true}, progress);
   const Samples& samples = quantizer.calibrator().samples();
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (prepared->layers[i].products.empty()) continue;

@@ -66,6 +66,7 @@ class Prober {
     std::set<int> nodes;
     std::vector<std::string> outputs;
     for (const Product& product : prepared.products) {
+      if (product.nested) continue;
       for (const auto* node : {product.node, product.biasNode, product.clamp}) {
         if (node) nodes.insert(places_.at(node));
       }
@@ -123,7 +124,8 @@ class Prober {
  private:
   Network quantizedAlone(const Probe& probe, const Feed& example) const {
     Network part = slicer_.extract(probe.slice, example);
-    if (!encoding_.prepared->layers[probe.layer].products.empty()) return rewrite(std::move(part), encoding_);
+    if (!std::ranges::all_of(encoding_.prepared->layers[probe.layer].products, &Product::nested))
+      return rewrite(std::move(part), encoding_);
     // An If, a Loop or an LSTM holds other layers too.
     Encoding alone{.model = encoding_.model,
                    .target = encoding_.target,

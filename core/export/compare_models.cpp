@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/text.h"
 #include "core/base/units.h"
@@ -9,11 +10,22 @@
 #include "core/execute/in_order.h"
 #include "core/export/verdict.h"
 #include "core/formats/convert.h"
+#include "core/model/graph.h"
 
 namespace quantscope {
 namespace {
 
 constexpr double kSlowerRatio = 1.15;  // less is within the noise of a busy machine
+
+std::set<std::string> runtimeOperatorsOf(const Model& model) {
+  std::set<std::string> operators;
+  forEachGraph(model.network->proto.graph(), [&](const onnx::GraphProto& graph) {
+    for (const onnx::NodeProto& node : graph.node()) {
+      if (node.domain() == kRuntimeDomain) operators.insert(node.op_type());
+    }
+  });
+  return operators;
+}
 
 std::string namesOf(const std::vector<Port>& ports) {
   std::vector<std::string> names;
@@ -320,6 +332,8 @@ void warnOfRuns(Verdict& verdict, const Model& original) {
 
 Verdict compareSizes(const Model& original, const Model& changed) {
   Verdict verdict{.floatBytes = original.fileBytes, .bytes = changed.fileBytes};
+  std::ranges::set_difference(runtimeOperatorsOf(changed), runtimeOperatorsOf(original),
+                              std::back_inserter(verdict.runtimeOperators));
   const double ratio = static_cast<double>(verdict.bytes) / static_cast<double>(verdict.floatBytes);
   if (ratio > 1.01) {
     verdict.warnings.push_back(

@@ -89,6 +89,10 @@ std::vector<std::string> describe(const Verdict& verdict) {
     lines.push_back(
         describeLatency(verdict.promptLatency ? "Latency of one new token" : "Latency", *verdict.latency));
   if (verdict.kernels) lines.push_back(describeKernels(*verdict.kernels));
+  if (!verdict.runtimeOperators.empty()) {
+    lines.push_back(
+        fmt::format("Needs ONNX Runtime's own operators: {}", listed(verdict.runtimeOperators, 4)));
+  }
   if (!verdict.notRun.empty()) lines.push_back("Not run: " + verdict.notRun);
   return lines;
 }

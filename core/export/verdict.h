@@ -27,8 +27,9 @@ struct Verdict {
   std::optional<Latency> latency;            // of one sample, or of a decoder's one new token
   std::optional<Latency> promptLatency;      // a decoder's, of a whole sample
   std::optional<KernelCensus> kernels;
-  Diagnostics warnings;  // larger, slower, unchanged, or much worse at the defaults
-  Diagnostics failures;  // verification did not hold
+  std::vector<std::string> runtimeOperators;  // ONNX Runtime's own, which the float model did not use
+  Diagnostics warnings;                       // larger, slower, unchanged, or much worse at the defaults
+  Diagnostics failures;                       // verification did not hold
 
   void fail(std::string message) { failures.push_back({Diagnostic::Kind::Verification, std::move(message)}); }
   Outcome outcome() const {

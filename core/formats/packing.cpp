@@ -79,4 +79,26 @@ Tensor packDigits(const Tensor& codes, Format format, int64_t rows) {
   return packed;
 }
 
+Tensor packBlocks(const Tensor& codes, Format format, int64_t blockSize) {
+  const FormatInfo& info = infoOf(format);
+  const int64_t rows = codes.shape()[0];
+  const int64_t length = codes.shape()[1];
+  const int64_t blocks = (length + blockSize - 1) / blockSize;
+  const int64_t blockBytes = info.bits == 4 ? blockSize / 2 : blockSize;
+  Tensor packed(ElementType::UInt8, {rows, blocks, blockBytes});
+  std::vector<uint8_t> digits(blocks * blockSize);
+  const auto offset = static_cast<uint8_t>(-info.lowestCode);
+  const uint8_t* from = codes.values<uint8_t>().data();
+  uint8_t* to = packed.fill<uint8_t>().data();
+  for (int64_t row = 0; row < rows; ++row, from += length) {
+    for (int64_t i = 0; i < length; ++i) digits[i] = from[i] + offset;
+    if (info.bits == 4) {
+      for (size_t i = 0; i < digits.size(); i += 2) *to++ = digits[i] | digits[i + 1] << 4;
+    } else {
+      to = std::ranges::copy(digits, to).out;
+    }
+  }
+  return packed;
+}
+
 }  // namespace quantscope

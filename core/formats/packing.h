@@ -19,4 +19,8 @@ Word wordOf(Format format);  // {1, 5} for ternary, {3, 8} for int3, {5, 8} for 
 // UInt8 of shape [rows, words a row, word.bytes]. Each row starts a new word, so that rows can be gathered.
 Tensor packDigits(const Tensor& codes, Format format, int64_t rows);
 
+// Integer codes of 4 or 8 bits, as [rows, length], in the form that MatMulNBits reads: less the format's
+// lowest, low bits first, and each row padded to whole blocks. UInt8 of shape [rows, blocks, bytes a block].
+Tensor packBlocks(const Tensor& codes, Format format, int64_t blockSize);
+
 }  // namespace quantscope

@@ -174,6 +174,7 @@ bool concatenate(const Step& step, ConstantView& view) {
     if (part.shape.size() != view.shape.size() || !isPossible(view.shape)) return false;
     view.shape[*axis] += part.shape[*axis];
     view.isExact = view.isExact && part.isExact;
+    view.isComputed = view.isComputed || part.isComputed;
     view.depth = std::max(view.depth, part.depth + 1);
     if (view.integers && part.integers && *axis == 0) {
       view.integers->insert(view.integers->end(), part.integers->begin(), part.integers->end());
@@ -261,6 +262,7 @@ ConstantViews::ConstantViews(const Network& network, const GraphIndex& index) {
     for (const auto& node : graph.node()) {
       if (isOp(node, "Scan") && network.opset() >= 9) addScanSlices(node);
       if (node.domain().empty() && hasInput(node, 0)) addResults(node);
+      addComputed(node);
     }
   });
 }
@@ -303,6 +305,44 @@ void ConstantViews::addResults(const onnx::NodeProto& node) {
       view.integers.reset();
     views_[node.output(output)] = std::move(view);
   }
+}
+
+// Weight normalization and fake quantization work on each weight of a matrix or a filter bank.
+void ConstantViews::addComputed(const onnx::NodeProto& node) {
+  const auto isKnown = [&](const std::string& name) {
+    return name.empty() || isFixed(name) || derived_.contains(name);
+  };
+  if (!node.domain().empty() || !hasInput(node, 0) || node.output_size() != 1 || find(node.output(0)) ||
+      !std::ranges::all_of(node.input(), isKnown) || node.op_type().starts_with("Random") ||
+      isAnyOp(node, {"If", "Loop", "Scan", "Bernoulli", "Multinomial"}))
+    return;
+  std::string largest;
+  const bool commutes = isAnyOp(node, {"Mul", "Add"});
+  if (commutes || isAnyOp(node, {"Div", "Sub", "Round", "Floor", "Clip", "Neg", "Tanh"})) {
+    for (int input = 0; input < (commutes ? node.input_size() : 1); ++input) {
+      const ConstantView* view = find(node.input(input));
+      if (view && view->isFloat && view->shape.size() > 1 && view->depth < kLongestChain &&
+          (largest.empty() || elementCount(view->shape) > elementCount(find(largest)->shape)))
+        largest = node.input(input);
+    }
+  }
+  const auto fits = [&](const std::string& name) {
+    const ConstantView* other = find(name);
+    const Shape& shape = find(largest)->shape;
+    return !other ||
+           (other->shape.size() <= shape.size() &&
+            std::equal(other->shape.rbegin(), other->shape.rend(), shape.rbegin(), std::less_equal()));
+  };
+  if (largest.empty() || !std::ranges::all_of(node.input(), fits)) {
+    derived_.insert(node.output(0));
+    return;
+  }
+  const ConstantView& input = *find(largest);
+  views_[node.output(0)] = {.shape = input.shape,
+                            .isFloat = true,
+                            .inputs = {largest},
+                            .isComputed = true,
+                            .depth = input.depth + 1};
 }
 
 // A Scan over stacked weights hands its body one slice of them at a time.

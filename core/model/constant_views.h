@@ -9,7 +9,8 @@
 
 namespace quantscope {
 
-// An initializer, or a value that only rearranges, repeats or converts the values of initializers.
+// An initializer, or a value that only rearranges, repeats or converts the values of initializers, or that
+// constant arithmetic makes of each of them.
 struct ConstantView {
   Shape shape;
   bool isExact = true;  // false where an argument is known only at run time and `shape` is a guess
@@ -18,6 +19,7 @@ struct ConstantView {
   // For each axis, the inputs' axis that it runs along, or -1. None if the values keep their order.
   std::optional<std::vector<int64_t>> inputAxes;
   std::optional<std::vector<int64_t>> integers;  // the values of a short integer tensor
+  bool isComputed = false;                       // some arithmetic lies on the way
   int depth = 0;
 };
 
@@ -33,9 +35,11 @@ class ConstantViews {
 
  private:
   void addResults(const onnx::NodeProto& node);
+  void addComputed(const onnx::NodeProto& node);
   void addScanSlices(const onnx::NodeProto& scan);
 
   std::unordered_map<std::string, ConstantView> views_;
+  std::unordered_set<std::string> derived_;  // other values that follow from constants alone
 };
 
 }  // namespace quantscope

@@ -134,6 +134,14 @@ onnx::NodeProto makeNode(const std::string& op, const std::vector<std::string>& 
   return node;
 }
 
+void importRuntimeOperators(Network& network) {
+  auto& imports = *network.proto.mutable_opset_import();
+  if (std::ranges::find(imports, kRuntimeDomain, &onnx::OperatorSetIdProto::domain) != imports.end()) return;
+  onnx::OperatorSetIdProto& added = *imports.Add();
+  added.set_domain(kRuntimeDomain);
+  added.set_version(1);
+}
+
 void forEachGraph(const onnx::GraphProto& graph, const std::function<void(const onnx::GraphProto&)>& visit) {
   visit(graph);
   for (const auto& node : graph.node()) {

@@ -37,6 +37,10 @@ void setIntsAttribute(onnx::NodeProto& node, const std::string& name, const std:
 onnx::NodeProto makeNode(const std::string& op, const std::vector<std::string>& inputs,
                          const std::string& output);
 
+// Of ONNX Runtime's own operators.
+inline constexpr const char* kRuntimeDomain = "com.microsoft";
+void importRuntimeOperators(Network& network);
+
 // Visits the graph, then every graph nested in it.
 void forEachGraph(const onnx::GraphProto& graph, const std::function<void(const onnx::GraphProto&)>& visit);
 void editEachGraph(onnx::GraphProto& graph, const std::function<void(onnx::GraphProto&)>& edit);

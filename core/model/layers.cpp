@@ -80,7 +80,7 @@ std::vector<Use> computingUses(const std::string& value, const GraphIndex& index
     pending.pop_back();
     for (const Use& use : index.uses(next)) {
       const ConstantView* view = use.node->output_size() > 0 ? views.find(use.node->output(0)) : nullptr;
-      if (!view) {
+      if (!view || (view->isComputed && std::ranges::count(view->inputs, next) == 0)) {
         found.push_back(use);
       } else if (view->isFloat && passed.insert(use.node).second) {
         for (const std::string& output : use.node->output()) pending.push_back(&output);
@@ -134,6 +134,7 @@ std::vector<Layer> listLayers(const Network& network,
       std::vector<Use> uses;
       if (const auto weight = weights.find(tensor.name()); weight != weights.end()) {
         layer.quantizable = true;
+        layer.computed = weight->second.computed;
         layer.channelAxis = weight->second.channelAxis;
         layer.layout = weight->second.layout;
         for (const WeightUse& use : weight->second.uses) uses.push_back({use.node, use.input});

@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/model/constant_views.h"
 #include "core/model/flatten.h"
+#include "core/model/layer_roles.h"
 #include "core/model/layers.h"
 #include "core/model/limits.h"
 #include "core/model/read_structure.h"
@@ -159,6 +160,7 @@ Model read(const std::filesystem::path& path, const Progress& progress) {
   spellOutTransposes(network);
   progress.throwIfStopped();
   model.layers = listLayers(network, origins);
+  assignRoles(model.layers, network);
   dropWeightsFromInputs(graph, model.layers);
   for (const auto& input : graph.input()) {
     if (!origins.contains(input.name())) model.inputs.push_back(checkedPort(input));

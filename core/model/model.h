@@ -24,6 +24,14 @@ struct LayerId {
   auto operator<=>(const LayerId&) const = default;
 };
 
+// What a layer is to the model, where that calls for more precision than the others get.
+enum class LayerRole {
+  Inner,
+  Table,     // of tokens or positions
+  Head,      // its product is an output
+  FrontEnd,  // part of a fixed transform before a logarithm, such as a spectrogram
+};
+
 // One stored float tensor with the nodes that use it.
 struct Layer {
   LayerId id;
@@ -37,6 +45,8 @@ struct Layer {
   // The stored axis that indexes the consumer's outputs; none if the channels are no whole axis.
   std::optional<int> channelAxis;
   ChannelLayout layout;
+  bool computed = false;  // its nodes see what constant arithmetic makes of it, as in weight normalization
+  LayerRole role = LayerRole::Inner;
   std::string title;  // what people are shown: its name, or its module's where the exporter made the name up
 };
 

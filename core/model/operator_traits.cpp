@@ -37,6 +37,40 @@ Role gatherRole(const onnx::NodeProto& node, int input, const Shape& shape) {
   return {input == 0 && shape.size() > 1 && hasInput(node, 1), intAttribute(node, "axis", 0)};
 }
 
+// A bias has one row, and a mask is square or has a head axis.
+bool isPositionTable(const Shape& shape) {
+  constexpr int64_t kLeastSide = 16;
+  constexpr int64_t kLeastSize = 16384;
+  if (shape.size() < 2 || shape.size() > 3 || elementCount(shape) < kLeastSize) return false;
+  const int64_t positions = shape[shape.size() - 2];
+  return positions != shape.back() && std::min(positions, shape.back()) >= kLeastSide;
+}
+
+Role addendRole(const onnx::NodeProto&, int, const Shape& shape) {
+  return {isPositionTable(shape), -2};
+}
+
+// Vision transformers resample their position table to the size of the picture.
+Role resampledRole(const onnx::NodeProto&, int input, const Shape& shape) {
+  constexpr int64_t kLeastSize = 16384;
+  return {input == 0 && shape.size() > 2 && elementCount(shape) >= kLeastSize, 1};
+}
+
+Role fusedMatMulRole(const onnx::NodeProto& node, int input, const Shape& shape) {
+  Role role = gemmRole(node, input, shape);
+  role.channelAxis = *role.channelAxis - 2;
+  return shape.size() < 2 ? Role{input < 2} : role;
+}
+
+Role attentionRole(const onnx::NodeProto&, int input, const Shape&) {
+  return {input == 1, 1};
+}
+
+// Words, positions and segments.
+Role embeddingsRole(const onnx::NodeProto&, int input, const Shape&) {
+  return {input >= 2 && input <= 4, 0};
+}
+
 // A label such as the j of "...ij", with its axis: counted from the end behind an ellipsis.
 std::vector<std::pair<char, int64_t>> labelsOf(std::string_view term) {
   std::vector<std::pair<char, int64_t>> labels;
@@ -91,7 +125,9 @@ const std::pair<std::string_view, OperatorTraits> kRows[] = {
     {"Reshape Flatten Squeeze Unsqueeze", {.grid = GridFlow::Moves, .rearranges = true, .keepsScores = true}},
     {"Transpose MaxPool", {.grid = GridFlow::Moves, .rearranges = true}},
     {"Slice Identity", {.rearranges = true, .keepsScores = true}},
-    {"Add Concat", {.grid = GridFlow::Computes}},
+    {"Add", {.arithmetic = Arithmetic::Table, .roleOf = addendRole, .grid = GridFlow::Computes}},
+    {"Resize", {Arithmetic::Table, resampledRole}},
+    {"Concat", {.grid = GridFlow::Computes}},
     {"AveragePool GlobalAveragePool", {.grid = GridFlow::Computes, .keepsScores = true}},
     {"Cast Dropout Sigmoid ReduceMean QuantizeLinear DequantizeLinear", {.keepsScores = true}},
     {"Relu Clip", {.clamps = true}},
@@ -100,6 +136,15 @@ const std::pair<std::string_view, OperatorTraits> kRows[] = {
      "SimplifiedLayerNormalization",
      {.normalizes = true}},
     {"Equal Greater GreaterOrEqual Less LessOrEqual And Or Not", {.yieldsBooleans = true}},
+    {"com.microsoft.FusedConv", {Arithmetic::Fused, convRole, 2}},
+    {"com.microsoft.FusedGemm", {Arithmetic::Fused, gemmRole, 2}},
+    {"com.microsoft.FusedMatMul com.microsoft.TransposeMatMul", {Arithmetic::Fused, fusedMatMulRole}},
+    {"com.microsoft.Attention com.microsoft.PackedAttention com.microsoft.DecoderMaskedSelfAttention",
+     {Arithmetic::Fused, attentionRole, 2}},
+    {"com.microsoft.EmbedLayerNormalization",
+     {.arithmetic = Arithmetic::Table, .roleOf = embeddingsRole, .normalizes = true}},
+    {"com.microsoft.SkipLayerNormalization com.microsoft.SkipSimplifiedLayerNormalization",
+     {.normalizes = true}},
 };
 
 }  // namespace
@@ -118,7 +163,7 @@ const OperatorTraits& traitsOf(std::string_view op) {
 }
 
 const OperatorTraits& traitsOf(const onnx::NodeProto& node) {
-  return traitsOf(node.domain().empty() ? std::string_view(node.op_type()) : "");
+  return node.domain().empty() ? traitsOf(node.op_type()) : traitsOf(node.domain() + '.' + node.op_type());
 }
 
 }  // namespace quantscope

@@ -19,7 +19,9 @@ enum class Arithmetic {
   MatrixProduct,
   Contraction,
   Recurrence,
-  Lookup
+  Lookup,
+  Table,  // it adds, resamples or looks up a table in a way of its own
+  Fused,  // a product within one of ONNX Runtime's own operators
 };
 
 // What becomes of a quantized input at an operator without weights.
@@ -55,11 +57,12 @@ struct OperatorTraits {
   bool convolves() const {
     return arithmetic == Arithmetic::Convolution || arithmetic == Arithmetic::TransposedConvolution;
   }
+  bool readsTables() const { return arithmetic == Arithmetic::Lookup || arithmetic == Arithmetic::Table; }
   // Of one activation and one weight, which are its first two inputs.
   bool isProduct() const { return convolves() || arithmetic == Arithmetic::MatrixProduct; }
 };
 
-const OperatorTraits& traitsOf(std::string_view op);  // of the default domain
+const OperatorTraits& traitsOf(std::string_view op);  // one of another domain as "com.microsoft.Attention"
 const OperatorTraits& traitsOf(const onnx::NodeProto& node);
 
 inline bool computesBy(const onnx::NodeProto& node, Arithmetic arithmetic) {

@@ -81,6 +81,9 @@ class WeightFinder {
     auto [isWeight, axis] = traits.roleOf(*use.node, use.input, view->shape);
     // A lookup with fixed indices only rearranges its table.
     if (!isWeight || (traits.arithmetic == Arithmetic::Lookup && views_.isFixed(use.node->input(1)))) return;
+    if (traits.arithmetic == Arithmetic::Table && use.node->output_size() > 0 &&
+        views_.find(use.node->output(0)))
+      return;
     const int64_t rank = std::ssize(view->shape);
     if (axis && *axis < 0) *axis += rank;
     if (axis && (*axis < 0 || *axis >= rank)) axis.reset();
@@ -99,6 +102,7 @@ class WeightFinder {
       Weight& weight = weights_[value];
       if (weight.uses.empty()) setLayout(weight, view.shape, channels, axis);
       weight.uses.push_back(use);
+      weight.computed |= views_.find(use.node->input(use.input))->isComputed;
     }
     for (const std::string& input : view.inputs) {
       const Shape& shape = views_.find(input)->shape;

@@ -20,6 +20,7 @@ struct Weight {
   std::vector<WeightUse> uses;  // in graph order, never empty
   ChannelLayout layout;         // of the stored tensor, as the first use sees it
   std::optional<int> channelAxis;
+  bool computed = false;  // constant arithmetic lies between it and a use
 };
 
 // The float initializers that can be quantized, by name. Points into the network.

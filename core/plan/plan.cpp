@@ -29,12 +29,22 @@ std::vector<std::string> missingNodes(const Plan& plan, const Model& model) {
   return names;
 }
 
+Scheme schemeFor(LayerRole role, Scheme scheme, std::string_view target) {
+  if (role == LayerRole::FrontEnd) return {.format = Format::Float};
+  if (role == LayerRole::Inner || infoOf(scheme.format).bits >= 8 || !findTarget(target).wideEnds)
+    return scheme;
+  return {.rounding = scheme.rounding,
+          .activations = scheme.activations,
+          .activationRange = scheme.activationRange};
+}
+
 }  // namespace
 
 Scheme Plan::schemeOf(const Layer& layer) const {
   if (layer.quantizable) {
     if (const auto found = layers.find(layer.id); found != layers.end()) return found->second;
-    if (layer.source.size() >= minElements) return defaults;
+    if (layer.source.size() >= minElements)
+      return protects ? schemeFor(layer.role, defaults, target) : defaults;
   }
   return {.format = Format::Float};
 }

@@ -21,9 +21,10 @@ Fingerprint identityOf(const Scheme& scheme) {
 }  // namespace
 
 Fingerprint identityOf(const Plan& plan) {
-  const auto& [target, defaults, minElements, layers, pinned, nodes, data, plainDequantize, judging] = plan;
-  Fingerprint identity =
-      fingerprint(target, identityOf(defaults), minElements, layers.size(), plainDequantize);
+  const auto& [target, defaults, minElements, protects, relaxes, layers, pinned, nodes, data, plainDequantize,
+               judging] = plan;
+  Fingerprint identity = fingerprint(target, identityOf(defaults), minElements, protects, relaxes,
+                                     layers.size(), plainDequantize);
   for (const auto& [input, shape] : data.inputShapes) identity = fingerprint(identity, input, spelled(shape));
   for (const auto& [id, scheme] : layers)
     identity = fingerprint(identity, id.name, id.graph, identityOf(scheme));

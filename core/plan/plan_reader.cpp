@@ -233,7 +233,13 @@ void readJudging(Value object, Judging& judging) {
 // What each model of a folder may have of its own.
 std::vector<Key> modelKeys(Plan& plan) {
   return {{"target", [&](Value v) { plan = parsed(v, planForTarget); }},
-          {"defaults", [&](Value v) { readObject(v, schemeKeys(plan.defaults)); }},
+          {"defaults",
+           [&](Value v) {
+             readObject(v, schemeKeys(plan.defaults));
+             plan.protects = plan.relaxes = false;  // defaults that are spelled out hold as they stand
+           }},
+          {"protect", [&](Value v) { plan.protects = flagOf(v); }},
+          {"relax", [&](Value v) { plan.relaxes = flagOf(v); }},
           {"min_elements", [&](Value v) { plan.minElements = countOf(v); }},
           {"layers", [&](Value v) { readLayers(v, plan); }},
           {"judging", [&](Value v) { readJudging(v, plan.judging); }},

@@ -151,13 +151,15 @@ Pieces judgingMembers(const Judging& judging) {
 
 // The defaults are written in full, so that the plan keeps its meaning if a target's should change.
 Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
-  return {std::move(first),
-          member("target", text(plan.target)),
-          member("defaults", block("{}", settingsOf(plan.defaults), depth)),
-          member("min_elements", std::to_string(plan.minElements)),
-          member("layers", block("[]", layerEntries(plan), depth)),
-          member("nodes", block("[]", nodeEntries(plan), depth)),
-          member("judging", block("{}", judgingMembers(plan.judging), depth))};
+  Pieces members{std::move(first), member("target", text(plan.target)),
+                 member("defaults", block("{}", settingsOf(plan.defaults), depth)),
+                 member("min_elements", std::to_string(plan.minElements))};
+  if (plan.protects) members.push_back(member("protect", "true"));
+  if (plan.relaxes) members.push_back(member("relax", "true"));
+  members.push_back(member("layers", block("[]", layerEntries(plan), depth)));
+  members.push_back(member("nodes", block("[]", nodeEntries(plan), depth)));
+  members.push_back(member("judging", block("{}", judgingMembers(plan.judging), depth)));
+  return members;
 }
 
 }  // namespace

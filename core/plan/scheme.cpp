@@ -15,7 +15,7 @@ namespace {
 
 // Each in the order of its enum.
 constexpr std::array kSymmetries{"auto", "symmetric", "asymmetric"};
-constexpr std::array kRoundings{"nearest", "gptq"};
+constexpr std::array kRoundings{"nearest", "gptq", "auto"};
 constexpr std::array kActivations{"float", "dynamic", "uint8", "int8", "uint16", "int16"};
 constexpr std::array kGranularities{"channel", "tensor", "block"};
 constexpr std::array kRangeMethods{"minmax", "mse", "percentile", "entropy", "moving-average"};
@@ -153,7 +153,7 @@ std::string describe(const Scheme& scheme) {
     if (scheme.isSymmetric() != plain.isSymmetric()) text += " " + nameOf(scheme.symmetry);
     if (scheme.granularity != plain.granularity) text += " " + nameOf(scheme.granularity);
     if (scheme.weightRange() != plain.weightRange()) text += " " + nameOf(scheme.weightRange());
-    if (scheme.rounding != plain.rounding) text += " " + nameOf(scheme.rounding);
+    if (scheme.rounding == Rounding::Gptq) text += " " + nameOf(scheme.rounding);
     if (scheme.reducedRange) text += ", reduced range";
     if (!scheme.scaleGroup.empty()) text += ", shared scale";
   }

@@ -11,7 +11,7 @@
 namespace quantscope {
 
 enum class Symmetry { Automatic, Symmetric, Asymmetric };
-enum class Rounding { Nearest, Gptq };
+enum class Rounding { Nearest, Gptq, Automatic };  // Automatic: GPTQ where there are real samples
 enum class Activations { Float, Dynamic, UInt8, Int8, UInt16, Int16 };
 
 // What one layer gets.

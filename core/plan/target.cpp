@@ -30,7 +30,8 @@ std::vector<Target> makeTargets() {
            "For ONNX Runtime on a CPU: int8 weights and uint8 activations, on its integer kernels.",
        .defaults = {.activations = Activations::UInt8},
        .advisedSamples = 64,
-       .equalize = true},
+       .equalize = true,
+       .runtimeOperators = true},
       {.name = "openvino",
        .description = "For OpenVINO on Intel processors: int8 weights and uint8 activations, on its integer "
                       "kernels.",
@@ -77,9 +78,15 @@ std::vector<Target> makeTargets() {
        .backend = "qnn",
        .advisedSamples = 64},
       {.name = "transformers",
-       .description = "For language models in ONNX Runtime: int4 weights in blocks, on its 4-bit kernels.",
-       .defaults = {.format = Int4, .granularity = {Granularity::Kind::Block, 64}},
-       .weightForm = WeightForm::Dequantize},
+       .description =
+           "For transformers in ONNX Runtime: int4 weights in blocks and int8 embeddings and heads, on its "
+           "packed kernels.",
+       .defaults = {.format = Int4,
+                    .symmetry = Symmetry::Asymmetric,
+                    .granularity = {Granularity::Kind::Block, 32},
+                    .rounding = Rounding::Automatic},
+       .wideEnds = true,
+       .runtimeOperators = true},
       {.name = "extreme",
        .description = "For the smallest file at any cost: 2-bit, ternary and binary weights, unpacked once "
                       "at load.",

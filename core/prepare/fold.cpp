@@ -1,5 +1,7 @@
 #include "core/prepare/fold.h"
 
+#include <algorithm>
+
 #include "core/prepare/passes/passes.h"
 
 namespace quantscope {
@@ -19,8 +21,8 @@ Network afterPasses(Network network, std::initializer_list<Pass> passes) {
 Network foldForQuantization(Network network) {
   // Each pass uncovers patterns for those after it.
   return afterPasses(std::move(network),
-                     {dropIdentities, resolveLayouts, shortenHardSwish, formGemms, foldGemmFactors,
-                      foldIntoProducers, foldIntoConsumers, mergeScalarSteps});
+                     {dropIdentities, computeWeights, resolveLayouts, shortenHardSwish, formGemms,
+                      foldGemmFactors, foldIntoProducers, foldIntoConsumers, mergeScalarSteps});
 }
 
 Network shortenActivations(Network network) {
@@ -30,6 +32,16 @@ Network shortenActivations(Network network) {
 Network formWholeOperators(Network network) {
   return afterPasses(std::move(network),
                      {dropIdentities, formGelus, formLayerNorms, spellOutBatchNorms, mergeScalarSteps});
+}
+
+std::optional<Network> fuseForRuntime(const Network& network) {
+  const auto ownOperators = [](const Network& in) {
+    return std::ranges::count(in.proto.graph().node(), kRuntimeDomain, &onnx::NodeProto::domain);
+  };
+  Network fused = afterPasses(network, {fuseAttention, fuseGelus});
+  if (ownOperators(fused) == ownOperators(network)) return std::nullopt;
+  importRuntimeOperators(fused);
+  return fused;
 }
 
 Network softenAttentionMasks(Network network) {

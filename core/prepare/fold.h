@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "core/model/network.h"
 
 namespace quantscope {
@@ -16,7 +18,15 @@ Network shortenActivations(Network network);
 // BatchNormalization a Mul and an Add. Weights stay as they are.
 Network formWholeOperators(Network network);
 
+// Attention and GELU as ONNX Runtime's own operators; none if there is neither. Weights, and the values that
+// they multiply, stay as they are.
+std::optional<Network> fuseForRuntime(const Network& network);
+
 // Masks come within reach of an activation's grid.
 Network softenAttentionMasks(Network network);
+
+// A float16 model that computes in float32, which integer kernels start from and end in. Its inputs and
+// outputs keep their type.
+Network widenHalves(Network network);
 
 }  // namespace quantscope

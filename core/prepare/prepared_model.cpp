@@ -51,30 +51,66 @@ std::optional<Product> productOf(const WeightUse& use, const PreparedLayer& laye
   } else {
     product.trailingAxes = intAttribute(node, "transB", 0) ? 0 : 1;
   }
+  product.transposed = product.activationInput == 0 && shape.size() == 2 && layer.channelAxis == 0;
   findBias(product, index, layer.layout.channels);
   product.clamp = clampAfter(index, product.result());
   return product;
 }
 
 bool seeAlike(const Product& a, const Product& b) {
-  const char* transposed = a.activationInput == 0 ? "transB" : "transA";
   return a.activationInput == b.activationInput && a.groups == b.groups &&
-         a.isTransposedConvolution() == b.isTransposedConvolution() &&
-         intAttribute(*a.node, transposed, 0) == intAttribute(*b.node, transposed, 0);
+         a.isTransposedConvolution() == b.isTransposedConvolution();
 }
 
-std::vector<Product> productsOf(const Weight& weight, const PreparedLayer& layer,
+bool transposes(const onnx::NodeProto* node, const std::string& matrix) {
+  return node && isOp(*node, "Transpose") && node->input(0) == matrix &&
+         intsAttribute(*node, "perm") == Shape{1, 0};
+}
+
+// Whether the use reads the tensor, or its transpose, and takes the same channels from it as the first use.
+bool sharesChannels(const WeightUse& use, const std::string& name, const PreparedLayer& layer,
+                    const GraphIndex& index) {
+  const std::string& operand = use.node->input(use.input);
+  const bool turned = transposes(index.producer(operand), name);
+  if (operand != name && !turned) return false;
+  const int64_t rank = std::ssize(layer.values.shape);
+  const auto axis = traitsOf(*use.node).roleOf(*use.node, use.input, layer.values.shape).channelAxis;
+  if (!axis || rank != 2) return !turned;
+  return ((*axis + rank) % rank + turned) % rank == layer.channelAxis;
+}
+
+std::vector<Product> productsOf(const std::string& name, const Weight& weight, const PreparedLayer& layer,
                                 const PreparedModel& model) {
-  if (!layer.direct || layer.values.type != ElementType::Float32) return {};
+  if (layer.values.type != ElementType::Float32 && layer.values.type != ElementType::Float16) return {};
   std::vector<Product> products;
   for (const WeightUse& use : weight.uses) {
-    const bool inMainGraph = model.index.graphOf(*use.node) == &model.network->proto.graph();
-    const auto product = inMainGraph ? productOf(use, layer, model.index) : std::nullopt;
+    if (!sharesChannels(use, name, layer, model.index)) continue;
+    std::optional<Product> product = productOf(use, layer, model.index);
+    if (product) product->nested = model.index.graphOf(*use.node) != &model.network->proto.graph();
+    if (product && (product->nested || !layer.direct) &&
+        (!product->isPlain() || layer.values.shape.size() != 2))
+      product.reset();
     // The channels are those of the first use.
-    if (!product && products.empty()) return {};
+    if (!product && products.empty() && !computesBy(*use.node, Arithmetic::Lookup)) return {};
     if (product && (products.empty() || seeAlike(products.front(), *product))) products.push_back(*product);
   }
   return products;
+}
+
+bool isPackable(const std::string& name, const PreparedLayer& layer, const GraphIndex& index) {
+  const auto isPlainUse = [&](const GraphIndex::Use& use) {
+    const auto product = std::ranges::find(layer.products, use.node, &Product::node);
+    return product != layer.products.end() && product->isPlain() && use.input == 1;
+  };
+  const auto isServed = [&](const GraphIndex::Use& use) {
+    if (transposes(use.node, name))
+      return !index.isOutput(use.node->output(0)) &&
+             std::ranges::all_of(index.uses(use.node->output(0)), isPlainUse);
+    if (!computesBy(*use.node, Arithmetic::Lookup)) return isPlainUse(use);
+    return use.input == 0 && layer.channelAxis == 0 && intAttribute(*use.node, "axis", 0) % 2 == 0 &&
+           std::ranges::count(layer.users, use.node) > 0;
+  };
+  return layer.dense && !index.isOutput(name) && std::ranges::all_of(index.uses(name), isServed);
 }
 
 PreparedLayer describe(const Layer& stored, const Weight& weight, const PreparedModel& model) {
@@ -87,9 +123,10 @@ PreparedLayer describe(const Layer& stored, const Weight& weight, const Prepared
     layer.direct &= use.node->input(use.input) == stored.value;
     layer.gathered |= computesBy(*use.node, Arithmetic::Lookup);
   }
-  layer.products = productsOf(weight, layer, model);
+  layer.products = productsOf(stored.value, weight, layer, model);
   layer.dense =
       !layer.products.empty() && (layer.products.front().isConvolution() || layer.values.shape.size() == 2);
+  layer.packable = isPackable(stored.value, layer, model.index);
   return layer;
 }
 
@@ -116,7 +153,7 @@ std::unordered_set<std::string> normalizedValues(const Network& network) {
 }  // namespace
 
 Fingerprint Preparation::graphIdentity() const {
-  Fingerprint identity = fingerprint(fold, opset, quick, fixedShapes.has_value());
+  Fingerprint identity = fingerprint(fold, opset, quick, widen, fuse, fixedShapes.has_value());
   if (!fixedShapes) return identity;
   for (const auto& [input, shape] : *fixedShapes) identity = fingerprint(identity, input, formatShape(shape));
   return identity;
@@ -131,13 +168,15 @@ PreparedModel::PreparedModel(const Model& model, std::shared_ptr<const Network> 
     const auto weight = weights.find(model.layers[i].value);
     if (!model.layers[i].quantizable || weight == weights.end() || !index.constant(weight->first)) continue;
     layers[i] = describe(model.layers[i], weight->second, *this);
-    layers[i].afterNormalization = std::ranges::all_of(
-        layers[i].users, [&](const onnx::NodeProto* user) { return normalized.contains(user->input(0)); });
+    layers[i].afterNormalization = std::ranges::all_of(layers[i].users, [&](const onnx::NodeProto* user) {
+      return traitsOf(*user).readsTables() || normalized.contains(user->input(0));
+    });
     // A quantized lookup no longer reads the table by its name, so that would be no steady place to cut.
     if (layers[i].gathered) continue;
     for (const WeightUse& use : weight->second.uses) operands.insert(use.node->input(use.input));
   }
   cuts = chooseCuts(*network, operands);
+  for (const std::string& weight : Cuts(cuts)) cuts.insert(weight + kPackedSuffix);
 }
 
 const std::string& PreparedModel::afterClamp(const std::string& value) const {

@@ -20,6 +20,8 @@ struct Preparation {
   // For comparing many plans: rounding may differ from the export's. Without `fold`, it brings in those
   // steps of folding that touch no weight.
   bool quick = false;
+  bool widen = false;      // comes with `fold`; a float16 model computes in float32
+  bool fuse = false;       // comes with `fold`; attention and GELU become ONNX Runtime's own operators
   bool calibrate = false;  // comes with `fold`; the activations' means then correct the biases
   // Comes with `fold`, for a compiler that takes whole graphs: the inputs get these shapes, and all that
   // follows from them is computed ahead.
@@ -28,14 +30,16 @@ struct Preparation {
   Fingerprint graphIdentity() const;  // of the members that shape the graph
 };
 
-// A float32 Conv, ConvTranspose, MatMul or Gemm of the main graph that reads its weight directly.
-// Only these have activations of their own.
+// A Conv, ConvTranspose, MatMul or Gemm that reads its weight directly, or a matrix through a Transpose.
+// Only these have activations of their own. In a nested graph, only plain matrix products count.
 struct Product {
   const onnx::NodeProto* node = nullptr;
   int activationInput = 0;
   int trailingAxes = 0;  // of the activation, after the axis that is summed over
   int64_t groups = 1;
   int64_t taps = 1;  // weights that one output channel has for one input channel
+  bool nested = false;
+  bool transposed = false;  // the stored matrix has a row for each of its outputs
 
   const onnx::NodeProto* biasNode =
       nullptr;  // the node itself or an Add, if a constant has one value a channel
@@ -44,6 +48,11 @@ struct Product {
 
   bool isConvolution() const { return computesBy(*node, Arithmetic::Convolution); }
   bool isTransposedConvolution() const { return computesBy(*node, Arithmetic::TransposedConvolution); }
+  // Of an activation's last axis with a matrix, and unscaled.
+  bool isPlain() const {
+    return computesBy(*node, Arithmetic::MatrixProduct) && activationInput == 0 && trailingAxes == 0 &&
+           floatAttribute(*node, "alpha", 1) == 1 && floatAttribute(*node, "beta", 1) == 1;
+  }
   // Whether the node adds something that is not `biasNode`'s constant for each channel.
   bool addsOtherThanBias() const {
     return !biasNode && traitsOf(*node).biasInput >= 0 && hasInput(*node, traitsOf(*node).biasInput);
@@ -68,7 +77,16 @@ struct PreparedLayer {
   // Each output channel is a dot product of its weights with a window of the input, which is what
   // equalization and GPTQ build on.
   bool dense = false;
+  // It is a matrix that nothing reads but plain products and lookups of whole rows, so that it need never
+  // exist in float.
+  bool packable = false;
+
+  // One dense product of the main graph is all that uses it.
+  bool isSolitary() const { return dense && users.size() == 1 && !products.front().nested; }
 };
+
+// What a weight's name ends with once it is packed. Segments are cut before it under either name.
+inline constexpr const char* kPackedSuffix = "_packed";
 
 // The float model in the form that a plan needs; it computes what the stored one does.
 struct PreparedModel {

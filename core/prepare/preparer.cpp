@@ -32,6 +32,11 @@ bool agree(const Model& model, const std::vector<Tensor>& expected, const std::v
                             [&](auto& a, auto& b) { return agree(a, b, narrow ? 40 : 60); });
 }
 
+Preparation withOpset(Preparation preparation, int opset) {
+  preparation.opset = opset;
+  return preparation;
+}
+
 }  // namespace
 
 Preparer::Preparer(std::shared_ptr<const Model> model, std::shared_ptr<const Samples> samples, bool trialRuns)
@@ -40,9 +45,18 @@ Preparer::Preparer(std::shared_ptr<const Model> model, std::shared_ptr<const Sam
 std::shared_ptr<const PreparedModel> Preparer::prepare(Preparation wanted, const Progress& progress) const {
   if (wanted.opset <= model_->network->opset()) wanted.opset = 0;
   if (wanted.fold) wanted.quick = false;
+  wanted.widen = wanted.widen && std::ranges::any_of(model_->layers, [](const Layer& layer) {
+                   return layer.quantizable && layer.source.type == ElementType::Float16;
+                 });
   const auto make = [&] {
-    if (wanted.fixedShapes) return fix(*prepare({wanted.fold, wanted.opset}, progress), wanted, progress);
-    if (wanted.opset > 0) return raise(*prepare({wanted.fold, 0, wanted.quick}, progress), wanted, progress);
+    if (wanted.fixedShapes)
+      return fix(*prepare({.fold = wanted.fold, .opset = wanted.opset, .widen = wanted.widen}, progress),
+                 wanted, progress);
+    if (wanted.opset > 0) return raise(*prepare(withOpset(wanted, 0), progress), wanted, progress);
+    if (wanted.fuse) return fuse(*prepare({.fold = true, .widen = wanted.widen}, progress), progress);
+    if (wanted.widen)
+      return fold([](Network network) { return foldForQuantization(widenHalves(std::move(network))); },
+                  progress);
     if (wanted.quick) return fold(shortenActivations, progress);
     return wanted.fold ? fold(foldForQuantization, progress) : PreparedModel(*model_, model_->network);
   };
@@ -67,6 +81,26 @@ PreparedModel Preparer::fold(Network (*passes)(Network), const Progress& progres
   }
 }
 
+// Patterns are only likely to mean what they seem to, so they are fused where a run bears them out.
+PreparedModel Preparer::fuse(const PreparedModel& from, const Progress& progress) const {
+  std::optional<Network> network = fuseForRuntime(*from.network);
+  if (!network) return from;
+  try {
+    PreparedModel fused(*model_, std::make_shared<Network>(std::move(*network)));
+    check(fused, "fusing operators", progress);
+    if (!fused.warnings.empty()) return from;
+    fused.warnings = from.warnings;
+    return fused;
+  } catch (const InputError&) {
+    throw;
+  } catch (const Error& error) {
+    PreparedModel unfused = from;
+    unfused.warnings.push_back(
+        {Diagnostic::Kind::Preparation, fmt::format("Attention was not fused. {}", error.what())});
+    return unfused;
+  }
+}
+
 PreparedModel Preparer::raise(const PreparedModel& from, const Preparation& wanted,
                               const Progress& progress) const {
   progress.report("Raising the opset");
@@ -81,8 +115,7 @@ PreparedModel Preparer::raise(const PreparedModel& from, const Preparation& want
   } catch (const Error& error) {
     const auto* const lower =
         std::ranges::find_if(kUsefulOpsets, [&](int opset) { return opset < wanted.opset; });
-    PreparedModel result =
-        *prepare({wanted.fold, lower == kUsefulOpsets.end() ? 0 : *lower, wanted.quick}, progress);
+    PreparedModel result = *prepare(withOpset(wanted, lower == kUsefulOpsets.end() ? 0 : *lower), progress);
     result.warnings.push_back(
         {Diagnostic::Kind::Preparation,
          fmt::format("The model cannot go to opset {}, so it is written for opset {}. {}", wanted.opset,

@@ -28,6 +28,7 @@ class Preparer {
 
  private:
   PreparedModel fold(Network (*passes)(Network), const Progress& progress) const;
+  PreparedModel fuse(const PreparedModel& from, const Progress& progress) const;
   PreparedModel raise(const PreparedModel& from, const Preparation& wanted, const Progress& progress) const;
   PreparedModel fix(const PreparedModel& from, const Preparation& wanted, const Progress& progress) const;
   // Throws Error if `changed` computes something else. Adds a warning where that cannot be told.

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/formats/convert.h"
+
 namespace quantscope {
 namespace {
 
@@ -14,15 +16,16 @@ Tensor floatBias(const Encoding& encoding, const LayerEncoding& layer, const Pro
   const PreparedModel& model = *encoding.prepared;
   const Tensor stored =
       model.network->sourceOf(*model.index.constant(product.biasNode->input(product.biasInput))).read();
+  const Tensor exact = toFloat32(stored);
   const QdqPair* result = encoding.resultOf(product);
   Tensor bias(ElementType::Float32, stored.shape());
   for (int64_t i = 0; i < bias.size(); ++i) {
     const float factor = result && !result->factors.empty() ? result->factors[i] : 1;
     const double shift =
         layer.weight && !layer.weight->outputShift.empty() ? layer.weight->outputShift[i] : 0;
-    bias.fill<float>()[i] = stored.floats()[i] / factor - static_cast<float>(shift);
+    bias.fill<float>()[i] = exact.floats()[i] / factor - static_cast<float>(shift);
   }
-  return bias;
+  return convert(bias, stored.type());
 }
 
 // The runtime takes a bias's scale to be the input's times the weight's, whatever the file says.
@@ -61,25 +64,27 @@ void makeIntegers(Encoding& encoding, LayerEncoding& layer, const std::vector<co
 
 }  // namespace
 
-void encodeBiases(Encoding& encoding, const WeightEncoder& encoder) {
-  for (size_t i = 0; i < encoding.layers.size(); ++i) {
-    LayerEncoding& layer = encoding.layers[i];
-    const bool integers = layer.scheme.isCalibrated() && layer.weight &&
-                          layer.form == WeightForm::Dequantize &&
-                          (layer.scheme.hasKernelWeights() || encoding.backend().takesWholeGraphs()) &&
-                          encoding.prepared->layers[i].dense && !encoding.backend().qdq.floatBias;
-    const bool shifted = layer.weight && !layer.weight->outputShift.empty();
-    if (!integers && !layer.equalized && !shifted) continue;
+void encodeBias(Encoding& encoding, size_t index, const WeightEncoder& encoder) {
+  LayerEncoding& layer = encoding.layers[index];
+  const PreparedLayer& prepared = encoding.prepared->layers[index];
+  const bool integers = layer.scheme.isCalibrated() && layer.weight && layer.form == WeightForm::Dequantize &&
+                        (layer.scheme.hasKernelWeights() || encoding.backend().takesWholeGraphs()) &&
+                        prepared.dense && !encoding.backend().qdq.floatBias;
+  const bool shifted = layer.weight && !layer.weight->outputShift.empty();
+  if (!integers && !layer.equalized && !shifted) return;
 
-    std::vector<const Product*> ownBiases;
-    for (const Product& product : encoding.prepared->layers[i].products) {
-      if (!product.biasNode) continue;
-      encoding.nodes[product.biasNode->output(0)].bias = {product.biasInput,
-                                                          floatBias(encoding, layer, product)};
-      if (product.biasNode == product.node) ownBiases.push_back(&product);
-    }
-    if (integers && !ownBiases.empty()) makeIntegers(encoding, layer, ownBiases, encoder);
+  std::vector<const Product*> ownBiases;
+  for (const Product& product : prepared.products) {
+    if (!product.biasNode) continue;
+    encoding.nodes[product.biasNode->output(0)].bias = {product.biasInput,
+                                                        floatBias(encoding, layer, product)};
+    if (product.biasNode == product.node) ownBiases.push_back(&product);
   }
+  if (integers && !ownBiases.empty()) makeIntegers(encoding, layer, ownBiases, encoder);
+}
+
+void encodeBiases(Encoding& encoding, const WeightEncoder& encoder) {
+  for (size_t i = 0; i < encoding.layers.size(); ++i) encodeBias(encoding, i, encoder);
 }
 
 }  // namespace quantscope

@@ -24,10 +24,23 @@ QuantParams activationParams(Interval covered, Activations type, const Backend& 
 }
 
 void Encoding::indexChanges() {
-  for (size_t i = 0; i < layers.size(); ++i) {
-    if (layers[i].weight || layers[i].equalized) layerOf[model->layers[i].value] = i;
-    if (!layers[i].weight || layers[i].scheme.activations != Activations::Dynamic) continue;
-    for (const Product& product : prepared->layers[i].products) nodes[product.node->output(0)].dynamic = true;
+  for (size_t i = 0; i < layers.size(); ++i) indexChange(i);
+}
+
+void Encoding::indexChange(size_t layer) {
+  const LayerEncoding& own = layers[layer];
+  const std::string& name = model->layers[layer].value;
+  if (own.weight || own.equalized) layerOf[name] = layer;
+  const bool dynamic = own.scheme.activations == Activations::Dynamic;
+  if (!own.weight || !(dynamic || own.packed || own.fused)) return;
+  for (const Product& product : prepared->layers[layer].products) {
+    nodes[product.node->output(0)].dynamic = dynamic;
+    for (const onnx::NodeProto* part : {product.node, own.fused ? product.biasNode : nullptr}) {
+      if (!part) continue;
+      NodeEncoding& node = nodes[part->output(0)];
+      node.fused = own.fused;
+      node.weight = name;
+    }
   }
 }
 

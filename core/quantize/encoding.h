@@ -45,11 +45,13 @@ struct Bias {
   std::vector<float> scales;  // one, or one a channel
 };
 
-// What changes about one node of the main graph.
+// What changes about one node.
 struct NodeEncoding {
   std::vector<std::shared_ptr<const QdqPair>> reads;  // by input; null for one that stays as it is
   std::optional<Bias> bias;
   bool dynamic = false;  // its activation is quantized anew in each run
+  bool fused = false;    // it, or the product whose bias it adds, becomes one integer operator of the runtime
+  std::string weight;    // set where the node reads this weight's codes itself: if dynamic, fused or packed
   std::map<int, ElementType>
       constants;  // the inputs that are no weights, yet are stored as codes of this type
 };
@@ -58,6 +60,8 @@ struct LayerEncoding {
   Scheme scheme;  // what the layer really gets
   Diagnostics notes;
   WeightForm form = WeightForm::Dequantize;
+  bool packed = false;           // for the runtime's own kernel, which rounds activations block by block
+  bool fused = false;            // with its bias, into the runtime's own integer operator
   TensorSource values;           // the float32 weights that get quantized
   bool equalized = false;        // which makes `values` differ from the prepared ones
   WeightEncoder::Result weight;  // null where the weights stay float
@@ -84,6 +88,7 @@ struct Encoding {
   const Backend& backend() const { return backendOf(*target); }
   // Fills in `layerOf` and the dynamic nodes from the layers.
   void indexChanges();
+  void indexChange(size_t layer);
   bool usesSamples() const;
 
   // The pair that a layer's product reads; null if it has none.

@@ -17,7 +17,7 @@ class Quantizer {
             bool trialRuns);
 
   // `atLeast` lets plans that are compared share one prepared graph, and so their cached segments.
-  Encoding resolve(const Plan& plan, const Progress& progress, Preparation atLeast = {}) const;
+  Encoding resolve(const Plan& asked, const Progress& progress, Preparation atLeast = {}) const;
 
   // Resolves the plan and rewrites the graph. The latest few results are kept.
   std::shared_ptr<const AppliedPlan> apply(const Plan& plan, const Progress& progress,
@@ -28,12 +28,21 @@ class Quantizer {
   const WeightEncoder& encoder() const { return encoder_; }
 
  private:
+  // With the activations of the `harmed` layers relaxed where they may be.
+  Encoding encode(const Plan& plan, const std::set<size_t>& harmed, const Progress& progress,
+                  Preparation atLeast) const;
+  std::set<size_t> harmedLayers(const Plan& plan, const Progress& progress) const;
+  // A warning if GPTQ does worse than nearest rounding on the samples that it has not seen.
+  Diagnostics judgeGptq(const Plan& plan, const std::set<size_t>& harmed, const Encoding& encoding,
+                        const Progress& progress, Preparation atLeast) const;
+
   std::shared_ptr<const Model> model_;
   Preparer preparer_;
   Calibrator calibrator_;
   std::vector<std::unique_ptr<Algorithm>> algorithms_ = makeAlgorithms();
   WeightEncoder encoder_;
   mutable Cache<AppliedPlan> applied_;
+  mutable Cache<std::set<size_t>> harmed_;
 };
 
 }  // namespace quantscope

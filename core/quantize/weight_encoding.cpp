@@ -97,7 +97,7 @@ Fingerprint WeightRequest::identity() const {
                                       shared.low, shared.high, pairedTaps.value_or(0));
   return scheme.rounding == Rounding::Nearest
              ? key
-             : fingerprint(key, contentFingerprint<float>(inputFactors), owner);
+             : fingerprint(key, contentFingerprint<float>(inputFactors), owner, upstream);
 }
 
 WeightEncoder::Result WeightEncoder::find(const WeightRequest& request) const {

@@ -40,7 +40,8 @@ struct WeightRequest {
 
   std::optional<int64_t> pairedTaps;  // set where an integer kernel could saturate; see saturation.h
 
-  bool hasBias = false;  // which takes up the mean error of GPTQ
+  bool hasBias = false;      // which takes up the mean error of GPTQ
+  Fingerprint upstream = 0;  // of all that a sequential rounding's inputs follow from
 
   Fingerprint identity() const;
   Grid plainGrid(std::span<const float> floats) const;  // from the values alone

@@ -195,7 +195,7 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepa
   Scheme own = plan_.schemeOf(model_.layers[layer]);
   if (own.format == Format::Float) own = plan_.defaults;
   if (prepared.products.empty()) own.activations = Activations::Float;
-  const bool onlyProducts = prepared.products.size() == prepared.users.size();
+  const bool onlyProducts = prepared.packable || prepared.products.size() == prepared.users.size();
   own.rounding = gptq && prepared.dense && onlyProducts ? Rounding::Gptq : Rounding::Nearest;
 
   Slot slot{.layer = layer};
@@ -210,6 +210,8 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepa
     // up.
     const bool hasKernel = bits >= 8 || (price_ == Price::Time && bits == 4);
     if (price_ == Price::Bytes ? hasActivations && bits > 8 : !hasKernel) continue;
+    // Any other width would leave the packed kernels that this target is for.
+    if (target.wideEnds && prepared.packable && bits != 4 && bits != 8) continue;
     Scheme scheme = own;
     if (bits != infoOf(own.format).bits || infoOf(own.format).coding != Coding::Integer) {
       scheme = {.format = format,

@@ -31,7 +31,7 @@ class EditsTest : public QObject {
     Plan plan = planForTarget("transformers");
     const Layer small{.id = {"small"}, .source = TensorSource::of(randomTensor({4, 4})), .quantizable = true};
     editScheme(plan, small, [&](Scheme& scheme) { changeFormat(scheme, Format::Nf4, plan.defaults); });
-    QCOMPARE(describe(plan.schemeOf(small)), "nf4 block:64");
+    QCOMPARE(describe(plan.schemeOf(small)), "nf4 block:32");
     assignScheme(plan, small, {.format = Format::Float});
     QVERIFY(plan.layers.empty());
   }

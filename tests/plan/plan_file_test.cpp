@@ -23,6 +23,7 @@ Plan versionOnePlan() {
   plan.defaults.reducedRange = true;
   plan.defaults.activationRange = RangeMethod{RangeMethod::Kind::Percentile, 99.9};
   plan.minElements = 64;
+  plan.protects = plan.relaxes = false;
   const auto withFormat = [&](Format format) {
     Scheme scheme = plan.defaults;
     scheme.format = format;
@@ -57,6 +58,8 @@ class RandomPlans {
     Plan plan = planForTarget(targetTable()[below(targetTable().size())].name);
     plan.defaults = scheme();
     plan.minElements = below(1000);
+    plan.protects = below(2);
+    plan.relaxes = below(2);
     for (int i = below(6); i > 0; --i) {
       const LayerId id{name(), below(2) ? name() : ""};
       if (below(4)) plan.layers[id] = below(4) ? scheme() : plan.defaults;
@@ -101,7 +104,7 @@ class RandomPlans {
             static_cast<Symmetry>(below(3)),
             {kind, kind == Granularity::Kind::Block ? 1 + below(256) : 0},
             range(),
-            static_cast<Rounding>(below(2)),
+            static_cast<Rounding>(below(3)),
             below(2) == 1,
             name(),
             static_cast<Activations>(below(6)),

@@ -1,9 +1,7 @@
 #include <QTest>
 #include <cmath>
 
-#include "core/model/network_writer.h"
-#include "core/quantize/quantizer.h"
-#include "tests/support/test_samples.h"
+#include "tests/quantize/bench.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -21,35 +19,6 @@ Tensor uneven(const Shape& shape, unsigned seed) {
   }
   return tensor;
 }
-
-// A model with its samples, whose exports are judged by ONNX Runtime alone.
-class Bench {
- public:
-  Bench(std::shared_ptr<const Model> source, std::shared_ptr<ListedSamples> fed)
-      : model(std::move(source)), samples(std::move(fed)), quantizer(model, samples, true) {}
-
-  std::filesystem::path write(const Plan& plan) const {
-    return StagedModel(quantizer.apply(plan, {})->network, folder_ / "out.onnx", {}).commit().front();
-  }
-
-  double sqnrOf(const Plan& plan, Optimization optimization = Optimization::Default) const {
-    const Session reference(model->path, Optimization::Off);
-    const Session quantized(write(plan), optimization);
-    ErrorMetrics error;
-    for (int64_t i = 0; i < samples->count(); ++i) {
-      error += measureError(reference.run(samples->read(i)).front().floats(),
-                            quantized.run(samples->read(i)).front().floats());
-    }
-    return error.sqnrDb();
-  }
-
-  std::shared_ptr<const Model> model;
-  std::shared_ptr<ListedSamples> samples;
-  Quantizer quantizer;
-
- private:
-  Scratch folder_;
-};
 
 Bench residualNetwork() {
   return {makeModel(R"(m (float[N,8,8,8] x) => (float[N,10] y) {
@@ -191,18 +160,23 @@ class ActivationsTest : public QObject {
 
   void aChannelThatFewSamplesExciteKeepsRoomToGrow() {
     // The channels: loud, quiet throughout, as quiet but in one sample only, and silent.
-    Distribution seen;
+    std::vector<Feed> feeds;
     for (int i = 0; i < 32; ++i) {
       std::vector<float> sample(64, 0.1F);
       sample[0] = 10;
       sample[2] = i == 0 ? 0.1F : 0;
       sample[3] = 0;
-      seen += Distribution(sample, {1, 64, 1});
+      feeds.push_back({{"x", Tensor::of(ElementType::Float32, {1, 64}, sample)}});
     }
-    const auto evened = Equalizer().equalize({.distribution = &seen, .covered = seen.extremes()});
-    QVERIFY(evened->factors.at(1) < 0.2F);
-    QVERIFY(evened->factors.at(2) > 3 * evened->factors.at(1));
-    QCOMPARE(evened->factors.at(3), evened->factors.at(0));
+    const Bench bench(
+        makeModel("m (float[N,64] x) => (float[N,8] y) { y = MatMul(x, w) }", {{"w", randomTensor({64, 8})}}),
+        std::make_shared<ListedSamples>(std::move(feeds)));
+    Plan plan = planForTarget("server");
+    plan.relaxes = false;
+    const std::vector<float> factors = bench.quantizer.resolve(plan, {}).pairs.at(0)->factors;
+    QVERIFY(factors.at(1) < 0.4F);
+    QVERIFY(factors.at(2) > 1.5F * factors.at(1));
+    QCOMPARE(factors.at(3), factors.at(0));
   }
 
   void aCastComparisonServesAsItsOwnCodes() {

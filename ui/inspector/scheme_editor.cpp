@@ -98,8 +98,8 @@ const std::vector<SchemeEditor::Setting>& SchemeEditor::settings() {
        writeRange<&Scheme::activationRange>},
       {"Rounding", " rounding",
        "gptq uses the samples to make up for each rounding error with the weights that follow. It helps most "
-       "below 8 bits.",
-       namesUpTo(Rounding::Gptq), "", readSetting<&Scheme::rounding>,
+       "below 8 bits. auto is gptq once there are real samples.",
+       namesUpTo(Rounding::Automatic), "", readSetting<&Scheme::rounding>,
        writeSetting<&Scheme::rounding, parseRounding>},
   };
   return kSettings;

@@ -20,7 +20,7 @@ double multipleOf(const std::string& x, const std::string& value, GraphEditor& e
   return step && step->value == x && step->affine.shift == 0 ? step->affine.scale : 0;
 }
 
-void formFrom(const onnx::NodeProto& erf, GraphEditor& editor) {
+void formFrom(const onnx::NodeProto& erf, const std::string& domain, GraphEditor& editor) {
   const auto inner = scalarStep(editor.index().producer(erf.input(0)), editor);
   if (!inner || inner->affine.shift != 0 || !isNear(inner->affine.scale, 1 / std::numbers::sqrt2)) return;
 
@@ -35,11 +35,13 @@ void formFrom(const onnx::NodeProto& erf, GraphEditor& editor) {
   if (factor == 0) return;
 
   if (factor == 1) {
-    editor.replace(*product, "Gelu", {inner->value});
+    editor.replace(*product, "Gelu", {inner->value}).set_domain(domain);
     return;
   }
   const std::string gelu = editor.freshName(product->output(0) + "_gelu");
-  editor.insertBefore(*product, makeNode("Gelu", {inner->value}, gelu));
+  onnx::NodeProto whole = makeNode("Gelu", {inner->value}, gelu);
+  whole.set_domain(domain);
+  editor.insertBefore(*product, std::move(whole));
   editor.replace(*product, "Mul", {gelu, editor.addConstant(gelu + "_factor", scalarSource(factor))});
 }
 
@@ -48,7 +50,13 @@ void formFrom(const onnx::NodeProto& erf, GraphEditor& editor) {
 void formGelus(GraphEditor& editor) {
   if (editor.network().opset() < kGeluOpset) return;
   for (const onnx::NodeProto& node : editor.nodes()) {
-    if (isOp(node, "Erf")) formFrom(node, editor);
+    if (isOp(node, "Erf")) formFrom(node, "", editor);
+  }
+}
+
+void fuseGelus(GraphEditor& editor) {
+  for (const onnx::NodeProto& node : editor.nodes()) {
+    if (isOp(node, "Erf")) formFrom(node, kRuntimeDomain, editor);
   }
 }
 

@@ -10,6 +10,9 @@ using Pass = void (*)(GraphEditor&);
 // Identity, Dropout, x * 1 and x + 0.
 void dropIdentities(GraphEditor& editor);
 
+// Stores a weight as constant arithmetic leaves it, such as weight normalization or fake quantization.
+void computeWeights(GraphEditor& editor);
+
 // Stores a tensor as its readers see it, in place of the Transposes and Reshapes that lead to them.
 void resolveLayouts(GraphEditor& editor);
 
@@ -43,5 +46,9 @@ void spellOutBatchNorms(GraphEditor& editor);
 
 // The huge negative numbers that shut scores out of a Softmax become just large enough to do so.
 void softenMasks(GraphEditor& editor);
+
+// Scaled dot-product attention over heads becomes ONNX Runtime's MultiHeadAttention, and GELU its Gelu.
+void fuseAttention(GraphEditor& editor);
+void fuseGelus(GraphEditor& editor);
 
 }  // namespace quantscope

@@ -15,7 +15,7 @@ Pipeline AlgorithmContext::quantizedSoFar(Encoding encoding, const std::vector<s
 
 std::vector<std::unique_ptr<Algorithm>> makeAlgorithms() {
   std::vector<std::unique_ptr<Algorithm>> algorithms;
-  for (const auto make : {makeEqualization, makeNearestRounding, makeGptqRounding, makeBiasCorrection})
+  for (const auto make : {makeEqualization, makeNearestRounding, makeBiasCorrection, makeGptqRounding})
     algorithms.push_back(make());
   return algorithms;
 }

@@ -15,6 +15,9 @@ struct AlgorithmContext {
   const WeightEncoder& encoder;
   const Progress& progress;
   bool calibrates = false;  // the plan, or one that it is compared with, has calibrated activations
+  // The plan is one of many that are compared, so each layer is rounded by itself and its codes serve them
+  // all.
+  bool quick = false;
 
   // Runs the model with the layers that have their weights so far quantized, and the others in float. Its
   // taps are what the next layer will really be fed.

@@ -9,6 +9,7 @@
 
 #include "core/formats/tiles.h"
 #include "core/quantize/algorithms/algorithm.h"
+#include "core/quantize/gain_steps.h"
 
 namespace quantscope {
 namespace {
@@ -33,7 +34,7 @@ struct Case {
   const Distribution* distribution;
   Interval covered;
   std::vector<Reader> readers;
-  bool free = false;  // weights on both sides take up the factors, so no node is added
+  bool free = false;  // what makes the value takes up the factors, so no node is added
 };
 
 struct Result {
@@ -172,8 +173,10 @@ class Equalization : public Algorithm {
   void equalize(QdqPair& qdq, const Observed& seen, const Encoding& encoding) const {
     const PreparedModel& model = *encoding.prepared;
     Case input{.distribution = &seen.distribution, .covered = qdq.covered};
-    input.free = qdq.writer && model.index.uses(qdq.value).size() == qdq.readers.size() &&
-                 !model.index.isOutput(qdq.value);
+    qdq.trailingAxes = *seen.trailingAxes;
+    input.free = qdq.writer ? model.index.uses(qdq.value).size() == qdq.readers.size() &&
+                                  !model.index.isOutput(qdq.value)
+                            : qdq.trailingAxes == 0 && !gainSteps(qdq, model).empty();
     Fingerprint key = fingerprint(seen.identity, qdq.covered.low, qdq.covered.high, input.free);
     for (const size_t layer : qdq.readers) {
       const Reader& reader =
@@ -185,7 +188,6 @@ class Equalization : public Algorithm {
         key, [&] { return choose(input); },
         [](const Result& result) { return 4 * std::ssize(result.factors); });
     qdq.factors = evened->factors;
-    qdq.trailingAxes = *seen.trailingAxes;
     qdq.params = activationParams(evened->span, qdq.type, encoding.backend());
   }
 

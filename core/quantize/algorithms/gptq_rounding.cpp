@@ -1,55 +1,63 @@
+#include "core/quantize/algorithms/gptq_rounding.h"
+
 #include "core/quantize/algorithms/gptq.h"
 #include "core/quantize/algorithms/rounding.h"
 
 namespace quantscope {
 namespace {
 
-void measureOutputs(EncodedWeight& weight, std::span<const float> values, const WeightRequest& request,
-                    const Hessian& hessian) {
-  const ChannelLayout& layout = request.layout;
-  Tensor change = dequantize(weight.codes.read(), weight.grid);
-  std::ranges::transform(change.floats(), values, change.fill<float>().begin(), std::minus());
-  weight.outputShift = hessian.meanShift(change.floats(), layout);
-  const std::vector<double> squares = hessian.meanSquareShift(change.floats(), layout);
-  for (size_t i = 0; i < squares.size(); ++i) {
-    const double corrected = request.hasBias ? weight.outputShift[i] : 0;
-    weight.outputNoise += std::max(0.0, squares[i] - corrected * corrected);
-  }
-}
-
-EncodedWeight roundWith(const Hessian& gathered, std::span<const float> values, const WeightRequest& request,
-                        const Progress& progress) {
+// Equalization multiplies the weights by the factors, and so divides the inputs.
+EncodedWeight roundAlone(const Hessian& gathered, std::span<const float> values, const WeightRequest& request,
+                         const Progress& progress) {
+  std::vector<float> inverses = request.inputFactors;
+  for (float& factor : inverses) factor = 1 / factor;
   std::optional<Hessian> scaled;
-  const Hessian& hessian =
-      request.inputFactors.empty() ? gathered : scaled.emplace(gathered.scaled(request.inputFactors));
+  const Hessian& inputs = inverses.empty() ? gathered : scaled.emplace(gathered.scaled(inverses));
   std::optional<Hessian> centred;
-  const Hessian& steering = request.hasBias ? centred.emplace(hessian.centred()) : hessian;
-  const ChannelLayout& layout = request.layout;
-  auto [grid, quantized] =
-      request.pairedTaps ? roundByGptqOnGrid(values, layout, request.plainGrid(values), steering, progress)
-                         : roundByGptq(values, layout, tile(layout, request.scheme.granularity),
-                                       gridSettingsOf(request.scheme), steering, progress);
-  EncodedWeight weight{.grid = std::move(grid),
-                       .codes = keptCodes(quantized.codes, request.identity()),
-                       .error = quantized.error};
-  measureOutputs(weight, values, request, hessian);
-  return weight;
+  const Hessian& steering = request.hasBias ? centred.emplace(inputs.centred()) : inputs;
+  return roundToward(values, values, request, inputs, steering, progress);
 }
 
 class GptqRounding : public Algorithm {
  public:
   void apply(Encoding& encoding, const AlgorithmContext& context) const override {
     const auto rounderFor = [&](const WeightRequest& request) {
-      return [&, hessian = context.calibrator.hessian(request.owner, context.progress)](
+      return [&, hessian = context.calibrator.hessian(*encoding.prepared, request.owner, context.progress)](
                  std::span<const float> values) {
-        return roundWith(*hessian, values, request, context.progress.silent());
+        return roundAlone(*hessian, values, request, context.progress.silent());
       };
     };
-    encodeWeights(encoding, requestWeights(encoding, Rounding::Gptq, context.encoder), context, rounderFor);
+    std::vector<WeightRequest> alone;
+    std::vector<WeightRequest> inSequence;
+    for (WeightRequest& request : requestWeights(encoding, Rounding::Gptq, context.encoder)) {
+      const bool follows = !context.quick && encoding.prepared->layers[request.owner].isSolitary();
+      (follows ? inSequence : alone).push_back(std::move(request));
+    }
+    encodeWeights(encoding, std::move(alone), context, rounderFor);
+    if (!inSequence.empty())
+      encodeWeights(encoding, roundInSequence(encoding, std::move(inSequence), context), context, rounderFor);
   }
 };
 
 }  // namespace
+
+EncodedWeight roundToward(std::span<const float> aim, std::span<const float> values,
+                          const WeightRequest& request, const Hessian& inputs, const Hessian& steering,
+                          const Progress& progress) {
+  const ChannelLayout& layout = request.layout;
+  auto [grid, quantized] = request.pairedTaps
+                               ? roundByGptqOnGrid(aim, layout, request.plainGrid(aim), steering, progress)
+                               : roundByGptq(aim, layout, tile(layout, request.scheme.granularity),
+                                             gridSettingsOf(request.scheme), steering, progress);
+  Tensor change = dequantize(quantized.codes, grid);
+  EncodedWeight weight{.grid = std::move(grid),
+                       .codes = keptCodes(quantized.codes, request.identity()),
+                       .error = measureError(values, change.floats())};
+  addScaled(values, -1, change.fill<float>());
+  weight.outputShift = inputs.meanShift(change.floats(), layout);
+  for (const double square : steering.meanSquareShift(change.floats(), layout)) weight.outputNoise += square;
+  return weight;
+}
 
 std::unique_ptr<Algorithm> makeGptqRounding() {
   return std::make_unique<GptqRounding>();

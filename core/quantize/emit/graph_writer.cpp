@@ -32,6 +32,13 @@ std::string GraphWriter::add(const std::string& op, const std::vector<std::strin
   return append(makeNode(op, inputs, output.empty() ? newName() : output));
 }
 
+std::string GraphWriter::addRuntimeOperator(const std::string& op, const std::vector<std::string>& inputs) {
+  importRuntimeOperators(network_);
+  std::string output = add(op, inputs);
+  last().set_domain(kRuntimeDomain);
+  return output;
+}
+
 std::string GraphWriter::append(onnx::NodeProto node) {
   *graph_.add_node() = std::move(node);
   return last().output_size() > 0 ? last().output(0) : "";

@@ -20,6 +20,8 @@ class GraphWriter {
   // Returns the output's name: `output`, or a new one.
   std::string add(const std::string& op, const std::vector<std::string>& inputs,
                   const std::string& output = {});
+  // One of ONNX Runtime's own.
+  std::string addRuntimeOperator(const std::string& op, const std::vector<std::string>& inputs);
   std::string append(onnx::NodeProto node);
   std::string cast(const std::string& value, ElementType type);
   std::string reshape(const std::string& value, const Shape& shape);

@@ -3,13 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/prepare/constant_values.h"
+#include "core/quantize/emit/packed_weight.h"
 #include "core/quantize/emit/stored_constant.h"
 #include "core/quantize/emit/stored_weight.h"
+#include "core/quantize/gain_steps.h"
 
 namespace quantscope {
 namespace {
 
-using StoredWeights = std::unordered_map<std::string, StoredWeight>;
+struct StoredWeights {
+  std::unordered_map<std::string, StoredWeight> standard;
+  std::unordered_map<std::string, PackedWeight> packed;
+};
 
 Shape factorShape(const QdqPair& qdq) {
   Shape shape(qdq.trailingAxes + 1, 1);
@@ -34,28 +40,24 @@ class NodeRewriter {
       return;
     }
     const std::string output = node.output(0);
-    const auto table = weights_.find(node.input(0));
-    if (table != weights_.end() && table->second.canLookUp(node)) {
-      table->second.lookUp(writer_, node);
-      quantizeResults();
-      return;
-    }
+    if (lookUp(node)) return quantizeResults();
 
     static const NodeEncoding kUnchanged;
     const auto found = encoding_.nodes.find(output);
     const NodeEncoding& change = found == encoding_.nodes.end() ? kUnchanged : found->second;
     connectInputs(node, change);
+    if (change.fused) return fuse(node, change);
     // Where shapes are fixed, the runtime would merge the two into a Gemm that has no integer kernel.
     if (addsToIntegerMatMul(node)) node.set_op_type("Sum");
-    if (change.dynamic) {
-      weights_.at(node.input(1)).multiplyDynamically(writer_, node);
-      return;
-    }
+    if (change.dynamic) return weights_.standard.at(change.weight).multiplyDynamically(writer_, node);
+    if (!change.weight.empty()) return weights_.packed.at(change.weight).multiply(writer_, node);
 
     if (isOp(node, "DequantizeLinear") || (traitsOf(node).rearranges && onGrid_.contains(node.input(0)))) {
       onGrid_.insert(output);
     }
-    const bool gathersCodes = wholeGraph_ && table != weights_.end() && computesBy(node, Arithmetic::Lookup);
+    const auto table = weights_.standard.find(node.input(0));
+    const bool gathersCodes =
+        wholeGraph_ && table != weights_.standard.end() && computesBy(node, Arithmetic::Lookup);
     writer_.append(std::move(node));
     if (gathersCodes && encoding_.sourcePairs.contains(output)) table->second.keepGrid(writer_);
     if (!encoding_.sourcePairs.contains(output)) written_.insert(output);
@@ -63,6 +65,33 @@ class NodeRewriter {
   }
 
  private:
+  // Whether the node takes rows from a table whose codes serve as they are.
+  bool lookUp(const onnx::NodeProto& node) {
+    if (const auto table = weights_.packed.find(node.input(0));
+        table != weights_.packed.end() && computesBy(node, Arithmetic::Lookup)) {
+      table->second.lookUp(writer_, node);
+      return true;
+    }
+    const auto table = weights_.standard.find(node.input(0));
+    if (table == weights_.standard.end() || !table->second.canLookUp(node)) return false;
+    table->second.lookUp(writer_, node);
+    return true;
+  }
+
+  // The product waits for the Add of its bias.
+  void fuse(const onnx::NodeProto& node, const NodeEncoding& change) {
+    const Product& product = encoding_.prepared->layers[encoding_.layerOf.at(change.weight)].products.front();
+    if (node.output(0) == product.node->output(0)) return;
+    std::string bias = node.input(product.biasInput);
+    if (index_.constant(product.biasNode->input(product.biasInput))->dims_size() > 1)
+      bias = writer_.reshape(bias, {-1});
+    const auto& [codes, scale, zeroPoint] = codes_.at(encoding_.inputOf(product));
+    weights_.standard.at(change.weight).multiplyCodes(writer_, codes, scale, zeroPoint, bias);
+    if (product.node->has_name()) writer_.last().set_name(product.node->name());
+    writer_.finishAs(node.output(0));
+    quantizeResults();
+  }
+
   void connectInputs(onnx::NodeProto& node, const NodeEncoding& change) {
     for (int i = 0; i < std::ssize(change.reads); ++i) {
       if (change.reads[i]) node.set_input(i, formOf(*change.reads[i]));
@@ -75,7 +104,7 @@ class NodeRewriter {
     if (change.bias && (!change.bias->scales.empty() || !change.constants.contains(change.bias->input)))
       node.set_input(change.bias->input, storeBias(node.input(change.bias->input), *change.bias));
     // Between a DequantizeLinear and a QuantizeLinear, the runtime would quantize a float layer by itself.
-    const bool keptFloat = !change.reads.empty() ? !hasDequantizedWeight(node) : !change.dynamic;
+    const bool keptFloat = !change.reads.empty() ? !hasDequantizedWeight(node) : change.weight.empty();
     if ((barriers_ || wholeGraph_) && !encoding_.nodes.empty() && keptFloat && traitsOf(node).isProduct() &&
         onGrid_.contains(node.input(0)) && !isAlreadyQuantized(node)) {
       node.set_input(0, barriers_ ? writer_.barrier(node.input(0)) : writer_.clipToHalf(node.input(0)));
@@ -132,6 +161,7 @@ class NodeRewriter {
     const bool fromBytes = !qdq.bytes.empty() && written_.contains(value);
     const std::string codes = fromBytes ? writer_.cast(qdq.bytes, ElementType::UInt8)
                                         : writer_.add("QuantizeLinear", {value, scale, zeroPoint});
+    codes_[&qdq] = {codes, scale, zeroPoint};
     return forms_[&qdq] =
                *onGrid_.insert(writer_.add("DequantizeLinear", {codes, scale, zeroPoint}, output)).first;
   }
@@ -160,31 +190,31 @@ class NodeRewriter {
     return roundTrip(barriers_ && onGrid_.contains(qdq.value) ? writer_.barrier(qdq.value) : qdq.value, qdq);
   }
 
-  // The other operand and the constant, if the value was written here as `op` with a scalar, for one reader.
-  std::optional<std::pair<std::string, float>> scalarStep(const std::string& value,
-                                                          std::string_view op) const {
-    const onnx::NodeProto* node = index_.producer(value);
-    if (!written_.contains(value) || !isOp(*node, op) || !index_.soleReader(value)) return std::nullopt;
-    for (const int side : {0, 1}) {
-      if (const auto number = index_.scalar(node->input(side)))
-        return std::pair(node->input(1 - side), *number);
-    }
-    return std::nullopt;
-  }
-
-  // Where scalar steps lead up to the value, they take the factors in, and no pass over it is added.
+  // Where the value's own gain and offset can take the factors in, no pass over it is added.
   std::string divided(const std::string& value, const QdqPair& qdq) {
-    const auto overFactors = [&](float number) {
+    const auto overFactors = [&](const Tensor& numbers) {
       std::vector<float> quotients = qdq.factors;
-      for (float& each : quotients) each = number / each;
+      for (size_t i = 0; i < quotients.size(); ++i)
+        quotients[i] = numbers.floats()[i % numbers.size()] / quotients[i];
       return writer_.floats(factorShape(qdq), quotients);
     };
-    if (const auto shift = scalarStep(value, "Add"); shift && scalarStep(shift->first, "Mul")) {
-      const std::string scaled = divided(shift->first, qdq);
-      return writer_.add("Add", {scaled, overFactors(shift->second)});
+    const std::vector<GainStep> steps = gainSteps(qdq, *encoding_.prepared);
+    const auto isHere = [&](const GainStep& step) { return written_.contains(step.node->output(0)); };
+    if (steps.empty() || !std::ranges::all_of(steps, isHere))
+      return writer_.add("Mul",
+                         {value, overFactors(Tensor::of(ElementType::Float32, {}, std::vector{1.0F}))});
+    std::string result;
+    for (const auto& [original, constants] : steps) {
+      onnx::NodeProto node = *original;
+      for (const int input : constants)
+        node.set_input(
+            input,
+            overFactors(encoding_.prepared->network->sourceOf(*index_.constant(node.input(input))).read()));
+      if (!result.empty()) node.set_input(1 - constants.front(), result);
+      node.set_output(0, writer_.newName());
+      result = writer_.append(std::move(node));
     }
-    const auto [operand, gain] = scalarStep(value, "Mul").value_or(std::pair(value, 1.0F));
-    return writer_.add("Mul", {operand, overFactors(gain)});
+    return result;
   }
 
   GraphWriter& writer_;
@@ -194,6 +224,7 @@ class NodeRewriter {
   bool barriers_;
   bool wholeGraph_;
   std::unordered_map<const QdqPair*, std::string> forms_;
+  std::unordered_map<const QdqPair*, std::array<std::string, 3>> codes_;  // with their scale and zero point
   std::unordered_set<std::string> onGrid_;   // dequantized values, and those only moved since
   std::unordered_set<std::string> written_;  // by nodes that are as they were
 };
@@ -208,7 +239,11 @@ void storeWeights(Network& network, onnx::GraphProto& graph, GraphWriter& writer
       graph.add_initializer()->Swap(&initializer);
     } else if (const LayerEncoding& layer = encoding.layers[found->second]; layer.weight) {
       network.sources.erase(found->first);
-      weights.try_emplace(found->first, writer, encoding, found->second);
+      if (layer.packed) {
+        weights.packed.try_emplace(found->first, writer, encoding, found->second);
+      } else {
+        weights.standard.try_emplace(found->first, writer, encoding, found->second);
+      }
     } else {
       network.assign(*graph.add_initializer(), found->first, layer.values);
     }
@@ -228,6 +263,7 @@ Network rewrite(Network network, const Encoding& encoding) {
     NodeRewriter rewriter(writer, encoding, weights);
     for (onnx::NodeProto& node : nodes) rewriter.rewrite(std::move(node));
   });
+  if (encoding.target->weightForm != WeightForm::Trainable) storeTrainedCodes(network);
   removeUnused(network);
   return network;
 }

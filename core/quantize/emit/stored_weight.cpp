@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/base/chunks.h"
 #include "core/formats/convert.h"
 #include "core/formats/packing.h"
 
@@ -57,7 +58,7 @@ StoredWeight::StoredWeight(GraphWriter& writer, const Encoding& encoding, size_t
   if (format_.hasScale()) storeGrid(writer);
   storeCodes(writer);
 
-  std::string value = unpacked_ ? decode(writer, stored_, view_) : dequantize(writer);
+  std::string value = unpacked_ ? decode(writer, stored_) : dequantize(writer);
   if (view_ != prepared_.values.shape) value = writer.reshape(value, prepared_.values.shape);
   if (!unpacked_ && encoding.backend().misreads(layer_.scheme, prepared_)) value = writer.barrier(value);
   finish(writer, value, name_);
@@ -160,9 +161,8 @@ std::string StoredWeight::dequantize(GraphWriter& writer) const {
   return add("DequantizeLinear");
 }
 
-// `shape` is that of the codes once unpacked; its first size may be -1.
-std::string StoredWeight::decode(GraphWriter& writer, const Operands& operands, const Shape& shape) const {
-  std::string value = packed_ ? unpack(writer, operands.codes, shape) : operands.codes;
+std::string StoredWeight::decode(GraphWriter& writer, const Operands& operands) const {
+  std::string value = packed_ ? unpack(writer, operands) : operands.codes;
   if (format_.coding == Coding::Codebook || format_.coding == Coding::ScaledFloat) {
     const std::vector<float> table = tableOf(format_);
     value = writer.add("Gather", {writer.floats({std::ssize(table)}, table),
@@ -186,10 +186,10 @@ std::string StoredWeight::decode(GraphWriter& writer, const Operands& operands, 
 
 // Takes each digit by division from the one or two bytes that hold it. Some runtimes compute on integers as
 // float32, so no number here needs more than 16 bits.
-std::string StoredWeight::unpack(GraphWriter& writer, const std::string& bytes, const Shape& shape) const {
+std::string StoredWeight::unpack(GraphWriter& writer, const Operands& operands) const {
   const Word word = wordOf(format_.format);
   const ElementType type = ElementType::Int32;
-  std::string value = writer.cast(bytes, type);
+  std::string value = writer.cast(operands.codes, type);
   std::vector<int64_t> divisors = powers(format_.levels(), word.digits);
   if (word.bytes > 1) {
     std::vector<int64_t> low;
@@ -202,7 +202,7 @@ std::string StoredWeight::unpack(GraphWriter& writer, const std::string& bytes, 
     }
     const auto pick = [&, all = value](const std::vector<int64_t>& places) {
       std::string picked = writer.add("Gather", {all, writer.integers(type, {word.digits}, places)});
-      setIntAttribute(writer.last(), "axis", 2);
+      setIntAttribute(writer.last(), "axis", -1);
       return picked;
     };
     const std::string upper = writer.add("Mul", {pick(high), writer.integers(type, {}, {256})});
@@ -212,11 +212,19 @@ std::string StoredWeight::unpack(GraphWriter& writer, const std::string& bytes, 
   value = writer.add("Mod", {value, writer.integers(type, {}, {format_.levels()})});
 
   const int64_t length = byRows_ ? view_[1] : elementCount(view_);
-  if (const int64_t spare = length % word.digits; spare != 0) {
-    value = writer.reshape(value, {-1, length - spare + word.digits});
-    value = writer.add("Slice", {value, writer.list({0}), writer.list({length}), writer.list({1})});
+  const int64_t padded = divideUp(length, word.digits) * word.digits;
+  if (!operands.rows.empty()) {
+    // Where there are no rows, a size of 0 copies the codes' own.
+    const std::string shape =
+        writer.add("Concat", {writer.add("Shape", {operands.rows}), writer.list({padded})});
+    setIntAttribute(writer.last(), "axis", 0);
+    value = writer.add("Reshape", {value, shape});
+  } else if (padded != length) {
+    value = writer.reshape(value, {-1, padded});
   }
-  return writer.reshape(value, shape);
+  if (padded != length)
+    value = writer.add("Slice", {value, writer.list({0}), writer.list({length}), writer.list({-1})});
+  return operands.rows.empty() ? writer.reshape(value, view_) : value;
 }
 
 std::string StoredWeight::spreadOverBlocks(GraphWriter& writer, const std::string& perBlock) const {
@@ -242,22 +250,15 @@ bool StoredWeight::canLookUp(const onnx::NodeProto& node) const {
 
 void StoredWeight::lookUp(GraphWriter& writer, const onnx::NodeProto& gather) const {
   writer.setTopic(gather.output(0));
-  // Unpacking reshapes, which needs a known rank.
-  const std::string rows = packed_ ? writer.reshape(gather.input(1), {-1}) : gather.input(1);
+  const std::string& rows = gather.input(1);
   Operands operands = stored_;
   operands.codes = writer.add("Gather", {stored_.codes, rows});
   if (gather.has_name()) writer.last().set_name(gather.name());
   for (std::string* perRow : {&operands.scales, &operands.zeroPoints}) {
     if (!perRow->empty() && !gridShape_.empty()) *perRow = writer.add("Gather", {*perRow, rows});
   }
-  std::string value = decode(writer, operands, {-1, view_[1]});
-  if (packed_) {
-    const std::string shape =
-        writer.add("Concat", {writer.add("Shape", {gather.input(1)}), writer.list({view_[1]})});
-    setIntAttribute(writer.last(), "axis", 0);
-    value = writer.add("Reshape", {value, shape});
-  }
-  finish(writer, value, gather.output(0));
+  operands.rows = rows;
+  finish(writer, decode(writer, operands), gather.output(0));
 }
 
 void StoredWeight::keepGrid(GraphWriter& writer) const {
@@ -275,17 +276,27 @@ void StoredWeight::multiplyDynamically(GraphWriter& writer, const onnx::NodeProt
   const std::string scale = *quantizing.add_output() = writer.newName();
   const std::string zeroPoint = *quantizing.add_output() = writer.newName();
   std::vector<std::string> inputs{writer.append(std::move(quantizing)), stored_.codes, zeroPoint};
-  if (intAttribute(product, "transB", 0)) {
+  if (prepared_.products.front().transposed) {
     inputs[1] = writer.add("Transpose", {stored_.codes});
     setIntsAttribute(writer.last(), "perm", {1, 0});
   }
-  if (!stored_.zeroPoints.empty()) inputs.push_back(stored_.zeroPoints);
+  const auto inARow = [&](const std::string& grid) {
+    return gridShape_.size() > 1 ? writer.reshape(grid, {-1}) : grid;
+  };
+  if (!stored_.zeroPoints.empty()) inputs.push_back(inARow(stored_.zeroPoints));
   const std::string sums = writer.add("MatMulInteger", inputs);
   if (product.has_name()) writer.last().set_name(product.name());
   const std::string real = writer.cast(sums, ElementType::Float32);
-  const std::string result = writer.add("Mul", {real, writer.add("Mul", {scale, stored_.scales})});
+  const std::string result = writer.add("Mul", {real, writer.add("Mul", {scale, inARow(stored_.scales)})});
   if (hasInput(product, 2)) writer.add("Add", {result, product.input(2)});
   writer.finishAs(product.output(0));
+}
+
+void StoredWeight::multiplyCodes(GraphWriter& writer, const std::string& codes, const std::string& scale,
+                                 const std::string& zeroPoint, const std::string& bias) const {
+  const std::string ownZeroPoints = grid_.zeroPoints.empty() ? "" : stored_.zeroPoints;
+  writer.addRuntimeOperator("MatMulIntegerToFloat",
+                            {codes, stored_.codes, scale, stored_.scales, zeroPoint, ownZeroPoints, bias});
 }
 
 }  // namespace quantscope

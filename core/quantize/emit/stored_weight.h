@@ -23,19 +23,25 @@ class StoredWeight {
   // Adds an integer product of the matrix with an activation that is quantized on the fly.
   void multiplyDynamically(GraphWriter& writer, const onnx::NodeProto& product) const;
 
+  // Adds the runtime's own integer product with the codes of an activation, which yields floats and adds a
+  // bias.
+  void multiplyCodes(GraphWriter& writer, const std::string& codes, const std::string& scale,
+                     const std::string& zeroPoint, const std::string& bias) const;
+
  private:
   struct Operands {
     std::string codes;
     std::string scales;
     std::string zeroPoints;
+    std::string rows;  // the indices that these were gathered by, if they were
   };
 
   void chooseShapes();
   void storeGrid(GraphWriter& writer);
   void storeCodes(GraphWriter& writer);
   std::string dequantize(GraphWriter& writer) const;
-  std::string decode(GraphWriter& writer, const Operands& operands, const Shape& shape) const;
-  std::string unpack(GraphWriter& writer, const std::string& bytes, const Shape& shape) const;
+  std::string decode(GraphWriter& writer, const Operands& operands) const;
+  std::string unpack(GraphWriter& writer, const Operands& operands) const;
   std::string spreadOverBlocks(GraphWriter& writer, const std::string& perBlock) const;
   void finish(GraphWriter& writer, const std::string& value, const std::string& name) const;
 

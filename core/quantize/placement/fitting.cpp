@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/quantize/emit/packed_weight.h"
+
 namespace quantscope {
 namespace {
 
@@ -56,6 +58,10 @@ bool isPlainMatrix(const PreparedLayer& layer, const std::string& name) {
          });
 }
 
+bool takesFixedRanges(const PreparedLayer& prepared) {
+  return prepared.direct && std::ranges::none_of(prepared.products, &Product::nested);
+}
+
 class Fitter {
  public:
   Fitter(const Plan& plan, int opset, const std::string& notRun)
@@ -66,7 +72,7 @@ class Fitter {
         notRun_(notRun),
         amidIntegers_(quantizesActivations(plan)) {}
 
-  LayerEncoding fit(const Layer& stored, const PreparedLayer& prepared) const {
+  LayerEncoding fit(const Layer& stored, const PreparedLayer& prepared, bool harmed) const {
     LayerEncoding layer{.scheme = {.format = Format::Float}};
     const Scheme asked = schemeAskedOf(stored, plan_, backend_);
     if (prepared.users.empty()) {
@@ -76,24 +82,63 @@ class Fitter {
     }
     layer.scheme = constrain(asked, target_);
     if (layer.scheme != asked) addNote(layer, std::string(backend_.limits.reason));
-    fitStorage(layer, prepared);
+    if (stored.role == LayerRole::FrontEnd && plan_.protects && !plan_.layers.contains(stored.id) &&
+        asked.format != plan_.defaults.format)
+      addNote(layer, "Stays float, since a logarithm would magnify the error of this fixed transform.");
+    fitStorage(layer, stored, prepared);
     fitActivations(layer, prepared);
+    if (harmed && mayRelax(plan_, stored, layer.scheme)) relax(layer, prepared);
     backend_.fitToKernels(layer.scheme, prepared, layer.notes);
     fitForm(layer, prepared, stored.value);
+    // Amid integer layers, 8-bit weights with float activations are asked for to be exact.
+    layer.packed =
+        packs(layer.scheme, prepared) &&
+        (!amidIntegers_ || asked.activations != Activations::Float || infoOf(layer.scheme.format).bits < 8);
     fitRounding(layer, prepared);
     if (layer.scheme.activations != Activations::Float)
       layer.offIntegerPath = backend_.obstacleToIntegers(layer.scheme, &prepared);
+    layer.fused = fuses(layer, prepared);
     return layer;
   }
 
  private:
-  void fitStorage(LayerEncoding& layer, const PreparedLayer& prepared) const {
+  // At 8 bits the kernel is quick only if it rounds its activations, which a normalization must have bounded.
+  bool packs(const Scheme& scheme, const PreparedLayer& prepared) const {
+    if (infoOf(scheme.format).bits == 8 && !prepared.afterNormalization) return false;
+    return target_.runtimeOperators && !plan_.plainDequantize && prepared.packable &&
+           scheme.activations == Activations::Float && PackedWeight::takes(scheme);
+  }
+
+  // Left to itself, the runtime adds a transformer's biases in passes of their own.
+  bool fuses(const LayerEncoding& layer, const PreparedLayer& prepared) const {
+    if (!target_.runtimeOperators || plan_.plainDequantize ||
+        layer.scheme.activations != Activations::UInt8 || !layer.usesIntegerKernel() ||
+        layer.form != WeightForm::Dequantize || !prepared.afterNormalization || !prepared.isSolitary() ||
+        !plan_.nodes.empty())
+      return false;
+    const Product& product = prepared.products.front();
+    return product.isPlain() && product.biasNode && product.biasNode != product.node;
+  }
+
+  void relax(LayerEncoding& layer, const PreparedLayer& prepared) const {
+    layer.scheme.activations = Activations::Float;
+    addNote(layer, fmt::format("Activations {}: on the samples, one scale for all of them did too much harm.",
+                               packs(layer.scheme, prepared) && prepared.afterNormalization
+                                   ? "get a scale for each block as the model runs"
+                                   : "stay float"));
+  }
+
+  void fitStorage(LayerEncoding& layer, const Layer& stored, const PreparedLayer& prepared) const {
     Scheme& scheme = layer.scheme;
     const FormatInfo& format = infoOf(scheme.format);
-    if (format.coding != Coding::Kept && format.bits >= bitsOf(prepared.values.type)) {
+    if (format.coding != Coding::Kept && format.bits >= bitsOf(stored.source.type)) {
       addNote(layer, "The weights are stored in 16 bits already, and stay as they are.");
       scheme.format = Format::Float;
     }
+    // Computing in float32 must not double what is stored.
+    if (scheme.format == Format::Float && prepared.values.type != stored.source.type &&
+        !prepared.values.shape.empty() && stored.source.size() >= plan_.minElements)
+      scheme.format = Format::Fp16;
     if (!scheme.scaleGroup.empty()) scheme.granularity = {Kind::Tensor};
     if (scheme.granularity.kind == Kind::Block &&
         scheme.granularity.blockSize >= prepared.layout.outer * prepared.layout.inner)
@@ -102,11 +147,15 @@ class Fitter {
 
   // Empty if nothing stands in their way.
   std::string obstacleToActivations(const Scheme& scheme, const PreparedLayer& prepared) const {
-    if (prepared.gathered) return "the weights are tied to an embedding, whose rows are looked up.";
-    if (prepared.products.empty()) {
-      return "only those of a float32 Conv, ConvTranspose, MatMul or Gemm that reads its weight directly, in "
-             "the main graph, are quantized.";
+    if (prepared.gathered && (scheme.isCalibrated() || !prepared.packable))
+      return "the weights are tied to an embedding, whose rows are looked up.";
+    if (prepared.products.empty() || prepared.values.type != ElementType::Float32) {
+      return "only those of a Conv, ConvTranspose, MatMul or Gemm that computes in float32 and reads its "
+             "weight "
+             "directly are quantized; in a branch or a loop, only those of a MatMul or Gemm.";
     }
+    if (scheme.isCalibrated() && !takesFixedRanges(prepared))
+      return "fixed ranges serve only in the main graph, beside weights that are read as they are stored.";
     if (opsetFor(scheme.activations) > opset_)
       return fmt::format("they need opset {}.", opsetFor(scheme.activations));
     if (scheme.isCalibrated()) return notRun_.empty() ? "" : "they cannot be calibrated. " + notRun_;
@@ -123,10 +172,21 @@ class Fitter {
   void fitActivations(LayerEncoding& layer, const PreparedLayer& prepared) const {
     Scheme& scheme = layer.scheme;
     if (scheme.activations == Activations::Float) return;
-    const auto looksUp = [](const onnx::NodeProto* user) { return computesBy(*user, Arithmetic::Lookup); };
+    const auto looksUp = [](const onnx::NodeProto* user) { return traitsOf(*user).readsTables(); };
     if (std::ranges::all_of(prepared.users, looksUp)) {
       scheme.activations = Activations::Float;  // it has none
-    } else if (const std::string obstacle = obstacleToActivations(scheme, prepared); !obstacle.empty()) {
+      return;
+    }
+    const std::string obstacle = obstacleToActivations(scheme, prepared);
+    if (obstacle.empty()) return;
+    Scheme dynamic = scheme;
+    dynamic.activations = Activations::Dynamic;
+    if (!prepared.gathered && !takesFixedRanges(prepared) && !scheme.hasWideActivations() &&
+        target_.weightForm != WeightForm::Trainable && constrain(dynamic, target_) == dynamic &&
+        obstacleToActivations(dynamic, prepared).empty()) {
+      scheme = dynamic;
+      addNote(layer, "Activations are dynamic: " + obstacle);
+    } else {
       keepActivationsFloat(layer, "Activations stay float: " + obstacle);
     }
   }
@@ -153,21 +213,25 @@ class Fitter {
     layer.scheme.granularity = {};
   }
 
+  std::string obstacleToGptq(const Scheme& scheme, const PreparedLayer& prepared) const {
+    const auto lookups = std::ranges::count_if(
+        prepared.users, [](const onnx::NodeProto* user) { return computesBy(*user, Arithmetic::Lookup); });
+    if (!prepared.dense || prepared.products.size() + lookups < prepared.users.size())
+      return ": gptq takes only the matrix of a Conv, MatMul or Gemm.";
+    if (!scheme.scaleGroup.empty()) return ", since its scale is shared.";
+    return notRun_.empty() ? "" : ", since gptq needs a run of the model. " + notRun_;
+  }
+
   void fitRounding(LayerEncoding& layer, const PreparedLayer& prepared) const {
     Scheme& scheme = layer.scheme;
-    if (scheme.rounding != Rounding::Gptq) return;
+    if (scheme.rounding == Rounding::Nearest) return;
     if (infoOf(scheme.format).hasScale()) {
-      if (!prepared.dense || prepared.products.size() < prepared.users.size()) {
-        addNote(layer,
-                "Rounded to nearest: gptq takes only the float32 matrix of a Conv, MatMul or Gemm in the "
-                "main graph.");
-      } else if (!scheme.scaleGroup.empty()) {
-        addNote(layer, "Rounded to nearest, since its scale is shared.");
-      } else if (!notRun_.empty()) {
-        addNote(layer, "Rounded to nearest, since gptq needs a run of the model. " + notRun_);
-      } else {
+      const std::string obstacle = obstacleToGptq(scheme, prepared);
+      if (obstacle.empty()) {
+        scheme.rounding = Rounding::Gptq;
         return;
       }
+      if (scheme.rounding == Rounding::Gptq) addNote(layer, "Rounded to nearest" + obstacle);
     }
     scheme.rounding = Rounding::Nearest;
   }
@@ -203,7 +267,9 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
                                      .plainMatrix = layer.op == "MatMul" && layer.source.shape.size() == 2,
                                      .evenInputs = true},
                                     plan, backend);
-    needed.fold |= scheme.activations != Activations::Float || scheme.rounding == Rounding::Gptq;
+    needed.fold |= scheme.activations != Activations::Float || scheme.rounding != Rounding::Nearest;
+    needed.fold |= layer.computed && scheme.format != Format::Float;
+    needed.widen |= scheme.activations != Activations::Float;
     needed.calibrate |= scheme.isCalibrated();
     needed.opset = std::max({needed.opset, opsetFor(scheme, form), opsetFor(scheme.activations)});
   }
@@ -214,11 +280,20 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
   return needed;
 }
 
-void fitSchemes(Encoding& encoding, const Plan& plan, const std::string& notRun) {
+bool mayRelax(const Plan& plan, const Layer& layer, const Scheme& fitted) {
+  if (fitted.activations == Activations::Dynamic) return true;
+  const Target& target = findTarget(plan.target);
+  return plan.relaxes && target.runtimeOperators && fitted.isCalibrated() &&
+         fitted.activations == target.defaults.activations && !plan.layers.contains(layer.id);
+}
+
+void fitSchemes(Encoding& encoding, const Plan& plan, const std::string& notRun,
+                const std::set<size_t>& harmed) {
   const Fitter fitter(plan, encoding.prepared->network->opset(), notRun);
   encoding.layers.reserve(encoding.model->layers.size());
   for (size_t i = 0; i < encoding.model->layers.size(); ++i) {
-    encoding.layers.push_back(fitter.fit(encoding.model->layers[i], encoding.prepared->layers[i]));
+    encoding.layers.push_back(
+        fitter.fit(encoding.model->layers[i], encoding.prepared->layers[i], harmed.contains(i)));
   }
 }
 
@@ -229,6 +304,7 @@ void addNote(LayerEncoding& layer, const std::string& note) {
 void keepActivationsFloat(LayerEncoding& layer, const std::string& note) {
   layer.scheme.activations = Activations::Float;
   layer.offIntegerPath.clear();
+  layer.fused = false;
   addNote(layer, note);
 }
 

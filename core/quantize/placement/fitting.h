@@ -12,8 +12,12 @@ namespace quantscope {
 Preparation preparationFor(const Plan& plan, const Model& model);
 
 // Fills in each layer's scheme, note, form and offIntegerPath. `notRun` says why there are no
-// activations to calibrate on, if there are none.
-void fitSchemes(Encoding& encoding, const Plan& plan, const std::string& notRun);
+// activations to calibrate on, if there are none. The `harmed` layers' activations relax where they may.
+void fitSchemes(Encoding& encoding, const Plan& plan, const std::string& notRun,
+                const std::set<size_t>& harmed = {});
+
+// Dynamic activations may give way, and those that the target chose; a static type that the user named stays.
+bool mayRelax(const Plan& plan, const Layer& layer, const Scheme& fitted);
 
 void addNote(LayerEncoding& layer, const std::string& note);
 void keepActivationsFloat(LayerEncoding& layer, const std::string& note);

@@ -1,14 +1,17 @@
-"""Quality against size, beside onnxruntime.quantization and NNCF, on the same samples."""
+"""Task metrics, size and latency, beside onnxruntime.quantization and NNCF, on the same samples."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
 import logging
+import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,8 +31,10 @@ if TYPE_CHECKING:
 
     Feed = dict[str, Array]
     Recipe = Callable[[Path, Path], None]
+    Metric = Callable[[Array, Array, list[Feed]], str]
 
-QUANTSCOPE = Path(__file__).resolve().parents[3] / "build/release/bin/quantscope"
+BUILT = Path(__file__).resolve().parents[3] / "build/release/bin/quantscope"
+QUANTSCOPE = Path(os.environ.get("QUANTSCOPE", BUILT))
 
 
 def feeds(path: Path) -> list[Feed]:
@@ -61,8 +66,7 @@ def ours(command: str, folder: Path, out: Path) -> None:
 
 def ort_dynamic(folder: Path, out: Path) -> None:
     """Write int8 weights per channel, with dynamic activations."""
-    weights = quantization.QuantType.QUInt8
-    quantization.quantize_dynamic(folder / "model.onnx", out, per_channel=True, weight_type=weights)
+    quantization.quantize_dynamic(folder / "model.onnx", out, per_channel=True)
 
 
 def ort_static(weights: str, folder: Path, out: Path) -> None:
@@ -78,23 +82,27 @@ def ort_static(weights: str, folder: Path, out: Path) -> None:
 
 
 def ort_blocks(folder: Path, out: Path) -> None:
-    """Write int4 matrices and embeddings in blocks of 64."""
+    """Write int4 matrices and embeddings in blocks of 32, for the int8 kernel."""
     quantizer = MatMulNBitsQuantizer(
-        onnx.load(folder / "model.onnx"), block_size=64, op_types_to_quantize=("MatMul", "Gather")
+        onnx.load(folder / "model.onnx"),
+        block_size=32,
+        accuracy_level=4,
+        op_types_to_quantize=("MatMul", "Gather"),
     )
     quantizer.process()
     onnx.save(quantizer.model.model, out)
 
 
-def nncf_weights(mode: str, folder: Path, out: Path, *, all_layers: bool = False) -> None:
-    """Write compressed weights; at 4 bits, in groups of 64 with scales fitted to the samples."""
-    options = {}
-    if "4" in mode:
-        dataset = nncf.Dataset(feeds(folder / "calibration.npz"))
-        options = {"group_size": 64, "dataset": dataset, "scale_estimation": True}
-        options["all_layers"] = all_layers
-    model = onnx.load(folder / "model.onnx")
-    onnx.save(nncf.compress_weights(model, mode=nncf.CompressWeightsMode[mode], **options), out)
+def nncf_weights(folder: Path, out: Path) -> None:
+    """Write int4 matrices in groups of 64, with scales fitted to the samples."""
+    model, mode = onnx.load(folder / "model.onnx"), nncf.CompressWeightsMode.INT4_ASYM
+    dataset = nncf.Dataset(feeds(folder / "calibration.npz"))
+    onnx.save(
+        nncf.compress_weights(
+            model, mode=mode, group_size=64, dataset=dataset, scale_estimation=True
+        ),
+        out,
+    )
 
 
 def nncf_static(folder: Path, out: Path) -> None:
@@ -116,111 +124,115 @@ def write_eased(folder: Path, eased: Path) -> None:
     shutil.copy(folder / "calibration.npz", eased)
 
 
-def outputs(model: Path, samples: list[Feed]) -> Array:
-    """Return each sample's first output, with no fusion that would change it."""
+def session(model: Path) -> onnxruntime.InferenceSession:
+    """Open a model at the runtime's defaults, on one thread."""
     options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.disable_quant_qdq", "1")
-    session = onnxruntime.InferenceSession(model, options)
-    return np.concatenate([session.run(None, feed)[0] for feed in samples])
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(model, options)
 
 
-def sqnr(expected: Array, actual: Array) -> str:
-    """Return the ratio of signal to noise over all samples."""
-    signal = sum(float(np.square(x).sum()) for x in expected)
-    noise = sum(float(np.square(x - y).sum()) for x, y in zip(expected, actual, strict=True))
-    return f"{10 * np.log10(signal / noise):.1f}" if noise else ""
+def outputs(opened: onnxruntime.InferenceSession, samples: list[Feed]) -> Array:
+    """Return each sample's first output."""
+    return np.concatenate([opened.run(None, feed)[0] for feed in samples])
 
 
-def embedding_cosine(expected: Array, actual: Array, _samples: list[Feed]) -> str:
-    """Return the mean cosine between the two models' mean-pooled embeddings."""
-    a, b = expected.mean(1), actual.mean(1)
+def latency(pair: list[onnxruntime.InferenceSession], feed: Feed) -> float:
+    """Return the second model's processor time over the first one's, as they take turns."""
+
+    def seconds(opened: onnxruntime.InferenceSession) -> float:
+        start = time.thread_time()
+        opened.run(None, feed)
+        return time.thread_time() - start
+
+    turns = [[seconds(opened) for opened in pair] for _ in range(15)]
+    return statistics.median(ours / theirs for theirs, ours in turns)
+
+
+def log_softmax(logits: Array) -> Array:
+    """Return log-probabilities along the last axis."""
+    shifted = logits - logits.max(-1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
+
+
+def divergence(expected: Array, actual: Array, _samples: list[Feed]) -> str:
+    """Return the mean KL divergence from the float model, over all positions."""
+    pairs = ((log_softmax(a), log_softmax(b)) for a, b in zip(expected, actual, strict=True))
+    return f"{np.mean([(np.exp(a) * (a - b)).sum(-1).mean() for a, b in pairs]):.4f}"
+
+
+def cosine_loss(expected: Array, actual: Array, _samples: list[Feed]) -> str:
+    """Return one less the mean cosine between the two models' mean-pooled embeddings."""
+    a, b = expected.mean(1, np.float64), actual.mean(1, np.float64)
     cosines = (a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
-    return f"{cosines.mean():.5f}"
+    return f"{abs(1 - cosines.mean()):.4f}"
 
 
-def top1_agreement(expected: Array, actual: Array, _samples: list[Feed]) -> str:
+def agreement(expected: Array, actual: Array, _samples: list[Feed]) -> str:
     """Return the share of samples on which the two models choose the same class."""
     return f"{np.mean(expected.argmax(1) == actual.argmax(1)):.1%}"
 
 
 def perplexity(_expected: Array, actual: Array, samples: list[Feed]) -> str:
     """Return the model's perplexity on each next token."""
-    losses = []
-    for feed, logits in zip(samples, actual, strict=True):
-        shifted = logits[:-1] - logits[:-1].max(1, keepdims=True)
-        chosen = shifted[np.arange(len(shifted)), feed["input_ids"][0, 1:]]
-        losses.append(np.log(np.exp(shifted).sum(1)) - chosen)
+    losses = [
+        -np.take_along_axis(log_softmax(logits[:-1]), feed["input_ids"][0, 1:, None], 1)
+        for feed, logits in zip(samples, actual, strict=True)
+    ]
     return f"{np.exp(np.mean(losses)):.2f}"
 
 
 TRANSFORMER_PEERS: dict[str, Recipe] = {
     "onnxruntime `quantize_dynamic`": ort_dynamic,
     "onnxruntime `MatMulNBitsQuantizer`": ort_blocks,
-    "NNCF `INT8_ASYM`": partial(nncf_weights, "INT8_ASYM"),
-    "NNCF `INT4_ASYM`": partial(nncf_weights, "INT4_ASYM"),
-    "NNCF `INT4_ASYM`, `all_layers`": partial(nncf_weights, "INT4_ASYM", all_layers=True),
+    "NNCF `INT4_ASYM`": nncf_weights,
 }
 CONVOLUTION_PEERS: dict[str, Recipe] = {
-    "onnxruntime `quantize_static`, int8": partial(ort_static, "QInt8"),
-    "onnxruntime `quantize_static`, int4": partial(ort_static, "QInt4"),
+    "onnxruntime `quantize_static`": partial(ort_static, "QInt8"),
     "NNCF `quantize`": nncf_static,
 }
-FOUR_BITS = "quantize --weights uint4 --granularity block:64"
-CONTESTS = {
-    "minilm": (
-        embedding_cosine,
-        TRANSFORMER_PEERS,
-        ["quantize", *(f"tune --max-size {size}MB" for size in (22.5, 17, 12.5))],
-    ),
-    "resnet18": (
-        top1_agreement,
-        CONVOLUTION_PEERS,
-        [
-            "quantize --target server",
-            "quantize --target server --rounding gptq",
-            "quantize --rounding gptq",
-            "quantize --weights int4 --rounding gptq",
-        ],
-    ),
+SERVER = ["quantize --target server", "quantize --target server --rounding gptq"]
+FOUR_BITS = ["quantize --target transformers --rounding nearest", "quantize --target transformers"]
+CONTESTS: dict[str, tuple[dict[str, Metric], dict[str, Recipe], list[str]]] = {
+    "minilm": ({"1 - cosine": cosine_loss}, TRANSFORMER_PEERS, SERVER + FOUR_BITS),
+    "resnet18": ({"KL": divergence, "Top-1 agreement": agreement}, CONVOLUTION_PEERS, SERVER),
     "distilgpt2": (
-        perplexity,
+        {"KL": divergence, "Perplexity": perplexity},
         TRANSFORMER_PEERS,
-        [
-            "quantize",
-            f"{FOUR_BITS} --layer *wte*=int8",
-            f"{FOUR_BITS} --layer *wte*=int8 --rounding gptq",
-            f"{FOUR_BITS} --rounding gptq",
-        ],
+        SERVER + FOUR_BITS,
     ),
 }
 
 
 def compare(name: str, work: Path) -> None:
     """Print one model's table. A recipe that fails is tried again on an eased copy, marked †."""
-    metric, peers, commands = CONTESTS[name]
+    metrics, peers, commands = CONTESTS[name]
     folder = hub_models.folder_of(name)
     samples = feeds(folder / "evaluation.npz")
-    expected = outputs(folder / "model.onnx", samples)
+    original = session(folder / "model.onnx")
+    expected = outputs(original, samples)
     write_eased(folder, work)
 
-    def figures(model: Path) -> str:
-        actual = outputs(model, samples)
-        size = model.stat().st_size / 1e6
-        return f"{size:.2f} | {metric(expected, actual, samples)} | {sqnr(expected, actual)}"
+    def figures(model: Path, opened: onnxruntime.InferenceSession) -> str:
+        actual = expected if opened is original else outputs(opened, samples)
+        ratio = 1 if opened is original else latency([original, opened], samples[0])
+        errors = " | ".join(metric(expected, actual, samples) for metric in metrics.values())
+        return f"{model.stat().st_size / 1e6:.1f} | {errors} | {ratio:.2f}"
 
     def row(label: str, recipe: Recipe) -> str:
+        out = work / "quantized.onnx"
         for source, mark in ((folder, ""), (work, " †")):
             try:
                 with contextlib.redirect_stdout(sys.stderr):
-                    recipe(source, work / "quantized.onnx")
-                return f"| {label}{mark} | {figures(work / 'quantized.onnx')} |"
+                    recipe(source, out)
+                return f"| {label}{mark} | {figures(out, session(out))} |"
             except Exception as error:  # noqa: BLE001 - a tool's failure is a result too
                 print(f"{label}{mark} fails: {error}", file=sys.stderr)
-        return f"| {label} | | fails | |"
+        return f"| {label} | fails |"
 
-    print(f"\n| {name}, {len(samples)} samples | MB | {metric.__name__} | SQNR, dB |")
-    print(f"|---|--:|--:|--:|\n| float | {figures(folder / 'model.onnx')} |")
-    recipes = {f"Quantscope `{command}`": partial(ours, command) for command in commands}
+    print(f"\n| {name}, {len(samples)} samples | MB | {' | '.join(metrics)} | Latency |")
+    print("|---|" + "--:|" * (len(metrics) + 2))
+    print(f"| float | {figures(folder / 'model.onnx', original)} |")
+    recipes = {f"`quantscope {command}`": partial(ours, command) for command in commands}
     for label, recipe in (recipes | peers).items():
         print(row(label, recipe), flush=True)
 

@@ -1,0 +1,103 @@
+#include "core/calibrate/regression.h"
+
+#include <cblas.h>
+
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "core/base/chunks.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int64_t kStripRows = 384;  // of a matrix, for one thread
+// As multiples of GPTQ's damping. Most of a miss cannot be told from the inputs, which calls for more.
+constexpr std::array kRidges{1.0, 8.0};
+
+}  // namespace
+
+void addScaled(std::span<const float> values, float factor, std::span<float> result) {
+  cblas_saxpy(std::ssize(values), factor, values.data(), 1, result.data(), 1);
+}
+
+void addProduct(std::span<const float> left, std::span<const float> right, int64_t inner,
+                std::span<float> result) {
+  const int64_t columns = std::ssize(right) / inner;
+  forEachChunk(std::ssize(left) / inner, kStripRows, [&](int64_t top, int64_t height) {
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, height, columns, inner, 1, &left[top * inner],
+                inner, right.data(), columns, 1, &result[top * columns], columns);
+  });
+}
+
+Regression::Regression(int64_t groups, int64_t width, int64_t columns)
+    : hessian_(groups, width), cross_(width * columns), missSums_(columns) {}
+
+void Regression::add(const Tensor& inputs, std::span<const float> misses, std::span<const float> shares) {
+  const int64_t rows = inputs.shape()[1];
+  const int64_t width = hessian_.width();
+  parallelFor(hessian_.groups(), [&](int64_t group) {
+    hessian_.add(group, inputs.floats().subspan(group * rows * width, rows * width), shares);
+  });
+  if (misses.empty()) return;
+  forEachChunk(width, kStripRows, [&](int64_t top, int64_t height) {
+    cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, height, columns(), rows, 1, &inputs.floats()[top],
+                width, misses.data(), columns(), 1, &cross_[top * columns()], columns());
+  });
+  std::vector<float> sums(columns());
+  cblas_sgemv(CblasRowMajor, CblasTrans, rows, columns(), 1, misses.data(), columns(), shares.data(), 1, 0,
+              sums.data(), 1);
+  std::ranges::transform(missSums_, sums, missSums_.begin(), std::plus());
+}
+
+std::vector<double> Regression::meanMisses() const {
+  std::vector<double> means = missSums_;
+  for (double& mean : means) mean /= std::max(hessian_.count(0), 1.0);
+  return means;
+}
+
+Regression Regression::through(std::span<const float> matrix) const {
+  const int64_t outputs = std::ssize(matrix) / columns();
+  Regression result = *this;
+  result.cross_.assign(hessian_.width() * outputs, 0);
+  addProduct(cross_, matrix, columns(), result.cross_);
+  std::vector<float> sums(outputs);
+  addProduct(std::vector<float>(missSums_.begin(), missSums_.end()), matrix, columns(), sums);
+  result.missSums_.assign(sums.begin(), sums.end());
+  return result;
+}
+
+Regression Regression::centred() const {
+  Regression result = *this;
+  result.hessian_ = hessian_.centred();
+  const std::vector<double> means = meanMisses();
+  float* cross = result.cross_.data();
+  for (const double sum : hessian_.sums(0)) {
+    for (const double mean : means) *cross++ -= static_cast<float>(sum * mean);
+  }
+  std::ranges::fill(result.missSums_, 0);
+  return result;
+}
+
+std::vector<float> Regression::step(const Regression& heldBack) const {
+  std::vector<float> best(cross_.size());
+  double mostGain = 0;
+  for (const double ridge : kRidges) {
+    std::vector<float> change = cross_;
+    hessian_.solve(change, ridge);
+    // A step of length t removes 2 t along − t² square of the squared misses.
+    const double along = std::inner_product(change.begin(), change.end(), heldBack.cross_.begin(), 0.0);
+    const std::vector<double> squares =
+        heldBack.hessian_.meanSquareShift(change, {hessian_.width(), columns(), 1});
+    const double square = std::reduce(squares.begin(), squares.end()) * heldBack.hessian_.count(0);
+    const double length = std::clamp(along / square, 0.0, 1.0);
+    const double gain = length * (2 * along - length * square);
+    if (!std::isfinite(gain) || gain <= mostGain) continue;
+    mostGain = gain;
+    std::ranges::transform(change, best.begin(),
+                           [&](float each) { return static_cast<float>(length) * each; });
+  }
+  return best;
+}
+
+}  // namespace quantscope

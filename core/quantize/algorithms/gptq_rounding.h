@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/calibrate/regression.h"
+#include "core/quantize/algorithms/algorithm.h"
+
+namespace quantscope {
+
+// Rounds by GPTQ toward `aim`, which is `values` or lies near them. `inputs` is the Hessian of what the
+// weights multiply, and `steering` the same, centred if the layer has a bias.
+EncodedWeight roundToward(std::span<const float> aim, std::span<const float> values,
+                          const WeightRequest& request, const Hessian& inputs, const Hessian& steering,
+                          const Progress& progress);
+
+// Rounds solitary layers in graph order, each on the inputs that the quantized model really gives it, and
+// toward the float model's outputs. All other layers must have their weights. Returns the requests that are
+// left where the model cannot be run step by step.
+std::vector<WeightRequest> roundInSequence(Encoding& encoding, std::vector<WeightRequest> requests,
+                                           const AlgorithmContext& context);
+
+}  // namespace quantscope

@@ -1,0 +1,348 @@
+// Each layer is fed by layers that are quantized already, so its inputs differ from the float model's. Before
+// it is rounded, its weights move by least squares to give the float model's outputs from those inputs, as in
+// GPTAQ and Qronos. A layer that adds to a residual stream aims at the float model's sum, and so also makes
+// up for the error that the stream carries.
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/calibrate/held_back.h"
+#include "core/calibrate/sweep.h"
+#include "core/calibrate/unfold.h"
+#include "core/execute/in_order.h"
+#include "core/formats/convert.h"
+#include "core/quantize/algorithms/fed_rows.h"
+#include "core/quantize/algorithms/gptq_rounding.h"
+#include "core/quantize/biases.h"
+#include "core/quantize/emit/rewrite.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int64_t kMostSamples = 4096;
+constexpr int64_t kRowsAtOnce = 1024;
+// A transformer parks huge values in a few tokens' residual stream. The next normalization divides their
+// errors by as much, so no row counts as larger than this many times the median.
+constexpr double kLoudestRow = 3;
+
+// Layers that multiply the same rows.
+struct Step {
+  std::vector<WeightRequest> requests;
+  const Product* product;  // the first one's
+  std::string residual;    // what is added to a lone layer's result, if that is known beforehand
+};
+
+using Places = std::unordered_map<const onnx::NodeProto*, int>;
+
+std::string residualOf(const Product& product, const Encoding& encoding, const Places& places) {
+  const GraphIndex& index = encoding.prepared->index;
+  const QdqPair* result = encoding.resultOf(product);
+  const onnx::NodeProto* sum = index.soleReader(product.result());
+  if (!sum || !isOp(*sum, "Add") || product.clamp || product.groups > 1 || product.addsOtherThanBias() ||
+      (!product.isConvolution() && !product.isPlain()) || (result && !result->factors.empty()))
+    return {};
+  const std::string& other = sum->input(sum->input(0) == product.result() ? 1 : 0);
+  const onnx::NodeProto* maker = index.producer(other);
+  return maker && places.at(maker) < places.at(product.node) ? other : "";
+}
+
+std::vector<Step> stepsFor(std::vector<WeightRequest> requests, const Encoding& encoding) {
+  Places places;
+  for (const auto& node : encoding.prepared->network->proto.graph().node())
+    places.emplace(&node, places.size());
+  const auto productOf = [&](const WeightRequest& request) {
+    return &encoding.prepared->layers[request.owner].products.front();
+  };
+  std::ranges::sort(requests, {},
+                    [&](const WeightRequest& request) { return places.at(productOf(request)->node); });
+
+  std::vector<Step> steps;
+  std::map<std::tuple<std::string, const QdqPair*, Activations>, size_t> shared;
+  for (WeightRequest& request : requests) {
+    const Product& product = *productOf(request);
+    std::string residual = residualOf(product, encoding, places);
+    size_t step = steps.size();
+    if (product.isPlain() && residual.empty())
+      step =
+          shared.try_emplace({product.input(), encoding.inputOf(product), request.scheme.activations}, step)
+              .first->second;
+    if (step == steps.size()) steps.push_back({.product = &product, .residual = std::move(residual)});
+    steps[step].requests.push_back(std::move(request));
+  }
+  return steps;
+}
+
+// Each layer's codes follow from all that is quantized before it.
+void chainIdentities(std::vector<Step>& steps, const Encoding& encoding) {
+  Fingerprint chain = fingerprint(encoding.target->name, "sequence");
+  for (const LayerEncoding& layer : encoding.layers) {
+    chain = fingerprint(chain, layer.scheme.activations, layer.weight ? layer.weight->codes.identity : 0,
+                        layer.weight && layer.packed, layer.weight && !layer.weight->outputShift.empty());
+  }
+  for (const auto& qdq : encoding.pairs)
+    chain = fingerprint(chain, qdq->value, qdq->params.scale, qdq->params.zeroPoint,
+                        contentFingerprint<float>(qdq->factors));
+  for (Step& step : steps) {
+    for (WeightRequest& request : step.requests) request.upstream = chain;
+    for (const WeightRequest& request : step.requests)
+      chain = fingerprint(chain, request.identity(), encoding.layers[request.owner].packed);
+  }
+}
+
+// With a row for each input and a column for each output channel.
+Tensor asMatrix(const Tensor& weights, const ChannelLayout& layout) {
+  return layout.inner == 1
+             ? weights
+             : transpose(weights.reshaped({layout.outer, layout.channels, layout.inner}), {0, 2, 1});
+}
+
+Tensor asStored(const Tensor& matrix, const ChannelLayout& layout) {
+  return layout.inner == 1
+             ? matrix
+             : transpose(matrix.reshaped({layout.outer, layout.inner, layout.channels}), {0, 2, 1});
+}
+
+Tensor copyOf(std::span<const float> values) {
+  Tensor copy(ElementType::Float32, {std::ssize(values)});
+  std::ranges::copy(values, copy.fill<float>().begin());
+  return copy;
+}
+
+// Gathers one step's moments, and rounds its layers on them.
+class StepRounder {
+ public:
+  StepRounder(const Step& step, const Encoding& encoding)
+      : step_(step),
+        first_(step.requests.front()),
+        qdq_(encoding.inputOf(*step.product)),
+        groups_(step.product->groups),
+        width_(first_.layout.outer * first_.layout.inner),
+        fitted_(groups_, width_, chooseColumns()),
+        heldBack_(groups_ == 1 ? fitted_ : Regression(1, 1, 0)) {
+    if (ofOutputs_) matrix_ = asMatrix(first_.values.read(), first_.layout);
+  }
+
+  void gather(std::span<const Sweep::Sample> samples) {
+    const int64_t mostRows = rowsWanted(width_) / std::ssize(samples) + 1;
+    std::array<std::vector<Rows>, 2> waiting;
+    std::array<int64_t, 2> counts{};
+    const auto take = [&](int64_t i, Rows rows) {
+      const bool held = isHeldBack(samples[i].index);
+      counts[held] += rows.inputs.shape()[1];
+      waiting[held].push_back(std::move(rows));
+      if (counts[held] >= kRowsAtOnce || groups_ > 1)
+        flush(waiting[held], std::exchange(counts[held], 0), held);
+    };
+    mapInOrder(0, std::ssize(samples), 1, [&](int64_t i) { return rowsOf(samples[i], mostRows); }, take);
+    for (const bool held : {false, true}) flush(waiting[held], counts[held], held);
+  }
+
+  EncodedWeight round(const WeightRequest& request, std::span<const float> values,
+                      const Progress& progress) const {
+    Tensor aim = copyOf(values);
+    const bool regresses = groups_ == 1 && heldBack_.hessian().count(0) > 0;
+    const Tensor matrix = regresses && !ofOutputs_ ? asMatrix(aim, request.layout) : Tensor();
+    const auto forLayer = [&](const Regression& moments) {
+      return matrix.size() > 0 ? moments.through(matrix.floats()) : moments;
+    };
+    const auto steered = [&](Regression moments) {
+      return request.hasBias ? moments.centred() : std::move(moments);
+    };
+    const Regression own = forLayer(fitted_);
+    const Regression steering = steered(own);
+    if (regresses) {
+      const Tensor step = copyOf(steering.step(steered(forLayer(heldBack_))));
+      addScaled(asStored(step, request.layout).floats(), 1, aim.fill<float>());
+    }
+    EncodedWeight weight =
+        roundToward(aim.floats(), values, request, own.hessian(), steering.hessian(), progress);
+    if (regresses)
+      std::ranges::transform(weight.outputShift, own.meanMisses(), weight.outputShift.begin(), std::minus());
+    if (!std::ranges::all_of(weight.outputShift, [](double shift) { return std::isfinite(shift); }))
+      weight.outputShift.clear();
+    return weight;
+  }
+
+ private:
+  struct Rows {
+    Tensor inputs;
+    Tensor misses;
+    std::vector<float> shares;
+  };
+
+  // The misses of the inputs serve all the step's layers. Those of a lone layer's outputs may be fewer.
+  int64_t chooseColumns() {
+    if (groups_ > 1) return 0;
+    ofOutputs_ =
+        step_.requests.size() == 1 && (!step_.residual.empty() || 2 * first_.layout.channels < width_);
+    return ofOutputs_ ? first_.layout.channels : width_;
+  }
+
+  Rows rowsOf(const Sweep::Sample& sample, int64_t mostRows) const {
+    const auto rowsIn = [&](const Tensor& input) {
+      return dividedRows(unfold(input, *step_.product, first_.values.shape, mostRows, sample.index),
+                         first_.inputFactors);
+    };
+    const Tensor exact = toFloat32(sample.exact.at(step_.product->input()));
+    const Tensor fed = toFloat32(sample.quantized.at(step_.product->input()));
+    Rows rows{.inputs = roundedRows(rowsIn(fed), fed, qdq_, first_.scheme.activations)};
+    const int64_t count = rows.inputs.shape()[1];
+    rows.shares.assign(count, 1);
+    if (groups_ > 1) return rows;
+
+    // Where shapes follow from values, the two models' rows may not match.
+    const Tensor wanted = exact.shape() == fed.shape() ? rowsIn(exact) : rows.inputs;
+    rows.misses = copyOf(wanted.floats());
+    addScaled(rows.inputs.floats(), -1, rows.misses.fill<float>());
+    if (!ofOutputs_) return rows;
+    const Tensor ofInputs = std::exchange(rows.misses, copyOf(std::vector<float>(count * fitted_.columns())));
+    addProduct(ofInputs.floats(), matrix_.floats(), width_, rows.misses.fill<float>());
+    if (!step_.residual.empty() && exact.shape() == fed.shape()) addResidual(rows, wanted, sample, mostRows);
+    return rows;
+  }
+
+  void addResidual(Rows& rows, const Tensor& wanted, const Sweep::Sample& sample, int64_t mostRows) const {
+    const auto exact = sample.exact.find(step_.residual);
+    if (exact == sample.exact.end()) return;  // a constant
+    const Tensor& fed = sample.quantized.at(step_.residual);
+    const Shape shape = resultShape(sample.exact.at(step_.product->input()).shape(), *step_.product,
+                                    first_.values.shape, fitted_.columns());
+    if (exact->second.shape() != shape || fed.shape() != shape || rows.shares.empty()) return;
+    const auto rowsIn = [&](const Tensor& value) {
+      return resultRows(toFloat32(value), *step_.product, mostRows, sample.index);
+    };
+    const Tensor stream = rowsIn(exact->second);
+    addScaled(stream.floats(), 1, rows.misses.fill<float>());
+    addScaled(rowsIn(fed).floats(), -1, rows.misses.fill<float>());
+    if (step_.product->isConvolution()) return;
+    Tensor sums = copyOf(stream.floats());
+    addProduct(wanted.floats(), matrix_.floats(), width_, sums.fill<float>());
+    quietenLoudRows(rows, sums.floats());
+  }
+
+  void quietenLoudRows(Rows& rows, std::span<const float> sums) const {
+    const int64_t columns = fitted_.columns();
+    std::vector<double> sizes;
+    for (size_t row = 0; row < rows.shares.size(); ++row) {
+      const auto own = sums.subspan(row * columns, columns);
+      sizes.push_back(std::sqrt(measureError(own, own).signal));
+    }
+    std::vector<double> sorted = sizes;
+    std::ranges::nth_element(sorted, sorted.begin() + std::ssize(sorted) / 2);
+    const double limit = kLoudestRow * sorted[sorted.size() / 2];
+    rows.inputs = copyOf(rows.inputs.floats()).reshaped(rows.inputs.shape());
+    for (size_t row = 0; row < sizes.size(); ++row) {
+      if (limit <= 0 || sizes[row] <= limit) continue;
+      const float share = rows.shares[row] = static_cast<float>(limit / sizes[row]);
+      for (float& input : rows.inputs.fill<float>().subspan(row * width_, width_)) input *= share;
+      for (float& miss : rows.misses.fill<float>().subspan(row * columns, columns)) miss *= share;
+    }
+  }
+
+  // A sample may have only a row or two, which would waste the matrix kernels.
+  void flush(std::vector<Rows>& waiting, int64_t count, bool held) {
+    if (count > 0 && (groups_ == 1 || !held)) {
+      Tensor inputs(ElementType::Float32, {groups_, count, width_});
+      Tensor misses(ElementType::Float32, {count, fitted_.columns()});
+      std::vector<float> shares;
+      auto input = inputs.fill<float>().begin();
+      auto miss = misses.fill<float>().begin();
+      for (const Rows& rows : waiting) {
+        input = std::ranges::copy(rows.inputs.floats(), input).out;
+        if (groups_ == 1) miss = std::ranges::copy(rows.misses.floats(), miss).out;
+        shares.insert(shares.end(), rows.shares.begin(), rows.shares.end());
+      }
+      (held ? heldBack_ : fitted_).add(inputs, misses.floats(), shares);
+    }
+    waiting.clear();
+  }
+
+  const Step& step_;
+  const WeightRequest& first_;
+  const QdqPair* qdq_;
+  int64_t groups_;
+  int64_t width_;
+  bool ofOutputs_ = false;  // which the misses are; else they are the inputs'
+  Regression fitted_;
+  Regression heldBack_;
+  Tensor matrix_;  // the weights, with `ofOutputs_`
+};
+
+Sweep sweepFor(std::span<const Step> steps, const Encoding& encoding, const Samples& samples) {
+  std::vector<Sweep::Values> stops;
+  for (const Step& step : steps) {
+    stops.push_back({step.product->input()});
+    if (!step.residual.empty()) stops.back().push_back(step.residual);
+  }
+  return {*encoding.prepared, samples, spreadSamples(samples.count(), kMostSamples), std::move(stops)};
+}
+
+// Whether all the step's layers were in the cache.
+bool recall(const Step& step, Encoding& encoding, const WeightEncoder& encoder) {
+  return std::ranges::all_of(step.requests, [&](const WeightRequest& request) {
+    return (encoding.layers[request.owner].weight = encoder.find(request)) != nullptr;
+  });
+}
+
+// The model as far as it is quantized. A weight with a problem stays float until that is answered.
+class Progressed {
+ public:
+  Progressed(const Encoding& encoding, const WeightEncoder& encoder)
+      : source_(encoding), own_(encoding), encoder_(encoder) {
+    for (size_t i = 0; i < own_.layers.size(); ++i) update(i);
+  }
+
+  void update(size_t layer) {
+    const WeightEncoder::Result& weight = source_.layers[layer].weight;
+    own_.layers[layer].weight = weight && weight->problem == EncodedWeight::Problem::None ? weight : nullptr;
+    encodeBias(own_, layer, encoder_);
+    own_.indexChange(layer);
+  }
+
+  Network operator()(Network part) const { return rewrite(std::move(part), own_); }
+
+ private:
+  const Encoding& source_;
+  Encoding own_;
+  const WeightEncoder& encoder_;
+};
+
+}  // namespace
+
+std::vector<WeightRequest> roundInSequence(Encoding& encoding, std::vector<WeightRequest> requests,
+                                           const AlgorithmContext& context) {
+  std::vector<Step> all = stepsFor(std::move(requests), encoding);
+  chainIdentities(all, encoding);
+  std::span<const Step> steps = all;
+  while (!steps.empty() && recall(steps.front(), encoding, context.encoder)) steps = steps.subspan(1);
+  if (steps.empty()) return {};
+
+  Progressed model(encoding, context.encoder);
+  Sweep sweep = sweepFor(steps, encoding, context.calibrator.samples());
+  Stage stage(context.progress, "Rounding layer by layer", std::ssize(steps));
+  for (; !steps.empty(); steps = steps.subspan(1)) {
+    const Step& step = steps.front();
+    StepRounder rounder(step, encoding);
+    try {
+      rounder.gather(sweep.advance(std::cref(model), context.progress));
+    } catch (const InputError&) {
+      throw;
+    } catch (const Error&) {
+      break;
+    }
+    for (const WeightRequest& request : step.requests) {
+      const auto round = [&](std::span<const float> values) {
+        return rounder.round(request, values, context.progress.silent());
+      };
+      encoding.layers[request.owner].weight =
+          context.encoder.encode(request, round, context.progress.silent());
+      model.update(request.owner);
+    }
+    stage.advance();
+  }
+  std::vector<WeightRequest> left;
+  for (const Step& step : steps) std::ranges::copy(step.requests, std::back_inserter(left));
+  return left;
+}
+
+}  // namespace quantscope

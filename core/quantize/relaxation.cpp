@@ -1,0 +1,176 @@
+// A few huge channels leave an activation's others only a step or two of its grid. Layers are ranked by the
+// noise that this puts into their own outputs, and the model's results decide how many of the worst give way.
+
+#include "core/quantize/relaxation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "core/calibrate/held_back.h"
+#include "core/calibrate/tapper.h"
+#include "core/calibrate/unfold.h"
+#include "core/execute/in_order.h"
+#include "core/quantize/algorithms/fed_rows.h"
+#include "core/quantize/audition.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int64_t kMostRows = 256;  // of one sample
+constexpr int64_t kLeastSamples = 8;
+constexpr int64_t kMostSamples = 64;
+constexpr int64_t kRowsForAVerdict = 2048;  // short samples are cheap and noisy, so more of them run
+// 30 dB: in a layer, ten below what 8 bits give an even tensor; in the results, as good as 8-bit weights
+// leave them.
+constexpr double kHarmless = 1e-3;
+// A relaxed layer takes two to three times as long. Relaxing a tenth of the work must halve the error.
+constexpr double kHalvingsForAllWork = 10;
+
+struct Suspect {
+  size_t layer;
+  std::vector<double> gains;  // of each input, to the squared output
+  double noise = 0;           // over the signal, summed over samples
+  double work = 0;
+  int64_t samples = 0;
+};
+
+std::vector<double> gainsOf(const LayerEncoding& layer, const ChannelLayout& layout) {
+  const Tensor weights = layer.values.read();
+  std::vector<double> gains(layout.outer * layout.inner);
+  const float* weight = weights.floats().data();
+  for (int64_t run = 0; run < layout.outer * layout.channels; ++run) {
+    double* own = &gains[run / layout.channels * layout.inner];
+    for (int64_t i = 0; i < layout.inner; ++i, ++weight) own[i] += *weight * *weight;
+  }
+  return gains;
+}
+
+// The mean row's noise over the median row's signal, since a few huge rows say nothing of the others.
+double relativeNoise(const Tensor& exact, const Tensor& rounded, std::span<const double> gains) {
+  const int64_t width = std::ssize(gains);
+  std::vector<double> signals(exact.size() / width);
+  const float* before = exact.floats().data();
+  const float* after = rounded.floats().data();
+  const double* gain = gains.data();
+  double noise = 0;
+  for (double& signal : signals) {
+    for (int64_t i = 0; i < width; ++i, ++before, ++after) {
+      signal += gain[i] * *before * *before;
+      noise += gain[i] * (*before - *after) * (*before - *after);
+    }
+  }
+  std::ranges::sort(signals);
+  const double typical =
+      signals.empty() ? 0 : signals[signals.size() / 2] * static_cast<double>(signals.size());
+  return typical > 0 && std::isfinite(noise) ? noise / typical : 0;
+}
+
+struct Reading {
+  Suspect* suspect;
+  double noise;
+  int64_t rows;
+};
+
+// Returns the most rows that a layer had in one sample.
+int64_t measure(std::vector<Suspect>& suspects, const Encoding& encoding, const Preparer& preparer,
+                const Samples& samples, const Progress& progress) {
+  std::multimap<std::string, std::pair<Suspect*, const Product*>> readers;
+  std::vector<std::string> taps;
+  for (Suspect& suspect : suspects) {
+    for (const Product& product : encoding.prepared->layers[suspect.layer].products)
+      readers.insert({taps.emplace_back(product.input()), {&suspect, &product}});
+  }
+  const Tapper tapper(preparer, *encoding.prepared, taps);
+  const std::vector<int64_t> picks = spreadSamples(samples.count(), kLeastSamples);
+  const auto read = [&](int64_t i) {
+    std::vector<Reading> readings;
+    const auto onTap = [&](const std::string& name, const Tensor& input) {
+      for (auto [at, end] = readers.equal_range(name); at != end; ++at) {
+        const auto [suspect, product] = at->second;
+        const QdqPair* qdq = encoding.inputOf(*product);
+        const Tensor rows =
+            dividedRows(unfold(input, *product, {}, kMostRows, i), qdq ? qdq->factors : std::vector<float>());
+        const Tensor rounded =
+            roundedRows(rows, input, qdq, encoding.layers[suspect->layer].scheme.activations);
+        readings.push_back({suspect, relativeNoise(rows, rounded, suspect->gains),
+                            input.size() / std::ssize(suspect->gains)});
+      }
+    };
+    tapper.tap(samples, picks[i], onTap, progress);
+    return readings;
+  };
+  int64_t mostRows = 1;
+  mapInOrder(0, std::ssize(picks), 1, read, [&](int64_t, const std::vector<Reading>& readings) {
+    for (const auto& [suspect, noise, rows] : readings) {
+      suspect->noise += noise;
+      suspect->work += static_cast<double>(rows * encoding.prepared->layers[suspect->layer].values.size());
+      ++suspect->samples;
+      mostRows = std::max(mostRows, rows);
+    }
+  });
+  return mostRows;
+}
+
+std::vector<Suspect> suspectsIn(const Encoding& encoding) {
+  std::vector<Suspect> suspects;
+  for (size_t i = 0; i < encoding.layers.size(); ++i) {
+    const LayerEncoding& layer = encoding.layers[i];
+    const PreparedLayer& prepared = encoding.prepared->layers[i];
+    if (layer.weight && layer.usesIntegerKernel() &&
+        std::ranges::all_of(prepared.products, &Product::isPlain))
+      suspects.push_back({i, gainsOf(layer, prepared.layout)});
+  }
+  return suspects;
+}
+
+}  // namespace
+
+LayerSet findHarmedLayers(const std::function<Encoding(const LayerSet&)>& encode, const Preparer& preparer,
+                          const Samples& samples, const Progress& progress) {
+  const Encoding strict = encode({});
+  std::vector<Suspect> suspects = suspectsIn(strict);
+  if (suspects.empty()) return {};
+  progress.report("Judging 8-bit activations");
+  const int64_t rows = measure(suspects, strict, preparer, samples, progress);
+  double allWork = 0;
+  for (const Suspect& suspect : suspects) allWork += suspect.work;
+  const auto harmOf = [](const Suspect& suspect) {
+    return suspect.noise / std::max<double>(suspect.samples, 1);
+  };
+  std::erase_if(suspects, [&](const Suspect& suspect) { return harmOf(suspect) <= kHarmless; });
+  if (suspects.empty()) return {};
+  std::ranges::stable_sort(suspects, std::greater(), harmOf);
+
+  const Audition audition(
+      *strict.model, preparer, samples,
+      spreadSamples(samples.count(), std::clamp(kRowsForAVerdict / rows, kLeastSamples, kMostSamples)),
+      progress);
+  const auto errorOf = [&](const Encoding& encoding) {
+    const std::vector<double> errors = audition.errorsOf(encoding);
+    return std::max(kHarmless,
+                    std::reduce(errors.begin(), errors.end()) / static_cast<double>(errors.size()));
+  };
+  LayerSet best;
+  LayerSet tried;
+  double leastCost = errorOf(strict);
+  double work = 0;
+  for (size_t count = 1; tried.size() < suspects.size(); count += (count + 1) / 2) {
+    while (tried.size() < std::min(count, suspects.size())) {
+      work += suspects[tried.size()].work;
+      tried.insert(suspects[tried.size()].layer);
+    }
+    const double price = std::exp2(kHalvingsForAllWork * work / allWork);
+    if (price * kHarmless >= leastCost) break;
+    progress.report("Judging 8-bit activations", std::ssize(tried), std::ssize(suspects));
+    const double error = errorOf(encode(tried));
+    if (const double cost = price * error; cost < leastCost) {
+      leastCost = cost;
+      best = tried;
+    }
+  }
+  return best;
+}
+
+}  // namespace quantscope
