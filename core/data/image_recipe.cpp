@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/base/error.h"
 #include "core/plan/overlay.h"
 
 namespace quantscope {
@@ -11,8 +12,15 @@ namespace {
 constexpr int64_t kBilinear = 2;
 constexpr int64_t kBicubic = 3;
 
+double numberOf(const JsonValue& value) {
+  if (const auto number = value.number()) return *number;
+  throw InputError(
+      fmt::format("Line {} of preprocessor_config.json has no number where it needs one.", value.line));
+}
+
 int sideOf(const JsonValue& value) {
-  return static_cast<int>(std::clamp<double>(value.number().value_or(0), 0, kLongestImageSide));
+  const double side = value && value.children.empty() ? numberOf(value) : 0;
+  return static_cast<int>(std::clamp<double>(side, 0, kLongestImageSide));
 }
 
 std::optional<ImageSize> exactSizeOf(const JsonValue& value) {
@@ -51,8 +59,7 @@ void readNormalization(const JsonValue& config, ImageRecipe& recipe) {
   const auto valuesOf = [&](const JsonValue& value, double otherwise) {
     std::vector<float> values;
     for (const JsonValue& item : value.children.empty() ? std::span(&value, 1) : std::span(value.children))
-      values.push_back(
-          static_cast<float>((normalizes ? item.number().value_or(otherwise) : otherwise) / white));
+      values.push_back(static_cast<float>((normalizes && value ? numberOf(item) : otherwise) / white));
     return values;
   };
   recipe.mean = valuesOf(config["image_mean"], 0);

@@ -30,7 +30,7 @@ const std::map<std::string, int64_t>& ClassNames::numbers() const {
   numbers_.emplace();
   for (const JsonValue& entry : config["id2label"].children) {
     if (const auto number = parseNumber<uint32_t>(entry.key))
-      numbers_->emplace(lowercase(entry.text), *number);
+      numbers_->emplace(lowercase(trimmed(entry.text)), *number);
   }
   return *numbers_;
 }

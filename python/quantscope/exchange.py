@@ -69,4 +69,8 @@ class Answer:
 def read_settings(folder: Path, name: str) -> dict[str, Any]:
     """Return a JSON file of the model's folder, or nothing if it has none."""
     path = Path(folder, name)
-    return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    try:
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    except ValueError as error:
+        message = f"{path} is not valid JSON: {error}."
+        raise RefusalError(message) from error

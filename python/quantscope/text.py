@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,9 +36,8 @@ class Encoder:
         """Return the least of the limits that the model's files give to its positions."""
         limits = [self.config.get(key) for key in ("max_position_embeddings", "n_positions")]
         limits.append(self.settings.get("model_max_length"))
-        return min(
-            (int(limit) for limit in limits if isinstance(limit, (int, float))), default=None
-        )
+        numbers = [limit for limit in limits if isinstance(limit, (int, float))]
+        return min((int(limit) for limit in numbers if 0 < limit < math.inf), default=None)
 
     def length(self, wanted: int, default: int) -> int:
         """Return the wanted number of tokens, or else the default within the model's limit."""

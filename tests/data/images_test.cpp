@@ -193,6 +193,7 @@ class ImagesTest : public QObject {
                  {255, 0, 51}, 1e-3f));
     QCOMPARE(sizeWith(R"({"size": {"shortest_edge": 20, "longest_edge": 30}})"), (Shape{1, 15, 30}));
     QCOMPARE(sizeWith(R"({"size": {"shortest_edge": 14}, "crop_pct": 0.875})"), (Shape{1, 14, 14}));
+    VERIFY_MENTIONS(messageOf<InputError>([&] { openWith("{\n\"image_mean\": [\"0.5\"]}"); }), "Line 2");
     QVERIFY(hasNote(*openWith(R"({"size": 4, "keep_aspect_ratio": true})"), "is not applied"));
     QCOMPARE(sizeWith(R"({"size": {"height": 3, "width": 5}})"), (Shape{1, 3, 5}));
   }
