@@ -26,8 +26,6 @@ std::string describeInput(const Port& input) {
 
 [[noreturn]] void refuseNames(const SampleFile& file, const std::vector<Port>& inputs, const Port& missing) {
   constexpr size_t kMostShown = 8;
-  std::vector<std::string> wanted;
-  std::ranges::transform(inputs, std::back_inserter(wanted), describeInput);
   std::vector<std::string> held(file.arrays.size());
   for (size_t i = 0; i < std::min(held.size(), kMostShown); ++i) {
     try {
@@ -38,7 +36,7 @@ std::string describeInput(const Port& input) {
   }
   throw InputError(
       fmt::format("It has nothing for the input \"{}\". The model wants {}; the file holds {}. {}",
-                  missing.name, listed(wanted, kMostShown), listed(held, kMostShown),
+                  missing.name, describeInputs(inputs), listed(held, kMostShown),
                   file.fromText ? "Start each column's heading with its input's name."
                                 : "Save an .npz file with each array under its input's name."));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/parse.h"
+#include "core/base/text.h"
 #include "core/data/byte_source.h"
 #include "core/formats/convert.h"
 
@@ -115,6 +116,14 @@ std::vector<Port> dataInputs(const std::vector<Port>& inputs) {
   std::ranges::copy_if(inputs, std::back_inserter(data),
                        [](const Port& input) { return roleOf(input) == Role::Data; });
   return data.empty() ? inputs : data;
+}
+
+std::string describeInputs(const std::vector<Port>& inputs) {
+  constexpr size_t kMostShown = 8;
+  std::vector<std::string> phrases;
+  std::ranges::transform(inputs, std::back_inserter(phrases),
+                         [](const Port& input) { return "\"" + input.name + "\" as " + describe(input); });
+  return listed(phrases, kMostShown);
 }
 
 void fillInputs(Feed& feed, const std::vector<Port>& inputs) {

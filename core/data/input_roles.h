@@ -22,6 +22,9 @@ const Port* findRole(const std::vector<Port>& inputs, Role role);  // the first;
 // Those that cannot be filled in. Never empty, unless `inputs` is.
 std::vector<Port> dataInputs(const std::vector<Port>& inputs);
 
+// For a message: "x" as float32 1×3, and so on.
+std::string describeInputs(const std::vector<Port>& inputs);
+
 // Adds what the feed lacks beside its data: masks of ones, positions that go on from the cache, type ids of
 // 0, empty caches, and the flag that says whether there is a cache.
 void fillInputs(Feed& feed, const std::vector<Port>& inputs);

@@ -108,12 +108,10 @@ class Listener {
   }
 
   [[noreturn]] static void refuse(const std::vector<Port>& data) {
-    std::vector<std::string> names;
-    for (const Port& input : data) names.push_back(fmt::format("\"{}\" as {}", input.name, describe(input)));
     throw InputError(fmt::format(
         "Recordings feed one waveform, or the feature extractor that a preprocessor_config.json beside the "
         "model describes. The model wants {}. Keep the feeds of your own program with `quantscope record`.",
-        listed(names)));
+        describeInputs(data)));
   }
 
   int64_t longest() const { return fixedLength_ > 0 ? fixedLength_ : kLongestSeconds * rate_; }
@@ -135,6 +133,7 @@ Source recordingSource(Files files, const ReadRequest& request) {
   source.open = [listener, all = std::vector(files.begin(), files.end())](
                     const std::vector<size_t>& wanted, const Progress& progress) -> Source::Reader {
     std::vector<fs::path> chosen;
+    chosen.reserve(wanted.size());
     for (const size_t part : wanted) chosen.push_back(all[part]);
     const std::vector<std::string> notes = listener.notesOn(chosen, progress);
     const auto features = listener.config().empty() ? nullptr : listener.extractFeatures(chosen, progress);

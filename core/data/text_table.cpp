@@ -209,6 +209,7 @@ std::string describeColumns(const TextTable& table) {
   if (table.headings.empty())
     return counted(static_cast<int64_t>(table.width()), "column") + " without headings";
   std::vector<std::string> names;
+  names.reserve(table.headings.size());
   for (const std::string& heading : table.headings) names.push_back(fmt::format("\"{}\"", heading));
   return "the columns " + listed(names, 12);
 }
@@ -284,6 +285,7 @@ TextTable readTextTable(const fs::path& path, const std::vector<std::string>& wa
 
 std::vector<size_t> textColumnsOf(const TextTable& table, const std::vector<std::string>& wanted) {
   std::vector<size_t> columns;
+  columns.reserve(wanted.size());
   for (const std::string& name : wanted) columns.push_back(wantedColumn(table, name));
   if (!columns.empty()) return columns;
   for (const auto& [first, second] : kPairHeadings) {

@@ -23,12 +23,10 @@ constexpr std::array kSettings{
 Port idsInput(const std::vector<Port>& inputs) {
   const std::vector<Port> data = dataInputs(inputs);
   if (data.size() == 1 && !isFloat(data.front().type)) return data.front();
-  std::vector<std::string> names;
-  for (const Port& input : data) names.push_back(fmt::format("\"{}\" as {}", input.name, describe(input)));
   throw InputError(fmt::format(
       "Text feeds one input of token ids, and the model wants {}. Save an .npz file, or keep the feeds "
       "of your own program with `quantscope record`.",
-      listed(names)));
+      describeInputs(data)));
 }
 
 bool predictsNextToken(const ReadRequest& request) {

@@ -102,6 +102,7 @@ Data openModelData(const DataSettings& settings, const SharedModel& model, const
 std::vector<FolderMember> openFolder(const ModelFolder& folder, const DataSettings& settings,
                                      const Progress& progress) {
   std::vector<FolderMember> members;
+  members.reserve(folder.models.size());
   for (const fs::path& name : folder.models)
     members.push_back({name, readModel(folder.root / name, progress)});
   std::vector<std::string> refusals;
