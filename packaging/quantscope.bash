@@ -15,12 +15,13 @@ _quantscope() {
   fi
   COMPREPLY=()
   case $previous in
-    --target | --weights) words=$(_quantscope_choices "$program" "$previous") ;;
+    --target | --weights | --task | --metric) words=$(_quantscope_choices "$program" "$previous") ;;
     --granularity) words='channel tensor block:32 block:64 block:128' ;;
     --range) words='minmax mse entropy percentile:99.99' ;;
     --activation-range) words='minmax mse entropy percentile:99.99 moving-average' ;;
     --rounding) words='nearest gptq' ;;
     --activations) words='float dynamic uint8 int8 uint16 int16' ;;
+    --minimize) words='size latency error' ;;
     --image-preset) words='imagenet' ;;
     --interpolation) words='bilinear bicubic' ;;
     *)

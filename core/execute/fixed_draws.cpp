@@ -83,10 +83,11 @@ class Replacement {
     const std::string table =
         constant(Tensor::of(ElementType::Float32, {kPeriod}, drawsFor(node_, nextName())));
     const std::string count = add("ReduceProd", {shape});
-    const std::string repeats = add("Add", {add("Div", {count, integers({kPeriod})}), integers({1})});
+    const std::string repeats = add("Add", {add("Div", {count, integers({kPeriod})}), integers({2})});
     const std::string enough = add("Tile", {table, repeats});
-    return add("Reshape",
-               {add(opset_ >= 10 ? "Slice" : "DynamicSlice", {enough, integers({0}), count}), shape});
+    return add("Reshape", {add(opset_ >= 10 ? "Slice" : "DynamicSlice",
+                               {enough, kDrawStart, add("Add", {count, kDrawStart})}),
+                           shape});
   }
 
   std::string cast(const std::string& value, int64_t type) {
@@ -129,7 +130,14 @@ bool drawsAtRandom(const Network& network) {
   return found;
 }
 
+Tensor drawStartFor(int64_t sample) {
+  return Tensor::of<int64_t>(ElementType::Int64, {1}, {static_cast<int64_t>(fingerprint(sample) % kPeriod)});
+}
+
 void fixDraws(onnx::ModelProto& model, int opset) {
+  onnx::ValueInfoProto& start = *model.mutable_graph()->add_input();
+  start.set_name(kDrawStart);
+  start.mutable_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::INT64);
   editEachGraph(*model.mutable_graph(), [&](onnx::GraphProto& graph) {
     if (std::ranges::none_of(graph.node(), isRandom)) return;
     google::protobuf::RepeatedPtrField<onnx::NodeProto> nodes;

@@ -38,7 +38,7 @@ std::vector<std::vector<int>> groupNodes(const onnx::GraphProto& graph, const Sl
 std::vector<Tensor> runOnSample(const Session& session, const Feed& feed, const Samples& samples,
                                 int64_t sample, const Progress& progress) {
   try {
-    return session.run(feed, progress);
+    return session.run(feed, progress, sample);
   } catch (const Error& error) {
     if (sample == 0 || samples.synthetic) throw;
     throw InputError(fmt::format("The model cannot run on {}. Mend or remove it. {}", samples.nameOf(sample),

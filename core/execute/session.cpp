@@ -71,7 +71,7 @@ Owned<OrtSession> load(const Runtime& runtime, const Network& network, Optimizat
                        const std::filesystem::path& profile = {}) {
   const OrtLibrary& library = runtime.library();
   onnx::ModelProto proto = network.proto;
-  fixDraws(proto, network.opset());
+  if (drawsAtRandom(network)) fixDraws(proto, network.opset());
   std::vector<Tensor> tensors;
   std::vector<std::string> names;
   std::vector<Owned<OrtValue>> values;
@@ -172,14 +172,16 @@ Session::Session(const Network& network, const std::filesystem::path& profile)
 Session::Session(Session&&) noexcept = default;
 Session::~Session() = default;
 
-std::vector<Tensor> Session::run(const Feed& feed, const Progress& progress) const {
+std::vector<Tensor> Session::run(const Feed& feed, const Progress& progress, int64_t sample) const {
   progress.throwIfStopped();
   const OrtLibrary& library = state_->library;
+  const Tensor drawStart = drawStartFor(sample);
   std::vector<Owned<OrtValue>> inputs;
   for (const std::string& name : state_->inputs) {
     const auto found = feed.find(name);
-    if (found == feed.end()) throw Error(fmt::format("There is no value for the input \"{}\".", name));
-    inputs.push_back(borrow(library, found->second));
+    if (found == feed.end() && name != kDrawStart)
+      throw Error(fmt::format("There is no value for the input \"{}\".", name));
+    inputs.push_back(borrow(library, found == feed.end() ? drawStart : found->second));
   }
   const auto options = library.make<OrtRunOptions>(&OrtApi::ReleaseRunOptions, &OrtApi::CreateRunOptions);
   library.call(&OrtApi::RunOptionsSetRunLogSeverityLevel, options.get(), ORT_LOGGING_LEVEL_FATAL);

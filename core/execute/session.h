@@ -37,8 +37,8 @@ class Session {
   ~Session();
 
   // The graph's outputs, in order; see adopt() for those that are no tensors. Entries of the
-  // feed that the graph does not take are ignored. Safe from any thread.
-  std::vector<Tensor> run(const Feed& feed, const Progress& progress = {}) const;
+  // feed that the graph does not take are ignored. Each `sample` has its own draws. Safe from any thread.
+  std::vector<Tensor> run(const Feed& feed, const Progress& progress = {}, int64_t sample = 0) const;
 
   Partition partition() const;  // empty on the CPU
 

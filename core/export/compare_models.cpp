@@ -191,7 +191,7 @@ class Comparison {
     const auto runFloat = [&](int64_t sample) {
       const Feed feed = samples_.read(sample);
       try {
-        return std::pair(feed, reference.run(feed, progress_));
+        return std::pair(feed, reference.run(feed, progress_, sample));
       } catch (const Error& error) {
         if (samples_.synthetic) throw;
         throw InputError(fmt::format("{} cannot run on {}. {}", original_.path.filename().string(),
@@ -219,7 +219,7 @@ class Comparison {
                       const std::vector<Tensor>& expected) const {
     if (!level.problem.empty()) return {};
     try {
-      const std::vector<Tensor> actual = level.session->run(correspondence_.feedFor(feed), progress_);
+      const std::vector<Tensor> actual = level.session->run(correspondence_.feedFor(feed), progress_, sample);
       return {objective_->read(samples_, sample, expected, correspondence_.inOriginalOrder(actual)), ""};
     } catch (const Error& error) {
       return {{}, error.what()};
