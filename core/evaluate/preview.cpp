@@ -27,7 +27,9 @@ Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress
 void anticipateEdits(const Workspace& workspace, const Plan& plan, const Progress& progress) {
   constexpr int64_t kMostBytes = 256'000'000;
   const Model& model = workspace.model();
-  const int opset = infoOf(Format::Int4).nativeOpset;
+  Plan edited = plan;
+  edited.defaults.format = Format::Int4;
+  const int opset = preparationFor(edited, model).opset;
   if (model.fileBytes > kMostBytes ||
       std::max(model.network->opset(), preparationFor(plan, model).opset) >= opset ||
       !whyNotRunnable(workspace, progress).empty())

@@ -23,7 +23,7 @@ struct Preview {
 Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress& progress = {},
                     const std::function<void(const Preview&)>& onPartial = {});
 
-// The first edit to 4 bits raises the opset, which changes every segment. This does that work ahead of
+// The first edit to 4 bits may raise the opset, which changes every segment. This does that work ahead of
 // time, for a model that is small enough to be held twice.
 void anticipateEdits(const Workspace& workspace, const Plan& plan, const Progress& progress = {});
 

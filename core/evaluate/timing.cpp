@@ -46,6 +46,16 @@ Tensor zeros(ElementType type, const Shape& shape) {
   return tensor;
 }
 
+// The entry for the name, or for the longest start of it that ends before an underscore.
+std::optional<size_t> entryFor(std::string_view name,
+                               const std::unordered_map<std::string, size_t>& entries) {
+  for (size_t end = name.size(); end != std::string_view::npos && end > 0; end = name.rfind('_', end - 1)) {
+    if (const auto found = entries.find(std::string(name.substr(0, end))); found != entries.end())
+      return found->second;
+  }
+  return {};
+}
+
 // Names each node after its layer, which is the latest whose weight was computed with. Returns the same for
 // each value.
 std::unordered_map<std::string, size_t> tagNodes(Network& network, const Model& model) {
@@ -61,7 +71,7 @@ std::unordered_map<std::string, size_t> tagNodes(Network& network, const Model& 
     for (onnx::NodeProto& node : *graph.mutable_node()) {
       std::optional<size_t> own;
       for (const std::string& value : node.input()) {
-        if (const auto found = weights.find(value); found != weights.end()) own = found->second;
+        if (!own && constants.contains(value)) own = entryFor(value, weights);
       }
       if (node.output().empty()) continue;
       if (const auto found = weights.find(node.output(0)); found != weights.end()) own = found->second;
@@ -81,11 +91,7 @@ std::optional<size_t> layerOfKernel(std::string_view name,
                                     const std::unordered_map<std::string, size_t>& values) {
   if (const size_t tag = name.find(kTag); tag != std::string_view::npos)
     return parseNumber<size_t>(split(name.substr(tag + kTag.size()), "@").front());
-  for (size_t end = name.size(); end != std::string_view::npos && end > 0; end = name.rfind('_', end - 1)) {
-    if (const auto found = values.find(std::string(name.substr(0, end))); found != values.end())
-      return found->second;
-  }
-  return {};
+  return entryFor(name, values);
 }
 
 }  // namespace

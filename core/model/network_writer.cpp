@@ -160,6 +160,7 @@ StagedModel::StagedModel(const Network& network, const fs::path& destination, co
   Stage stage(progress, "Writing the model", layout.model.size + layout.data.size);
   write(layout.model, path(), stage);
   for (const fs::path& dataFile : dataFiles_) write(layout.data, dataFile, stage);
+  progress.throwIfStopped();
 }
 
 }  // namespace quantscope

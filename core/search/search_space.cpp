@@ -200,7 +200,10 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepa
 
   Slot slot{.layer = layer};
   const auto offer = [&](const Scheme& scheme) {
-    if (constrain(scheme, target) == scheme) slot.options.push_back({scheme, guessBytes(scheme, prepared)});
+    const Scheme allowed = constrain(scheme, target);
+    const bool isSame = allowed.format == scheme.format && allowed.activations == scheme.activations;
+    if (isSame && std::ranges::count(slot.options, allowed, &Option::scheme) == 0)
+      slot.options.push_back({allowed, guessBytes(allowed, prepared)});
   };
   const bool hasActivations = own.activations != Activations::Float;
   for (const Format format : searchFormats(target)) {

@@ -38,8 +38,11 @@ void measurePoint(FrontierPoint& point, const Workspace& workspace, const Sample
 std::vector<FrontierPoint> measureUniformPlans(const Workspace& workspace, const Plan& plan,
                                                const Progress& progress) {
   // A comparison of schemes: neither pins nor the target's limits may bend them.
-  Plan unbound{
-      .target = plan.target, .minElements = plan.minElements, .data = plan.data, .judging = plan.judging};
+  Plan unbound{.target = plan.target,
+               .minElements = plan.minElements,
+               .protects = false,
+               .data = plan.data,
+               .judging = plan.judging};
   if (!backendOf(findTarget(plan.target)).runsHere ||
       findTarget(plan.target).weightForm == WeightForm::Trainable) {
     unbound.target = Plan().target;

@@ -71,13 +71,19 @@ namespace quantscope {
 
 HWY_EXPORT(addExponentials);
 
+float topLogit(std::span<const float> logits) {
+  if (const float top = extremes(logits).high; !std::isnan(top)) return top;
+  const bool onlyMasked = std::ranges::all_of(logits, [](float logit) { return logit < INFINITY; });
+  return onlyMasked ? std::ranges::max(logits) : NAN;
+}
+
 SoftmaxComparison compareSoftmax(std::span<const float> logits, std::span<const float> actual,
                                  float sharpness) {
   // Under this, the difference of the log-sums has lost its digits, and the second-order term is as good.
   constexpr double kSlight = 1e-5;
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const float top = extremes(logits).high;
-  const float actualTop = extremes(actual).high;
+  const float top = topLogit(logits);
+  const float actualTop = topLogit(actual);
   std::array<double, 4> sums{};
   for (int64_t at = 0; at < std::ssize(logits); at += kBlockSize) {
     HWY_DYNAMIC_DISPATCH(addExponentials)

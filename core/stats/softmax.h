@@ -11,6 +11,8 @@ struct SoftmaxComparison {
   double kullbackLeibler = 0;
 };
 
+float topLogit(std::span<const float> logits);  // NaN if any is NaN or +∞
+
 // Logits are first multiplied by `sharpness`, and may be −∞. NaN or +∞ gives an infinite divergence.
 SoftmaxComparison compareSoftmax(std::span<const float> logits, std::span<const float> actual,
                                  float sharpness = 1);

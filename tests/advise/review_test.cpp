@@ -23,7 +23,8 @@ Layer layerOf(const std::vector<float>& values, int64_t channels, ElementType ty
       .source = TensorSource::of(convert(Tensor::of(ElementType::Float32, {rows, channels}, values), type)),
       .op = "MatMul",
       .quantizable = true,
-      .layout = {rows, channels, 1}};
+      .layout = {rows, channels, 1},
+      .title = "dense.weight"};
 }
 
 bool mentions(const std::string& text, const char* words) {

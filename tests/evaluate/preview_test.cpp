@@ -83,10 +83,11 @@ class PreviewTest : public QObject {
   void anAnticipatedEditToFourBitsStartsAtTheEditedLayer() {
     const auto samples = randomSamples({1, 32}, 1);
     const Workspace workspace(chain(), dataOf(samples));
-    live(workspace, {});
-    anticipateEdits(workspace, {});
+    Plan edited{.plainDequantize = true};
+    live(workspace, edited);
+    anticipateEdits(workspace, edited);
     const int reads = samples->reads;
-    const Plan edited{.layers = {{{"w3"}, {.format = Format::Int4}}}};
+    edited.layers[{"w3"}] = {.format = Format::Int4};
     QVERIFY(live(workspace, edited).quality.sqnrDb() < 30);
     QCOMPARE(estimatePlan(workspace, edited).opset, 21);
     QCOMPARE(samples->reads.load(), reads);

@@ -63,8 +63,6 @@ TuneDialog::TuneDialog(Document& document, QWidget* parent)
   commandSide_->addItems(
       {"Your evaluation at most", "Your evaluation at least"});  // in the order of Limit::Side
   commandSide_->setCurrentIndex(1);
-  delete grid->itemAtPosition(grid->rowCount() - 1, 0)->widget();
-  grid->addWidget(commandSide_, grid->rowCount() - 1, 0);
   command_ = new QLineEdit(QString::fromStdString(document.plan().judging.command));
   command_->setObjectName("command");
   command_->setPlaceholderText("python score.py {model}");
@@ -93,13 +91,13 @@ TuneDialog::TuneDialog(Document& document, QWidget* parent)
 }
 
 QLineEdit* TuneDialog::addRow(QGridLayout& grid, const QString& name, const QString& label,
-                              const QString& remark) {
+                              const QString& remark, QWidget* inPlaceOfLabel) {
   auto* field = new QLineEdit;
   field->setObjectName(name);
   field->setAccessibleName(label);
   field->setAlignment(Qt::AlignRight);
   const int row = grid.rowCount();
-  grid.addWidget(plainLabel(label), row, 0);
+  grid.addWidget(inPlaceOfLabel ? inPlaceOfLabel : plainLabel(label), row, 0);
   grid.addWidget(field, row, 1);
   if (!remark.isEmpty()) grid.addWidget(faintLabel(remark), row, 2);
   return field;
@@ -108,7 +106,8 @@ QLineEdit* TuneDialog::addRow(QGridLayout& grid, const QString& name, const QStr
 void TuneDialog::addLimit(QGridLayout& grid, const Metric& metric, const QString& now) {
   const QString label =
       shown(metric.title) + (metric.better == Metric::Better::Lower ? " at most" : " at least");
-  QLineEdit* field = addRow(grid, "limit_" + shown(metric.name), label, now.isEmpty() ? "" : "now " + now);
+  QLineEdit* field = addRow(grid, "limit_" + shown(metric.name), label, now.isEmpty() ? "" : "now " + now,
+                            &metric == &kCommand ? commandSide_ : nullptr);
   field->setToolTip(asTooltip(shown(metric.meaning)));
   if (&metric == &kMegabytes) field->setPlaceholderText("MB, or 300 kB");
   limits_.emplace_back(&metric, field);

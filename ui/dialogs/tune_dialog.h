@@ -21,7 +21,8 @@ class TuneDialog : public QDialog {
   void accept() override;
 
  private:
-  QLineEdit* addRow(QGridLayout& grid, const QString& name, const QString& label, const QString& remark);
+  QLineEdit* addRow(QGridLayout& grid, const QString& name, const QString& label, const QString& remark,
+                    QWidget* inPlaceOfLabel = nullptr);
   void addLimit(QGridLayout& grid, const Metric& metric, const QString& now);
   TuneGoal goal() const;  // throws InputError
 

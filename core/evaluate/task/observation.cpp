@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "core/formats/convert.h"
-#include "core/grids/grid.h"
 #include "core/stats/divergence.h"
 #include "core/stats/softmax.h"
 
@@ -102,7 +101,7 @@ std::optional<ScoreComparison> compareScores(const Observation& seen) {
 
 int64_t argmax(std::span<const float> row) {
   if (row.size() == 2) return std::isnan(row[0] + row[1]) ? -1 : row[1] > row[0];
-  const auto found = std::ranges::find(row, extremes(row).high);
+  const auto found = std::ranges::find(row, topLogit(row));
   return found == row.end() ? -1 : found - row.begin();
 }
 
