@@ -26,9 +26,10 @@ double errorOf(const Tensor& expected, const Tensor& actual, ClassScores scores)
   if (shape != actual.shape()) return kRuined;
   const ErrorMetrics error = measureError(expected.floats(), actual.floats());
   if (!std::isfinite(error.noise)) return kRuined;
-  const bool logits = (scores == ClassScores::PerPosition && shape.size() > 1) && shape.back() > 1 &&
-                      extremes(expected.floats()).low < 0;
-  if (logits) return meanDivergence(expected.floats(), actual.floats(), shape.back());
+  // A classifier is too sure of its few samples for their divergence to say much.
+  if (scores == ClassScores::PerPosition && shape.size() > 2 && shape.back() > 1 &&
+      extremes(expected.floats()).low < 0)
+    return meanDivergence(expected.floats(), actual.floats(), shape.back());
   return error.signal > 0 ? std::min(kRuined, error.noise / error.signal) : 0;
 }
 

@@ -14,8 +14,8 @@ class Audition {
   Audition(const Model& model, const Preparer& preparer, const Samples& samples, std::vector<int64_t> picks,
            const Progress& progress);
 
-  // For each sample, the error of the model's results: the KL divergence of class scores, else noise over
-  // signal. Outputs that only fill a cache do not count.
+  // For each sample, the error of the model's results: the KL divergence of logits for each position, else
+  // noise over signal. Outputs that only fill a cache do not count.
   std::vector<double> errorsOf(const Encoding& encoding) const;
 
  private:

@@ -14,7 +14,6 @@
 #include "core/quantize/audition.h"
 #include "core/quantize/biases.h"
 #include "core/quantize/emit/rewrite.h"
-#include "core/quantize/placement/fitting.h"
 #include "core/quantize/placement/qdq_placement.h"
 #include "core/quantize/relaxation.h"
 
@@ -77,7 +76,7 @@ Encoding Quantizer::resolve(const Plan& asked, const Progress& progress, Prepara
   const Plan plan = withEachScheme(asked, [&](Scheme& scheme) {
     if (synthetic && scheme.rounding == Rounding::Automatic) scheme.rounding = Rounding::Nearest;
   });
-  const LayerSet harmed = synthetic ? LayerSet() : harmedLayers(plan, progress);
+  const Relaxations harmed = synthetic ? Relaxations() : harmedLayers(plan, progress);
   Encoding encoding = encode(plan, harmed, progress, atLeast);
   if (!synthetic && !atLeast.quick)
     append(encoding.warnings, judgeGptq(plan, harmed, encoding, progress, atLeast));
@@ -85,13 +84,13 @@ Encoding Quantizer::resolve(const Plan& asked, const Progress& progress, Prepara
 }
 
 // They are judged with every layer on the type in question, so that edits to single layers change nothing.
-LayerSet Quantizer::harmedLayers(const Plan& plan, const Progress& progress) const {
+Relaxations Quantizer::harmedLayers(const Plan& plan, const Progress& progress) const {
   std::set<Activations> types;
   for (const Layer& layer : model_->layers) {
     const Scheme scheme = plan.schemeOf(layer);
     if (layer.quantizable && mayRelax(plan, layer, scheme)) types.insert(scheme.activations);
   }
-  LayerSet harmed;
+  Relaxations harmed;
   if (types.empty() || !preparer_.whyNotRunnable(calibrator_.samples(), progress).empty()) return harmed;
   for (const Activations type : types) {
     Plan uniform{.target = plan.target,
@@ -100,20 +99,20 @@ LayerSet Quantizer::harmedLayers(const Plan& plan, const Progress& progress) con
                  .data = plan.data};
     if (uniform.defaults.isCalibrated())
       uniform.defaults.activationRange = plan.defaults.rangeForActivations();
-    const auto encodeRelaxed = [&](const LayerSet& relaxed) {
+    const auto encodeRelaxed = [&](const Relaxations& relaxed) {
       return encode(uniform, relaxed, progress, {});
     };
     const auto found = harmed_.get(identityOf(uniform), [&] {
       return findHarmedLayers(encodeRelaxed, preparer_, calibrator_.samples(), progress);
     });
-    std::ranges::copy_if(*found, std::inserter(harmed, harmed.end()), [&](size_t layer) {
-      return plan.schemeOf(model_->layers[layer]).activations == type;
+    std::ranges::copy_if(*found, std::inserter(harmed, harmed.end()), [&](const auto& entry) {
+      return plan.schemeOf(model_->layers[entry.first]).activations == type;
     });
   }
   return harmed;
 }
 
-Diagnostics Quantizer::judgeGptq(const Plan& plan, const LayerSet& harmed, const Encoding& encoding,
+Diagnostics Quantizer::judgeGptq(const Plan& plan, const Relaxations& harmed, const Encoding& encoding,
                                  const Progress& progress, Preparation atLeast) const {
   std::vector<int64_t> picks = spreadSamples(calibrator_.samples().count(), 8 * kMostJudges);
   std::erase_if(picks, std::not_fn(isHeldBack));
@@ -138,7 +137,7 @@ Diagnostics Quantizer::judgeGptq(const Plan& plan, const LayerSet& harmed, const
            picks.size() == 1 ? "sample" : fmt::format("{} samples", picks.size()), ratio)}};
 }
 
-Encoding Quantizer::encode(const Plan& plan, const LayerSet& harmed, const Progress& progress,
+Encoding Quantizer::encode(const Plan& plan, const Relaxations& harmed, const Progress& progress,
                            Preparation atLeast) const {
   const Preparation needed = preparationFor(plan, *model_);
   Encoding encoding{.model = model_, .target = &findTarget(plan.target)};

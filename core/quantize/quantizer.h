@@ -5,7 +5,7 @@
 #include "core/calibrate/calibrator.h"
 #include "core/plan/plan.h"
 #include "core/quantize/algorithms/algorithm.h"
-#include "core/quantize/encoding.h"
+#include "core/quantize/placement/fitting.h"
 
 namespace quantscope {
 
@@ -29,11 +29,11 @@ class Quantizer {
 
  private:
   // With the activations of the `harmed` layers relaxed where they may be.
-  Encoding encode(const Plan& plan, const std::set<size_t>& harmed, const Progress& progress,
+  Encoding encode(const Plan& plan, const Relaxations& harmed, const Progress& progress,
                   Preparation atLeast) const;
-  std::set<size_t> harmedLayers(const Plan& plan, const Progress& progress) const;
+  Relaxations harmedLayers(const Plan& plan, const Progress& progress) const;
   // A warning if GPTQ does worse than nearest rounding on the samples that it has not seen.
-  Diagnostics judgeGptq(const Plan& plan, const std::set<size_t>& harmed, const Encoding& encoding,
+  Diagnostics judgeGptq(const Plan& plan, const Relaxations& harmed, const Encoding& encoding,
                         const Progress& progress, Preparation atLeast) const;
 
   std::shared_ptr<const Model> model_;
@@ -42,7 +42,7 @@ class Quantizer {
   std::vector<std::unique_ptr<Algorithm>> algorithms_ = makeAlgorithms();
   WeightEncoder encoder_;
   mutable Cache<AppliedPlan> applied_;
-  mutable Cache<std::set<size_t>> harmed_;
+  mutable Cache<Relaxations> harmed_;
 };
 
 }  // namespace quantscope

@@ -14,6 +14,7 @@
 #include "core/execute/in_order.h"
 #include "core/quantize/algorithms/fed_rows.h"
 #include "core/quantize/audition.h"
+#include "core/quantize/emit/packed_weight.h"
 
 namespace quantscope {
 namespace {
@@ -32,6 +33,7 @@ struct Suspect {
   size_t layer;
   std::vector<double> gains;  // of each input, to the squared output
   double noise = 0;           // over the signal, summed over samples
+  double blockNoise = 0;      // the same with a scale for each block
   double work = 0;
   int64_t samples = 0;
 };
@@ -67,9 +69,31 @@ double relativeNoise(const Tensor& exact, const Tensor& rounded, std::span<const
   return typical > 0 && std::isfinite(noise) ? noise / typical : 0;
 }
 
+// The packed kernel takes its input undivided, and rounds each block of a row to int8.
+double blockNoise(const Tensor& divided, const QdqPair* qdq, std::vector<double> gains) {
+  const int64_t width = std::ssize(gains);
+  std::vector<float> inverses = qdq ? qdq->factors : std::vector<float>();
+  for (size_t i = 0; i < inverses.size(); ++i) {
+    inverses[i] = 1 / inverses[i];
+    gains[i] *= inverses[i] * inverses[i];
+  }
+  const Tensor rows = dividedRows(divided, inverses);
+  if (rows.size() == 0 || std::isnan(extremes(rows.floats()).low)) return 0;
+  const Grid grid =
+      chooseGrid(rows.floats(), {rows.size() / width, width, 1, PackedWeight::blockSizeFor({}, width)}, {});
+  return relativeNoise(rows, dequantize(quantize(rows.floats(), grid).codes, grid), gains);
+}
+
+// Blocks are the quicker, and serve unless much of the harm stays.
+Relaxed needOf(const Suspect& suspect) {
+  const double harmless = kHarmless * static_cast<double>(suspect.samples);
+  return suspect.blockNoise > std::max(harmless, suspect.noise / 4) ? Relaxed::ToFloat : Relaxed::ToBlocks;
+}
+
 struct Reading {
   Suspect* suspect;
   double noise;
+  double blockNoise;
   int64_t rows;
 };
 
@@ -95,6 +119,7 @@ int64_t measure(std::vector<Suspect>& suspects, const Encoding& encoding, const 
         const Tensor rounded =
             roundedRows(rows, input, qdq, encoding.layers[suspect->layer].scheme.activations);
         readings.push_back({suspect, relativeNoise(rows, rounded, suspect->gains),
+                            blockNoise(rows, qdq, suspect->gains),
                             input.size() / std::ssize(suspect->gains)});
       }
     };
@@ -103,8 +128,9 @@ int64_t measure(std::vector<Suspect>& suspects, const Encoding& encoding, const 
   };
   int64_t mostRows = 1;
   mapInOrder(0, std::ssize(picks), 1, read, [&](int64_t, const std::vector<Reading>& readings) {
-    for (const auto& [suspect, noise, rows] : readings) {
+    for (const auto& [suspect, noise, inBlocks, rows] : readings) {
       suspect->noise += noise;
+      suspect->blockNoise += inBlocks;
       suspect->work += static_cast<double>(rows * encoding.prepared->layers[suspect->layer].values.size());
       ++suspect->samples;
       mostRows = std::max(mostRows, rows);
@@ -127,8 +153,8 @@ std::vector<Suspect> suspectsIn(const Encoding& encoding) {
 
 }  // namespace
 
-LayerSet findHarmedLayers(const std::function<Encoding(const LayerSet&)>& encode, const Preparer& preparer,
-                          const Samples& samples, const Progress& progress) {
+Relaxations findHarmedLayers(const std::function<Encoding(const Relaxations&)>& encode,
+                             const Preparer& preparer, const Samples& samples, const Progress& progress) {
   const Encoding strict = encode({});
   std::vector<Suspect> suspects = suspectsIn(strict);
   if (suspects.empty()) return {};
@@ -152,14 +178,15 @@ LayerSet findHarmedLayers(const std::function<Encoding(const LayerSet&)>& encode
     return std::max(kHarmless,
                     std::reduce(errors.begin(), errors.end()) / static_cast<double>(errors.size()));
   };
-  LayerSet best;
-  LayerSet tried;
+  Relaxations best;
+  Relaxations tried;
   double leastCost = errorOf(strict);
   double work = 0;
   for (size_t count = 1; tried.size() < suspects.size(); count += (count + 1) / 2) {
     while (tried.size() < std::min(count, suspects.size())) {
-      work += suspects[tried.size()].work;
-      tried.insert(suspects[tried.size()].layer);
+      const Suspect& next = suspects[tried.size()];
+      work += next.work;
+      tried.emplace(next.layer, needOf(next));
     }
     const double price = std::exp2(kHalvingsForAllWork * work / allWork);
     if (price * kHarmless >= leastCost) break;

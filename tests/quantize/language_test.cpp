@@ -218,6 +218,34 @@ class LanguageTest : public QObject {
     QCOMPARE(outlierBench(1).layer(plan, "first").scheme.activations, Activations::Dynamic);
   }
 
+  void aStaticTypeRelaxesOnlyIfTheTargetChoseIt() {
+    const Bench bench = outlierBench(1e5);
+    Plan plan = planForTarget("server");
+    QCOMPARE(bench.layer(plan, "first").scheme.activations, Activations::Float);
+    QVERIFY(!bench.layer(plan, "first").packed);  // its one block holds the huge channel too
+    QVERIFY(bench.sqnrOf(plan) > 30);
+    QVERIFY(planFromJson(planToJson(plan, "")) == plan);
+    plan.relaxes = false;
+    QCOMPARE(bench.layer(plan, "first").scheme.activations, Activations::UInt8);
+  }
+
+  void hugeTokensRelaxToBlocks() {
+    std::vector<float> gains(8, 1);
+    gains.front() = 300;
+    const Bench bench(makeModel(R"(m (float[N,8,32] x) => (float[] y) { n = LayerNormalization(x, gain)
+        a = Mul(n, tokens)  b = MatMul(a, first)  c = LayerNormalization(b, narrow)  y = MatMul(c, second) })",
+                                {{"gain", filled({32}, 1)},
+                                 {"tokens", Tensor::of(ElementType::Float32, {8, 1}, gains)},
+                                 {"first", randomTensor({32, 16})},
+                                 {"narrow", filled({16}, 1)},
+                                 {"second", randomTensor({16, 512}, 2)}}),
+                      randomSamples({1, 8, 32}));
+    const KernelCensus kernels = countKernels(bench.write(planForTarget("server")));
+    QCOMPARE(kernels.packed, 1);
+    QCOMPARE(kernels.integer, 1);
+    QVERIFY(bench.sqnrOf(planForTarget("server")) > 30);
+  }
+
   void smoothingFactorsFoldIntoTheNormalization() {
     const Bench bench = outlierBench(30);
     Plan plan = planForTarget("server");

@@ -18,12 +18,6 @@ constexpr int64_t kQuickestBlock = 128;
 constexpr int64_t kInFloat = 1;
 constexpr int64_t kInInt8 = 4;
 
-// A scale for each channel serves blocks of any size. Those that need no padding come first.
-int64_t blockSizeFor(const Granularity& granularity, int64_t width) {
-  if (granularity.kind == Granularity::Kind::Block) return granularity.blockSize;
-  return std::clamp(width & -width, kSmallestBlock, kQuickestBlock);
-}
-
 // Row-major [channels, blocks], from a number for each tile.
 template <class Number>
 std::vector<Number> byBlock(const std::vector<Number>& perTile, const Tiling& tiling,
@@ -35,6 +29,12 @@ std::vector<Number> byBlock(const std::vector<Number>& perTile, const Tiling& ti
 }
 
 }  // namespace
+
+// A scale for each channel serves blocks of any size. Those that need no padding come first.
+int64_t PackedWeight::blockSizeFor(const Granularity& granularity, int64_t width) {
+  if (granularity.kind == Granularity::Kind::Block) return granularity.blockSize;
+  return std::clamp(width & -width, kSmallestBlock, kQuickestBlock);
+}
 
 bool PackedWeight::takes(const Scheme& scheme) {
   const FormatInfo& format = infoOf(scheme.format);

@@ -12,6 +12,8 @@ class PackedWeight {
  public:
   // Whether the kernel takes such codes and scales.
   static bool takes(const Scheme& scheme);
+  // Of weights, and of the activations that the kernel rounds.
+  static int64_t blockSizeFor(const Granularity& granularity, int64_t width);
 
   PackedWeight(GraphWriter& writer, const Encoding& encoding, size_t layer);
 

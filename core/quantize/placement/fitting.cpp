@@ -72,7 +72,7 @@ class Fitter {
         notRun_(notRun),
         amidIntegers_(quantizesActivations(plan)) {}
 
-  LayerEncoding fit(const Layer& stored, const PreparedLayer& prepared, bool harmed) const {
+  LayerEncoding fit(const Layer& stored, const PreparedLayer& prepared, std::optional<Relaxed> need) const {
     LayerEncoding layer{.scheme = {.format = Format::Float}};
     const Scheme asked = schemeAskedOf(stored, plan_, backend_);
     if (prepared.users.empty()) {
@@ -87,12 +87,13 @@ class Fitter {
       addNote(layer, "Stays float, since a logarithm would magnify the error of this fixed transform.");
     fitStorage(layer, stored, prepared);
     fitActivations(layer, prepared);
-    if (harmed && mayRelax(plan_, stored, layer.scheme)) relax(layer, prepared);
+    if (need && !mayRelax(plan_, stored, layer.scheme)) need.reset();
+    if (need) relax(layer, prepared, *need);
     backend_.fitToKernels(layer.scheme, prepared, layer.notes);
     fitForm(layer, prepared, stored.value);
     // Amid integer layers, 8-bit weights with float activations are asked for to be exact.
     layer.packed =
-        packs(layer.scheme, prepared) &&
+        need != Relaxed::ToFloat && packs(layer.scheme, prepared) &&
         (!amidIntegers_ || asked.activations != Activations::Float || infoOf(layer.scheme.format).bits < 8);
     fitRounding(layer, prepared);
     if (layer.scheme.activations != Activations::Float)
@@ -120,10 +121,11 @@ class Fitter {
     return product.isPlain() && product.biasNode && product.biasNode != product.node;
   }
 
-  void relax(LayerEncoding& layer, const PreparedLayer& prepared) const {
+  void relax(LayerEncoding& layer, const PreparedLayer& prepared, Relaxed need) const {
     layer.scheme.activations = Activations::Float;
     addNote(layer, fmt::format("Activations {}: on the samples, one scale for all of them did too much harm.",
-                               packs(layer.scheme, prepared) && prepared.afterNormalization
+                               need == Relaxed::ToBlocks && packs(layer.scheme, prepared) &&
+                                       prepared.afterNormalization
                                    ? "get a scale for each block as the model runs"
                                    : "stay float"));
   }
@@ -287,13 +289,12 @@ bool mayRelax(const Plan& plan, const Layer& layer, const Scheme& fitted) {
          fitted.activations == target.defaults.activations && !plan.layers.contains(layer.id);
 }
 
-void fitSchemes(Encoding& encoding, const Plan& plan, const std::string& notRun,
-                const std::set<size_t>& harmed) {
+void fitSchemes(Encoding& encoding, const Plan& plan, const std::string& notRun, const Relaxations& harmed) {
   const Fitter fitter(plan, encoding.prepared->network->opset(), notRun);
   encoding.layers.reserve(encoding.model->layers.size());
   for (size_t i = 0; i < encoding.model->layers.size(); ++i) {
-    encoding.layers.push_back(
-        fitter.fit(encoding.model->layers[i], encoding.prepared->layers[i], harmed.contains(i)));
+    encoding.layers.push_back(fitter.fit(encoding.model->layers[i], encoding.prepared->layers[i],
+                                         harmed.contains(i) ? std::optional(harmed.at(i)) : std::nullopt));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "core/quantize/encoding.h"
@@ -8,13 +9,17 @@
 // take its scheme gets the nearest one that it can, and a note that says why.
 namespace quantscope {
 
+// What a layer's activations need where one scale for all of them does too much harm.
+enum class Relaxed { ToBlocks, ToFloat };
+using Relaxations = std::map<size_t, Relaxed>;  // by layer
+
 // The least that a plan needs of the graph.
 Preparation preparationFor(const Plan& plan, const Model& model);
 
 // Fills in each layer's scheme, note, form and offIntegerPath. `notRun` says why there are no
 // activations to calibrate on, if there are none. The `harmed` layers' activations relax where they may.
 void fitSchemes(Encoding& encoding, const Plan& plan, const std::string& notRun,
-                const std::set<size_t>& harmed = {});
+                const Relaxations& harmed = {});
 
 // Dynamic activations may give way, and those that the target chose; a static type that the user named stays.
 bool mayRelax(const Plan& plan, const Layer& layer, const Scheme& fitted);
