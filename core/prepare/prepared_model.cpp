@@ -171,8 +171,11 @@ PreparedModel::PreparedModel(const Model& model, std::shared_ptr<const Network> 
     layers[i].afterNormalization = std::ranges::all_of(layers[i].users, [&](const onnx::NodeProto* user) {
       return traitsOf(*user).readsTables() || normalized.contains(user->input(0));
     });
-    // A quantized lookup no longer reads the table by its name, so that would be no steady place to cut.
-    if (layers[i].gathered) continue;
+    // A quantized lookup no longer reads the table by its name, so that would be no steady place to cut. And
+    // a Resize does not load apart from the shape arithmetic before it.
+    if (std::ranges::any_of(layers[i].users,
+                            [](const onnx::NodeProto* user) { return traitsOf(*user).readsTables(); }))
+      continue;
     for (const WeightUse& use : weight->second.uses) operands.insert(use.node->input(use.input));
   }
   cuts = chooseCuts(*network, operands);

@@ -18,6 +18,9 @@ constexpr int64_t kQuickToRunBytes = 256'000'000;
 // The opsets that bring something we use, to fall back on when a higher one is out of reach.
 constexpr std::array kUsefulOpsets{13, 11};
 
+// Never left unchecked, since the export would then depend on whether it is verified.
+constexpr const char* kFusing = "fusing operators";
+
 bool agree(const Tensor& expected, const Tensor& actual, double floorDb) {
   if (expected.type() != actual.type() || expected.shape() != actual.shape()) return false;
   if (!isConvertible(expected.type())) return true;
@@ -87,7 +90,7 @@ PreparedModel Preparer::fuse(const PreparedModel& from, const Progress& progress
   if (!network) return from;
   try {
     PreparedModel fused(*model_, std::make_shared<Network>(std::move(*network)));
-    check(fused, "fusing operators", progress);
+    check(fused, kFusing, progress);
     if (!fused.warnings.empty()) return from;
     fused.warnings = from.warnings;
     return fused;
@@ -157,7 +160,7 @@ void Preparer::check(PreparedModel& changed, const char* change, const Progress&
     changed.warnings.push_back({Diagnostic::Kind::Preparation,
                                 fmt::format("That {} changed nothing is unchecked: {}.", change, reason)});
   };
-  if (!trialRuns_ && model_->fileBytes > kQuickToRunBytes) {
+  if (!trialRuns_ && change != std::string_view(kFusing) && model_->fileBytes > kQuickToRunBytes) {
     unchecked("trial runs are turned off");
     return;
   }

@@ -23,9 +23,8 @@ constexpr int64_t kMostRows = 256;  // of one sample
 constexpr int64_t kLeastSamples = 8;
 constexpr int64_t kMostSamples = 64;
 constexpr int64_t kRowsForAVerdict = 2048;  // short samples are cheap and noisy, so more of them run
-// 30 dB: in a layer, ten below what 8 bits give an even tensor; in the results, as good as 8-bit weights
-// leave them.
-constexpr double kHarmless = 1e-3;
+constexpr double kHarmless = 1e-3;          // in a layer: 10 dB below what 8 bits give an even tensor
+constexpr double kNegligible = 1e-4;        // in the results: about what 8-bit weights leave by themselves
 // A relaxed layer takes two to three times as long. Relaxing a tenth of the work must halve the error.
 constexpr double kHalvingsForAllWork = 10;
 
@@ -175,7 +174,7 @@ Relaxations findHarmedLayers(const std::function<Encoding(const Relaxations&)>& 
       progress);
   const auto errorOf = [&](const Encoding& encoding) {
     const std::vector<double> errors = audition.errorsOf(encoding);
-    return std::max(kHarmless,
+    return std::max(kNegligible,
                     std::reduce(errors.begin(), errors.end()) / static_cast<double>(errors.size()));
   };
   Relaxations best;
@@ -189,7 +188,7 @@ Relaxations findHarmedLayers(const std::function<Encoding(const Relaxations&)>& 
       tried.emplace(next.layer, needOf(next));
     }
     const double price = std::exp2(kHalvingsForAllWork * work / allWork);
-    if (price * kHarmless >= leastCost) break;
+    if (price * kNegligible >= leastCost) break;
     progress.report("Judging 8-bit activations", std::ssize(tried), std::ssize(suspects));
     const double error = errorOf(encode(tried));
     if (const double cost = price * error; cost < leastCost) {
