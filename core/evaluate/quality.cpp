@@ -30,6 +30,12 @@ const Figure* Quality::ruined() const {
 }
 
 std::string describeLoss(const Quality& quality) {
+  if (quality.ruined()->metric == &kSqnr) {
+    return fmt::format(
+        "The output is far from the float model's. {}, on {}. A generated signal can be so and still be "
+        "good, which only your own evaluation can tell.",
+        describe(*quality.ruined()), countedSamples(quality.sampleCount, quality.synthetic));
+  }
   return fmt::format("The quantized model does its task far worse. {}, on {}.", describe(*quality.ruined()),
                      countedSamples(quality.sampleCount, quality.synthetic));
 }

@@ -143,7 +143,7 @@ void VerdictPane::refresh() {
   const Verdict& verdict = exported->verdict;
   const QString outcome = !verdict.passed() ? " failed verification"
                           : verdict.quality() && verdict.quality()->ruined()
-                              ? " is as previewed, but does its task far worse"
+                              ? " is as previewed, but far from the float model"
                           : verdict.notRun.empty() ? " is verified"
                                                    : " was not run";
   heading_->setText(

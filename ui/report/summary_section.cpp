@@ -92,7 +92,8 @@ std::string errorSentences(const Headline& headline) {
     text = fmt::format(" On {} its output differs from the original's by {}, {}.", samples,
                        errorInWords(quality.sqnrDb()), headline.grade().words);
   }
-  if (quality.ruined()) text += " It does its task far worse, and should not be used as it is.";
+  if (quality.ruined() && headline.task)
+    text += " It does its task far worse, and should not be used as it is.";
   if (quality.synthetic)
     text += " Synthetic inputs are random numbers, so real data may behave quite differently.";
   return text;
