@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdlib>
 #include <filesystem>
 
@@ -40,6 +41,24 @@ int openWindow(int& argc, char** argv, const Arguments& arguments) {
   return runWindow(argc, argv, {model, arguments.plan.file, data, arguments.sample});
 }
 
+// OpenBLAS calls exit(1) when it gets no memory, which would read as a missed goal.
+class ExitGuard {
+ public:
+  ExitGuard() {
+    armed = true;
+    std::atexit([] {
+      if (!armed) return;
+      tell("error",
+           "A library ended the program, most likely because the memory ran out. Fewer --threads need less.");
+      std::_Exit(static_cast<int>(Status::Failed));
+    });
+  }
+  ~ExitGuard() { armed = false; }
+
+ private:
+  static inline std::atomic<bool> armed = false;
+};
+
 int run(int& argc, char** argv) {
   const std::optional<Arguments> arguments = parseArguments(argc, argv);
   if (!arguments) return 0;
@@ -49,6 +68,7 @@ int run(int& argc, char** argv) {
   // The window opens without a runtime too, since another can be chosen there.
   if (arguments->command || arguments->runtime != RuntimeChoice()) Runtime(arguments->runtime).makeCurrent();
   if (!arguments->command) return openWindow(argc, argv, *arguments);
+  const ExitGuard guard;
   return static_cast<int>(arguments->command(*arguments, terminalProgress()));
 }
 
