@@ -137,6 +137,7 @@ int64_t FileSamples::openPart(size_t part, const Progress& progress) {
   const auto binding = open_.insert(part, Binding(content, inputs_, source_.holds));
   if (part == 0) {
     piecesPerFeed_ = binding->piecesPerFeed();
+    preprocessing = content.preprocessing;
     binding->read(0);
   }
   checkBatching(*binding);

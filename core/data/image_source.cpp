@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <cmath>
@@ -222,6 +223,27 @@ std::vector<std::string> notesFor(const ImageSettings& settings, const ImageLayo
   return notes;
 }
 
+std::string summaryOf(const ImageRecipe& recipe, const ImageLayout& layout, ElementType type) {
+  const bool isFixed = layout.width > 0 || layout.height > 0;
+  const bool byShorterSide = recipe.resize && recipe.resize->height == 0;
+  const std::string size = recipe.resize ? spelled(*recipe.resize) : "the model's size";
+  std::vector<std::string> steps;
+  if (recipe.resize || (isFixed && !recipe.crop)) {
+    steps.push_back(fmt::format("resized to {}{} ({})", size, byShorterSide ? " on the shorter side" : "",
+                                spelled(recipe.interpolation.value_or(Interpolation::Bilinear))));
+  }
+  if (recipe.longestSide > 0) steps.push_back(fmt::format("at most {} on the longer", recipe.longestSide));
+  if (recipe.crop || (isFixed && byShorterSide))
+    steps.push_back("cropped to " + (recipe.crop ? spelled(*recipe.crop) : "the model's size"));
+  steps.emplace_back(layout.channels == 1 ? "grey" : recipe.bgr ? "BGR" : "RGB");
+  steps.emplace_back(isFloat(type) ? "scaled to 0..1" : "whole values");
+  for (const auto& [name, values] : {std::pair("mean", recipe.mean), {"deviation", recipe.deviation}}) {
+    if (isFloat(type) && !values.empty())
+      steps.push_back(fmt::format("{} {:g}", name, fmt::join(values, " ")));
+  }
+  return fmt::format("{}", fmt::join(steps, ", "));
+}
+
 }  // namespace
 
 Source imageSource(Files files, const ReadRequest& request) {
@@ -234,12 +256,15 @@ Source imageSource(Files files, const ReadRequest& request) {
   const ImageRecipe recipe = imageRecipe(given, follows ? readJsonFile(config) : JsonValue(),
                                          {static_cast<int>(layout.width), static_cast<int>(layout.height)});
   const Normalization normalization = normalizationFor(input.type, recipe, layout.channels);
+  const std::string summary =
+      summaryOf(recipe, layout, input.type) + (follows ? "; defaults from preprocessor_config.json" : "");
   Source source =
       fileSource(files, Holds::OneSample, [=](const std::filesystem::path& path, const Progress&) {
         const Tensor rgba = fitted(Picture(path), recipe, layout);
         const Tensor pixels = convert(pixelsOf(rgba, layout, normalization, recipe.bgr), input.type);
         return SampleFile{.arrays = {sampleFor(input, arrayOf(pixels))},
-                          .glimpse = [=] { return Glimpse{pictureOf(rgba, layout)}; }};
+                          .glimpse = [=] { return Glimpse{pictureOf(rgba, layout)}; },
+                          .preprocessing = summary};
       });
   source.notes = notesFor(recipe, layout, input.type);
   source.notes.insert(source.notes.end(), recipe.notes.begin(), recipe.notes.end());

@@ -28,6 +28,7 @@ Preprocessed readResult(const fs::path& folder) {
   for (const JsonValue& token : index["tokens"].children)
     result.tokens[parseNumber<int64_t>(token.key).value_or(0)] = token.text;
   for (const JsonValue& note : index["notes"].children) result.notes.push_back(note.text);
+  result.summary = index["summary"].text;
   return result;
 }
 

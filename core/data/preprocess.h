@@ -14,6 +14,7 @@ struct Preprocessed {
   std::vector<std::map<std::string, int64_t>> samples;  // where each of a sample's arrays starts
   std::map<int64_t, std::string> tokens;                // the text of each id in use
   std::vector<std::string> notes;
+  std::string summary;  // of what was done
 
   std::optional<Array> array(size_t sample, const std::string& name) const;
 };

@@ -32,6 +32,7 @@ struct SampleFile {
   std::vector<int64_t> labels;
   std::vector<std::string> notes;
   std::function<Glimpse()> glimpse;
+  std::string preprocessing;
 };
 
 struct ReadRequest {

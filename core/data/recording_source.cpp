@@ -47,6 +47,11 @@ class Listener {
 
   const fs::path& config() const { return config_; }
 
+  std::string summary() const {
+    return fmt::format("mono at {} Hz, {} {} values", rate_,
+                       fixedLength_ > 0 ? "padded or cut to" : "at most", longest());
+  }
+
   std::vector<float> hear(const fs::path& file) const {
     std::vector<float> values =
         reading("samples", file, [&] { return readRecording(file, rate_, longest()); });
@@ -147,6 +152,7 @@ Source recordingSource(Files files, const ReadRequest& request) {
                                                      features->array(index, "mask"))
                                  : listener.sampleOf(waveform(), std::nullopt);
       file.notes = notes;
+      file.preprocessing = listener.summary() + (features ? ", " + features->summary : "");
       file.glimpse = [listener, path = chosen[index]] { return Glimpse{.waveform = listener.hear(path)}; };
       return file;
     };

@@ -42,6 +42,7 @@ class Samples {
   Fingerprint identity = 0;                  // equal identities mean equal samples and labels
   Fingerprint feedIdentity = 0;              // the same without the labels; 0 if unknown
   bool synthetic = false;
+  std::string preprocessing;       // one line on how text, images or sound became tensors
   std::vector<std::string> notes;  // what was converted, skipped or assumed
   // Empty, or the true class of each sample. Where the model fixes a batch of n, a feed has n of them.
   std::vector<int64_t> labels;

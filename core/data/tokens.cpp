@@ -97,7 +97,8 @@ std::shared_ptr<const Preprocessed> Tokenizer::run(std::string_view task, const 
 
 SampleFile Tokenizer::sampleOf(const std::shared_ptr<const Preprocessed>& encoded, size_t index) const {
   const Array ids = encoded->array(index, "ids").value();
-  SampleFile file{.arrays = {sampleFor(ids_, ids)}};
+  SampleFile file{.arrays = {sampleFor(ids_, ids)},
+                  .preprocessing = files_.front().filename().string() + ", " + encoded->summary};
   for (const auto& [role, name] : {std::pair(Role::Mask, "mask"), std::pair(Role::TypeIds, "type_ids")}) {
     const Port* input = findRole(inputs_, role);
     if (const auto array = encoded->array(index, name); input && array)

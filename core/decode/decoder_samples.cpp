@@ -33,6 +33,7 @@ class DecoderSamples : public Samples {
         decoder_(std::move(decoder)),
         ways_(hasBothBranches(*decoder_) ? 2 : 1) {
     origin = source_->origin;
+    preprocessing = source_->preprocessing;
     notes = source_->notes;
     files = source_->files;
     identity = mix(source_->feedIdentity, versionOf(decoder_->path));
@@ -160,8 +161,12 @@ SharedSamples generatedSamples(const SharedSamples& encoderSamples, const Model&
   const auto generated = cache.get(
       key, [&] { return generate(*encoderSamples, encoder, GreedySearch(*starter, mostTokens), progress); },
       [](const Generated&) { return Spool::kMemoryBytes; });
-  return std::make_shared<DecoderSamples>(
+  auto samples = std::make_shared<DecoderSamples>(
       encoderSamples, [generated](int64_t index) { return generated->at(index); }, starter, decoder, madeOf);
+  samples->preprocessing +=
+      fmt::format("{}{} and the float decoder's greedy tokens",
+                  samples->preprocessing.empty() ? "" : "; then ", encoder.path.filename().string());
+  return samples;
 }
 
 SharedSamples steppedSamples(const SharedSamples& passages, const SharedModel& starter,

@@ -142,6 +142,11 @@ Facts planFacts(const Report& report) {
   } else if (!report.data.evaluation->synthetic || report.previewed()) {
     facts.emplace_back("Samples", describeSamples(*report.data.evaluation));
   }
+  const std::string& calibrated = report.data.calibration->preprocessing;
+  const std::string& evaluated = report.data.evaluation->preprocessing;
+  if (!calibrated.empty() && calibrated != evaluated)
+    facts.emplace_back("Calibrated on", printable(calibrated));
+  if (!evaluated.empty()) facts.emplace_back("Preprocessing", printable(evaluated));
   if (report.quality()) facts.emplace_back("Task", printable(report.quality()->taskDescription));
   if (report.previewed()) facts.emplace_back("Runtime", describe(Runtime::current().info()));
   return facts;

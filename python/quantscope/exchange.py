@@ -46,6 +46,7 @@ class Answer:
         self._samples: list[dict[str, int]] = []
         self.tokens: dict[int, str] = {}
         self.notes: list[str] = []
+        self.summary = ""
 
     def __len__(self) -> int:
         """Return the number of samples."""
@@ -62,7 +63,12 @@ class Answer:
 
     def write_index(self, path: Path) -> None:
         """Write the index, which completes the answer."""
-        index = {"samples": self._samples, "tokens": self.tokens, "notes": self.notes}
+        index = {
+            "samples": self._samples,
+            "tokens": self.tokens,
+            "notes": self.notes,
+            "summary": self.summary,
+        }
         path.write_text(json.dumps(index), encoding="utf-8")
 
 

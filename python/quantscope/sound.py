@@ -14,6 +14,7 @@ def features(request: dict[str, Any], answer: Answer) -> None:
     extractor = transformers.AutoFeatureExtractor.from_pretrained(
         request["folder"], local_files_only=True, trust_remote_code=False
     )
+    answer.summary = f"through {type(extractor).__name__}"
     options = {"return_attention_mask": True} if request["mask"] else {}
     with Path("waves.bin").open("rb") as waves:
         for length in request["lengths"]:

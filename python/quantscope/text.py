@@ -72,6 +72,7 @@ def sentences(request: dict[str, Any], answer: Answer) -> None:
     trained = read_settings(encoder.folder, "sentence_bert_config.json").get("max_seq_length")
     default = trained or encoder.tokenizer.usual_length or LONGEST_SENTENCE
     length = encoder.length(request["length"], default)
+    answer.summary = f"{'padded or cut to' if request['pad'] else 'at most'} {length} tokens"
     pad_id = encoder.pad_id()
     cut = 0
     for row in rows:
@@ -107,6 +108,7 @@ def passages(request: dict[str, Any], answer: Answer) -> None:
     """Cut running text into passages that each start as the model's texts do."""
     encoder, texts = Encoder(request["folder"], answer), request["texts"]
     length = encoder.length(request["length"], PASSAGE_LENGTH)
+    answer.summary = f"passages of {length} tokens"
     probe, bare = (encoder.tokenizer.encode("a", special=each).ids for each in (True, False))
     opening = probe[: probe.index(bare[0])] if bare else []
     step = max(length - len(opening), 1)

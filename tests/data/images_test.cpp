@@ -187,6 +187,9 @@ class ImagesTest : public QObject {
     QVERIFY(near(valuesOf(*openWith(clip), 0), {2, -1, 0}));
     QCOMPARE(valuesOf(*openWith(clip), 0, "pixel_mask"), Floats{1});
     QVERIFY(near(valuesOf(*openWith(clip, {.mean = {0}}), 0), {4, 0, 0.2f}));
+    QCOMPARE(openWith(clip)->preprocessing,
+             "resized to 4 on the shorter side (bicubic), cropped to 1x1, RGB, scaled to 0..1, mean 0.5 0.5 "
+             "0.2, deviation 0.25 0.5 1; defaults from preprocessor_config.json");
     const auto unchanged = openWith(clip, {.crop = ImageSize{1, 1}, .ignoresPreprocessor = true});
     QVERIFY(near(valuesOf(*unchanged, 0), {1, 0, 0.2f}) && hasNote(*unchanged, "ignore"));
     QVERIFY(near(valuesOf(*openWith(R"({"size": 1, "do_rescale": false, "do_normalize": false})"), 0),

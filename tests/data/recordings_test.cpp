@@ -66,6 +66,8 @@ class RecordingsTest : public QObject {
     QVERIFY(near(valuesOf(*samples, 0), {1, -1, 1, -1}, 1e-4f));
     QCOMPARE(valuesOf(*samples, 0, "attention_mask"), Floats(4, 1));
     QVERIFY(samples->notes.empty());
+    QCOMPARE(samples->preprocessing,
+             "mono at 8000 Hz, at most 240000 values, through Wav2Vec2FeatureExtractor");
   }
 };
 

@@ -98,6 +98,7 @@ class TextTest : public QObject {
     QCOMPARE(valuesOf(*samples, 1), (Floats{2, 6, 1, 3}));
     QCOMPARE(valuesOf(*samples, 1, "attention_mask"), Floats(4, 1));
     QCOMPARE(samples->labels, (Labels{1, 0}));
+    QCOMPARE(samples->preprocessing, "tokenizer.json, at most 16 tokens");
     QCOMPARE(samples->glimpse(1).tokens, (Strings{"[CLS]", "bad", "[UNK]", "[SEP]"}));
     QCOMPARE(samples->nameOf(1), "sample 2 (line 3 of a.csv)");
     QVERIFY(samples->notes.empty());
