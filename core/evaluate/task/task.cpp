@@ -142,7 +142,7 @@ class Recognizer {
     const bool noScores = std::ranges::count(linear_, ClassScores::None) == std::ssize(linear_);
     const bool fits = holdsScores(output, *task)
                           ? clues_.labelled || likely || (named && classesOf(*task) > 1)
-                          : clues_.labelled && noScores;
+                          : clues_.labelled && noScores && !isEmbedding(output);
     if (!insisted_ && !isProbability && !clues_.roles[output].scores && !fits) return {};
     // A label names one class, so several sigmoids compete.
     if (task->scores->form == Form::Sigmoids && classesOf(*task) > 1 && clues_.labelled)
