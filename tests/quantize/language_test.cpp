@@ -260,7 +260,8 @@ class LanguageTest : public QObject {
   void attentionIsFusedOnlyForOnnxRuntimesOwnTargets() {
     const Bench bench(
         makeModel(R"(m (float[N,T,32] x) => (float[N,T,32] y)
-        <int64[4] heads = {0, 0, -1, 8}, int64[3] joined = {0, 0, 32}, float root = {2}, int64[1] last = {2},
+        <int64[4] heads = {0, 0, -1, 8}, int64[1] width = {32}, int64[1] first = {0}, int64[1] second = {1},
+         float root = {2}, int64[1] last = {2},
          int64[2] middle = {1, 2}> {
         sums = ReduceSum<keepdims = 0>(x, last)  mask = Unsqueeze(sums, middle)
         q0 = MatMul(x, wq)  q1 = Reshape(q0, heads)  q = Transpose<perm = [0, 2, 1, 3]>(q1)
@@ -268,7 +269,9 @@ class LanguageTest : public QObject {
         k = Transpose<perm = [0, 1, 3, 2]>(k2)
         v1 = Reshape(x, heads)  v = Transpose<perm = [0, 2, 1, 3]>(v1)
         s0 = MatMul(q, k)  s1 = Div(s0, root)  s2 = Add(s1, mask)  p = Softmax(s2)
-        m = MatMul(p, v)  back = Transpose<perm = [0, 2, 1, 3]>(m)  y = Reshape(back, joined) })",
+        m = MatMul(p, v)  back = Transpose<perm = [0, 2, 1, 3]>(m)
+        sizes = Shape(back)  batch = Gather(sizes, first)  length = Gather(sizes, second)
+        joined = Concat<axis = 0>(batch, length, width)  y = Reshape(back, joined) })",
                   {{"wq", randomTensor({32, 32}, 1, 0.2F)}, {"wk", randomTensor({32, 32}, 2, 0.2F)}}),
         randomSamples({2, 5, 32}));
     QCOMPARE(bench.count(planForTarget("server"), "MultiHeadAttention"), 1);

@@ -61,8 +61,15 @@ class Fuser {
     return node && isOp(*node, op) ? node : nullptr;
   }
 
+  // The one node that reads the values of its result; exporters also ask for their shape.
   const onnx::NodeProto* after(const onnx::NodeProto* node, std::string_view op) const {
-    const onnx::NodeProto* next = node ? editor_.successor(*node) : nullptr;
+    if (!node || index_.isOutput(node->output(0))) return nullptr;
+    const onnx::NodeProto* next = nullptr;
+    for (const auto& use : index_.uses(node->output(0))) {
+      if (isOp(*use.node, "Shape")) continue;
+      if (next || index_.graphOf(*use.node) != index_.graphOf(*node)) return nullptr;
+      next = use.node;
+    }
     return next && isOp(*next, op) && next->input(0) == node->output(0) ? next : nullptr;
   }
 
