@@ -188,6 +188,25 @@ Json judgementJson(const Quality* quality, std::span<const Figure> figures) {
           {"metrics", metricsJson(figures)}};
 }
 
+Json runtimeJson(const std::optional<RuntimeInfo>& runtime) {
+  if (!runtime) return nullptr;
+  return {{"name", runtime->name}, {"version", runtime->version}, {"provider", runtime->provider}};
+}
+
+Json partitionJson(const std::optional<Partition>& partition) {
+  if (!partition) return nullptr;
+  return {{"taken", partition->taken}, {"parts", partition->parts}, {"left", partition->left}};
+}
+
+Json proofJson(const std::optional<Proof>& proof) {
+  if (!proof) return nullptr;
+  return {{"kind", nameOf(proof->kind)},
+          {"target", proof->target},
+          {"runtime", runtimeJson(proof->runtime)},
+          {"partition", partitionJson(proof->partition)},
+          {"obstacle", proof->obstacle}};
+}
+
 Json verdictJson(const Verdict& verdict) {
   Json json{{"size_bytes", verdict.bytes},
             {"compression", static_cast<double>(verdict.floatBytes) / static_cast<double>(verdict.bytes)}};
@@ -200,6 +219,9 @@ Json verdictJson(const Verdict& verdict) {
       {"latency_ratio", orNull(verdict.latencyRatio())},
       {"prompt_latency_ratio", verdict.promptLatency ? Json(verdict.promptLatency->ratio.value) : Json()},
       {"runtime_operators", verdict.runtimeOperators},
+      {"runtime", runtimeJson(verdict.runtime)},
+      {"partition", partitionJson(verdict.partition)},
+      {"proof", proofJson(verdict.proof)},
       {"kernels", nullptr}};
   if (const auto& kernels = verdict.kernels) {
     json["verdict"]["kernels"] = {

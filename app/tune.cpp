@@ -3,6 +3,7 @@
 #include "app/commands.h"
 #include "app/folder.h"
 #include "app/terminal.h"
+#include "core/export/export_model.h"
 
 namespace quantscope::cli {
 namespace {
@@ -34,6 +35,7 @@ void holdToGoal(Outcome& outcome, Tuned tuned, const TuneGoal& goal) {
 
 Outcome tune(Job& job, const Arguments& arguments, const Progress& progress) {
   const TuneGoal goal = goalOf(arguments);
+  if (!arguments.exportTo.empty()) requireExportable(*job.workspace, job.plan);
   const Tuned tuned = tunePlan(*job.workspace, job.plan, goal, progress);
   const DataSettings data = job.plan.data;
   job.plan = tuned.best.plan;

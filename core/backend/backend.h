@@ -62,9 +62,8 @@ class Backend {
   QdqRules qdq;
   bool runsHere = false;  // it is a build of the runtime that previews and verifies
 
-  // A module of python/quantscope that hands a file to the runtime, and what pip must install for it.
+  // A module of python/quantscope that hands a file to the runtime, where that is installed.
   std::string_view prover;
-  std::string_view proverPackages;
 
   bool takesWholeGraphs() const { return qdq.reach == QdqRules::Reach::Everything; }
 

@@ -14,7 +14,6 @@ class OpenVino : public Backend {
               .reason = "OpenVINO's integer kernels take only calibrated 8-bit activations."};
     qdq = {.reach = QdqRules::Reach::Inputs, .floatBias = true};
     prover = "quantscope.prove_openvino";
-    proverPackages = "openvino";
   }
 
   bool isProvider(std::string_view provider) const override {

@@ -21,19 +21,25 @@ class Qnn : public Backend {
                   "uint8, uint16 or float activations."};
     qdq = {.reach = QdqRules::Reach::Everything, .floatScales = true};
     prover = "quantscope.prove_qnn";
-    proverPackages = "onnxruntime onnxruntime-qnn";
   }
 
   bool isProvider(std::string_view provider) const override { return provider == "QNNExecutionProvider"; }
 
   // An operator with float inputs computes in fp16, and wants its weights as float constants.
   WeightForm formOf(const FormCase& weight) const override {
-    const bool onIntegers = weight.lookedUp ? weight.amidIntegers : weight.scheme.isCalibrated();
+    const bool onIntegers = weight.lookedUp || weight.scheme.isCalibrated();
     return onIntegers && weight.direct ? WeightForm::Dequantize : WeightForm::Unpacked;
   }
 
   void fitToKernels(Scheme& scheme, const PreparedLayer& layer, Diagnostics& notes) const override {
     const auto note = [&](const char* message) { notes.push_back({Diagnostic::Kind::Substitute, message}); };
+    // It looks up no floats. The rows are converted to the activations' grid, which must be of another type,
+    // or the two pairs would be merged.
+    if (layer.gathered && (scheme.format == Format::UInt8 || scheme.format == Format::Fp16)) {
+      note("QNN's compiler fails on an embedding of uint8 or fp16, so int8 is used.");
+      scheme.symmetry = scheme.isSymmetric() ? Symmetry::Symmetric : Symmetry::Asymmetric;
+      scheme.format = Format::Int8;
+    }
     if (!infoOf(scheme.format).hasScale()) {
       if (scheme.format != Format::Fp16 || !scheme.isCalibrated()) return;
       note("Activations stay float: QNN multiplies quantized ones only by integer weights.");
@@ -41,7 +47,7 @@ class Qnn : public Backend {
       return;
     }
     if (!scheme.isCalibrated() && !layer.gathered) return;
-    if (scheme.granularity.kind == Kind::Channel && (layer.gathered || isGroupedTransposed(layer))) {
+    if (scheme.granularity.kind != Kind::Tensor && (layer.gathered || isGroupedTransposed(layer))) {
       note("QNN takes one scale for all of an embedding or a grouped ConvTranspose.");
       scheme.granularity = {Kind::Tensor};
     }

@@ -14,7 +14,7 @@ LayerEstimate estimateLayer(const Layer& stored, const LayerEncoding& layer, con
                          .offIntegerPath = layer.offIntegerPath};
   if (!stored.quantizable) {
     estimate.notes = {{Diagnostic::Kind::NotAWeight, stored.reason}};
-  } else if (stored.source.size() < plan.minElements && !plan.layers.contains(stored.id)) {
+  } else if (!layer.weight && stored.source.size() < plan.minElements && !plan.layers.contains(stored.id)) {
     estimate.notes = {{Diagnostic::Kind::TooSmall, "With fewer than " + std::to_string(plan.minElements) +
                                                        " weights, it is not worth quantizing."}};
   }

@@ -102,14 +102,21 @@ Latency compareLatency(const Session& baseline, const Feed& feed, const Session&
   constexpr size_t kFewestPairs = 3;
   constexpr double kBudgetMilliseconds = 500;
   progress.report("Measuring latency");
+  std::vector<std::pair<double, double>> turns;
+  for (double spent = 0;
+       turns.size() < kFewestPairs || (turns.size() < kMostPairs && spent < kBudgetMilliseconds);) {
+    const double floatTime = millisecondsOf(baseline, feed, progress);
+    spent += floatTime + turns.emplace_back(floatTime, millisecondsOf(session, sessionFeed, progress)).second;
+  }
+  return latencyOf(turns);
+}
+
+Latency latencyOf(std::span<const std::pair<double, double>> turns) {
   std::vector<double> times;
   std::vector<double> ratios;
-  for (double spent = 0;
-       times.size() < kFewestPairs || (times.size() < kMostPairs && spent < kBudgetMilliseconds);) {
-    times.push_back(millisecondsOf(baseline, feed, progress));
-    const double time = millisecondsOf(session, sessionFeed, progress);
-    ratios.push_back(time / times.back());
-    spent += times.back() + time;
+  for (const auto& [floatTime, time] : turns) {
+    times.push_back(floatTime);
+    ratios.push_back(time / floatTime);
   }
   std::ranges::sort(times);
   std::ranges::sort(ratios);

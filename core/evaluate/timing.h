@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,8 +19,11 @@ struct Latency {
   bool isUnsteady() const { return ratio.high > 1.25 * ratio.low; }
 };
 
+// From the milliseconds of the float model and of the other in each turn. The ratio is the median.
+Latency latencyOf(std::span<const std::pair<double, double>> turns);
+
 // Turn and turn about, so that a change in the machine's load strikes both alike, and on the CPU by the
-// thread's own time. The ratio is the median.
+// thread's own time.
 Latency compareLatency(const Session& baseline, const Feed& feed, const Session& session,
                        const Feed& sessionFeed, const Progress& progress);
 

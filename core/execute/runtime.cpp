@@ -45,6 +45,11 @@ void Runtime::makeCurrent() const {
   currentRuntime = *this;
 }
 
+RuntimeChoice Runtime::currentChoice() {
+  const std::scoped_lock lock(currentMutex);
+  return currentRuntime ? currentRuntime->choice() : RuntimeChoice();
+}
+
 RuntimeInfo Runtime::info() const {
   return {"ONNX Runtime", library_->version(), provider_->name()};
 }

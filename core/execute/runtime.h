@@ -43,6 +43,7 @@ class Runtime {
   // stay in theirs, so what was measured and cached before a change must be dropped with it.
   static Runtime current();
   void makeCurrent() const;
+  static RuntimeChoice currentChoice();  // loads nothing
 
   const RuntimeChoice& choice() const { return choice_; }
   RuntimeInfo info() const;

@@ -22,6 +22,7 @@ enum class Optimization {
 // How a graph's nodes are shared between a provider and those that stand in for it.
 struct Partition {
   int taken = 0;
+  int parts = 0;                    // that the taken nodes were compiled into; 0 if they are not compiled
   std::map<std::string, int> left;  // by operator
 };
 

@@ -8,6 +8,7 @@
 #include "core/evaluate/objective.h"
 #include "core/execute/fixed_draws.h"
 #include "core/execute/in_order.h"
+#include "core/export/prove.h"
 #include "core/export/verdict.h"
 #include "core/formats/convert.h"
 #include "core/model/graph.h"
@@ -184,6 +185,7 @@ class Comparison {
       return;
     }
     if (verdict_.notRun.empty()) verdict_.unoptimized = objective_->pool(plain.readings, samples_.synthetic);
+    verdict_.runtime = Runtime::current().info();
     judgeAtDefaults(optimized);
   }
 
@@ -258,6 +260,10 @@ class Comparison {
       verdict_.optimized = objective_->pool(optimized.readings, samples_.synthetic);
     if (verdict_.notRun.empty() && baseline) measureLatency(*baseline, *optimized.session);
     baseline.reset();
+    if (!Runtime::current().isOnCpu()) {
+      verdict_.partition = optimized.session->partition();
+      return;  // the kernels that could be counted are the CPU's
+    }
     progress_.report("Counting kernels");
     try {
       verdict_.kernels = countKernels(changed_.path);
@@ -296,13 +302,20 @@ class Comparison {
   bool forThisRuntime_ = true;
 };
 
-void warnOfRuns(Verdict& verdict, const Model& original) {
+// What is slow or inexact in a runtime that the file is not meant for is no fault.
+void warnOfRuns(Verdict& verdict, const Model& original, bool inItsRuntime) {
   const bool onIntegers = verdict.kernels && verdict.kernels->integer > 0;
   if (const Quality* quality = verdict.quality()) {
     if (quality->ruined())
       verdict.warnings.insert(verdict.warnings.begin(), {Diagnostic::Kind::Task, describeLoss(*quality)});
     append(verdict.warnings, quality->warnings);
   }
+  if (verdict.partition && !verdict.partition->left.empty()) {
+    verdict.warnings.push_back(
+        {Diagnostic::Kind::Runtime, fmt::format("{} takes only part of the graph: {}.",
+                                                verdict.runtime->provider, describe(*verdict.partition))});
+  }
+  if (!inItsRuntime) return;
   if (verdict.unoptimized && verdict.optimized) {
     const double plain = verdict.unoptimized->leastSqnrDb();
     const double optimized = verdict.optimized->leastSqnrDb();
@@ -347,9 +360,12 @@ Verdict compareSizes(const Model& original, const Model& changed) {
 }
 
 Verdict compareModels(const Model& original, const Model& changed, const Samples& samples,
-                      const Judging& judging, const Progress& progress, bool forThisRuntime) {
+                      const Judging& judging, const Progress& progress, const Backend* backend) {
+  const bool forThisRuntime =
+      !backend || backend->runsHere || backend->isProvider(Runtime::current().info().provider);
   Verdict verdict = Comparison(original, changed, samples, judging, progress).run(forThisRuntime);
-  warnOfRuns(verdict, original);
+  if (backend) proveInTarget(verdict, *backend, original, changed, samples, judging, progress);
+  warnOfRuns(verdict, original, forThisRuntime || (verdict.proof && verdict.proof->kind == Proof::Kind::Ran));
   return verdict;
 }
 

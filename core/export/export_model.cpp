@@ -9,6 +9,7 @@
 #include "core/evaluate/layer_output.h"
 #include "core/export/destination.h"
 #include "core/model/network_writer.h"
+#include "core/prepare/fix_shapes.h"
 #include "core/quantize/quantizer.h"
 
 namespace quantscope {
@@ -60,7 +61,7 @@ void verify(const Workspace& workspace, const Plan& plan, const Model& written, 
   const Model& source = workspace.model();
   exported.preview = previewPlan(workspace, plan, progress);
   Verdict verdict = compareModels(source, written, *workspace.data().evaluation, plan.judging, progress,
-                                  backendOf(findTarget(plan.target)).runsHere);
+                                  &backendOf(findTarget(plan.target)));
   runChecker(source, written, verdict);
   holdAgainstPreview(*exported.preview, source, verdict);
   if (verdict.quality() && verdict.quality()->ruined()) {
@@ -105,9 +106,17 @@ std::vector<fs::path> dataFilesOf(const fs::path& model) {
 
 }  // namespace
 
+void requireExportable(const Workspace& workspace, const Plan& plan) {
+  if (!backendOf(findTarget(plan.target)).takesWholeGraphs()) return;
+  const std::string request =
+      askForShapes(workspace.model(), plan.data.inputShapes, *workspace.data().calibration);
+  if (!request.empty()) throw InputError(request);
+}
+
 Exported exportModel(const Workspace& workspace, const Plan& plan, const fs::path& path,
                      Verification verification, const Progress& progress) {
   checkDestination(path, workspace.model(), workspace.data());
+  requireExportable(workspace, plan);
   Exported exported{.estimate = estimatePlan(workspace, plan, progress)};
   StagedModel staged(workspace.quantizer().apply(plan, progress)->network, path, progress);
   judgeFile(workspace, plan, staged.path(), verification, exported, progress);

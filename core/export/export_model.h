@@ -24,6 +24,9 @@ struct Exported {
   Verdict verdict;
 };
 
+// Throws InputError if the target needs shapes that are still open.
+void requireExportable(const Workspace& workspace, const Plan& plan);
+
 // Writes beside `path` and reopens the file there. To verify it, previews the plan, runs the file with
 // optimizations off and on, and holds it against the preview. Only then does the file take its place, so an
 // earlier export is whole after a stop, an error or a failed verification. See also checkDestination().

@@ -93,6 +93,10 @@ std::vector<std::string> describe(const Verdict& verdict) {
     lines.push_back(
         fmt::format("Needs ONNX Runtime's own operators: {}", listed(verdict.runtimeOperators, 4)));
   }
+  const bool named = verdict.proof && verdict.proof->kind == Proof::Kind::Ran;
+  if (verdict.runtime && !named) lines.push_back("Measured in " + describe(*verdict.runtime));
+  if (verdict.proof) lines.push_back(describe(*verdict.proof));
+  if (verdict.partition) lines.push_back("The provider takes " + describe(*verdict.partition));
   if (!verdict.notRun.empty()) lines.push_back("Not run: " + verdict.notRun);
   return lines;
 }

@@ -9,8 +9,11 @@
 #include "core/evaluate/quality.h"
 #include "core/evaluate/timing.h"
 #include "core/execute/session.h"
+#include "core/export/proof.h"
 
 namespace quantscope {
+
+class Backend;
 
 bool wasMeasured(const Quality& quality);  // any of its outputs
 
@@ -28,6 +31,9 @@ struct Verdict {
   std::optional<Latency> promptLatency;      // a decoder's, of a whole sample
   std::optional<KernelCensus> kernels;
   std::vector<std::string> runtimeOperators;  // ONNX Runtime's own, which the float model did not use
+  std::optional<RuntimeInfo> runtime;         // that `optimized` and the latency come from
+  std::optional<Partition> partition;         // if its provider is not the CPU
+  std::optional<Proof> proof;                 // of an export that was verified
   Diagnostics warnings;                       // larger, slower, unchanged, or much worse at the defaults
   Diagnostics failures;                       // verification did not hold
 
@@ -57,8 +63,9 @@ std::vector<std::string> describe(const Verdict& verdict);
 Verdict compareSizes(const Model& original, const Model& changed);
 
 // Any two models, whoever made them. Throws InputError if their inputs or outputs do not correspond.
-// A file that is meant for another runtime need not survive this one's optimizations.
+// An export is also proven for its backend; if that is another runtime, it need not do well in this one.
 Verdict compareModels(const Model& original, const Model& changed, const Samples& samples,
-                      const Judging& judging = {}, const Progress& progress = {}, bool forThisRuntime = true);
+                      const Judging& judging = {}, const Progress& progress = {},
+                      const Backend* backend = nullptr);
 
 }  // namespace quantscope

@@ -241,6 +241,7 @@ std::vector<Key> modelKeys(Plan& plan) {
           {"protect", [&](Value v) { plan.protects = flagOf(v); }},
           {"relax", [&](Value v) { plan.relaxes = flagOf(v); }},
           {"min_elements", [&](Value v) { plan.minElements = countOf(v); }},
+          {"weight_form", [&](Value v) { plan.plainDequantize = parsed(v, parseWeightForm); }},
           {"layers", [&](Value v) { readLayers(v, plan); }},
           {"judging", [&](Value v) { readJudging(v, plan.judging); }},
           {"nodes", [&](Value v) { readNamed(v, "activations", parseActivations, plan.nodes); }}};

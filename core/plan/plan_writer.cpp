@@ -156,6 +156,7 @@ Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
                  member("min_elements", std::to_string(plan.minElements))};
   if (plan.protects) members.push_back(member("protect", "true"));
   if (plan.relaxes) members.push_back(member("relax", "true"));
+  if (plan.plainDequantize) members.push_back(member("weight_form", text(nameOfWeightForm(true))));
   members.push_back(member("layers", block("[]", layerEntries(plan), depth)));
   members.push_back(member("nodes", block("[]", nodeEntries(plan), depth)));
   members.push_back(member("judging", block("{}", judgingMembers(plan.judging), depth)));

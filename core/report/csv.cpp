@@ -188,6 +188,8 @@ std::string lineOf(Line line, const Report& report, const LayerRow& row, const s
   line.number("sqnr_db", decibels(exported.unoptimized));
   line.number("optimized_sqnr_db", decibels(exported.optimized));
   line.number("latency_ratio", exported.latencyRatio());
+  line.text("runtime", exported.runtime ? describe(*exported.runtime) : "");
+  line.text("proof", exported.proof ? nameOf(exported.proof->kind) : "");
   addTask(line, report, row, metrics);
   return line.finished();
 }

@@ -26,7 +26,9 @@ def require(*names: str) -> list[ModuleType]:
         except ModuleNotFoundError:  # noqa: PERF203
             missing.append(name)
     if missing:
-        command = shlex.join([sys.executable, "-m", "pip", "install", *missing])
+        command = shlex.join(
+            [sys.executable, "-m", "pip", "install", *(m.replace("_", "-") for m in missing)]
+        )
         message = f"Python lacks {' and '.join(missing)}. Choose another, or run: {command}"
         raise RefusalError(message)
     return modules

@@ -60,6 +60,7 @@ class RandomPlans {
     plan.minElements = below(1000);
     plan.protects = below(2);
     plan.relaxes = below(2);
+    plan.plainDequantize = below(2) == 1;
     for (int i = below(6); i > 0; --i) {
       const LayerId id{name(), below(2) ? name() : ""};
       if (below(4)) plan.layers[id] = below(4) ? scheme() : plan.defaults;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/text.h"
+#include "core/execute/runtime.h"
 #include "core/export/destination.h"
 #include "core/plan/edits.h"
 #include "ui/document/exports.h"
@@ -152,6 +153,21 @@ void Document::reload() {
 
 void Document::setData(const DataSettings& settings) {
   if (isOpen()) openSamples(JobKind::Samples, settings);
+}
+
+void Document::setRuntime(const RuntimeChoice& choice) {
+  jobs_.start(JobKind::Runtime, "Loading the runtime", [this, choice](const Job& job) {
+    job.post([this, runtime = Runtime(choice)] { adoptRuntime(runtime); });
+  });
+}
+
+void Document::adoptRuntime(const Runtime& runtime) {
+  runtime.makeCurrent();
+  // The workspace's sessions and figures belong to the former one.
+  if (isOpen())
+    adoptModel(std::make_shared<const Workspace>(workspace_->sharedModel(), workspace_->data()),
+               Plan(*plan_));
+  Q_EMIT runtimeChanged();
 }
 
 void Document::openSamples(JobKind kind, const DataSettings& settings) {

@@ -19,7 +19,9 @@ class Exports;
 class Focus;
 class Measurements;
 class Reviews;
+class Runtime;
 class Studies;
+struct RuntimeChoice;
 
 using SharedPlan = std::shared_ptr<const Plan>;
 using SharedWorkspace = std::shared_ptr<const Workspace>;
@@ -45,6 +47,8 @@ class Document : public QObject {
   void moveTo(const std::filesystem::path& name);  // another model of the folder; the plans stay
   void reload();                                   // keeps the plan and its undo steps
   void setData(const DataSettings& settings);      // one undo step, once the samples have been found usable
+  void setRuntime(const RuntimeChoice& choice);    // once it has been found to start
+  void adoptRuntime(const Runtime& runtime);       // all is measured anew
   void loadPlan(const std::filesystem::path& path, const DataSettings& given = {});
   void savePlan(const std::filesystem::path& path, const std::function<void()>& onSaved = {});
 
@@ -80,6 +84,7 @@ class Document : public QObject {
   void targetChanged();
   void planChanged();
   void modifiedChanged();
+  void runtimeChanged();
   void noticed(const quantscope::Notice& notice);
   void noticeWithdrawn(quantscope::Notice::Topic topic);
 

@@ -10,6 +10,7 @@ namespace quantscope {
 // for the first that runs.
 enum class JobKind {
   Open,
+  Runtime,
   Samples,
   RestoreSamples,  // for undo and redo
   LoadPlan,
@@ -58,6 +59,7 @@ inline const std::vector<JobRule>& jobTable() {
   static const std::vector<JobRule> kTable{
       // kind          topic           outdated by      turn              selection, gives way to, waits for, reads
       {Open,           Topic::Model},
+      {Runtime,        Topic::Runtime},
       {Samples,        Topic::Samples, Change::Model,   Phase::None,      false, {LoadPlan}},
       {RestoreSamples, Topic::Samples, Change::Samples},
       {LoadPlan,       Topic::Plan,    Change::Model,   Phase::None,      false, {Samples}},

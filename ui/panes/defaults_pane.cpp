@@ -1,6 +1,7 @@
 #include "ui/panes/defaults_pane.h"
 
 #include <QBoxLayout>
+#include <QCheckBox>
 #include <QPushButton>
 #include <QSpinBox>
 #include <algorithm>
@@ -37,6 +38,7 @@ DefaultsPane::DefaultsPane(Document& document)
                                  editDefaults(document, value, change);
                                })),
       minElements_(new QSpinBox),
+      plainDequantize_(new QCheckBox("Plain DequantizeLinear for every weight")),
       target_(paragraph()),
       nodes_(paragraph()),
       resetNodes_(new QPushButton("Reset nodes")) {
@@ -50,6 +52,16 @@ DefaultsPane::DefaultsPane(Document& document)
     plan.minElements = count;
     document_.edit(QString("Keep layers under %1 values in float").arg(count), std::move(plan));
   });
+  plainDequantize_->setToolTip(
+      "For tools that look for that operator. In ONNX Runtime such a file can be slower than the float one, "
+      "or "
+      "less exact than its preview.");
+  connect(plainDequantize_, &QCheckBox::clicked, this, [this](bool plain) {
+    Plan plan = document_.plan();
+    plan.plainDequantize = plain;
+    document_.edit(plain ? "Use plain DequantizeLinear" : "Choose each weight's form", std::move(plan));
+  });
+  target_->setObjectName("target");
   nodes_->setObjectName("nodes");
   nodes_->setToolTip("Operators without weights, as named under \"nodes\" in the plan file.");
   resetNodes_->setToolTip("Lets these operators follow their neighbours.");
@@ -64,6 +76,7 @@ DefaultsPane::DefaultsPane(Document& document)
   smallest->addStretch();
   auto* side = new QVBoxLayout;
   side->addLayout(smallest);
+  side->addWidget(plainDequantize_);
   side->addWidget(target_);
   side->addWidget(nodes_);
   side->addWidget(resetNodes_, 0, Qt::AlignLeft);
@@ -82,6 +95,7 @@ void DefaultsPane::refresh() {
   editor_->showSchemes({plan.defaults});
   const QSignalBlocker quiet(minElements_);
   minElements_->setValue(static_cast<int>(std::min<int64_t>(plan.minElements, kMostElements)));
+  plainDequantize_->setChecked(plan.plainDequantize);
   QStringList lines{shown(target.name) + ": " + shown(target.description),
                     shown(backendOf(target).limits.reason),
                     "Layers with settings of their own: " + QString::number(plan.layers.size())};

@@ -2,6 +2,7 @@
 
 #include "ui/widgets/pane.h"
 
+class QCheckBox;
 class QLabel;
 class QPushButton;
 class QSpinBox;
@@ -22,6 +23,7 @@ class DefaultsPane : public Pane {
   Document& document_;
   SchemeEditor* editor_;
   QSpinBox* minElements_;
+  QCheckBox* plainDequantize_;
   QLabel* target_;
   QLabel* nodes_;
   QPushButton* resetNodes_;

@@ -7,6 +7,7 @@
 #include <QToolButton>
 
 #include "core/plan/target.h"
+#include "ui/dialogs/runtime_dialog.h"
 #include "ui/dialogs/samples_dialog.h"
 #include "ui/dialogs/tune_dialog.h"
 #include "ui/document/edits.h"
@@ -83,6 +84,13 @@ void Commands::addFileMenu(const RecentFiles& recent) {
   add(menu, "Re&load Model", {Qt::Key_F5}, [this] { document_.reload(); });
   samples_ = add(menu, "Sa&mples…", {Qt::CTRL | Qt::Key_D},
                  [this] { (new SamplesDialog(document_, &window_))->open(); });
+  // A file that is being verified would be measured in two runtimes.
+  add(
+      menu, "Run&time…", {Qt::CTRL | Qt::SHIFT | Qt::Key_R},
+      [this] { (new RuntimeDialog(document_, &window_))->open(); },
+      [this] {
+        return !document_.jobs().isRunning(JobKind::Export) && !document_.jobs().isRunning(JobKind::Report);
+      });
   menu->addSeparator();
   add(menu, "Open &Plan…", {Qt::CTRL | Qt::SHIFT | Qt::Key_O}, [this] { files_.askToOpenPlan(); });
   add(menu, "&Save Plan", {QKeySequence::Save}, [this] { files_.savePlan(); });
@@ -171,7 +179,6 @@ void Commands::addTargetBox(QToolBar* bar) {
   label->setContentsMargins(6, 0, 6, 0);
   auto* box = new QComboBox;
   box->setAccessibleName("Target");
-  box->setToolTip("Where the model will run. It sets the defaults, and rules out what that runtime lacks.");
   box->setMaxVisibleItems(20);
   for (const Target& target : targetTable()) {
     box->addItem(shown(target.name));
@@ -179,8 +186,10 @@ void Commands::addTargetBox(QToolBar* bar) {
   }
   connect(box, &QComboBox::activated, this,
           [this](int row) { setTarget(document_, targetTable()[row].name); });
-  connect(&document_, &Document::planChanged, box,
-          [this, box] { box->setCurrentText(shown(document_.plan().target)); });
+  connect(&document_, &Document::planChanged, box, [this, box] {
+    box->setCurrentText(shown(document_.plan().target));
+    box->setToolTip(box->currentData(Qt::ToolTipRole).toString());
+  });
   bar->addWidget(label);
   conditions_.emplace_back(bar->addWidget(box), [this] { return document_.isOpen(); });
 }

@@ -12,6 +12,7 @@
 
 #include "core/base/version.h"
 #include "core/data/python.h"
+#include "core/execute/runtime.h"
 #include "ui/widgets/plain_text.h"
 #include "ui/window/notice_list.h"
 #include "ui/window/start_page.h"
@@ -33,6 +34,26 @@ std::vector<std::filesystem::path> localFiles(const QMimeData& dropped) {
 
 QString inTitle(const std::filesystem::path& path) {
   return shown(path.filename().string()).replace("[*]", "[*][*]");  // a lone one is Qt's modified marker
+}
+
+RuntimeChoice savedRuntime(const QSettings& settings) {
+  RuntimeChoice choice{toPath(settings.value("runtime/library").toString()),
+                       settings.value("runtime/provider").toString().toStdString()};
+  const QVariantMap options = settings.value("runtime/options").toMap();
+  for (const auto& [key, value] : options.asKeyValueRange())
+    choice.options[key.toStdString()] = value.toString().toStdString();
+  return choice;
+}
+
+void saveRuntime(const QString& file) {
+  const RuntimeChoice choice = Runtime::currentChoice();
+  QVariantMap options;
+  for (const auto& [key, value] : choice.options)
+    options[QString::fromStdString(key)] = QString::fromStdString(value);
+  QSettings settings(file, QSettings::IniFormat);
+  settings.setValue("runtime/library", fromPath(choice.library));
+  settings.setValue("runtime/provider", QString::fromStdString(choice.provider));
+  settings.setValue("runtime/options", options);
 }
 
 }  // namespace
@@ -118,6 +139,11 @@ void MainWindow::restoreLayout() {
   applyTheme(theme_);
   if (chosenPython().empty() && qEnvironmentVariableIsEmpty("QUANTSCOPE_PYTHON"))
     choosePython(toPath(settings.value("python").toString()));
+  // One from the command line holds for this run alone.
+  if (const RuntimeChoice saved = savedRuntime(settings);
+      saved != RuntimeChoice() && Runtime::currentChoice() == RuntimeChoice())
+    document_.setRuntime(saved);
+  connect(&document_, &Document::runtimeChanged, this, [this] { saveRuntime(settingsFile_); });
   if (!restoreGeometry(settings.value("geometry").toByteArray())) {
     const QSize room = screen()->availableSize();
     resize(kFirstSize.boundedTo(room));

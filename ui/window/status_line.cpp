@@ -6,6 +6,7 @@
 
 #include "core/base/stall.h"
 #include "core/base/text.h"
+#include "core/execute/runtime.h"
 #include "ui/document/measurements.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
@@ -35,6 +36,7 @@ StatusLine::StatusLine(Document& document)
   bar_->setFixedSize(140, 10);
   cancel_->setText("Cancel");
   resume_->setText("Resume");
+  samples_->setObjectName("measured on");
   samples_->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
   samples_->setForegroundRole(QPalette::PlaceholderText);
   auto* line = new QWidget;
@@ -85,14 +87,14 @@ void StatusLine::refresh() {
 
 void StatusLine::describeSamples() {
   const auto& [calibration, evaluation] = document_.workspace()->data();
+  std::string text = describe(*evaluation);
   if (evaluation->synthetic) {
-    samples_->setWholeText("No samples: synthetic inputs stand in");
-  } else if (calibration == evaluation) {
-    samples_->setWholeText(shown(describe(*evaluation)));
-  } else {
-    samples_->setWholeText(
-        shown("Calibrates on " + calibration->origin + ", measures on " + describe(*evaluation)));
+    text = "No samples: synthetic inputs stand in";
+  } else if (calibration != evaluation) {
+    text = "Calibrates on " + calibration->origin + ", measures on " + text;
   }
+  if (Runtime::currentChoice() != RuntimeChoice()) text += " · " + describe(Runtime::current().info());
+  samples_->setWholeText(shown(text));
 }
 
 }  // namespace quantscope

@@ -73,6 +73,12 @@ void formLayerNorms(GraphEditor& editor) {
   if (editor.network().opset() < kAxesAsInputOpset) return;
   for (const onnx::NodeProto& node : editor.nodes()) {
     if (isOp(node, "Div")) Matcher(editor).formAt(node);
+    const bool lacksOffset = isOp(node, "LayerNormalization") && node.input_size() == 2;
+    if (const onnx::TensorProto* gain = lacksOffset ? editor.floatConstant(node.input(1)) : nullptr) {
+      Tensor zeros(ElementType::Float32, checkedShape(*gain));
+      std::ranges::fill(zeros.fill<float>(), 0.0F);
+      editor.edit(node).add_input(editor.addConstant(node.output(0) + "_neutral", TensorSource::of(zeros)));
+    }
   }
 }
 

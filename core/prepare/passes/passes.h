@@ -38,7 +38,7 @@ void mergeScalarSteps(GraphEditor& editor);
 void formGelus(GraphEditor& editor);
 
 // (x - mean) / Sqrt(variance + epsilon) along the last axis, with its gain and offset, becomes a
-// LayerNormalization. From opset 18.
+// LayerNormalization. Each gets an offset, without which QNN takes none at 16 bits. From opset 18.
 void formLayerNorms(GraphEditor& editor);
 
 // A BatchNormalization that no weight took in becomes a Mul and an Add.

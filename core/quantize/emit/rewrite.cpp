@@ -59,7 +59,7 @@ class NodeRewriter {
     const bool gathersCodes =
         wholeGraph_ && table != weights_.standard.end() && computesBy(node, Arithmetic::Lookup);
     writer_.append(std::move(node));
-    if (gathersCodes && encoding_.sourcePairs.contains(output)) table->second.keepGrid(writer_);
+    if (gathersCodes) table->second.keepGrid(writer_);
     if (!encoding_.sourcePairs.contains(output)) written_.insert(output);
     quantizeResults();
   }

@@ -55,6 +55,7 @@ StoredWeight::StoredWeight(GraphWriter& writer, const Encoding& encoding, size_t
                    encoding.backend().takesWholeGraphs()) {
   writer.setTopic(name_);
   chooseShapes();
+  byRows_ &= !encoding.backend().takesWholeGraphs();  // it computes on no plain integers
   if (format_.hasScale()) storeGrid(writer);
   storeCodes(writer);
 

@@ -55,7 +55,12 @@ class WholeGraphPlacer {
         calibration_(calibrator.wholeCalibration(model_, progress)),
         constants_(constantValues(*model_.network)) {
     for (size_t i = 0; i < model_.layers.size(); ++i) {
-      if (!model_.layers[i].users.empty()) weights_.insert(encoding.model->layers[i].value);
+      LayerEncoding& layer = encoding.layers[i];
+      if (model_.layers[i].gathered && layer.scheme.format == Format::Float && defaults_.isCalibrated()) {
+        addNote(layer, "The NPU looks up no floats, so the table is stored in the activations' type.");
+      } else if (!model_.layers[i].users.empty()) {
+        weights_.insert(encoding.model->layers[i].value);
+      }
       for (const Product& product : model_.layers[i].products) layerOf_[product.node] = i;
     }
   }
@@ -111,11 +116,14 @@ class WholeGraphPlacer {
     return constant && constant->data_type() == onnx::TensorProto::FLOAT && !weights_.contains(value);
   }
 
+  Interval extremesOf(const std::string& constant) const {
+    return extremes(model_.network->sourceOf(*model_.index.constant(constant)).read().floats());
+  }
+
   bool hasRanges(const onnx::NodeProto& node) const {
     const auto hasRange = [&](const std::string& value) {
       if (!isPlainConstant(value)) return !observed(value) || observed(value)->isSignal();
-      const Tensor values = model_.network->sourceOf(*model_.index.constant(value)).read();
-      return !std::isnan(extremes(values.floats()).low);
+      return !std::isnan(extremesOf(value).low);
     };
     return std::all_of(node.input().begin(), node.input().begin() + operandCount(node), hasRange) &&
            std::ranges::all_of(node.output(), hasRange);
@@ -154,9 +162,9 @@ class WholeGraphPlacer {
       const auto made = pairOf(result, scheme);
       made->atSource = true;
       encoding_.sourcePairs[result] = made;
-      if (keepsGrid(node) && change.reads.front()) {
-        made->covered = change.reads.front()->covered;
-        made->params = change.reads.front()->params;
+      if (keepsGrid(node) && (change.reads.front() || change.constants.contains(0))) {
+        made->covered = change.reads.front() ? change.reads.front()->covered : extremesOf(node.input(0));
+        made->params = activationParams(made->covered, made->type, encoding_.backend());
       }
     }
   }

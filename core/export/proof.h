@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/execute/runtime.h"
+#include "core/execute/session.h"
+
+namespace quantscope {
+
+// How far a file is known to work in its target's own runtime.
+struct Proof {
+  enum class Kind { Documented, Compiled, Ran };
+
+  Kind kind = Kind::Documented;
+  std::string target;                  // the runtime's name
+  std::optional<RuntimeInfo> runtime;  // that compiled or ran it
+  std::optional<Partition> partition;  // as compiled
+  std::string obstacle;                // to a stronger proof
+};
+
+std::string nameOf(Proof::Kind kind);  // "documented", "compiled" or "ran"
+std::string describe(const Proof& proof);
+std::string describe(const Partition& partition);  // "52 nodes in 2 parts, and leaves 1 Erf"
+
+}  // namespace quantscope

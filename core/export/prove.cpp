@@ -1,0 +1,126 @@
+#include "core/export/prove.h"
+
+#include <fmt/format.h>
+
+#include "core/base/parallel.h"
+#include "core/evaluate/objective.h"
+#include "core/evaluate/task/output_roles.h"
+#include "core/execute/fixed_draws.h"
+#include "core/execute/prover.h"
+#include "core/model/network_writer.h"
+
+namespace quantscope {
+namespace {
+
+// Samples go to the prover in batches of about this size, with their outputs. Each costs a compilation.
+constexpr int64_t kBatchBytes = 400'000'000;
+
+class Prover {
+ public:
+  Prover(Verdict& verdict, const Backend& backend, const Model& original, const Model& written,
+         const Progress& progress)
+      : verdict_(verdict), backend_(backend), original_(original), written_(written), progress_(progress) {}
+
+  void compile() {
+    const ProverAnswer answer = ask({backend_.prover, written_.path});
+    if (refuses(answer)) return;
+    verdict_.proof = {Proof::Kind::Compiled, std::string(backend_.runtime), answer.runtime, answer.partition};
+    if (!answer.partition || (answer.partition->left.empty() && answer.partition->parts == 1)) return;
+    const std::string finding =
+        fmt::format("The file does not compile to one part, and what {} leaves runs on the CPU. It takes {}.",
+                    answer.runtime.name, describe(*answer.partition));
+    if (answer.partition->taken > 0) {
+      verdict_.warnings.push_back({Diagnostic::Kind::Runtime, finding});
+    } else {
+      verdict_.fail(finding);
+    }
+  }
+
+  void run(const Samples& samples, const Judging& judging) {
+    // Metrics need the scores behind a model's choices, which the file itself does not put out.
+    std::optional<StagedModel> staged;
+    if (const auto exposed = withScoresExposed(*written_.network))
+      staged.emplace(*exposed, written_.path.parent_path() / "scores.onnx", progress_);
+    const auto exposed = withScoresExposed(*original_.network);
+    const Session reference(exposed ? *exposed : *original_.network, Optimization::Off);
+    const std::vector<Tensor> first = reference.run(samples.read(0), progress_);
+    const Objective objective(original_, judging, samples, first);
+
+    std::vector<SampleReading> readings(samples.count());
+    const int64_t batch = batchSize(samples.read(0), first);
+    ProverAnswer timed;
+    for (int64_t start = 0; start < samples.count(); start += batch) {
+      std::vector<Feed> feeds;
+      for (int64_t i = start; i < std::min(start + batch, samples.count()); ++i)
+        feeds.push_back(samples.read(i));
+      ProverAnswer answer = ask({backend_.prover, staged ? staged->path() : written_.path,
+                                 start == 0 ? original_.path : std::filesystem::path(), feeds});
+      if (refuses(answer)) return;
+      parallelFor(std::ssize(feeds), [&](int64_t i) {
+        readings[start + i] =
+            objective.read(samples, start + i, reference.run(feeds[i], progress_), answer.outputs.at(i));
+      });
+      answer.outputs.clear();
+      if (start == 0) timed = std::move(answer);
+    }
+    verdict_.proof = {Proof::Kind::Ran, std::string(backend_.runtime), timed.runtime};
+    verdict_.runtime = timed.runtime;
+    verdict_.partition.reset();
+    verdict_.optimized = objective.pool(readings, samples.synthetic);
+    verdict_.kernels = timed.kernels;
+    verdict_.latency = timed.turns.empty() ? std::nullopt : std::optional(latencyOf(timed.turns));
+    verdict_.promptLatency.reset();
+  }
+
+ private:
+  static int64_t batchSize(const Feed& feed, const std::vector<Tensor>& outputs) {
+    int64_t bytes = 1;
+    for (const auto& [name, tensor] : feed) bytes += tensor.byteSize();
+    for (const Tensor& tensor : outputs) bytes += tensor.byteSize();
+    return std::max<int64_t>(1, kBatchBytes / bytes);
+  }
+
+  ProverAnswer ask(const ProverRequest& request) const {
+    return askProver(request, fmt::format("Handing the file to {}", backend_.runtime), progress_);
+  }
+
+  bool refuses(const ProverAnswer& answer) {
+    if (answer.problem.empty()) return false;
+    verdict_.fail(fmt::format("{} does not take the file. {}", describe(answer.runtime), answer.problem));
+    return true;
+  }
+
+  Verdict& verdict_;
+  const Backend& backend_;
+  const Model& original_;
+  const Model& written_;
+  const Progress& progress_;
+};
+
+}  // namespace
+
+void proveInTarget(Verdict& verdict, const Backend& backend, const Model& original, const Model& written,
+                   const Samples& samples, const Judging& judging, const Progress& progress) {
+  if (!verdict.passed()) return;
+  const bool tookPart = !verdict.partition || verdict.partition->taken > 0;
+  if (verdict.optimized && backend.isProvider(verdict.runtime->provider) && tookPart) {
+    verdict.proof = {Proof::Kind::Ran, std::string(backend.runtime), verdict.runtime};
+    return;
+  }
+  verdict.proof = {.target = std::string(backend.runtime)};
+  if (backend.prover.empty()) return;
+  try {
+    Prover prover(verdict, backend, original, written, progress);
+    // Another runtime would not make the same draws.
+    if (backend.takesWholeGraphs() || !verdict.unoptimized || drawsAtRandom(*original.network)) {
+      prover.compile();
+    } else {
+      prover.run(samples, judging);
+    }
+  } catch (const InputError& error) {
+    verdict.proof->obstacle = error.what();
+  }
+  if (!verdict.passed()) verdict.proof.reset();
+}
+
+}  // namespace quantscope
