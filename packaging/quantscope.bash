@@ -19,7 +19,8 @@ _quantscope() {
     --granularity) words='channel tensor block:32 block:64 block:128' ;;
     --range) words='minmax mse entropy percentile:99.99' ;;
     --activation-range) words='minmax mse entropy percentile:99.99 moving-average' ;;
-    --rounding) words='nearest gptq' ;;
+    --rounding) words='nearest gptq auto' ;;
+    --weight-form) words='auto dequantize' ;;
     --activations) words='float dynamic uint8 int8 uint16 int16' ;;
     --minimize) words='size latency error' ;;
     --image-preset) words='imagenet' ;;
