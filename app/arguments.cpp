@@ -7,6 +7,7 @@
 #include "app/commands.h"
 #include "app/options.h"
 #include "app/terminal.h"
+#include "core/base/memory_budget.h"
 #include "core/base/units.h"
 #include "core/base/version.h"
 
@@ -18,15 +19,22 @@ CLI::Option* addModel(Options& options, Arguments& arguments, const std::string&
   return options.append(name, "", help, arguments.models, parsePath)->required();
 }
 
-void addThreadOption(Options& options, Arguments& arguments) {
+void addResourceOptions(Options& options, Arguments& arguments) {
   options.set(
       "--threads", "N", "Use at most N threads; results do not depend on it", arguments.threads,
       [](std::string_view text) { return parseWithin(text, 1, 4096, "a thread count from 1 to 4096"); });
+  options.set("--memory", "SIZE",
+              "The budget for caches and sessions; a model over a third of it runs in parts",
+              arguments.memory, parseMemoryBudget);
+  options.flag("--no-cache", "Neither use nor keep results of earlier runs on disk", arguments.noCache);
 }
 
 // For the subcommands that carry out a plan.
 void addDeliveryOptions(Options& options, Arguments& arguments) {
   options.flag("--no-verify", "Skip the preview and the trial run of the written file", arguments.noVerify);
+  options.flag("--no-comparison",
+               "Leave the five uniform schemes out of a PDF report, which saves running them",
+               arguments.noComparison);
   addPlanOptions(options, arguments.plan);
   addDataOptions(options, arguments.data);
   addJudgingOptions(options, arguments.judging);
@@ -122,7 +130,7 @@ void declareWindow(Options& options, Arguments& arguments) {
           ->required(false);
   options.forbidTogether(model, options.flag("--sample", "Open the bundled sample", arguments.sample));
   options.set("--plan", "FILE", "Open a saved plan with the model", arguments.plan.file, parsePath);
-  addThreadOption(options, arguments);
+  addResourceOptions(options, arguments);
   addDataOptions(options, arguments.data);
   addRuntimeOptions(options, arguments.runtime);
 }
@@ -210,7 +218,7 @@ void addSubcommand(CLI::App& program, const Subcommand& subcommand, Arguments& a
   if (subcommand.run == runRecord) return;  // the output and the threads are the program's
   options.group("OPTIONS");
   options.flag("--json", "Print the result as JSON", arguments.json);
-  addThreadOption(options, arguments);
+  addResourceOptions(options, arguments);
   addRuntimeOptions(options, arguments.runtime);
 }
 

@@ -43,9 +43,12 @@ struct Arguments {
 
   std::vector<std::filesystem::path> reports;
 
-  int threads = 0;  // 0: all cores
+  int threads = 0;     // 0: all cores
+  int64_t memory = 0;  // 0: the usual budget
   bool json = false;
   bool noVerify = false;
+  bool noComparison = false;
+  bool noCache = false;
   bool all = false;
   bool reasons = false;
   bool spared = false;

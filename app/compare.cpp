@@ -5,6 +5,7 @@
 #include "app/text_layout.h"
 #include "core/decode/model_data.h"
 #include "core/evaluate/user_evaluation.h"
+#include "core/export/compare_models.h"
 
 namespace quantscope::cli {
 
@@ -12,11 +13,11 @@ Status runCompare(const Arguments& arguments, const Progress& progress) {
   const std::shared_ptr<const Model> original = readModel(loneModelAt(arguments.models[0]), progress);
   const std::shared_ptr<const Model> changed = readModel(loneModelAt(arguments.models[1]), progress);
   const Data data = openModelData(overlayData({}, arguments.data), original, progress);
-  const Verdict verdict =
-      compareModels(*original, *changed, *data.evaluation, arguments.judging.given, progress);
+  const Workspace workspace(original, data);
+  const Verdict verdict = compareModels(workspace, *changed, arguments.judging.given, progress);
   std::vector<Figure> figures = verdict.figures();
   if (const std::string& command = arguments.judging.given.command; !command.empty())
-    figures.push_back(evaluateFile(Workspace(original, data), command, changed->path, progress));
+    figures.push_back(evaluateFile(workspace, command, changed->path, progress));
   const LimitFindings limits = applyLimits(arguments.judging.limits, figures, basisOf(verdict.quality()));
 
   Diagnostics warnings = sampleNotes({data.evaluation, data.evaluation});

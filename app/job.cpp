@@ -31,6 +31,11 @@ ReportDepth depthFor(const Arguments& arguments) {
   return depth;
 }
 
+Verification verificationFor(const Arguments& arguments) {
+  if (arguments.noVerify) return Verification::None;
+  return arguments.gates.any() ? Verification::Thorough : Verification::Required;
+}
+
 bool limitsQuality(const Arguments& arguments) {
   const auto needsPreview = [](const Limit& limit) {
     return limit.metric->response != Metric::Response::None;
@@ -87,9 +92,11 @@ std::string summaryBlock(const Outcome& outcome) {
   for (const std::string& line : describe(verdict.value_or(forecast))) text += paragraph(line);
   for (const Figure& figure : report.findings.figures) text += paragraph(describe(figure));
   if (report.errorShares) {
-    text += paragraph(fmt::format("Output SQNR by cause: {} from weights alone, {} from activations alone",
-                                  formatDecibels(report.errorShares->weightsSqnrDb),
-                                  formatDecibels(report.errorShares->activationsSqnrDb)));
+    text += paragraph(
+        fmt::format("Output SQNR by cause: {} from weights alone, {} from activations alone, on {}",
+                    formatDecibels(report.errorShares->weightsSqnrDb),
+                    formatDecibels(report.errorShares->activationsSqnrDb),
+                    countedSamples(report.errorShares->sampleCount, report.data.evaluation->synthetic)));
   }
   if (verdict) text += paragraph("Verification: " + nameOf(verdict->outcome()));
   for (const fs::path& file : outcome.exportFiles) text += paragraph(file.string(), "Wrote ");
@@ -142,13 +149,14 @@ Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, 
 
   if (!job.exportPath.empty()) {
     Exported exported =
-        exportModel(*job.workspace, job.plan, job.exportPath,
-                    arguments.noVerify ? Verification::None : Verification::Required, progress);
+        exportModel(*job.workspace, job.plan, job.exportPath, verificationFor(arguments), progress);
     outcome.exportFiles = std::move(exported.files);
     outcome.failures = exported.verdict.failures;
     findings.verdict = std::move(exported.verdict);
   }
   findings.figures = askedFigures(job, arguments, outcome, findings, progress);
+  if (depthFor(arguments) == ReportDepth::Everything && !arguments.noComparison)
+    findings.uniformPlans = measureUniformPlans(*job.workspace, job.plan, progress);
   Report& report = outcome.report =
       buildReport(*job.workspace, job.plan, std::move(findings), progress, depthFor(arguments));
   if (!judge) {

@@ -148,7 +148,7 @@ Json decibelsOf(const Quality* run, size_t output) {
 // The other metrics are the file's if it was run, and else the preview's.
 Json outputsJson(const Quality* previewed, const Verdict* verdict) {
   const Quality* plain = verdict && verdict->unoptimized ? &*verdict->unoptimized : nullptr;
-  const Quality* measured = plain ? plain : previewed;
+  const Quality* measured = plain ? verdict->fullest() : previewed;
   Json list = Json::array();
   for (size_t i = 0; measured && i < measured->outputs.size(); ++i) {
     const OutputQuality& output = measured->outputs[i];
@@ -303,9 +303,11 @@ std::string outcomeJson(const Outcome& outcome) {
   json.update(judgementJson(report.quality(), report.metrics()));
   json["outputs"] = outputsJson(report.previewed(), report.verdict());
   if (const auto& shares = report.errorShares) {
-    json.update(
-        {{"weights_sqnr_db", shares->weightsSqnrDb}, {"activations_sqnr_db", shares->activationsSqnrDb}});
+    json.update({{"weights_sqnr_db", shares->weightsSqnrDb},
+                 {"activations_sqnr_db", shares->activationsSqnrDb},
+                 {"shares_sample_count", shares->sampleCount}});
   }
+  if (report.previewed()) json["preview_sample_count"] = report.previewed()->sampleCount;
   if (const auto& tuned = outcome.tuned) {
     json.update({{"met", tuned->met},
                  {"summary", tuned->summary},

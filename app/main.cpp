@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <QtGlobal>
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -8,7 +9,9 @@
 
 #include "app/commands.h"
 #include "app/terminal.h"
+#include "core/base/disk_cache.h"
 #include "core/base/memory.h"
+#include "core/base/memory_budget.h"
 #include "core/base/parallel.h"
 #include "ui/run_window.h"
 
@@ -49,7 +52,8 @@ class ExitGuard {
     std::atexit([] {
       if (!armed) return;
       tell("error",
-           "A library ended the program, most likely because the memory ran out. Fewer --threads need less.");
+           "A library ended the program, most likely because the memory ran out. A lower --memory and fewer "
+           "--threads need less.");
       std::_Exit(static_cast<int>(Status::Failed));
     });
   }
@@ -64,6 +68,9 @@ int run(int& argc, char** argv) {
   if (!arguments) return 0;
   reuseFreedMemory();
   if (arguments->threads > 0) setThreadCount(arguments->threads);
+  if (arguments->memory > 0) MemoryBudget::shared().setLimit(arguments->memory);
+  if (!arguments->noCache && qEnvironmentVariableIntValue("QUANTSCOPE_NO_CACHE") == 0)
+    DiskCache::shared().open(DiskCache::usualFolder());
   if (!arguments->runtime.provider.empty()) reserveStandardOutput();
   // The window opens without a runtime too, since another can be chosen there.
   if (arguments->command || arguments->runtime != RuntimeChoice()) Runtime(arguments->runtime).makeCurrent();
@@ -80,7 +87,8 @@ Status explainFailure(const std::exception& error, const std::string& prefix) {
     return Status::Interrupted;
   }
   const bool outOfMemory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-  tell("error", prefix + (outOfMemory ? "The memory ran out. Fewer --threads need less." : error.what()));
+  tell("error", prefix + (outOfMemory ? "The memory ran out. A lower --memory and fewer --threads need less."
+                                      : error.what()));
   return dynamic_cast<const InputError*>(&error) ? Status::Unusable : Status::Failed;
 }
 

@@ -23,7 +23,7 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} PRIVATE quantscope_test_support)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
-                       "QT_QPA_PLATFORM=offscreen;QUANTSCOPE_PYTHON=${QUANTSCOPE_PYPI}")
+                       "QT_QPA_PLATFORM=offscreen;QUANTSCOPE_NO_CACHE=1;QUANTSCOPE_PYTHON=${QUANTSCOPE_PYPI}")
   if(folder STREQUAL ui)
     target_link_libraries(${name} PRIVATE quantscope_ui)
   else()

@@ -9,7 +9,7 @@
 
 namespace quantscope {
 
-// A 64-bit cache key made from all that a value was computed from. Valid within one process only.
+// A 64-bit cache key made from all that a value was computed from. Valid for one build only.
 using Fingerprint = uint64_t;
 
 constexpr Fingerprint mix(Fingerprint seed, uint64_t value) {

@@ -2,8 +2,12 @@
 
 namespace quantscope {
 
+std::filesystem::path programFile() {
+  return std::filesystem::read_symlink("/proc/self/exe");
+}
+
 std::filesystem::path installationFolder() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  return programFile().parent_path().parent_path();
 }
 
 }  // namespace quantscope

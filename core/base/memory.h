@@ -11,4 +11,7 @@ int64_t availableMemory();
 // after each run of a segment, and the next run pays for every page again.
 void reuseFreedMemory();
 
+// Returns what it has kept, before something large is loaded.
+void returnFreedMemory();
+
 }  // namespace quantscope

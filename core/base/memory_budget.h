@@ -13,19 +13,38 @@ namespace quantscope {
 // What it takes to make a cached value again. Cheap values give way first.
 enum class Remaking { Cheap, Dear };
 
-// The bytes that all caches of the process share. Safe from any thread.
+// The bytes that all caches and sessions of the process share. Safe from any thread.
 class MemoryBudget {
  public:
   using Owner = uint64_t;
   using Pointer = std::shared_ptr<const void>;
 
+  // Memory that is in use outside the caches, which make room for it.
+  class Claim {
+   public:
+    explicit Claim(int64_t bytes, MemoryBudget& budget = shared());
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+    ~Claim();
+
+   private:
+    int64_t bytes_;
+    MemoryBudget& budget_;
+  };
+
   explicit MemoryBudget(int64_t limit) : limit_(limit) {}
-  // Starts at 4 GB, or at a third of the free memory if that is less.
   static MemoryBudget& shared();
+  static int64_t usualLimit();  // 6 GB, or half of the memory that was free at the start if that is less
 
   int64_t limit() const;
   int64_t used() const;
   void setLimit(int64_t bytes);
+
+  // Whether a model with this many bytes of float32 weights can be loaded whole, beside a changed copy.
+  bool holds(int64_t modelBytes) const;
+  // Values that are cheap to remake are worth a few times the open model's size, whatever the limit.
+  void suit(int64_t modelBytes);
+  int64_t cheapLimit() const;
 
   // An owner's least recently used values go once it has more than `mostEntries`.
   Owner open(Remaking remaking, size_t mostEntries);
@@ -49,6 +68,7 @@ class MemoryBudget {
     std::map<Fingerprint, std::list<Entry>::iterator> byKey;
   };
 
+  int64_t roomForCheap() const;
   void evictOldest(Account& account, std::list<Entry>& evicted);
   void shrink(std::list<Entry>& evicted);
 
@@ -56,7 +76,11 @@ class MemoryBudget {
   std::map<Owner, Account> accounts_;
   uint64_t clock_ = 0;
   int64_t limit_;
+  int64_t modelBytes_ = 0;  // 0 if none is open
   int64_t used_ = 0;
+  int64_t cheap_ = 0;  // of those: cheap values and claims
 };
+
+int64_t parseMemoryBudget(std::string_view text);  // throws InputError
 
 }  // namespace quantscope

@@ -1,18 +1,22 @@
 #include "core/calibrate/calibrator.h"
 
 #include <map>
+#include <ranges>
 
 #include "core/calibrate/followers.h"
 #include "core/calibrate/held_back.h"
 #include "core/calibrate/tapper.h"
 #include "core/calibrate/unfold.h"
 #include "core/execute/in_order.h"
+#include "core/execute/remembered.h"
+#include "core/formats/convert.h"
 #include "core/model/value_types.h"
 
 namespace quantscope {
 namespace {
 
 constexpr int64_t kHessianBytesAPass = 600'000'000;
+constexpr int64_t kMostOutputBytes = 64'000'000;
 
 int64_t widthOf(const PreparedLayer& layer) {
   return layer.layout.outer * layer.layout.inner;
@@ -62,7 +66,14 @@ int64_t bytesOf(const Calibration& calibration) {
   int64_t bytes = 0;
   for (const auto& [name, seen] : calibration.values)
     bytes += kHistogramBytes + 40 * std::ssize(seen.distribution.channelRanges());
+  for (const std::vector<Tensor>& outputs : calibration.outputs) {
+    for (const Tensor& output : outputs) bytes += output.byteSize();
+  }
   return bytes;
+}
+
+bool isNumeric(const Tensor& tensor) {
+  return isConvertible(tensor.type());
 }
 
 }  // namespace
@@ -98,34 +109,54 @@ Calibration Calibrator::observe(const PreparedModel* whole, const Progress& prog
   for (const auto& [name, port] : whole ? inferValueTypes(*whole->network) : ValueTypes()) {
     if (port.type == ElementType::Float32 && !whole->index.constant(name)) result.values.try_emplace(name);
   }
+  const auto key =
+      fingerprint("calibration", preparer_.pipeline(*model).identity(), samples_->identity, whole != nullptr);
+  if (auto known = recall<Calibration>(key)) return std::move(*known);
+  observeSamples(result, *model, progress);
+  remember(key, result);
+  return result;
+}
+
+void Calibrator::observeSamples(Calibration& result, const PreparedModel& model,
+                                const Progress& progress) const {
   std::vector<std::string> taps;
   taps.reserve(result.values.size());
   for (auto& [name, observed] : result.values)
     observed.identity = fingerprint(samples_->identity, taps.emplace_back(name));
-  const Tapper tapper(preparer_, *model, taps);
+  std::multimap<std::string, size_t> outputs;
+  for (const auto& output : model.network->proto.graph().output())
+    outputs.emplace(taps.emplace_back(output.name()), outputs.size());
+  result.outputs.assign(samples_->count(), std::vector<Tensor>(outputs.size()));
+  const int64_t mostBytes = kMostOutputBytes / samples_->count() / std::max<int64_t>(std::ssize(outputs), 1);
 
   using Seen = std::vector<std::tuple<Observed*, Distribution, Shape>>;
-  Stage stage(progress, "Calibrating", samples_->count());
-  const auto observeSample = [&](int64_t sample) {
+  const auto observeSample = [&](const Pipeline::Tap& tap, int64_t sample) {
     Seen seen;
-    const auto onTap = [&](const std::string& name, const Tensor& tensor) {
-      if (tensor.type() != ElementType::Float32 || tensor.size() == 0) return;
-      Observed& observed = result.values.at(name);
+    tap(sample, [&](const std::string& name, const Tensor& tensor) {
+      for (auto [at, end] = outputs.equal_range(name); at != end && tensor.byteSize() <= mostBytes; ++at)
+        result.outputs[sample][at->second] = tensor;
+      const auto found = result.values.find(name);
+      if (found == result.values.end() || tensor.type() != ElementType::Float32 || tensor.size() == 0) return;
+      Observed& observed = found->second;
       seen.emplace_back(&observed,
                         Distribution(tensor.floats(), layoutOf(tensor.shape(), observed.trailingAxes)),
                         tensor.shape());
-    };
-    tapper.tap(*samples_, sample, onTap, progress);
-    stage.advance();
+    });
     return seen;
   };
-  mapInOrder(0, samples_->count(), 1, observeSample, [](int64_t, const Seen& seen) {
-    for (const auto& [observed, distribution, shape] : seen) {
-      observed->distribution += distribution;
-      observed->shape = shape;
-    }
-  });
-  return result;
+  const auto pass = [&](const Pipeline::Tap& tap) {
+    Stage stage(progress, "Calibrating", samples_->count());
+    const auto add = [&](int64_t, const Seen& seen) {
+      for (const auto& [observed, distribution, shape] : seen) {
+        observed->distribution += distribution;
+        observed->shape = shape;
+      }
+      stage.advance();
+    };
+    mapInOrder(0, samples_->count(), 1, [&](int64_t sample) { return observeSample(tap, sample); }, add);
+  };
+  Tapper(preparer_, model, taps).tap(*samples_, pass, progress);
+  if (!std::ranges::all_of(result.outputs | std::views::join, isNumeric)) result.outputs.clear();
 }
 
 Interval Calibrator::range(const Observed& observed, const RangeMethod& method, int levels,
@@ -139,15 +170,30 @@ std::shared_ptr<const Hessian> Calibrator::hessian(const PreparedModel& model, s
   const std::vector<size_t> pass = passOf(model, layer);
   const auto weigh = [](const HessiansByLayer& hessians) {
     int64_t bytes = 0;
-    // Twice, for the factors that GPTQ adds.
-    for (const auto& [owner, each] : hessians) bytes += 2 * Hessian::bytesFor(each->groups(), each->width());
+    for (const auto& [owner, each] : hessians) bytes += Hessian::bytesFor(each->groups(), each->width());
     return bytes;
   };
   return hessians_
       .get(
           fingerprint(pass.front(), pass.size(), model.layers[layer].values.type),
-          [&] { return gatherHessians(model, pass, progress); }, weigh)
+          [&] { return recallOrGather(model, pass, progress); }, weigh)
       ->at(layer);
+}
+
+Calibrator::HessiansByLayer Calibrator::recallOrGather(const PreparedModel& model,
+                                                       const std::vector<size_t>& layers,
+                                                       const Progress& progress) const {
+  const auto all = fingerprint("hessian", preparer_.pipeline(model).identity(), samples_->identity);
+  HessiansByLayer hessians;
+  for (const size_t layer : layers) {
+    auto known = recall<Hessian>(mix(all, layer));
+    if (!known) break;
+    hessians[layer] = std::make_shared<Hessian>(std::move(*known));
+  }
+  if (hessians.size() == layers.size()) return hessians;
+  hessians = gatherHessians(model, layers, progress);
+  for (const auto& [layer, hessian] : hessians) remember(mix(all, layer), *hessian);
+  return hessians;
 }
 
 Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& model,
@@ -162,11 +208,9 @@ Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& mode
     for (const Product& product : layer.products)
       readers.insert({taps.emplace_back(product.input()), {i, &product}});
   }
-  const Tapper tapper(preparer_, model, taps);
 
   using Windows = std::vector<std::vector<Tensor>>;  // for each layer, from each of its products
-  Stage stage(progress, "Gathering Hessians", samples_->count());
-  const auto unfoldSample = [&](int64_t sample) {
+  const auto unfoldSample = [&](const Pipeline::Tap& tap, int64_t sample) {
     Windows windows(layers.size());
     const auto onTap = [&](const std::string& name, const Tensor& tensor) {
       for (auto [at, end] = readers.equal_range(name); at != end; ++at) {
@@ -176,10 +220,10 @@ Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& mode
         windows[i].push_back(unfold(tensor, *product, layer.values.shape, rows, sample));
       }
     };
-    if (!isHeldBack(sample)) tapper.tap(*samples_, sample, onTap, progress);
+    if (!isHeldBack(sample)) tap(sample, onTap);
     return windows;
   };
-  mapInOrder(0, samples_->count(), 1, unfoldSample, [&](int64_t, const Windows& windows) {
+  const auto add = [&](const Windows& windows) {
     parallelFor(std::ssize(layers), [&](int64_t i) {
       for (const Tensor& rows : windows[i]) {
         const int64_t groups = rows.shape()[0];
@@ -188,8 +232,17 @@ Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& mode
           hessian.at(layers[i])->add(g, rows.floats().subspan(g * each, each));
       }
     });
-    stage.advance();
-  });
+  };
+  const auto pass = [&](const Pipeline::Tap& tap) {
+    Stage stage(progress, "Gathering Hessians", samples_->count());
+    mapInOrder(
+        0, samples_->count(), 1, [&](int64_t sample) { return unfoldSample(tap, sample); },
+        [&](int64_t, const Windows& windows) {
+          add(windows);
+          stage.advance();
+        });
+  };
+  Tapper(preparer_, model, taps).tap(*samples_, pass, progress);
   return hessian;
 }
 

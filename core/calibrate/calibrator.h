@@ -19,12 +19,23 @@ struct Observed {
 
   // Whether it held values, and neither masks nor infinities.
   bool isSignal() const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(distribution, trailingAxes, shape, identity);
+  }
 };
 
 // What every tensor that some plan could quantize held, in the folded float model.
 struct Calibration {
   std::unordered_map<std::string, Observed> values;
-  std::string notRun;  // why there are none
+  std::string notRun;                        // why there are none
+  std::vector<std::vector<Tensor>> outputs;  // of the model, for each sample; empty where they are large
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(values, outputs);
+  }
 };
 
 // Runs the samples through the float model, once, whatever methods and widths are tried afterwards.
@@ -53,6 +64,9 @@ class Calibrator {
   using HessiansByLayer = std::unordered_map<size_t, std::shared_ptr<Hessian>>;
 
   Calibration observe(const PreparedModel* whole, const Progress& progress) const;
+  void observeSamples(Calibration& result, const PreparedModel& model, const Progress& progress) const;
+  HessiansByLayer recallOrGather(const PreparedModel& model, const std::vector<size_t>& layers,
+                                 const Progress& progress) const;
   HessiansByLayer gatherHessians(const PreparedModel& model, const std::vector<size_t>& layers,
                                  const Progress& progress) const;
 

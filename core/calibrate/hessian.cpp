@@ -96,13 +96,16 @@ struct Hessian::LazyFactors {
   std::optional<std::vector<HessianFactor>> factors;
 };
 
+std::shared_ptr<Hessian::LazyFactors> Hessian::noFactorsYet() {
+  return std::make_shared<LazyFactors>();
+}
+
 Hessian::Hessian(int64_t groups, int64_t width) : width_(width), block_(blockFor(width)), groups_(groups) {
   static std::once_flag once;
   std::call_once(once, openblas_set_num_threads, 1);
   for (Group& group : groups_) {
     group.sums.resize(width);
     group.products.resize(width * block_);
-    group.lazy = std::make_shared<LazyFactors>();
   }
 }
 
@@ -132,14 +135,14 @@ void Hessian::add(int64_t groupIndex, std::span<const float> rows, std::span<con
               sums.data(), 1);
   for (int64_t i = 0; i < width_; ++i) group.sums[i] += sums[i];
   group.count += std::inner_product(shares.begin(), shares.end(), shares.begin(), 0.0);
-  group.lazy = std::make_shared<LazyFactors>();
+  group.lazy = noFactorsYet();
 }
 
 template <class Change>
 Hessian Hessian::withProducts(const Change& change) const {
   Hessian result = *this;
   for (int64_t g = 0; g < groups(); ++g) {
-    result.groups_[g].lazy = std::make_shared<LazyFactors>();
+    result.groups_[g].lazy = noFactorsYet();
     for (int64_t i = 0; i < width_; ++i) {
       float* product = &result.groups_[g].products[i * block_];
       for (int64_t j = i - i % block_; j <= i; ++j, ++product) {

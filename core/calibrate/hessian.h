@@ -24,7 +24,7 @@ struct HessianFactor {
 // inner).
 class Hessian {
  public:
-  Hessian(int64_t groups, int64_t width);
+  explicit Hessian(int64_t groups = 0, int64_t width = 0);
 
   // What an instance takes. Very wide inputs keep only blocks on the diagonal, which bounds this.
   static int64_t bytesFor(int64_t groups, int64_t width);
@@ -56,15 +56,26 @@ class Hessian {
   // times their usual damping.
   void solve(std::span<float> matrix, double ridge) const;
 
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(width_, block_, groups_);
+  }
+
  private:
   struct LazyFactors;
+  static std::shared_ptr<LazyFactors> noFactorsYet();
 
   struct Group {
     double count = 0;
     std::vector<double> sums;
     // For each block on the diagonal, a row-major square of side block_ whose lower triangle is in use.
     std::vector<float> products;
-    std::shared_ptr<LazyFactors> lazy;
+    std::shared_ptr<LazyFactors> lazy = noFactorsYet();
+
+    template <class Archive>
+    void serialize(Archive& archive) {
+      archive(count, sums, products);
+    }
   };
 
   // A copy in which change(product, group, i, j) replaces the product of inputs i and j.

@@ -128,16 +128,20 @@ std::shared_ptr<const Network> Tapper::expose(const PreparedModel& model, std::v
   return network;
 }
 
-void Tapper::tap(const Samples& samples, int64_t sample, const Pipeline::OnTap& onTap,
-                 const Progress& progress) const {
-  const auto handOut = [&](const std::string& name, const Tensor& tensor) {
+void Tapper::tap(const Samples& samples, const Pipeline::Pass& pass, const Progress& progress) const {
+  const auto handOut = [&](const Pipeline::OnTap& onTap, const std::string& name, const Tensor& tensor) {
     if (const auto inner = nested_.find(name); inner == nested_.end()) {
       onTap(name, tensor.type() == ElementType::Float16 ? toFloat32(tensor) : tensor);
     } else if (const auto& [value, width] = inner->second; tensor.size() > 0) {
       onTap(value, tensor.reshaped({tensor.size() / width, width}));
     }
   };
-  pipeline_->tap(samples, sample, handOut, progress);
+  const auto translated = [&](const Pipeline::Tap& tap) {
+    pass([&](int64_t sample, const Pipeline::OnTap& onTap) {
+      tap(sample, std::bind_front(handOut, std::cref(onTap)));
+    });
+  };
+  pipeline_->tap(samples, translated, progress);
 }
 
 }  // namespace quantscope

@@ -12,8 +12,7 @@ class Tapper {
  public:
   Tapper(const Preparer& preparer, const PreparedModel& model, std::vector<std::string> values);
 
-  void tap(const Samples& samples, int64_t sample, const Pipeline::OnTap& onTap,
-           const Progress& progress) const;
+  void tap(const Samples& samples, const Pipeline::Pass& pass, const Progress& progress) const;
 
  private:
   struct Nested {

@@ -16,6 +16,11 @@ struct SampleRange {
     return {&samples, std::min(most, samples.count())};
   }
   int64_t at(int64_t i) const { return i * samples->count() / count; }
+  std::vector<int64_t> indices() const {
+    std::vector<int64_t> all(count);
+    for (int64_t i = 0; i < count; ++i) all[i] = at(i);
+    return all;
+  }
 };
 
 }  // namespace quantscope

@@ -31,11 +31,8 @@ LayerEstimate estimateLayer(const Layer& stored, const LayerEncoding& layer, con
   return estimate;
 }
 
-}  // namespace
-
-Estimate estimatePlan(const Workspace& workspace, const Plan& plan, const Progress& progress) {
-  const auto applied = workspace.quantizer().apply(plan, progress);
-  const auto& [encoding, network] = *applied;
+Estimate estimateOf(const AppliedPlan& applied, const Plan& plan) {
+  const auto& [encoding, network] = applied;
   Estimate estimate{.fileBytes = writtenSize(network),
                     .opset = network.opset(),
                     .usesSamples = encoding.usesSamples(),
@@ -43,7 +40,7 @@ Estimate estimatePlan(const Workspace& workspace, const Plan& plan, const Progre
   double weights = 0;
   double bits = 0;
   for (size_t i = 0; i < encoding.layers.size(); ++i) {
-    const Layer& stored = workspace.model().layers[i];
+    const Layer& stored = encoding.model->layers[i];
     estimate.layers.push_back(estimateLayer(stored, encoding.layers[i], plan));
     if (!stored.quantizable) continue;
     weights += static_cast<double>(stored.source.size());
@@ -56,6 +53,16 @@ Estimate estimatePlan(const Workspace& workspace, const Plan& plan, const Progre
         {Diagnostic::Kind::NotAWeight, "The model has no float weights that can be quantized."});
   }
   return estimate;
+}
+
+}  // namespace
+
+Estimate estimatePlan(const Workspace& workspace, const Plan& plan, const Progress& progress) {
+  return estimateOf(*workspace.quantizer().apply(plan, progress), plan);
+}
+
+Estimate estimateQuickly(const Workspace& workspace, const Plan& plan, const Progress& progress) {
+  return estimateOf(*workspace.quantizer().apply(plan, progress, {.quick = true}), plan);
 }
 
 }  // namespace quantscope

@@ -35,4 +35,7 @@ struct Estimate {
 // Cached layer by layer, so an edit costs only what it changed.
 Estimate estimatePlan(const Workspace& workspace, const Plan& plan, const Progress& progress = {});
 
+// With each layer rounded by itself, as a search does. The size is seldom off, and then by a few bytes.
+Estimate estimateQuickly(const Workspace& workspace, const Plan& plan, const Progress& progress);
+
 }  // namespace quantscope

@@ -10,12 +10,19 @@
 #include "core/formats/convert.h"
 #include "core/quantize/emit/rewrite.h"
 #include "core/quantize/quantizer.h"
+#include "core/tensor/spill.h"
 
 namespace quantscope {
 namespace {
 
 // Their inputs and outputs are all in memory at once, for every sample.
 constexpr size_t kLayersAtOnce = 16;
+
+// As logits over a vocabulary are.
+void spillIfLarge(Tensor& tensor) {
+  constexpr int64_t kLargeBytes = 8'000'000;
+  if (tensor.byteSize() > kLargeBytes) spillIfPossible({&tensor, 1});
+}
 
 // One layer's nodes, cut out of the float graph.
 struct Probe {
@@ -93,11 +100,13 @@ class Prober {
     }
     const Pipeline pipeline = workspace_.quantizer().preparer().pipeline(*encoding_.prepared, taps);
     std::vector<Feed> values(sampleCount_);
-    parallelFor(sampleCount_, [&](int64_t sample) {
-      pipeline.tap(
-          samples_, SampleRange{&samples_, sampleCount_}.at(sample),
-          [&](const std::string& name, const Tensor& tensor) { values[sample][name] = tensor; }, progress);
-    });
+    const auto pass = [&](const Pipeline::Tap& tap) {
+      parallelFor(sampleCount_, [&](int64_t i) {
+        tap(SampleRange{&samples_, sampleCount_}.at(i),
+            [&](const std::string& name, const Tensor& tensor) { spillIfLarge(values[i][name] = tensor); });
+      });
+    };
+    pipeline.tap(samples_, pass, progress);
     return values;
   }
 

@@ -15,13 +15,19 @@ std::string whyNotRunnable(const Workspace& workspace, const Progress& progress)
 Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress& progress,
                     const std::function<void(const Preview&)>& onPartial) {
   const SampleRange samples = SampleRange::all(*workspace.data().evaluation);
+  // Only a caller who watches will edit next, so only then are boundaries worth their memory.
+  if (!onPartial || !whyNotRunnable(workspace, progress).empty())
+    return previewSubset(workspace, plan, samples.count, progress);
+  const auto report = [&](const Quality& quality) { onPartial({quality, samples.count}); };
+  return {Trial(workspace, plan, progress).measureLive(samples, progress, report), samples.count};
+}
+
+Preview previewSubset(const Workspace& workspace, const Plan& plan, int64_t mostSamples,
+                      const Progress& progress) {
   if (std::string obstacle = whyNotRunnable(workspace, progress); !obstacle.empty())
     return {.notRun = std::move(obstacle)};
-  const Trial trial(workspace, plan, progress);
-  // Only a caller who watches will edit next, so only then are boundaries worth their memory.
-  if (!onPartial) return {trial.measure(samples, progress), samples.count};
-  const auto report = [&](const Quality& quality) { onPartial({quality, samples.count}); };
-  return {trial.measureLive(samples, progress, report), samples.count};
+  const SampleRange samples = SampleRange::spread(*workspace.data().evaluation, mostSamples);
+  return {Trial(workspace, plan, progress).measure(samples, progress), samples.count};
 }
 
 void anticipateEdits(const Workspace& workspace, const Plan& plan, const Progress& progress) {
@@ -52,13 +58,13 @@ std::optional<ErrorShares> measureErrorShares(const Workspace& workspace, const 
   }
   Preparation preparation = preparationFor(plan, workspace.model());
   preparation.quick = true;
+  const SampleRange samples = SampleRange::spread(*workspace.data().evaluation, kSubsetSamples);
   const auto sqnrOf = [&](const Plan& part) {
-    const Trial trial(workspace, part, progress, preparation);
-    return trial.measure(SampleRange::all(*workspace.data().evaluation), progress).sqnrDb();
+    return Trial(workspace, part, progress, preparation).measure(samples, progress).sqnrDb();
   };
   Plan weightsOnly = withEachScheme(plan, dropActivations);
   weightsOnly.nodes.clear();
-  return ErrorShares{sqnrOf(weightsOnly), sqnrOf(withEachScheme(plan, dropWeights))};
+  return ErrorShares{sqnrOf(weightsOnly), sqnrOf(withEachScheme(plan, dropWeights)), samples.count};
 }
 
 }  // namespace quantscope

@@ -23,6 +23,13 @@ struct Preview {
 Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress& progress = {},
                     const std::function<void(const Preview&)>& onPartial = {});
 
+// Of many samples, these are enough to hold a file against its preview, or to split an error by its causes.
+inline constexpr int64_t kSubsetSamples = 32;
+
+// The same on an even subset.
+Preview previewSubset(const Workspace& workspace, const Plan& plan, int64_t mostSamples,
+                      const Progress& progress);
+
 // The first edit to 4 bits may raise the opset, which changes every segment. This does that work ahead of
 // time, for a model that is small enough to be held twice.
 void anticipateEdits(const Workspace& workspace, const Plan& plan, const Progress& progress = {});
@@ -35,6 +42,7 @@ std::string whyNotRunnable(const Workspace& workspace, const Progress& progress 
 struct ErrorShares {
   double weightsSqnrDb = 0;
   double activationsSqnrDb = 0;
+  int64_t sampleCount = 0;  // at most kSubsetSamples
 };
 // None if the plan quantizes no activation, or the model cannot be run.
 std::optional<ErrorShares> measureErrorShares(const Workspace& workspace, const Plan& plan,

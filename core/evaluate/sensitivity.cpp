@@ -3,9 +3,30 @@
 #include "core/evaluate/preview.h"
 #include "core/evaluate/trial.h"
 #include "core/execute/in_order.h"
+#include "core/execute/remembered.h"
+#include "core/plan/plan_identity.h"
 #include "core/quantize/placement/fitting.h"
 
 namespace quantscope {
+
+// For the disk cache. A layer's scheme follows from the plan.
+template <class Archive>
+void transfer(Archive& archive, Effect& effect) {
+  Figure& figure = effect.steady;
+  std::string metric(figure.metric->name);
+  archive(effect.sqnrDb, metric, figure.value, figure.floatValue, figure.low, figure.high);
+  figure.metric = &findMetric(metric);
+}
+
+template <class Archive>
+void serialize(Archive& archive, LayerSensitivity& layer) {
+  bool isSplit = layer.weights.has_value();
+  archive(layer.layer, layer.reached, isSplit);
+  transfer(archive, layer.whole);
+  for (std::optional<Effect>* part : {&layer.weights, &layer.activations}) {
+    if (isSplit) transfer(archive, *part ? **part : part->emplace());
+  }
+}
 
 Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, SensitivityMode mode,
                                const Progress& progress,
@@ -22,11 +43,21 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
                      .sampleCount = samples.count,
                      .synthetic = samples.samples->synthetic};
 
+  const std::vector<LayerEncoding>& layers = whole.encoding().layers;
+  const auto key =
+      fingerprint("sensitivity", whole.pipeline().identity(), identityOf(plan), identityOf(plan.judging),
+                  mode, samples.samples->identity, workspace.data().calibration->identity);
+  if (auto known = recall<std::vector<LayerSensitivity>>(key)) {
+    result.layers = std::move(*known);
+    for (LayerSensitivity& layer : result.layers) layer.scheme = layers[layer.layer].scheme;
+    if (onLayer) std::ranges::for_each(result.layers, onLayer);
+    return result;
+  }
+
   const bool alone = mode == SensitivityMode::Alone;
   const Plan background = alone ? floatPlan(plan) : plan;
   const Trial base(workspace, background, progress, preparation);
   const double undisturbedDb = base.measure(samples, progress, &base).leastSqnrDb();
-  const std::vector<LayerEncoding>& layers = whole.encoding().layers;
   std::vector<size_t> changed;
   for (size_t i = 0; i < layers.size(); ++i) {
     if (layers[i].changesModel()) changed.push_back(i);
@@ -58,6 +89,7 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
     if (onLayer) onLayer(layer);
     stage.advance();
   });
+  remember(key, result.layers);
   return result;
 }
 

@@ -14,6 +14,7 @@
 #include "core/execute/profile.h"
 #include "core/execute/runtime.h"
 #include "core/execute/slicer.h"
+#include "core/execute/whole_session.h"
 #include "core/model/graph.h"
 #include "core/plan/plan_identity.h"
 #include "core/quantize/quantizer.h"
@@ -100,7 +101,7 @@ Latency compareLatency(const Session& baseline, const Feed& feed, const Session&
                        const Feed& sessionFeed, const Progress& progress) {
   constexpr size_t kMostPairs = 60;
   constexpr size_t kFewestPairs = 3;
-  constexpr double kBudgetMilliseconds = 500;
+  constexpr double kBudgetMilliseconds = 200;
   progress.report("Measuring latency");
   std::vector<std::pair<double, double>> turns;
   for (double spent = 0;
@@ -157,9 +158,10 @@ Latency measureLatency(const Workspace& workspace, const Plan& plan, const Progr
   PreviewCaches& caches = workspace.previewCaches();
   return *caches.latencies.get(identityOf(plan), [&] {
     const Model& model = workspace.model();
+    const MemoryBudget::Claim claim = claimWholeSession(model);
     const auto baseline = caches.baselines.get(
         0, [&] { return Session(*model.network, Optimization::Default); },
-        [&](const Session&) { return model.fileBytes; });
+        [&](const Session&) { return wholeSessionBytes(model); });
     const Session session(workspace.quantizer().apply(plan, progress)->network, Optimization::Default);
     const Feed feed = timedFeed(workspace);
     return compareLatency(*baseline, feed, session, feed, progress);
@@ -170,6 +172,7 @@ std::vector<LayerTime> timeLayers(const Workspace& workspace, const Plan& plan, 
   const Model& model = workspace.model();
   const auto profile = [&] {
     progress.report("Timing each layer");
+    const MemoryBudget::Claim claim = claimWholeSession(model);
     Network network = workspace.quantizer().apply(plan, progress)->network;
     const auto values = tagNodes(network, model);
     std::vector<LayerTime> times(model.layers.size());

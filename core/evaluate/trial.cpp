@@ -1,8 +1,6 @@
 #include "core/evaluate/trial.h"
 
 #include <atomic>
-#include <mutex>
-#include <optional>
 
 #include "core/execute/in_order.h"
 #include "core/execute/runtime.h"
@@ -16,12 +14,6 @@ namespace {
 constexpr int64_t kSamplesAStep = 4;
 constexpr int64_t kSamplesUnwatched = 16;
 
-std::shared_ptr<const Network> exposed(const Workspace& workspace, std::shared_ptr<const Network> network) {
-  const auto hasChoices = [&] { return withScoresExposed(*workspace.model().network) != nullptr; };
-  auto more = *workspace.previewCaches().exposures.get(0, hasChoices) ? withScoresExposed(*network) : nullptr;
-  return more ? std::move(more) : std::move(network);
-}
-
 // A quantized activation turns the slightest change in rounding into a whole step, and a few of those
 // can move a model's SQNR by decibels.
 Optimization optimizationFor(const Encoding& encoding, Preparation preparation) {
@@ -32,25 +24,6 @@ Optimization optimizationFor(const Encoding& encoding, Preparation preparation) 
 }
 
 }  // namespace
-
-std::shared_ptr<const std::vector<Tensor>> References::of(const Samples& samples, int64_t sample,
-                                                          const Progress& progress) {
-  const auto run = [&] { return pipeline(progress).run(samples, sample, 0, progress).outputs; };
-  const auto weigh = [](const std::vector<Tensor>& outputs) {
-    int64_t bytes = 0;
-    for (const Tensor& output : outputs) bytes += output.byteSize();
-    return bytes;
-  };
-  return workspace_.previewCaches().references.get(fingerprint(samples.identity, sample), run, weigh);
-}
-
-const Pipeline& References::pipeline(const Progress& progress) {
-  const std::scoped_lock lock(mutex_);
-  if (pipeline_) return *pipeline_;
-  const Preparer& preparer = workspace_.quantizer().preparer();
-  const auto prepared = preparer.prepare({}, progress);
-  return pipeline_.emplace(exposed(workspace_, prepared->network), prepared->cuts, preparer.runCaches());
-}
 
 std::shared_ptr<const Objective> objectiveOf(const Workspace& workspace, const Judging& judging,
                                              const Progress& progress) {
@@ -66,6 +39,7 @@ Quality measureFloat(const Workspace& workspace, const Judging& judging, const S
                      const Progress& progress) {
   const auto objective = objectiveOf(workspace, judging, progress);
   References references(workspace);
+  references.prepare(range, progress);
   Readings readings(range.count);
   Stage stage(progress, "Running the float model", range.count);
   parallelFor(range.count, [&](int64_t i) {
@@ -79,9 +53,15 @@ Quality measureFloat(const Workspace& workspace, const Judging& judging, const S
 Trial::Trial(const Workspace& workspace, const Plan& plan, const Progress& progress, Preparation atLeast)
     : workspace_(workspace),
       judging_(plan.judging),
+      calibrates_(atLeast.calibrate || preparationFor(plan, workspace.model()).calibrate),
       applied_(workspace.quantizer().apply(plan, progress, atLeast)),
       pipeline_(exposed(workspace, {applied_, &applied_->network}), encoding().prepared->cuts,
                 workspace.quantizer().preparer().runCaches(), {}, optimizationFor(encoding(), atLeast)) {}
+
+References Trial::references(const Progress& progress) const {
+  if (!calibrates_ || encoding().prepared->fixedIdentity != 0) return References(workspace_);
+  return {workspace_, workspace_.quantizer().calibrator().calibration(progress)};
+}
 
 int64_t Trial::fileBytes() const {
   return writtenSize(applied_->network);
@@ -112,12 +92,16 @@ std::shared_ptr<const Readings> Trial::run(const Objective& objective, const Sam
   if (auto found = known.find(key)) return found;
 
   // Keeping more than the budget holds would push the first samples out, again and again.
-  std::atomic<int64_t> room = MemoryBudget::shared().limit() / 4;
-  References references(workspace_);
+  const int64_t models = 2 * workspace_.quantizer().preparer().runCaches().modelBytes;
+  const int64_t spare = MemoryBudget::shared().cheapLimit();
+  std::atomic<int64_t> room = std::max(spare / 16, (spare - models) / 2);
+  References floats = references(progress);
+  floats.prepare(range, progress);
+  pipeline_.prepareRuns(samples, range.indices(), keep, progress);
   Stage stage(progress, "Measuring samples", range.count);
   const auto compare = [&](int64_t i) {
     const int64_t sample = range.at(i);
-    const auto expected = references.of(samples, sample, progress);
+    const auto expected = floats.of(samples, sample, progress);
     Pipeline::Run done = pipeline_.run(samples, sample, room > 0 ? keep : 0, progress);
     room -= done.keptBytes;
     done.outputs.resize(expected->size());

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <vector>
 
 #include "core/data/sample_range.h"
 #include "core/evaluate/objective.h"
+#include "core/evaluate/references.h"
 #include "core/evaluate/timing.h"
 #include "core/evaluate/workspace.h"
 #include "core/execute/pipeline.h"
@@ -32,22 +32,6 @@ struct PreviewCaches {
 std::shared_ptr<const Objective> objectiveOf(const Workspace& workspace, const Judging& judging,
                                              const Progress& progress);
 
-// The float model's outputs, with its scores exposed. Its pipeline is made only if one of them is not cached.
-class References {
- public:
-  explicit References(const Workspace& workspace) : workspace_(workspace) {}
-
-  std::shared_ptr<const std::vector<Tensor>> of(const Samples& samples, int64_t sample,
-                                                const Progress& progress);
-
- private:
-  const Pipeline& pipeline(const Progress& progress);
-
-  const Workspace& workspace_;
-  std::mutex mutex_;
-  std::optional<Pipeline> pipeline_;
-};
-
 // The float model against itself: its own accuracy or perplexity, and the intervals that no plan can beat.
 Quality measureFloat(const Workspace& workspace, const Judging& judging, const SampleRange& range,
                      const Progress& progress);
@@ -62,6 +46,7 @@ class Trial {
   const Encoding& encoding() const { return applied_->encoding; }
   const Pipeline& pipeline() const { return pipeline_; }
   int64_t fileBytes() const;
+  References references(const Progress& progress) const;  // that it is measured against
 
   // With a `base`, as one of many small departures from it, whose boundaries are kept for the next of them.
   Quality measure(const SampleRange& range, const Progress& progress, const Trial* base = nullptr) const;
@@ -77,6 +62,7 @@ class Trial {
 
   const Workspace& workspace_;
   Judging judging_;
+  bool calibrates_;
   std::shared_ptr<const AppliedPlan> applied_;
   Pipeline pipeline_;
 };

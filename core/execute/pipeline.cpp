@@ -7,7 +7,9 @@
 #include <set>
 
 #include "core/base/error.h"
+#include "core/base/parallel.h"
 #include "core/execute/slicer.h"
+#include "core/tensor/spill.h"
 
 namespace quantscope {
 namespace {
@@ -71,7 +73,11 @@ void declareInputs(Network& part, const Network& whole) {
 
 struct Pipeline::State {
   State(std::shared_ptr<const Network> whole, RunCaches& shared, Optimization level)
-      : network(std::move(whole)), slicer(*network), caches(shared), optimization(level) {}
+      : network(std::move(whole)),
+        slicer(*network),
+        caches(shared),
+        optimization(level),
+        streams(!MemoryBudget::shared().holds(shared.modelBytes)) {}
 
   // Works backwards, since what a segment must yield is what later ones read.
   void cut(const Cuts& cuts, const std::set<std::string>& taps) {
@@ -141,6 +147,7 @@ struct Pipeline::State {
       return Session(part, optimization);
     };
     auto session = caches.sessions.get(key, load, [&](const Session&) { return bytes; });
+    if (streams) return session;
     const std::scoped_lock lock(mutex);
     return segment.session = std::move(session);
   }
@@ -151,6 +158,9 @@ struct Pipeline::State {
     const std::vector<std::string>& names = segment.slice.outputs;
     if (!names.empty()) {
       std::vector<Tensor> outputs = runOnSample(*sessionOf(segment, feed), feed, samples, sample, progress);
+      // Those that cross come first.
+      const auto crosses = [&](const std::string& name) { return segment.crossing.contains(name); };
+      if (streams) spill(std::span(outputs).first(std::ranges::count_if(names, crosses)));
       for (size_t i = 0; i < names.size(); ++i) feed[names[i]] = std::move(outputs[i]);
     }
     for (const std::string& tap : segment.taps) {
@@ -159,10 +169,18 @@ struct Pipeline::State {
     std::erase_if(feed, [&](const auto& entry) { return !segment.crossing.contains(entry.first); });
   }
 
+  // Returns what it counts for.
+  int64_t keep(size_t segment, const Feed& feed, const Samples& samples, int64_t sample) const {
+    const int64_t bytes = streams ? spilledBytes(bytesOf(feed)) : bytesOf(feed);
+    caches.boundaries.insert(boundaryKey(segment, samples, sample), feed, bytes);
+    return bytes;
+  }
+
   std::shared_ptr<const Network> network;
   Slicer slicer;
   RunCaches& caches;
   Optimization optimization;
+  bool streams;
   std::vector<Segment> segments;
   std::vector<std::string> inputTaps;
   std::mutex mutex;  // guards the segments' sessions
@@ -196,31 +214,61 @@ size_t Pipeline::boundariesSharedWith(const Pipeline& other) const {
 Pipeline::Run Pipeline::run(const Samples& samples, int64_t sample, size_t keep,
                             const Progress& progress) const {
   Run result;
-  auto [next, feed] = state_->resume(boundaryCount(), samples, sample);
+  auto [next, feed] = state_->resume(state_->segments.size(), samples, sample);
   for (; next < state_->segments.size(); ++next) {
     state_->advance(state_->segments[next], feed, samples, sample, {}, progress);
-    if (next >= keep) continue;
-    state_->caches.boundaries.insert(state_->boundaryKey(next, samples, sample), feed, bytesOf(feed));
-    result.keptBytes += bytesOf(feed);
+    if (next < keep) result.keptBytes += state_->keep(next, feed, samples, sample);
   }
   for (const auto& output : state_->network->proto.graph().output())
     result.outputs.push_back(feed.at(output.name()));
   return result;
 }
 
-void Pipeline::tap(const Samples& samples, int64_t sample, const OnTap& onTap,
-                   const Progress& progress) const {
-  if (!state_->inputTaps.empty()) {
-    const Feed fed = samples.read(sample);
-    for (const std::string& input : state_->inputTaps) onTap(input, fed.at(input));
+void Pipeline::prepareRuns(const Samples& samples, std::span<const int64_t> picks, size_t keep,
+                           const Progress& progress) const {
+  if (!state_->streams) return;
+  const size_t end = state_->segments.size();
+  std::vector<std::pair<size_t, Feed>> places(picks.size());
+  Stage stage(progress, "Running the model in parts", static_cast<int64_t>(end));
+  for (size_t segment = 0; segment < end; ++segment) {
+    parallelFor(std::ssize(picks), [&](int64_t i) {
+      if (segment == 0) places[i] = state_->resume(end, samples, picks[i]);
+      auto& [next, feed] = places[i];
+      if (next != segment) return;
+      state_->advance(state_->segments[next++], feed, samples, picks[i], {}, progress);
+      if (segment < keep || next == end) state_->keep(segment, feed, samples, picks[i]);
+    });
+    stage.advance();
   }
+}
+
+void Pipeline::tap(const Samples& samples, const Pass& pass, const Progress& progress) const {
   std::vector<Segment>& segments = state_->segments;
   size_t first = 0;
   size_t end = segments.size();
   while (end > 0 && segments[end - 1].taps.empty()) --end;
   while (first < end && segments[first].taps.empty()) ++first;
-  auto [next, feed] = state_->resume(first, samples, sample);
-  for (; next < end; ++next) state_->advance(segments[next], feed, samples, sample, onTap, progress);
+
+  std::vector<std::pair<size_t, Feed>> places(samples.count());
+  const auto start = [&](int64_t sample, const OnTap& onTap) {
+    if (!state_->inputTaps.empty()) {
+      const Feed fed = samples.read(sample);
+      for (const std::string& input : state_->inputTaps) onTap(input, fed.at(input));
+    }
+    places[sample] = state_->resume(first, samples, sample);
+  };
+  const size_t stride = state_->streams ? 1 : segments.size();
+  for (size_t from = 0; from == 0 || from < end; from += stride) {
+    pass([&](int64_t sample, const OnTap& onTap) {
+      if (from == 0) start(sample, onTap);
+      auto& [next, feed] = places[sample];
+      for (; next < std::min(from + stride, end); ++next) {
+        state_->advance(segments[next], feed, samples, sample, onTap, progress);
+        if (next + 1 == first) state_->keep(next, feed, samples, sample);  // later taps start from here
+      }
+      if (next == end) feed.clear();
+    });
+  }
 }
 
 }  // namespace quantscope

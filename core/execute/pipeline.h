@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,16 +14,21 @@ namespace quantscope {
 
 // What pipelines share, so that one profits from another's work on the parts that they have in common.
 struct RunCaches {
+  int64_t modelBytes = 0;  // as loaded
   Cache<Session> sessions{Remaking::Cheap};
   Cache<Feed> boundaries{Remaking::Cheap};  // the tensors that cross a cut, for one sample
 };
 
 // A network run as a chain of segments. A run starts at the last boundary that is cached for the
 // sample, so after an edit only the edited segment is loaded, and only what follows it is computed.
-// Safe from any thread.
+// A model that the memory budget does not hold is streamed: all samples go through one segment before the
+// next is loaded, and wait on disk in between. Safe from any thread.
 class Pipeline {
  public:
   using OnTap = std::function<void(const std::string& value, const Tensor& tensor)>;
+
+  using Tap = std::function<void(int64_t sample, const OnTap& onTap)>;
+  using Pass = std::function<void(const Tap& tap)>;
 
   // `taps` are values of the main graph that tap() hands out. At the Default level the network stays whole
   // and keeps its declared shapes, which a provider may need to compile it.
@@ -42,8 +48,13 @@ class Pipeline {
   // The first `keep` boundaries are cached for later runs.
   Run run(const Samples& samples, int64_t sample, size_t keep, const Progress& progress) const;
 
+  // Call it before running many samples. If the model is streamed, this does the work of those runs.
+  void prepareRuns(const Samples& samples, std::span<const int64_t> picks, size_t keep,
+                   const Progress& progress) const;
+
   // Runs only the segments from the first tap to the last. A tensor lives no longer than its segment.
-  void tap(const Samples& samples, int64_t sample, const OnTap& onTap, const Progress& progress) const;
+  // `pass` must tap each sample that it wants once. For a streamed model it is called for each segment.
+  void tap(const Samples& samples, const Pass& pass, const Progress& progress) const;
 
  private:
   struct State;

@@ -1,17 +1,21 @@
+#include "core/export/compare_models.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
 
-#include "core/base/text.h"
+#include "core/base/parallel.h"
 #include "core/base/units.h"
-#include "core/evaluate/objective.h"
+#include "core/evaluate/preview.h"
+#include "core/evaluate/trial.h"
 #include "core/execute/fixed_draws.h"
-#include "core/execute/in_order.h"
+#include "core/execute/slicer.h"
+#include "core/execute/whole_session.h"
+#include "core/export/correspondence.h"
 #include "core/export/prove.h"
-#include "core/export/verdict.h"
-#include "core/formats/convert.h"
 #include "core/model/graph.h"
+#include "core/quantize/quantizer.h"
 
 namespace quantscope {
 namespace {
@@ -28,86 +32,6 @@ std::set<std::string> runtimeOperatorsOf(const Model& model) {
   return operators;
 }
 
-std::string namesOf(const std::vector<Port>& ports) {
-  std::vector<std::string> names;
-  names.reserve(ports.size());
-  for (const Port& port : ports) names.push_back(fmt::format("{} ({})", port.name, describe(port)));
-  return names.empty() ? "none" : listed(names, 6);
-}
-
-bool shapesAgree(const Port& a, const Port& b) {
-  if (!a.shape || !b.shape) return true;
-  return std::ranges::equal(*a.shape, *b.shape,
-                            [](int64_t x, int64_t y) { return x < 0 || y < 0 || x == y; });
-}
-
-// For each port of the original, the index of its counterpart: by name, and the rest in their order.
-std::vector<size_t> pairPorts(const Model& original, const Model& changed, std::vector<Port> Model::* side,
-                              std::string_view noun) {
-  const std::vector<Port>& ours = original.*side;
-  const std::vector<Port>& theirs = changed.*side;
-  const auto placeIn = [](const std::vector<Port>& ports, const Port& port) -> size_t {
-    return std::ranges::find(ports, port.name, &Port::name) - ports.begin();
-  };
-  std::vector<size_t> pairs;
-  pairs.reserve(ours.size());
-  size_t renamed = 0;
-  for (const Port& port : ours) {
-    size_t place = placeIn(theirs, port);
-    if (place == theirs.size()) {
-      while (renamed < theirs.size() && placeIn(ours, theirs[renamed]) < ours.size()) ++renamed;
-      place = renamed++;
-    }
-    pairs.push_back(place);
-  }
-  bool agree = ours.size() == theirs.size();
-  for (size_t i = 0; agree && i < ours.size(); ++i)
-    agree = pairs[i] < theirs.size() && shapesAgree(ours[i], theirs[pairs[i]]);
-  if (agree) return pairs;
-  throw InputError(
-      fmt::format("The models cannot be compared, because their {} differ. {} has {}; {} has {}.", noun,
-                  original.path.string(), namesOf(ours), changed.path.string(), namesOf(theirs)));
-}
-
-// Lets the changed model be fed and read as if it were the original.
-class Correspondence {
- public:
-  Correspondence(const Model& original, const Model& changed)
-      : original_(original),
-        changed_(changed),
-        inputs_(pairPorts(original, changed, &Model::inputs, "inputs")),
-        outputs_(pairPorts(original, changed, &Model::outputs, "outputs")) {
-    const std::vector<OutputRole> theirs = findOutputRoles(changed);
-    const std::vector<OutputRole> ours = findOutputRoles(original);
-    for (size_t i = 0; i < ours.size(); ++i) {
-      if (ours[i].scores) outputs_.push_back(theirs[outputs_[i]].scores.value_or(SIZE_MAX));
-    }
-  }
-
-  Feed feedFor(const Feed& feed) const {
-    Feed result;
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      const Port& port = changed_.inputs[inputs_[i]];
-      const Tensor& tensor = feed.at(original_.inputs[i].name);
-      result[port.name] = isFloat(port.type) && isFloat(tensor.type()) ? convert(tensor, port.type) : tensor;
-    }
-    return result;
-  }
-
-  std::vector<Tensor> inOriginalOrder(const std::vector<Tensor>& outputs) const {
-    std::vector<Tensor> result;
-    result.reserve(outputs_.size());
-    for (const size_t index : outputs_) result.push_back(index < outputs.size() ? outputs[index] : Tensor());
-    return result;
-  }
-
- private:
-  const Model& original_;
-  const Model& changed_;
-  std::vector<size_t> inputs_;
-  std::vector<size_t> outputs_;  // the scores behind choices too
-};
-
 // From the file itself, unless it has to be changed to be measured.
 Session sessionOf(const Model& model, Optimization optimization) {
   if (const auto exposed = withScoresExposed(*model.network)) return {*exposed, optimization};
@@ -115,155 +39,142 @@ Session sessionOf(const Model& model, Optimization optimization) {
                                        : Session(model.path, optimization);
 }
 
-// The changed model at one level of optimization. Its failures are findings, so they are kept, not thrown.
-struct Level {
-  struct Result {
-    SampleReading reading;
-    std::string problem;
-  };
-
-  Level(const Model& changed, Optimization optimization) {
-    try {
-      session.emplace(sessionOf(changed, optimization));
-    } catch (const Error& error) {
-      problem = error.what();
-    }
-  }
-
-  void add(Result result) {
-    if (problem.empty()) problem = result.problem;
-    if (problem.empty()) readings.push_back(std::move(result.reading));
-  }
-
-  std::optional<Session> session;
-  std::vector<SampleReading> readings;
-  std::string problem;
+// A failure of the changed model is a finding, and so is told apart from one of the float model or a sample.
+struct Refusal : std::runtime_error {
+  using runtime_error::runtime_error;
 };
 
+auto refusing(const auto& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw Refusal(error.what());
+  }
+}
+
+// Loads one copy of the model at a time, but for the latency.
 class Comparison {
  public:
-  Comparison(const Model& original, const Model& changed, const Samples& samples, const Judging& judging,
+  Comparison(const Workspace& workspace, const Model& changed, const Judging& judging,
              const Progress& progress)
-      : original_(original),
+      : workspace_(workspace),
+        original_(workspace.model()),
         changed_(changed),
-        samples_(samples),
+        samples_(*workspace.data().evaluation),
         judging_(judging),
         progress_(progress),
-        correspondence_(original, changed),
-        verdict_(compareSizes(original, changed)) {}
+        correspondence_(original_, changed),
+        verdict_(compareSizes(original_, changed)) {}
 
-  Verdict run(bool forThisRuntime) {
-    forThisRuntime_ = forThisRuntime;
-    // At the defaults, the changed model may unpack its weights to the original's size.
-    verdict_.notRun = memoryShortfall(2 * original_.fileBytes + changed_.fileBytes);
-    if (verdict_.notRun.empty()) measure();
+  Verdict run(References& references, int64_t mostUnoptimized, bool forThisRuntime) {
+    references_ = &references;
+    verdict_.notRun = whyNotRunnable(workspace_, progress_);
+    const std::string notWhole = whyNotWhole(original_);
+    if (!verdict_.notRun.empty() && !(notWhole.empty() && floatLoads())) return verdict_;
+    if (verdict_.notRun.empty()) objective_ = objectiveOf(workspace_, judging_, progress_);
+    verdict_.runtime = Runtime::current().info();
+    try {
+      notWhole.empty() ? runUnoptimized(SampleRange::spread(samples_, mostUnoptimized)) : runInParts();
+    } catch (const Refusal& refusal) {
+      verdict_.fail(fmt::format("{} does not load or run. {}", changedName(), refusal.what()));
+      return verdict_;
+    }
+    if (notWhole.empty()) {
+      runAtDefaults(forThisRuntime);
+    } else {
+      verdict_.warnings.push_back({Diagnostic::Kind::Runtime,
+                                   "The file was run in parts and unoptimized; its error at the runtime's "
+                                   "defaults and its latency are "
+                                   "not measured. " +
+                                       notWhole});
+    }
     return verdict_;
   }
 
  private:
-  void measure() {
-    progress_.report("Loading both files");
-    std::optional<Session> reference;
-    try {
-      // As it was opened: another file may have its name by now.
-      const auto exposed = withScoresExposed(*original_.network);
-      reference.emplace(exposed ? *exposed : *original_.network, Optimization::Off);
-    } catch (const InputError&) {
-      throw;
-    } catch (const Error& error) {
-      verdict_.notRun = error.what();
-      return;
-    }
-    Level plain(changed_, Optimization::Off);
-    Level optimized(changed_, Optimization::Default);
-    if (plain.problem.empty()) runSamples(*reference, plain, optimized);
-    reference.reset();
-    plain.session.reset();
+  using Run = std::function<std::vector<Tensor>(int64_t sample)>;
 
-    if (!plain.problem.empty()) {
-      verdict_.fail(fmt::format("{} does not load or run. {}", changedName(), plain.problem));
-      return;
+  // Then the changed one must load too, even if there is nothing to run it on.
+  bool floatLoads() const {
+    try {
+      if (!memoryShortfall(original_.fileBytes).empty()) return false;
+      const Session session(*original_.network, Optimization::Off);
+      return true;
+    } catch (const Error&) {
+      return false;
     }
-    if (verdict_.notRun.empty()) verdict_.unoptimized = objective_->pool(plain.readings, samples_.synthetic);
-    verdict_.runtime = Runtime::current().info();
-    judgeAtDefaults(optimized);
   }
 
-  void runSamples(const Session& reference, Level& plain, Level& optimized) {
-    const auto runFloat = [&](int64_t sample) {
-      const Feed feed = samples_.read(sample);
-      try {
-        return std::pair(feed, reference.run(feed, progress_, sample));
-      } catch (const Error& error) {
-        if (samples_.synthetic) throw;
-        throw InputError(fmt::format("{} cannot run on {}. {}", original_.path.filename().string(),
-                                     samples_.nameOf(sample), error.what()));
-      }
-    };
-    std::vector<Tensor> first;
-    if (!tolerating([&] { first = runFloat(0).second; })) return;
-    objective_.emplace(original_, judging_, samples_, first);
-    Stage stage(progress_, "Verifying on samples", samples_.count());
-    const auto runSample = [&](int64_t sample) {
-      const auto [feed, expected] = sample == 0 ? std::pair(samples_.read(0), first) : runFloat(sample);
-      return std::pair(runAt(plain, sample, feed, expected), runAt(optimized, sample, feed, expected));
-    };
-    tolerating([&] {
-      mapInOrder(0, samples_.count(), /*perThread=*/8, runSample, [&](int64_t, auto results) {
-        plain.add(std::move(results.first));
-        optimized.add(std::move(results.second));
-        stage.advance();
-      });
+  Readings read(const SampleRange& range, const Run& run) const {
+    Readings readings(range.count);
+    Stage stage(progress_, "Verifying on samples", range.count);
+    parallelFor(range.count, [&](int64_t i) {
+      const auto expected = references_->of(samples_, range.at(i), progress_);
+      readings[i] = objective_->read(samples_, range.at(i), *expected,
+                                     correspondence_.inOriginalOrder(run(range.at(i))));
+      stage.advance();
+    });
+    return readings;
+  }
+
+  Readings read(const SampleRange& range, const Session& session) const {
+    return read(range, [&](int64_t sample) {
+      const Feed feed = correspondence_.feedFor(samples_.read(sample));
+      return refusing([&] { return session.run(feed, progress_, sample); });
     });
   }
 
-  Level::Result runAt(const Level& level, int64_t sample, const Feed& feed,
-                      const std::vector<Tensor>& expected) const {
-    if (!level.problem.empty()) return {};
-    try {
-      const std::vector<Tensor> actual = level.session->run(correspondence_.feedFor(feed), progress_, sample);
-      return {objective_->read(samples_, sample, expected, correspondence_.inOriginalOrder(actual)), ""};
-    } catch (const Error& error) {
-      return {{}, error.what()};
-    }
+  void runUnoptimized(const SampleRange& range) {
+    progress_.report("Loading the file");
+    const MemoryBudget::Claim claim(wholeSessionBytes(changed_));
+    const Session session = refusing([&] { return sessionOf(changed_, Optimization::Off); });
+    if (objective_) verdict_.unoptimized = objective_->pool(read(range, session), samples_.synthetic);
   }
 
-  // The user's own samples must suit the float model; ours need not.
-  bool tolerating(const std::function<void()>& run) {
-    try {
-      run();
-    } catch (const Error& error) {
-      if (!samples_.synthetic) throw;
-      verdict_.notRun =
-          fmt::format("The float model does not run on synthetic inputs; give it samples. {}", error.what());
-    }
-    return verdict_.notRun.empty();
+  void runInParts() {
+    const SampleRange range = SampleRange::all(samples_);
+    references_->prepare(range, progress_);
+    const auto more = withScoresExposed(*changed_.network);
+    const auto network = more ? more : changed_.network;
+    const Pipeline pipeline(network, chooseCuts(*network, constantValues(*network)),
+                            workspace_.quantizer().preparer().runCaches(), {}, Optimization::Off);
+    const auto fed = correspondence_.samplesFor(workspace_.data().evaluation);
+    refusing([&] { pipeline.prepareRuns(*fed, range.indices(), 0, progress_); });
+    const auto run = [&](int64_t sample) { return pipeline.run(*fed, sample, 0, progress_).outputs; };
+    verdict_.unoptimized = objective_->pool(read(range, run), samples_.synthetic);
   }
 
-  void judgeAtDefaults(const Level& optimized) {
-    std::optional<Session> baseline;
+  // None if the float model itself fails there.
+  std::optional<Session> loadBaseline() const {
     try {
-      baseline.emplace(*original_.network, Optimization::Default);
-      if (verdict_.notRun.empty()) baseline->run(samples_.read(0), progress_);
+      Session baseline(*original_.network, Optimization::Default);
+      if (objective_) baseline.run(samples_.read(0), progress_);
+      return baseline;
     } catch (const Error&) {
-      baseline.reset();
+      return {};
     }
-    if (!optimized.problem.empty()) {
-      (baseline && forThisRuntime_ ? verdict_.failures : verdict_.warnings)
+  }
+
+  void runAtDefaults(bool forThisRuntime) {
+    // There the changed model may unpack its weights to the original's size.
+    const MemoryBudget::Claim claim(wholeSessionBytes(original_));
+    try {
+      const Session session = refusing([&] { return sessionOf(changed_, Optimization::Default); });
+      if (objective_) {
+        verdict_.setOptimized(*objective_, read(SampleRange::all(samples_), session), samples_.synthetic);
+        measureLatency(session);
+      }
+      if (!Runtime::current().isOnCpu()) verdict_.partition = session.partition();
+    } catch (const Refusal& refusal) {
+      const bool floatRuns = loadBaseline().has_value();
+      (floatRuns && forThisRuntime ? verdict_.failures : verdict_.warnings)
           .push_back(
               {Diagnostic::Kind::Runtime,
                fmt::format("{} does not load or run at the runtime's default settings{}. {}", changedName(),
-                           baseline ? "" : ", and neither does the float model", optimized.problem)});
+                           floatRuns ? "" : ", and neither does the float model", refusal.what())});
       return;
     }
-    if (verdict_.notRun.empty())
-      verdict_.optimized = objective_->pool(optimized.readings, samples_.synthetic);
-    if (verdict_.notRun.empty() && baseline) measureLatency(*baseline, *optimized.session);
-    baseline.reset();
-    if (!Runtime::current().isOnCpu()) {
-      verdict_.partition = optimized.session->partition();
-      return;  // the kernels that could be counted are the CPU's
-    }
+    if (verdict_.partition) return;  // the kernels that could be counted are the CPU's
     progress_.report("Counting kernels");
     try {
       verdict_.kernels = countKernels(changed_.path);
@@ -273,9 +184,12 @@ class Comparison {
     }
   }
 
-  void measureLatency(const Session& baseline, const Session& session) {
+  void measureLatency(const Session& session) {
+    const MemoryBudget::Claim claim(wholeSessionBytes(original_));
+    const std::optional<Session> baseline = loadBaseline();
+    if (!baseline) return;
     const auto timeOn = [&](const Feed& feed) {
-      return compareLatency(baseline, feed, session, correspondence_.feedFor(feed), progress_);
+      return compareLatency(*baseline, feed, session, correspondence_.feedFor(feed), progress_);
     };
     verdict_.latency = timeOn(samples_.read(0));
     try {
@@ -291,15 +205,16 @@ class Comparison {
 
   std::string changedName() const { return changed_.path.filename().string(); }
 
+  const Workspace& workspace_;
   const Model& original_;
   const Model& changed_;
   const Samples& samples_;
   const Judging& judging_;
   const Progress& progress_;
   Correspondence correspondence_;
-  std::optional<Objective> objective_;
+  References* references_ = nullptr;
+  std::shared_ptr<const Objective> objective_;  // null if the float model does not run
   Verdict verdict_;
-  bool forThisRuntime_ = true;
 };
 
 // What is slow or inexact in a runtime that the file is not meant for is no fault.
@@ -318,7 +233,7 @@ void warnOfRuns(Verdict& verdict, const Model& original, bool inItsRuntime) {
   if (!inItsRuntime) return;
   if (verdict.unoptimized && verdict.optimized) {
     const double plain = verdict.unoptimized->leastSqnrDb();
-    const double optimized = verdict.optimized->leastSqnrDb();
+    const double optimized = verdict.optimizedAlike->leastSqnrDb();
     if (decibelsLost(plain, optimized, original) > kToleratedLossDb) {
       verdict.warnings.push_back(
           {Diagnostic::Kind::Runtime,
@@ -359,13 +274,24 @@ Verdict compareSizes(const Model& original, const Model& changed) {
   return verdict;
 }
 
-Verdict compareModels(const Model& original, const Model& changed, const Samples& samples,
-                      const Judging& judging, const Progress& progress, const Backend* backend) {
-  const bool forThisRuntime =
-      !backend || backend->runsHere || backend->isProvider(Runtime::current().info().provider);
-  Verdict verdict = Comparison(original, changed, samples, judging, progress).run(forThisRuntime);
-  if (backend) proveInTarget(verdict, *backend, original, changed, samples, judging, progress);
-  warnOfRuns(verdict, original, forThisRuntime || (verdict.proof && verdict.proof->kind == Proof::Kind::Ran));
+Verdict compareModels(const Workspace& original, const Model& changed, const Judging& judging,
+                      const Progress& progress) {
+  References references(original, Optimization::Off);  // so that an unchanged copy is exact
+  Verdict verdict = Comparison(original, changed, judging, progress).run(references, INT64_MAX, true);
+  warnOfRuns(verdict, original.model(), true);
+  return verdict;
+}
+
+Verdict compareExport(const Workspace& original, const Model& written, const Plan& plan,
+                      int64_t mostUnoptimized, const Progress& progress) {
+  const Backend& backend = backendOf(findTarget(plan.target));
+  const bool forThisRuntime = backend.runsHere || backend.isProvider(Runtime::current().info().provider);
+  References references = Trial(original, plan, progress).references(progress);
+  Verdict verdict =
+      Comparison(original, written, plan.judging, progress).run(references, mostUnoptimized, forThisRuntime);
+  proveInTarget(verdict, original, written, plan, references, progress);
+  warnOfRuns(verdict, original.model(),
+             forThisRuntime || (verdict.proof && verdict.proof->kind == Proof::Kind::Ran));
   return verdict;
 }
 

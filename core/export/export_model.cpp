@@ -7,6 +7,8 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/evaluate/layer_output.h"
+#include "core/execute/whole_session.h"
+#include "core/export/compare_models.h"
 #include "core/export/destination.h"
 #include "core/model/network_writer.h"
 #include "core/prepare/fix_shapes.h"
@@ -31,11 +33,16 @@ std::string checkerComplaint(const fs::path& file) {
 
 // The checker holds the model's own file in memory, though not its data files.
 bool checkerFits(const Model& model) {
-  return memoryShortfall(static_cast<int64_t>(fs::file_size(model.path))).empty();
+  return MemoryBudget::shared().holds(static_cast<int64_t>(fs::file_size(model.path)));
 }
 
 void runChecker(const Model& source, const Model& written, Verdict& verdict) {
-  if (!checkerFits(written)) return;
+  if (!checkerFits(written)) {
+    verdict.warnings.push_back(
+        {Diagnostic::Kind::Verification,
+         "onnx's checker was not run, since the file is too large for the memory budget."});
+    return;
+  }
   const std::string complaint = checkerComplaint(written.path);
   if (complaint.empty()) return;
   if (checkerFits(source) && !checkerComplaint(source.path).empty()) {
@@ -56,12 +63,14 @@ void holdAgainstPreview(const Preview& preview, const Model& source, Verdict& ve
                            formatDecibels(measured), formatDecibels(previewed)));
 }
 
-void verify(const Workspace& workspace, const Plan& plan, const Model& written, Exported& exported,
-            const Progress& progress) {
+void verify(const Workspace& workspace, const Plan& plan, const Model& written, Verification verification,
+            Exported& exported, const Progress& progress) {
   const Model& source = workspace.model();
-  exported.preview = previewPlan(workspace, plan, progress);
-  Verdict verdict = compareModels(source, written, *workspace.data().evaluation, plan.judging, progress,
-                                  &backendOf(findTarget(plan.target)));
+  // The run at the defaults is the one on all samples, if there is room for it.
+  const bool onAll = verification == Verification::Thorough || !whyNotWhole(source).empty();
+  const int64_t mostSamples = onAll ? INT64_MAX : kSubsetSamples;
+  exported.preview = previewSubset(workspace, plan, mostSamples, progress);
+  Verdict verdict = compareExport(workspace, written, plan, mostSamples, progress);
   runChecker(source, written, verdict);
   holdAgainstPreview(*exported.preview, source, verdict);
   if (verdict.quality() && verdict.quality()->ruined()) {
@@ -90,7 +99,8 @@ void judgeFile(const Workspace& workspace, const Plan& plan, const fs::path& pat
                                         verification == Verification::None ? "turned off" : "cancelled");
   try {
     progress.report("Checking the file");
-    if (verification != Verification::None) verify(workspace, plan, *written, exported, progress);
+    if (verification != Verification::None)
+      verify(workspace, plan, *written, verification, exported, progress);
   } catch (const Cancelled&) {
     if (verification != Verification::Optional) throw;
   }

@@ -14,6 +14,7 @@ enum class Verification {
   None,      // only the graph's connections are checked
   Required,  // a stop discards the file
   Optional,  // a stop keeps the file, unverified
+  Thorough,  // required, and the preview and the unoptimized run take all samples too, not a subset
 };
 
 struct Exported {

@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "core/backend/backend.h"
 #include "core/base/parallel.h"
-#include "core/evaluate/objective.h"
 #include "core/evaluate/task/output_roles.h"
+#include "core/evaluate/trial.h"
 #include "core/execute/fixed_draws.h"
 #include "core/execute/prover.h"
+#include "core/execute/whole_session.h"
 #include "core/model/network_writer.h"
 
 namespace quantscope {
@@ -36,18 +38,14 @@ class Prover {
     }
   }
 
-  void run(const Samples& samples, const Judging& judging) {
+  void run(const Samples& samples, const Objective& objective, References& references) {
     // Metrics need the scores behind a model's choices, which the file itself does not put out.
     std::optional<StagedModel> staged;
     if (const auto exposed = withScoresExposed(*written_.network))
       staged.emplace(*exposed, written_.path.parent_path() / "scores.onnx", progress_);
-    const auto exposed = withScoresExposed(*original_.network);
-    const Session reference(exposed ? *exposed : *original_.network, Optimization::Off);
-    const std::vector<Tensor> first = reference.run(samples.read(0), progress_);
-    const Objective objective(original_, judging, samples, first);
 
     std::vector<SampleReading> readings(samples.count());
-    const int64_t batch = batchSize(samples.read(0), first);
+    const int64_t batch = batchSize(samples.read(0), *references.of(samples, 0, progress_));
     ProverAnswer timed;
     for (int64_t start = 0; start < samples.count(); start += batch) {
       std::vector<Feed> feeds;
@@ -57,8 +55,8 @@ class Prover {
                                  start == 0 ? original_.path : std::filesystem::path(), feeds});
       if (refuses(answer)) return;
       parallelFor(std::ssize(feeds), [&](int64_t i) {
-        readings[start + i] =
-            objective.read(samples, start + i, reference.run(feeds[i], progress_), answer.outputs.at(i));
+        readings[start + i] = objective.read(
+            samples, start + i, *references.of(samples, start + i, progress_), answer.outputs.at(i));
       });
       answer.outputs.clear();
       if (start == 0) timed = std::move(answer);
@@ -66,7 +64,7 @@ class Prover {
     verdict_.proof = {Proof::Kind::Ran, std::string(backend_.runtime), timed.runtime};
     verdict_.runtime = timed.runtime;
     verdict_.partition.reset();
-    verdict_.optimized = objective.pool(readings, samples.synthetic);
+    verdict_.setOptimized(objective, readings, samples.synthetic);
     verdict_.kernels = timed.kernels;
     verdict_.latency = timed.turns.empty() ? std::nullopt : std::optional(latencyOf(timed.turns));
     verdict_.promptLatency.reset();
@@ -99,23 +97,26 @@ class Prover {
 
 }  // namespace
 
-void proveInTarget(Verdict& verdict, const Backend& backend, const Model& original, const Model& written,
-                   const Samples& samples, const Judging& judging, const Progress& progress) {
+void proveInTarget(Verdict& verdict, const Workspace& original, const Model& written, const Plan& plan,
+                   References& references, const Progress& progress) {
   if (!verdict.passed()) return;
+  const Backend& backend = backendOf(findTarget(plan.target));
   const bool tookPart = !verdict.partition || verdict.partition->taken > 0;
-  if (verdict.optimized && backend.isProvider(verdict.runtime->provider) && tookPart) {
+  const bool ran = verdict.optimized || (verdict.unoptimized && Runtime::current().isOnCpu());
+  if (ran && backend.isProvider(verdict.runtime->provider) && tookPart) {
     verdict.proof = {Proof::Kind::Ran, std::string(backend.runtime), verdict.runtime};
     return;
   }
   verdict.proof = {.target = std::string(backend.runtime)};
   if (backend.prover.empty()) return;
   try {
-    Prover prover(verdict, backend, original, written, progress);
+    const MemoryBudget::Claim claim = claimWholeSession(original.model());
+    Prover prover(verdict, backend, original.model(), written, progress);
     // Another runtime would not make the same draws.
-    if (backend.takesWholeGraphs() || !verdict.unoptimized || drawsAtRandom(*original.network)) {
+    if (backend.takesWholeGraphs() || !verdict.unoptimized || drawsAtRandom(*original.model().network)) {
       prover.compile();
     } else {
-      prover.run(samples, judging);
+      prover.run(*original.data().evaluation, *objectiveOf(original, plan.judging, progress), references);
     }
   } catch (const InputError& error) {
     verdict.proof->obstacle = error.what();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/backend/backend.h"
+#include "core/evaluate/references.h"
 #include "core/export/verdict.h"
 
 namespace quantscope {
@@ -8,7 +8,7 @@ namespace quantscope {
 // Gives a verdict from ONNX Runtime its proof. Where the backend's own runtime is installed, that gets the
 // file too; and if it runs it, its error, latency and kernels take the place of those at ONNX Runtime's
 // defaults.
-void proveInTarget(Verdict& verdict, const Backend& backend, const Model& original, const Model& written,
-                   const Samples& samples, const Judging& judging, const Progress& progress);
+void proveInTarget(Verdict& verdict, const Workspace& original, const Model& written, const Plan& plan,
+                   References& references, const Progress& progress);
 
 }  // namespace quantscope

@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/evaluate/objective.h"
 
 namespace quantscope {
 namespace {
@@ -27,8 +28,10 @@ std::string describeSize(const Verdict& verdict) {
 std::string describeError(const Quality& quality, const std::optional<Quality>& optimized) {
   std::string line = fmt::format("Output SQNR: {} on {}", formatDecibels(quality.sqnrDb()),
                                  countedSamples(quality.sampleCount, quality.synthetic));
-  if (optimized)
-    line += fmt::format("; {} with the runtime's optimizations", formatDecibels(optimized->sqnrDb()));
+  if (!optimized) return line;
+  line += fmt::format("; {} with the runtime's optimizations", formatDecibels(optimized->sqnrDb()));
+  if (optimized->sampleCount > quality.sampleCount)
+    line += fmt::format(", on all {}", optimized->sampleCount);
   return line;
 }
 
@@ -58,6 +61,18 @@ std::optional<double> Verdict::latencyRatio() const {
 
 const Quality* Verdict::quality() const {
   return optimized ? &*optimized : unoptimized ? &*unoptimized : nullptr;
+}
+
+const Quality* Verdict::fullest() const {
+  return unoptimized && unoptimized->sampleCount == quality()->sampleCount ? &*unoptimized : quality();
+}
+
+void Verdict::setOptimized(const Objective& objective, std::span<const SampleReading> all, bool synthetic) {
+  optimized = objective.pool(all, synthetic);
+  std::vector<SampleReading> alike;
+  alike.reserve(unoptimized->samples.size());
+  for (const Quality::Sample& sample : unoptimized->samples) alike.push_back(all[sample.index]);
+  optimizedAlike = objective.pool(alike, synthetic);
 }
 
 std::vector<Figure> Verdict::figures() const {

@@ -13,7 +13,8 @@
 
 namespace quantscope {
 
-class Backend;
+class Objective;
+struct SampleReading;
 
 bool wasMeasured(const Quality& quality);  // any of its outputs
 
@@ -24,8 +25,9 @@ struct Verdict {
   int64_t floatBytes = 0;
   int64_t bytes = 0;
   std::vector<std::filesystem::path> files;  // once they are in place, the model first
-  std::optional<Quality> unoptimized;        // none if the files were not run
-  std::optional<Quality> optimized;          // at the runtime's defaults
+  std::optional<Quality> unoptimized;        // none if the files were not run; may be of an even subset
+  std::optional<Quality> optimized;          // at the runtime's defaults, on all samples
+  std::optional<Quality> optimizedAlike;     // the same on the samples of `unoptimized`
   std::string notRun;                        // why not
   std::optional<Latency> latency;            // of one sample, or of a decoder's one new token
   std::optional<Latency> promptLatency;      // a decoder's, of a whole sample
@@ -46,7 +48,9 @@ struct Verdict {
   bool passed() const { return failures.empty(); }
   std::optional<double> latencyRatio() const;  // this file's time over the float one's
   const Quality* quality() const;              // what a user of the file gets; null if it was not run
-  std::vector<Figure> figures() const;         // those, with the size and the latency
+  const Quality* fullest() const;  // of the two runs, the one on more samples; the unoptimized if alike
+  void setOptimized(const Objective& objective, std::span<const SampleReading> all, bool synthetic);
+  std::vector<Figure> figures() const;  // those, with the size and the latency
 };
 
 std::string nameOf(Verdict::Outcome outcome);
@@ -58,14 +62,5 @@ inline constexpr double kToleratedLossDb = 3;
 
 // The verdict in a few plain lines: size, error, accuracy, speed, kernels.
 std::vector<std::string> describe(const Verdict& verdict);
-
-// The part of the verdict that needs no run.
-Verdict compareSizes(const Model& original, const Model& changed);
-
-// Any two models, whoever made them. Throws InputError if their inputs or outputs do not correspond.
-// An export is also proven for its backend; if that is another runtime, it need not do well in this one.
-Verdict compareModels(const Model& original, const Model& changed, const Samples& samples,
-                      const Judging& judging = {}, const Progress& progress = {},
-                      const Backend* backend = nullptr);
 
 }  // namespace quantscope

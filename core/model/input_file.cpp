@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <system_error>
 
@@ -71,13 +70,12 @@ class InputFile::Descriptor {
 
 InputFile::InputFile(std::filesystem::path path, bool holdOpen)
     : path_(std::move(path)), held_(std::make_shared<Descriptor>(path_)) {
-  static std::atomic<int64_t> opened = 0;
   const struct stat status = held_->status();
   if (S_ISDIR(status.st_mode)) failToRead(path_, "it is a folder");
   if (!S_ISREG(status.st_mode)) failToRead(path_, "it is not a regular file");
   size_ = status.st_size;
   version_ = versionOf(status);
-  identity_ = fingerprint("file", ++opened);
+  identity_ = fingerprint(version_, status.st_dev, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
   if (!holdOpen) held_.reset();
 }
 

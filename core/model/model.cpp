@@ -172,6 +172,12 @@ Model read(const std::filesystem::path& path, const Progress& progress) {
 
 }  // namespace
 
+int64_t loadedBytes(const Model& model) {
+  int64_t weights = 0;
+  for (const Layer& layer : model.layers) weights += layer.source.size();
+  return std::max(model.fileBytes, 4 * weights);
+}
+
 std::string describe(const Port& port) {
   if (port.type == ElementType::Undefined) return "not a tensor";
   if (!port.shape) return fmt::format("{} of any shape", nameOf(port.type));

@@ -76,6 +76,9 @@ struct Model {
   std::shared_ptr<const Network> network;
 };
 
+// What the weights take in a runtime, which computes on most of them as float32.
+int64_t loadedBytes(const Model& model);
+
 // Reads the structure and no weight. Throws InputError, naming the cause, for all that is no usable model.
 std::shared_ptr<const Model> readModel(const std::filesystem::path& path, const Progress& progress = {});
 

@@ -43,7 +43,12 @@ Preparation withOpset(Preparation preparation, int opset) {
 }  // namespace
 
 Preparer::Preparer(std::shared_ptr<const Model> model, std::shared_ptr<const Samples> samples, bool trialRuns)
-    : model_(std::move(model)), samples_(std::move(samples)), trialRuns_(trialRuns) {}
+    : model_(std::move(model)),
+      samples_(std::move(samples)),
+      trialRuns_(trialRuns),
+      runCaches_{loadedBytes(*model_)} {
+  MemoryBudget::shared().suit(runCaches_.modelBytes);
+}
 
 std::shared_ptr<const PreparedModel> Preparer::prepare(Preparation wanted, const Progress& progress) const {
   if (wanted.opset <= model_->network->opset()) wanted.opset = 0;
@@ -181,8 +186,13 @@ void Preparer::check(PreparedModel& changed, const char* change, const Progress&
 
 std::string Preparer::whyNotRunnable(const Samples& samples, const Progress& progress) const {
   return *obstacles_.get(samples.identity, [&]() -> std::string {
+    const bool isWhole = MemoryBudget::shared().holds(runCaches_.modelBytes);
+    int64_t largest = 0;
+    for (const Layer& layer : model_->layers) largest = std::max(largest, 4 * layer.source.size());
     // The float model and the quantized one are loaded side by side.
-    if (std::string shortfall = memoryShortfall(2 * model_->fileBytes); !shortfall.empty()) return shortfall;
+    if (std::string shortfall = memoryShortfall(2 * (isWhole ? model_->fileBytes : largest));
+        !shortfall.empty())
+      return shortfall;
     progress.report("Loading the model");
     std::string failure;
     try {
@@ -195,7 +205,7 @@ std::string Preparer::whyNotRunnable(const Samples& samples, const Progress& pro
       failure = error.what();
     }
     try {
-      const Session whole(*model_->network, Optimization::Off);
+      if (isWhole) const Session whole(*model_->network, Optimization::Off);
     } catch (const InputError&) {
       throw;
     } catch (const Error& error) {

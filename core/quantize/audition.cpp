@@ -8,6 +8,7 @@
 #include "core/formats/convert.h"
 #include "core/quantize/emit/rewrite.h"
 #include "core/stats/softmax.h"
+#include "core/tensor/spill.h"
 
 namespace quantscope {
 namespace {
@@ -48,7 +49,9 @@ Audition::Audition(const Model& model, const Preparer& preparer, const Samples& 
     if (isFloat(output.type) && (i == 0 || !mentions(output.name, "present past"))) judged_.push_back(i);
   }
   const Pipeline exact = preparer.pipeline(*preparer.prepare({}, progress));
-  parallelFor(std::ssize(picks_), [&](int64_t i) { expected_[i] = resultsOf(exact, picks_[i]); });
+  exact.prepareRuns(samples_, picks_, 0, progress_);
+  parallelFor(std::ssize(picks_),
+              [&](int64_t i) { spillIfPossible(expected_[i] = resultsOf(exact, picks_[i])); });
 }
 
 std::vector<Tensor> Audition::resultsOf(const Pipeline& pipeline, int64_t sample) const {
@@ -63,6 +66,7 @@ std::vector<double> Audition::errorsOf(const Encoding& encoding) const {
   const PreparedModel& model = *encoding.prepared;
   const Pipeline pipeline(std::make_shared<const Network>(rewrite(*model.network, encoding)), model.cuts,
                           preparer_.runCaches());
+  pipeline.prepareRuns(samples_, picks_, 0, progress_);
   std::vector<double> errors(picks_.size());
   parallelFor(std::ssize(picks_), [&](int64_t i) {
     const std::vector<Tensor> actual = resultsOf(pipeline, picks_[i]);

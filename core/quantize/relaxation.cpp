@@ -107,7 +107,7 @@ int64_t measure(std::vector<Suspect>& suspects, const Encoding& encoding, const 
   }
   const Tapper tapper(preparer, *encoding.prepared, taps);
   const std::vector<int64_t> picks = spreadSamples(samples.count(), kLeastSamples);
-  const auto read = [&](int64_t i) {
+  const auto read = [&](const Pipeline::Tap& tap, int64_t i) {
     std::vector<Reading> readings;
     const auto onTap = [&](const std::string& name, const Tensor& input) {
       for (auto [at, end] = readers.equal_range(name); at != end; ++at) {
@@ -122,11 +122,11 @@ int64_t measure(std::vector<Suspect>& suspects, const Encoding& encoding, const 
                             input.size() / std::ssize(suspect->gains)});
       }
     };
-    tapper.tap(samples, picks[i], onTap, progress);
+    tap(picks[i], onTap);
     return readings;
   };
   int64_t mostRows = 1;
-  mapInOrder(0, std::ssize(picks), 1, read, [&](int64_t, const std::vector<Reading>& readings) {
+  const auto add = [&](int64_t, const std::vector<Reading>& readings) {
     for (const auto& [suspect, noise, inBlocks, rows] : readings) {
       suspect->noise += noise;
       suspect->blockNoise += inBlocks;
@@ -134,7 +134,11 @@ int64_t measure(std::vector<Suspect>& suspects, const Encoding& encoding, const 
       ++suspect->samples;
       mostRows = std::max(mostRows, rows);
     }
-  });
+  };
+  const auto pass = [&](const Pipeline::Tap& tap) {
+    mapInOrder(0, std::ssize(picks), 1, [&](int64_t i) { return read(tap, i); }, add);
+  };
+  tapper.tap(samples, pass, progress);
   return mostRows;
 }
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/execute/remembered.h"
 #include "core/formats/convert.h"
 #include "core/quantize/algorithms/saturation.h"
+#include "core/tensor/spill.h"
 
 namespace quantscope {
 namespace {
@@ -30,6 +32,25 @@ std::vector<bool> liveTiles(std::span<const float> values, const Tiling& tiling)
       live[tile] = std::ranges::any_of(values.subspan(start, tiling.tileColumns), std::identity());
   }
   return live;
+}
+
+// An EncodedWeight as the disk cache holds it.
+struct KeptWeight {
+  EncodedWeight weight;
+  Tensor codes;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    Grid& grid = weight.grid;
+    archive(grid.format, grid.tiling, grid.lowestCode, grid.highestCode, grid.scales, grid.zeroPoints,
+            grid.halfScales, codes, weight.error, weight.outputShift, weight.outputNoise);
+  }
+};
+
+EncodedWeight withCodes(KeptWeight kept, Fingerprint identity, bool inMemory) {
+  if (!inMemory) spill({&kept.codes, 1});
+  kept.weight.codes = keptCodes(kept.codes, identity);
+  return std::move(kept.weight);
 }
 
 }  // namespace
@@ -101,15 +122,20 @@ Fingerprint WeightRequest::identity() const {
 }
 
 WeightEncoder::Result WeightEncoder::find(const WeightRequest& request) const {
-  return weights_.find(request.identity());
+  const Fingerprint key = request.identity();
+  if (Result found = weights_.find(key); found || request.upstream == 0) return found;
+  std::optional<KeptWeight> kept = recall<KeptWeight>(key);
+  if (!kept) return nullptr;
+  EncodedWeight weight = withCodes(std::move(*kept), key, keepCodes_);
+  const int64_t bytes = cachedBytes(weight, keepCodes_);
+  return weights_.insert(key, std::move(weight), bytes);
 }
 
 WeightEncoder::Result WeightEncoder::encode(const WeightRequest& request, const Rounder& rounder,
                                             const Progress& progress) const {
-  const bool holdsCodes = keepCodes_ || rounder;
   return weights_.get(
       request.identity(), [&] { return compute(request, rounder, progress); },
-      [&](const EncodedWeight& weight) { return cachedBytes(weight, holdsCodes); });
+      [&](const EncodedWeight& weight) { return cachedBytes(weight, keepCodes_); });
 }
 
 EncodedWeight WeightEncoder::compute(const WeightRequest& request, const Rounder& rounder,
@@ -123,7 +149,12 @@ EncodedWeight WeightEncoder::compute(const WeightRequest& request, const Rounder
     return {.problem = EncodedWeight::Problem::Overflow};
   }
 
-  if (rounder) return rounder(values);
+  if (rounder) {
+    KeptWeight kept{rounder(values)};
+    kept.codes = kept.weight.codes.read();
+    if (request.upstream != 0) remember(request.identity(), kept);
+    return withCodes(std::move(kept), request.identity(), keepCodes_);
+  }
   Grid grid = request.plainGrid(values);
   progress.throwIfStopped();
   const Quantized quantized = quantize(values, grid);

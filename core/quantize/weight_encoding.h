@@ -65,7 +65,8 @@ class WeightEncoder {
   using Result = std::shared_ptr<const EncodedWeight>;
   using Rounder = std::function<EncodedWeight(std::span<const float> values)>;  // which are finite
 
-  // Without `keepCodes`, codes that rounding to nearest gives are made again whenever they are read.
+  // Without `keepCodes`, codes that rounding to nearest gives are made again whenever they are read, and
+  // others wait on disk. Those of a sequential rounding, which takes minutes, outlive the process.
   explicit WeightEncoder(bool keepCodes) : keepCodes_(keepCodes) {}
 
   Result find(const WeightRequest& request) const;

@@ -247,7 +247,7 @@ FigureTable outputTable(const Quality* previewed, const Verdict* verdict) {
   const Quality* plain = verdict && verdict->unoptimized ? &*verdict->unoptimized : nullptr;
   const Quality* optimized = verdict && verdict->optimized ? &*verdict->optimized : nullptr;
   if (!plain && !previewed) return {};
-  const std::vector<OutputQuality>& outputs = (plain ? plain : previewed)->outputs;
+  const std::vector<OutputQuality>& outputs = (plain ? verdict->fullest() : previewed)->outputs;
   Tabulator rows(outputs.size());
   const auto addRun = [&](const std::string& title, const Quality* run) {
     rows.add(title, Number, [&](size_t i) {

@@ -42,7 +42,10 @@ auto hashFiles(const std::vector<std::filesystem::path>& files, const Progress& 
 }
 
 void measureErrors(const Workspace& workspace, Report& report, const Progress& progress) {
-  report.preview = previewPlan(workspace, report.plan, progress);
+  const Verdict* verdict = report.verdict();
+  report.preview = previewSubset(
+      workspace, report.plan, verdict && verdict->unoptimized ? verdict->unoptimized->sampleCount : INT64_MAX,
+      progress);
   if (!report.previewed()) return;
   report.layerOutputs = measureLayerOutputs(workspace, report.plan, progress);
   report.errorShares = measureErrorShares(workspace, report.plan, progress);
@@ -175,7 +178,6 @@ Report buildReport(const Workspace& workspace, const Plan& plan, Findings findin
     files.insert(files.begin(), report.model->path);
     report.sha256 = hashFiles(files, progress);
     if (report.verdict()) report.exportSha256 = hashFiles(report.verdict()->files, progress);
-    report.uniformPlans = measureUniformPlans(workspace, plan, progress);
     addHighlights(workspace, report, progress);
   }
   return report;

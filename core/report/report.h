@@ -22,6 +22,7 @@ struct Findings {
   std::optional<Verdict> verdict;
   std::optional<Sensitivity> sensitivity;
   std::vector<FrontierPoint> frontier;
+  std::vector<FrontierPoint> uniformPlans;
   Diagnostics warnings;         // of a search
   std::vector<Figure> figures;  // the user's own evaluation, or the latency without an export
 };
@@ -32,7 +33,7 @@ enum class ReportDepth {
   Reviews,      // statistics and suggestions
   Errors,       // of layer and model outputs
   Activations,  // statistics of each layer's input: all that the CSV holds
-  Everything,   // the hash, uniform plans and histograms: all that the PDF holds
+  Everything,   // the hashes and histograms: all that the PDF holds
 };
 
 // What a report knows of one layer. Points into the report; a part that was not measured is null.
@@ -79,7 +80,6 @@ struct Report {
   // By file name: of the model and its data files, and of the export's.
   std::vector<std::pair<std::string, std::string>> sha256;
   std::vector<std::pair<std::string, std::string>> exportSha256;
-  std::vector<FrontierPoint> uniformPlans;
   std::vector<Highlight> highlights;  // the layers that do the most harm, worst first
   std::string highlightBasis;         // by what they were ranked; see Blame
 

@@ -55,7 +55,7 @@ Quality CrossValidation::measure(const Plan& plan, int64_t mostSamples, const Pr
 }
 
 Encoding CrossValidation::resolve(const Plan& plan, const Progress& progress) const {
-  return folds_.front().workspace->quantizer().resolve(plan, progress, preparation_);
+  return firstHalf().quantizer().resolve(plan, progress, preparation_);
 }
 
 }  // namespace quantscope

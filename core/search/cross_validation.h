@@ -20,6 +20,7 @@ class CrossValidation {
   Quality measure(const Plan& plan, int64_t mostSamples, const Progress& progress) const;
 
   // As the first half makes it.
+  const Workspace& firstHalf() const { return *folds_.front().workspace; }
   Encoding resolve(const Plan& plan, const Progress& progress) const;
 
  private:

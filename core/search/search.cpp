@@ -118,8 +118,13 @@ void Search::openSpace(SearchSpace::Price price) {
   space_.emplace(workspace_, plan_, price, *validation_, runs ? noiseOf : nullptr, progress_);
 }
 
+// Rounding in sequence takes minutes, and a half's codes, which take as much room, are at hand.
 Estimate Search::estimate(const Choice& choice) {
-  Estimate estimate = estimatePlan(workspace_, space_->planOf(choice), progress_);
+  const Plan plan = space_->planOf(choice);
+  const Preparation needed = preparationFor(plan, workspace_.model());
+  Estimate estimate = sizesQuickly_ && needed.fold && !needed.widen
+                          ? estimateQuickly(validation_->firstHalf(), plan, progress_)
+                          : estimatePlan(workspace_, plan, progress_);
   overheadBytes_ = estimate.fileBytes - space_->bytesOf(choice);
   return estimate;
 }
@@ -195,7 +200,19 @@ const Search::Tried& Search::best() const {
   return *std::ranges::min_element(tried_, {}, rankOf);
 }
 
+bool Search::confirmSize() {
+  Tried& tried = tried_[&best() - tried_.data()];
+  tried.point.bytes = estimatePlan(workspace_, tried.point.plan, patient_).fileBytes;
+  const Limit* limit = criteria_.goal().limitOn(kMegabytes);
+  if (!tried.meets || !limit || static_cast<double>(tried.point.bytes) <= limit->value * 1e6 + 1e-3)
+    return true;
+  sizesQuickly_ = tried.meets = false;
+  std::erase_if(tried_, [](const Tried& other) { return other.choice.has_value(); });
+  return false;
+}
+
 bool Search::confirmBest() {
+  if (!confirmSize()) return false;
   Tried tried = best();
   if (!tried.meets || tried.sampleCount >= samples_.count() || std::isinf(tried.safeDb)) return true;
   progress_.report("Confirming on all samples");

@@ -59,8 +59,8 @@ class Search {
   double gapDb(const Knapsack& knapsack, double nearDb) const;
   bool isSafe(const Tried& tried) const;
 
-  // Holds the best plan to all samples, if it was chosen on fewer. If it fails there, the plans tried so far
-  // are forgotten, and later ones are measured on all.
+  // Holds the best plan to its exact size, and to all samples if it was chosen on fewer. If it fails, the
+  // plans tried so far are forgotten, and later ones are measured in full.
   bool confirmBest();
 
   // Adds predicted points at other sizes.
@@ -70,6 +70,7 @@ class Search {
   Criteria criteriaFor(const TuneGoal& goal) const;
   void judge(Tried& tried, const Quality& quality, const Progress& progress) const;
   std::optional<Figure> predict(const Metric& metric, double noise) const;
+  bool confirmSize();
   void publish(const FrontierPoint& point);
 
   const Workspace& workspace_;
@@ -80,6 +81,7 @@ class Search {
   const OnPoint& onPoint_;
   std::string notRun_;
   int64_t mostSamples_;
+  bool sizesQuickly_ = true;
   Criteria criteria_;
 
   std::optional<CrossValidation> validation_;

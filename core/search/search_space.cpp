@@ -6,6 +6,7 @@
 
 #include "core/backend/backend.h"
 #include "core/quantize/quantizer.h"
+#include "core/search/apportion.h"
 
 namespace quantscope {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 using Kind = Granularity::Kind;
 
 constexpr int64_t kProbeSamples = 32;
+constexpr size_t kMostRunAlone = 64;    // layers; beyond, runs of many layers at once stand in
+constexpr size_t kMostCloseCalls = 24;  // a round
 constexpr double kAnchorBits = 4;
 constexpr double kFaintest = 1e-30;
 // An offer that is thought to add less than this share of a plan's noise is not worth a run.
@@ -116,17 +119,55 @@ SearchSpace::SearchSpace(const Workspace& workspace, Plan plan, Price price,
   weighWork();
   encode(anchors, progress);
   if (!steering_) return;
-  Stage stage(progress, "Measuring each layer alone", std::ssize(slots_));
-  for (Slot& slot : slots_) {
-    for (size_t i = 0; i < slot.options.size(); ++i) {
-      Option& option = slot.options[i];
-      const bool hasNoGuess = price != Price::Bytes && option.scheme.activations != Activations::Float;
-      if (i == slot.anchor || hasNoGuess) option.outputNoise = measureAlone(slot, option.scheme, progress);
-    }
-    stage.advance();
-  }
-  if (gptq) chooseRounding(progress);
+  measureAnchors(progress);
+  if (gptq && !isDeep()) chooseRounding(progress);
   guessUnreached(progress);
+}
+
+bool SearchSpace::isDeep() const {
+  return slots_.size() > kMostRunAlone;
+}
+
+// Quantized activations have no guess, so they are measured too.
+void SearchSpace::measureAnchors(const Progress& progress) {
+  std::map<std::optional<Activations>, std::vector<Pick>> alike;
+  for (Slot& slot : slots_) {
+    for (Option& option : slot.options) {
+      if (&option == &slot.options[slot.anchor]) {
+        alike[std::nullopt].emplace_back(&slot, &option);
+      } else if (price_ != Price::Bytes && option.scheme.activations != Activations::Float) {
+        alike[option.scheme.activations].emplace_back(&slot, &option);
+      }
+    }
+  }
+  for (const auto& [activations, picks] : alike) {
+    if (isDeep()) {
+      apportion(picks, progress);
+      continue;
+    }
+    Stage stage(progress, "Measuring each layer alone", std::ssize(picks));
+    for (const auto& [slot, option] : picks) {
+      option->outputNoise = measureAlone(*slot, option->scheme, progress);
+      stage.advance();
+    }
+  }
+}
+
+void SearchSpace::apportion(std::span<const Pick> picks, const Progress& progress) {
+  std::vector<std::string> titles;
+  titles.reserve(picks.size());
+  for (const auto& [slot, option] : picks) titles.push_back(model_.layers[slot->layer].title);
+  const std::vector<double> noises = apportionNoise(titles, [&](std::span<const size_t> members) {
+    progress.report("Measuring groups of layers");
+    std::vector<std::pair<size_t, Scheme>> layers;
+    layers.reserve(members.size());
+    for (const size_t i : members) layers.emplace_back(picks[i].first->layer, picks[i].second->scheme);
+    return measureTogether(layers, progress);
+  });
+  for (size_t i = 0; i < picks.size(); ++i) {
+    picks[i].second->outputNoise = std::max(kFaintest, noises[i]);
+    picks[i].second->apportioned = true;
+  }
 }
 
 void SearchSpace::countWork(const Workspace& workspace, const PreparedModel& prepared,
@@ -280,11 +321,18 @@ void SearchSpace::chooseRounding(const Progress& progress) {
   encode(anchors, progress);
 }
 
-double SearchSpace::measureAlone(const Slot& slot, const Scheme& scheme, const Progress& progress) const {
+double SearchSpace::measureTogether(std::span<const std::pair<size_t, Scheme>> layers,
+                                    const Progress& progress) const {
   Plan alone = floatPlan(plan_);
-  Scheme& own = alone.layers[model_.layers[slot.layer].id] = scheme;
-  if (price_ == Price::Bytes) dropActivations(own);  // no offer changes them
+  for (const auto& [layer, scheme] : layers) {
+    Scheme& own = alone.layers[model_.layers[layer].id] = scheme;
+    if (price_ == Price::Bytes) dropActivations(own);  // no offer changes them
+  }
   return std::max(kFaintest, steering_(validation_.measure(alone, kProbeSamples, progress.silent())));
+}
+
+double SearchSpace::measureAlone(const Slot& slot, const Scheme& scheme, const Progress& progress) const {
+  return measureTogether(std::array{std::pair(slot.layer, scheme)}, progress);
 }
 
 bool SearchSpace::encode(const Choice& choice, const Progress& progress) {
@@ -328,7 +376,7 @@ double SearchSpace::noiseOf(const Slot& slot, const Option& option) {
   for (const Option& other : slot.options) {
     if (!other.outputNoise || !isLike(other)) continue;
     const double apart = infoOf(other.scheme.format).bits - infoOf(option.scheme.format).bits;
-    const double weight = 1 / (1 + apart * apart);
+    const double weight = (other.apportioned ? 0.01 : 1) / (1 + apart * apart);
     logGains += weight * std::log(*other.outputNoise / std::max(kFaintest, ownNoiseOf(slot, other)));
     weights += weight;
   }
@@ -370,12 +418,22 @@ Choice SearchSpace::settle(const std::function<Choice(const Knapsack&)>& choose,
 void SearchSpace::probe(const Choice& choice, const Progress& progress) {
   if (!steering_) return;
   const double total = totalOf(knapsack(), choice).noise;
-  Stage stage(progress, "Measuring the chosen widths", std::ssize(slots_));
+  std::vector<Pick> unsure;
   for (size_t i = 0; i < slots_.size(); ++i) {
     Option& option = slots_[i].options[choice[i]];
-    if (slots_[i].reached && !option.outputNoise && noiseOf(slots_[i], option) > kSlightShare * total) {
-      option.outputNoise = measureAlone(slots_[i], option.scheme, progress);
-    }
+    if (slots_[i].reached && (!option.outputNoise || option.apportioned) &&
+        noiseOf(slots_[i], option) > kSlightShare * total)
+      unsure.emplace_back(&slots_[i], &option);
+  }
+  if (isDeep()) {
+    std::ranges::stable_sort(unsure, std::greater(),
+                             [](const Pick& pick) { return noiseOf(*pick.first, *pick.second); });
+    unsure.resize(std::min(unsure.size(), kMostCloseCalls));
+  }
+  Stage stage(progress, "Measuring the chosen widths", std::ssize(unsure));
+  for (const auto& [slot, option] : unsure) {
+    option->outputNoise = measureAlone(*slot, option->scheme, progress);
+    option->apportioned = false;
     stage.advance();
   }
 }

@@ -40,6 +40,7 @@ class SearchSpace {
   Choice settle(const std::function<Choice(const Knapsack&)>& choose, const Progress& progress);
 
   // Runs the model with each of the chosen offers alone, unless that is known or too slight to matter.
+  // In a deep model, only the noisiest few run.
   void probe(const Choice& choice, const Progress& progress);
 
  private:
@@ -49,6 +50,7 @@ class SearchSpace {
     double work = 0;
     std::optional<double> ownNoise;
     std::optional<double> outputNoise;
+    bool apportioned = false;  // that is only its share of what was measured for several
   };
   struct Slot {
     size_t layer;
@@ -58,6 +60,11 @@ class SearchSpace {
     bool reached = true;  // by the samples
   };
 
+  using Pick = std::pair<Slot*, Option*>;
+
+  bool isDeep() const;
+  void measureAnchors(const Progress& progress);
+  void apportion(std::span<const Pick> picks, const Progress& progress);
   Slot makeSlot(size_t layer, const PreparedLayer& prepared, bool gptq) const;
   std::vector<Activations> activationsFor(const Scheme& own, const PreparedLayer& prepared) const;
   void countWork(const Workspace& workspace, const PreparedModel& prepared, const Progress& progress);
@@ -66,6 +73,7 @@ class SearchSpace {
   void guessUnreached(const Progress& progress);
   void chooseRounding(const Progress& progress);
   bool encode(const Choice& choice, const Progress& progress);
+  double measureTogether(std::span<const std::pair<size_t, Scheme>> layers, const Progress& progress) const;
   double measureAlone(const Slot& slot, const Scheme& scheme, const Progress& progress) const;
   static double ownNoiseOf(const Slot& slot, const Option& option);
   static double noiseOf(const Slot& slot, const Option& option);

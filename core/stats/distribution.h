@@ -37,6 +37,11 @@ class Distribution {
   // Percentiles and the outlier ratio are read off the histogram; the rest is exact.
   Statistics statistics() const;
 
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(summary_, histogram_, channelSums_, sampleRanges_, sampleCount_);
+  }
+
  private:
   void addChannels(const Distribution& later);
   Interval movingAverage(double momentum) const;

@@ -26,6 +26,11 @@ class LogHistogram {
   // Ascending, and trimmed to the least and greatest of the values counted.
   std::vector<Bin> bins(Interval extremes) const;
 
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(entries_);
+  }
+
  private:
   struct Entry {
     int64_t key : 17;  // the leading bits of the magnitude, with the value's sign

@@ -38,6 +38,11 @@ struct Summary {
 
   Statistics statistics() const;  // without percentiles, outliers and histogram
 
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(finiteCount, nanCount, infinityCount, nearZeroCount, range, powers, channelRanges, channelCounts);
+  }
+
   int64_t finiteCount = 0;
   int64_t nanCount = 0;
   int64_t infinityCount = 0;

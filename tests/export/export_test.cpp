@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/base/atomic_file.h"
+#include "core/export/compare_models.h"
 #include "core/export/destination.h"
 #include "core/export/export_model.h"
 #include "core/report/csv.h"
@@ -25,7 +26,7 @@ Workspace onSyntheticInputs(const std::shared_ptr<const Model>& model) {
 
 Verdict compare(const std::string& original, const std::string& changed) {
   const auto model = test::makeModel(original);
-  return compareModels(*model, *test::makeModel(changed), *openData({}, model->inputs).evaluation);
+  return compareModels(onSyntheticInputs(model), *test::makeModel(changed));
 }
 
 int64_t fileCount(const test::Scratch& folder) {
@@ -307,7 +308,7 @@ class ExportTest : public QObject {
         buildReport(onSyntheticInputs(model), {.layers = {{{"b"}, {.format = Format::Int4}}}}, {});
     QCOMPARE(report.highlights.size(), 2);
     QCOMPARE(report.highlights.front().layer, test::layerIndex(*model, "b"));
-    QCOMPARE(report.uniformPlans.size(), 5);
+    QCOMPARE(measureUniformPlans(onSyntheticInputs(model), {}).size(), 5);
   }
 };
 

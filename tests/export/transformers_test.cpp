@@ -55,7 +55,11 @@ class TransformersTest : public QObject {
     const auto tapped = [&](const Encoding& encoding) {
       std::string bytes;
       context.quantizedSoFar(encoding, {"active"})
-          .tap(*samples, 0, [&](const std::string&, const Tensor& tensor) { bytes = tensor.bytes(); }, {});
+          .tap(*samples,
+               [&](const Pipeline::Tap& tap) {
+                 tap(0, [&](const std::string&, const Tensor& tensor) { bytes = tensor.bytes(); });
+               },
+               {});
       return bytes;
     };
     Encoding encoding = quantizer.resolve({}, {});

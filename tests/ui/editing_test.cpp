@@ -6,6 +6,7 @@
 #include <QTreeWidget>
 
 #include "core/base/units.h"
+#include "core/export/compare_models.h"
 #include "core/export/verdict.h"
 #include "tests/ui/window_driver.h"
 #include "ui/document/focus.h"
@@ -95,8 +96,8 @@ class EditingTest : public QObject {
     user.click("Export");
     user.answerFileDialog(user.scratch / "small.onnx");
     user.settle();
-    const Verdict verdict = compareModels(user.document.model(), *readModel(user.scratch / "small.onnx"),
-                                          *user.document.workspace()->data().evaluation);
+    const Verdict verdict =
+        compareModels(*user.document.workspace(), *readModel(user.scratch / "small.onnx"));
     QVERIFY(std::abs(verdict.unoptimized->sqnrDb() - user.sqnrDb()) < 0.05);
     QVERIFY(std::abs(verdict.bytes - user.bytes()) <= verdict.bytes / 100);
     QVERIFY(user.label("verdict").contains(shown(formatBytes(verdict.bytes))));

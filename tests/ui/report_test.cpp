@@ -64,7 +64,8 @@ class ReportTest : public QObject {
     const Findings findings{
         exportModel(workspace, plan, folder_ / "out.onnx", Verification::Required).verdict,
         measureSensitivity(workspace, plan, SensitivityMode::Alone),
-        {{.label = "4 bits", .bytes = 100'000, .figures = {{&kSqnr, 20}}}}};
+        {{.label = "4 bits", .bytes = 100'000, .figures = {{&kSqnr, 20}}}},
+        measureUniformPlans(workspace, plan)};
     std::async(std::launch::async, [&] {
       writeReport(workspace, plan, findings, folder_ / "sample.pdf");
     }).get();

@@ -7,6 +7,8 @@
 #include <QProcess>
 #include <QPushButton>
 
+#include "core/base/memory_budget.h"
+#include "core/base/units.h"
 #include "core/data/python.h"
 #include "ui/dialogs/fields.h"
 #include "ui/document/document.h"
@@ -30,7 +32,7 @@ QString textOf(const std::map<std::string, std::string>& options) {
 RuntimeDialog::RuntimeDialog(Document& document, QWidget* parent)
     : QDialog(parent), document_(document), provider_(new QComboBox), finding_(paragraph()) {
   setAttribute(Qt::WA_DeleteOnClose);
-  setWindowTitle("Runtime");
+  setWindowTitle("Runtime and Memory");
   setMinimumWidth(640);
   auto* grid = new QGridLayout;
   library_ = addPath(*grid, "ONNX Runtime", "The one that Quantscope carries");
@@ -46,6 +48,10 @@ RuntimeDialog::RuntimeDialog(Document& document, QWidget* parent)
   python_ = addPath(*grid, "Python", fromPath(pythonInterpreter()));
   python_->setToolTip(
       "Exports for openvino and npu are handed to the openvino and onnxruntime-qnn packages there.");
+  memory_ = addField(*grid, "Memory budget", shown(formatBytes(MemoryBudget::usualLimit())));
+  memory_->setToolTip("For caches and sessions. A model over a third of it runs in parts, and is not timed.");
+  if (const int64_t limit = MemoryBudget::shared().limit(); limit != MemoryBudget::usualLimit())
+    memory_->setText(shown(formatBytes(limit)));
   grid->setColumnStretch(1, 1);
 
   const RuntimeChoice current = Runtime::currentChoice();
@@ -138,8 +144,11 @@ void RuntimeDialog::load(const RuntimeChoice& wanted, const std::function<void(c
 void RuntimeDialog::accept() {
   try {
     const RuntimeChoice wanted = choice();
+    int64_t memory = MemoryBudget::usualLimit();
+    readField(memory_, memory, parseMemoryBudget);
     accepting_ = true;
-    load(wanted, [this](const Runtime& runtime) {
+    load(wanted, [this, memory](const Runtime& runtime) {
+      document_.setMemoryBudget(memory);
       choosePython(toPath(python_->text().trimmed()));
       if (runtime.choice() != Runtime::currentChoice()) document_.adoptRuntime(runtime);
       QDialog::accept();

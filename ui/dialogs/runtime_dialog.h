@@ -14,8 +14,9 @@ namespace quantscope {
 
 class Document;
 
-// Chooses the ONNX Runtime and the provider that preview and verify, and the Python in which other runtimes
-// are found. It stays open until the choice is known to start. Deletes itself on closing.
+// Chooses the ONNX Runtime and the provider that preview and verify, the Python in which other runtimes
+// are found, and the memory budget. It stays open until the choice is known to start. Deletes itself on
+// closing.
 class RuntimeDialog : public QDialog {
  public:
   RuntimeDialog(Document& document, QWidget* parent);
@@ -35,6 +36,7 @@ class RuntimeDialog : public QDialog {
   QComboBox* provider_;
   QLineEdit* options_ = nullptr;
   QLineEdit* python_ = nullptr;
+  QLineEdit* memory_ = nullptr;
   QLabel* finding_;
   bool accepting_ = false;
 };

@@ -3,6 +3,7 @@
 #include <QFileSystemWatcher>
 #include <utility>
 
+#include "core/base/memory_budget.h"
 #include "core/base/text.h"
 #include "core/execute/runtime.h"
 #include "core/export/destination.h"
@@ -159,6 +160,12 @@ void Document::setRuntime(const RuntimeChoice& choice) {
   jobs_.start(JobKind::Runtime, "Loading the runtime", [this, choice](const Job& job) {
     job.post([this, runtime = Runtime(choice)] { adoptRuntime(runtime); });
   });
+}
+
+void Document::setMemoryBudget(int64_t bytes) {
+  if (bytes == MemoryBudget::shared().limit()) return;
+  MemoryBudget::shared().setLimit(bytes);
+  Q_EMIT memoryBudgetChanged();
 }
 
 void Document::adoptRuntime(const Runtime& runtime) {

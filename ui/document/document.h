@@ -49,6 +49,7 @@ class Document : public QObject {
   void setData(const DataSettings& settings);      // one undo step, once the samples have been found usable
   void setRuntime(const RuntimeChoice& choice);    // once it has been found to start
   void adoptRuntime(const Runtime& runtime);       // all is measured anew
+  void setMemoryBudget(int64_t bytes);
   void loadPlan(const std::filesystem::path& path, const DataSettings& given = {});
   void savePlan(const std::filesystem::path& path, const std::function<void()>& onSaved = {});
 
@@ -85,6 +86,7 @@ class Document : public QObject {
   void planChanged();
   void modifiedChanged();
   void runtimeChanged();
+  void memoryBudgetChanged();
   void noticed(const quantscope::Notice& notice);
   void noticeWithdrawn(quantscope::Notice::Topic topic);
 

@@ -99,18 +99,18 @@ void Exports::keep(const SharedWorkspace& workspace, const Measured<Exported>& r
 
 void Exports::writeReport(const std::filesystem::path& path) {
   if (!document_.isOpen()) return;
-  document_.jobs().start(
-      JobKind::Report, "Writing the report",
-      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path, known = findings(),
-       frontier = document_.studies().frontier()](const Job& job) mutable {
-        for (const SharedPoint& point : frontier) known.frontier.push_back(*point);
-
-        quantscope::writeReport(*workspace, *plan, std::move(known), path, job.progress);
-        job.post([this, path] {
-          document_.notify(
-              {Notice::Topic::Export, Notice::Severity::Information, "Wrote " + path.string() + "."});
-        });
-      });
+  document_.jobs().start(JobKind::Report, "Writing the report",
+                         [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path,
+                          known = findings(), frontier = document_.studies().frontier(),
+                          uniform = document_.studies().uniformPlans()](const Job& job) mutable {
+                           for (const SharedPoint& point : frontier) known.frontier.push_back(*point);
+                           for (const SharedPoint& point : uniform) known.uniformPlans.push_back(*point);
+                           quantscope::writeReport(*workspace, *plan, std::move(known), path, job.progress);
+                           job.post([this, path] {
+                             document_.notify({Notice::Topic::Export, Notice::Severity::Information,
+                                               "Wrote " + path.string() + "."});
+                           });
+                         });
 }
 
 Findings Exports::findings() const {

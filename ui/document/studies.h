@@ -32,6 +32,7 @@ class Studies : public QObject {
   const Measured<Figure>& evaluation() const { return evaluation_; }
 
   void wantUniformPlans(bool wanted);
+  const std::vector<SharedPoint>& uniformPlans() const { return uniform_; }
   void tune(const TuneGoal& goal);
   std::vector<SharedPoint> frontier() const;  // uniform plans, then searched ones
   void apply(const FrontierPoint& point);

@@ -63,8 +63,8 @@ void addLayerCharts(Pages& pages, const Report& report) {
 }
 
 void addUniformPlans(Pages& pages, const Report& report) {
-  if (report.uniformPlans.empty() || weightRows(report).empty()) return;
-  const FrontierPoint plan = currentPoint(report.estimate, report.previewed());
+  if (report.findings.uniformPlans.empty() || weightRows(report).empty()) return;
+  const FrontierPoint plan = currentPoint(report.estimate, report.quality());
   const bool measured = !plan.figures.empty();
   pages.heading("This plan beside uniform schemes",
                 measured ? "The other plans give every layer's weights one format and leave activations in "
@@ -72,9 +72,9 @@ void addUniformPlans(Pages& pages, const Report& report) {
                          : "The other plans give every layer's weights one format. The model was not run, so "
                            "only sizes compare.",
                 measured ? kPlanChartHeight : 600);
-  if (measured) addPlanChart(pages, report.uniformPlans, plan);
+  if (measured) addPlanChart(pages, report.findings.uniformPlans, plan);
   pages.space(100);
-  std::vector<FrontierPoint> points = report.uniformPlans;
+  std::vector<FrontierPoint> points = report.findings.uniformPlans;
   points.insert(points.begin(), plan);
   addTable(pages, frontierTable(*report.model, points), kBody, 0);
 }
@@ -87,7 +87,7 @@ void addFrontier(Pages& pages, const Report& report) {
   });
   // The search's own figure compares best with its others, which are from the same samples.
   const FrontierPoint plan =
-      searched == points.end() ? currentPoint(report.estimate, report.previewed()) : *searched;
+      searched == points.end() ? currentPoint(report.estimate, report.quality()) : *searched;
   if (points.empty() || plan.figures.empty()) return;
   pages.heading("What the search found",
                 "Size against quality for the plans that the search tried, on the calibration samples. The "

@@ -39,7 +39,7 @@ struct Headline {
         first.metric != &kSqnr && first.metric != &kMegabytes && first.metric != &kLatency)
       task = first;
     if (verdict && verdict->unoptimized && verdict->optimized &&
-        decibelsLost(verdict->unoptimized->sqnrDb(), verdict->optimized->sqnrDb(), *report.model) >
+        decibelsLost(verdict->unoptimized->sqnrDb(), verdict->optimizedAlike->sqnrDb(), *report.model) >
             kToleratedLossDb) {
       worseWhenOptimizedDb = verdict->optimized->sqnrDb();
     }

@@ -53,9 +53,14 @@ void addOutputs(Pages& pages, const Report& report) {
                                          countedSamples(samples.count(), samples.synthetic));
   if (report.verdict())
     introduction += " The written file was run with the runtime's optimizations off, and again with them on.";
+  if (const Quality* previewed = report.previewed(); previewed && previewed->sampleCount < samples.count())
+    introduction +=
+        fmt::format(" The preview and the run without optimizations took an even {} of the samples.",
+                    previewed->sampleCount);
   if (const auto& shares = report.errorShares) {
     introduction +=
-        fmt::format(" Quantizing only the weights would give {}, and only the activations {}.",
+        fmt::format(" On {}, quantizing only the weights would give {}, and only the activations {}.",
+                    countedSamples(shares->sampleCount, samples.synthetic),
                     formatDecibels(shares->weightsSqnrDb), formatDecibels(shares->activationsSqnrDb));
   }
   addTableSection(pages, "Error of each output", introduction,

@@ -86,7 +86,7 @@ void Commands::addFileMenu(const RecentFiles& recent) {
                  [this] { (new SamplesDialog(document_, &window_))->open(); });
   // A file that is being verified would be measured in two runtimes.
   add(
-      menu, "Run&time…", {Qt::CTRL | Qt::SHIFT | Qt::Key_R},
+      menu, "Run&time and Memory…", {Qt::CTRL | Qt::SHIFT | Qt::Key_R},
       [this] { (new RuntimeDialog(document_, &window_))->open(); },
       [this] {
         return !document_.jobs().isRunning(JobKind::Export) && !document_.jobs().isRunning(JobKind::Report);

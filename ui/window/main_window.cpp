@@ -10,6 +10,7 @@
 #include <QSettings>
 #include <QStackedWidget>
 
+#include "core/base/memory_budget.h"
 #include "core/base/version.h"
 #include "core/data/python.h"
 #include "core/execute/runtime.h"
@@ -144,6 +145,14 @@ void MainWindow::restoreLayout() {
       saved != RuntimeChoice() && Runtime::currentChoice() == RuntimeChoice())
     document_.setRuntime(saved);
   connect(&document_, &Document::runtimeChanged, this, [this] { saveRuntime(settingsFile_); });
+  if (const int64_t saved = settings.value("memory").toLongLong();
+      saved > 0 && MemoryBudget::shared().limit() == MemoryBudget::usualLimit())
+    document_.setMemoryBudget(saved);
+  connect(&document_, &Document::memoryBudgetChanged, this, [this] {
+    const qlonglong limit = MemoryBudget::shared().limit();
+    QSettings(settingsFile_, QSettings::IniFormat)
+        .setValue("memory", limit == MemoryBudget::usualLimit() ? 0 : limit);
+  });
   if (!restoreGeometry(settings.value("geometry").toByteArray())) {
     const QSize room = screen()->availableSize();
     resize(kFirstSize.boundedTo(room));

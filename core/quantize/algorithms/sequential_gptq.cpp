@@ -73,8 +73,9 @@ std::vector<Step> stepsFor(std::vector<WeightRequest> requests, const Encoding& 
 }
 
 // Each layer's codes follow from all that is quantized before it.
-void chainIdentities(std::vector<Step>& steps, const Encoding& encoding) {
-  Fingerprint chain = fingerprint(encoding.target->name, "sequence");
+void chainIdentities(std::vector<Step>& steps, const Encoding& encoding, const AlgorithmContext& context) {
+  Fingerprint chain = fingerprint(encoding.target->name, context.calibrator.samples().identity,
+                                  context.preparer.pipeline(*encoding.prepared).identity());
   for (const LayerEncoding& layer : encoding.layers) {
     chain = fingerprint(chain, layer.scheme.activations, layer.weight ? layer.weight->codes.identity : 0,
                         layer.weight && layer.packed, layer.weight && !layer.weight->outputShift.empty());
@@ -312,7 +313,7 @@ class Progressed {
 std::vector<WeightRequest> roundInSequence(Encoding& encoding, std::vector<WeightRequest> requests,
                                            const AlgorithmContext& context) {
   std::vector<Step> all = stepsFor(std::move(requests), encoding);
-  chainIdentities(all, encoding);
+  chainIdentities(all, encoding, context);
   std::span<const Step> steps = all;
   while (!steps.empty() && recall(steps.front(), encoding, context.encoder)) steps = steps.subspan(1);
   if (steps.empty()) return {};

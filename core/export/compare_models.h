@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/evaluate/references.h"
+#include "core/export/verdict.h"
+
+namespace quantscope {
+
+class Backend;
+
+// The part of the verdict that needs no run.
+Verdict compareSizes(const Model& original, const Model& changed);
+
+// Any two models, whoever made them, on all evaluation samples. Throws InputError if their inputs or outputs
+// do not correspond.
+Verdict compareModels(const Workspace& original, const Model& changed, const Judging& judging = {},
+                      const Progress& progress = {});
+
+// The same for an export, which is also proven for its backend; if that is another runtime, it need not do
+// well in this one. The unoptimized run takes an even `mostUnoptimized` of the samples.
+Verdict compareExport(const Workspace& original, const Model& written, const Plan& plan,
+                      int64_t mostUnoptimized, const Progress& progress);
+
+}  // namespace quantscope
