@@ -32,8 +32,10 @@ void addResourceOptions(Options& options, Arguments& arguments) {
 // For the subcommands that carry out a plan.
 void addDeliveryOptions(Options& options, Arguments& arguments) {
   options.flag("--no-verify", "Skip the preview and the trial run of the written file", arguments.noVerify);
+  options.flag("--explain", "Add the error along the model, each layer's time and the worst samples",
+               arguments.explain);
   options.flag("--no-comparison",
-               "Leave the five uniform schemes out of a PDF report, which saves running them",
+               "Leave the uniform schemes and kept plans out of a PDF report, which saves running them",
                arguments.noComparison);
   addPlanOptions(options, arguments.plan);
   addDataOptions(options, arguments.data);

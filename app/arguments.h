@@ -49,6 +49,7 @@ struct Arguments {
   bool noVerify = false;
   bool noComparison = false;
   bool noCache = false;
+  bool explain = false;
   bool all = false;
   bool reasons = false;
   bool spared = false;

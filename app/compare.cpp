@@ -4,8 +4,11 @@
 #include "app/terminal.h"
 #include "app/text_layout.h"
 #include "core/decode/model_data.h"
+#include "core/diagnose/variant.h"
 #include "core/evaluate/user_evaluation.h"
 #include "core/export/compare_models.h"
+#include "core/report/charts.h"
+#include "core/report/diagnosis_tables.h"
 
 namespace quantscope::cli {
 
@@ -29,12 +32,23 @@ Status runCompare(const Arguments& arguments, const Progress& progress) {
   append(failures, limits.misses);
   append(failures, arguments.gates.misses(nullptr, &verdict));
 
+  const std::vector<QuantizedLayer> layers = findQuantizedLayers(*changed);
+  std::optional<Explanation> explanation;
+  if (verdict.quality() && !layers.empty())
+    explanation =
+        explain(workspace, {{.judging = arguments.judging.given}, changed}, *verdict.quality(), progress);
+
   if (arguments.json) {
-    print(comparisonJson(*original, *changed, *data.evaluation, verdict, figures, warnings, failures));
+    print(comparisonJson({workspace, *changed, verdict, figures, layers, explanation, warnings, failures}));
   } else {
     std::string summary = verdict.quality() ? paragraph(verdict.quality()->taskDescription, "Task: ") : "";
     for (const std::string& line : describe(verdict)) summary += paragraph(line);
-    printBlocks({layOut(outputTable(nullptr, &verdict)), layOut(metricsTable(figures)), summary});
+    if (explanation)
+      summary += paragraph(explainErrorPath(*original, explanation->path), "Error along the model: ");
+    printBlocks(
+        {layOut(quantizedLayerTable(layers, original.get(), explanation ? &explanation->path : nullptr)),
+         explanation ? layOut(brokenSampleTable(explanation->samples)) : "",
+         layOut(outputTable(nullptr, &verdict)), layOut(metricsTable(figures)), summary});
     tellEach("warning", warnings);
   }
   tellEach("failed", failures);

@@ -97,7 +97,7 @@ class FolderRun {
     plan.data = plans_.common.data;
     plan.judging = overlayJudging(plan.judging, arguments_.judging);
     if (members_.size() == 1) plans_.common = plan;
-    plans_.assign(member.name, std::move(plan));
+    plans_.assign(member.name, planToSave(std::move(plan), arguments_.plan));
   }
 
   Outcome runOn(const FolderMember& member, Work work, const Progress& progress) {

@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/decode/model_data.h"
+#include "core/report/diagnosis_tables.h"
 
 namespace quantscope::cli {
 namespace {
@@ -24,6 +25,7 @@ Inspection inspect(const FolderMember& member, bool hasSamples, const Progress& 
            "There are no activation statistics, because the model was not run. " + obstacle});
     }
   }
+  inspection.quantized = findQuantizedLayers(*member.model);
   inspection.reviews = reviewEveryLayer(*inspection.model, progress);
   append(inspection.warnings, diagnoses(*inspection.model, inspection.reviews));
   return inspection;
@@ -60,7 +62,8 @@ std::string totalsBlock(const Inspection& inspection, const Arguments& arguments
 void showText(const Inspection& inspection, const Arguments& arguments) {
   const Model& model = *inspection.model;
   const std::string inputs = layOut(activationTable(model, inspection.activations));
-  printBlocks({layOut(modelFacts(model)), layOut(statisticsTable(model, inspection.reviews)),
+  printBlocks({layOut(modelFacts(model)), layOut(quantizedLayerTable(inspection.quantized)),
+               layOut(statisticsTable(model, inspection.reviews)),
                arguments.reasons ? reasonsBlock(inspection) : "",
                inputs.empty() ? "" : "What each layer's input held over the samples\n" + inputs,
                layOut((arguments.all ? keptTensorTable : keptReasonTable)(model, inspection.reviews)),

@@ -18,6 +18,8 @@
 #include "core/evaluate/user_evaluation.h"
 #include "core/export/export_model.h"
 #include "core/plan/plan_file.h"
+#include "core/report/charts.h"
+#include "core/report/diagnosis_tables.h"
 #include "ui/report/write_report.h"
 
 namespace quantscope::cli {
@@ -27,6 +29,7 @@ namespace fs = std::filesystem;
 
 ReportDepth depthFor(const Arguments& arguments) {
   ReportDepth depth = arguments.noVerify ? ReportDepth::Estimate : ReportDepth::Errors;
+  if (arguments.explain) depth = ReportDepth::Explanation;
   for (const fs::path& report : arguments.reports) depth = std::max(depth, reportDepthFor(report));
   return depth;
 }
@@ -81,6 +84,11 @@ std::string adviceBlock(const std::vector<Advice>& advice) {
   return text;
 }
 
+std::string explanationBlock(const Model& model, const Explanation& explanation) {
+  return paragraph(explainErrorPath(model, explanation.path), "Error along the model: ") +
+         layOut(explanationTable(model, explanation)) + "\n" + layOut(brokenSampleTable(explanation.samples));
+}
+
 std::string summaryBlock(const Outcome& outcome) {
   const Report& report = outcome.report;
   const std::optional<Verdict>& verdict = report.findings.verdict;
@@ -130,7 +138,7 @@ Job openJob(const Arguments& arguments, const fs::path& model, const fs::path& e
 }
 
 void saveJobPlan(const Job& job, const Arguments& arguments) {
-  if (!arguments.plan.saveTo.empty()) savePlan(job.plan, arguments.plan.saveTo);
+  if (!arguments.plan.saveTo.empty()) savePlan(planToSave(job.plan, arguments.plan), arguments.plan.saveTo);
 }
 
 Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, const Progress& progress,
@@ -155,8 +163,11 @@ Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, 
     findings.verdict = std::move(exported.verdict);
   }
   findings.figures = askedFigures(job, arguments, outcome, findings, progress);
-  if (depthFor(arguments) == ReportDepth::Everything && !arguments.noComparison)
+  if (depthFor(arguments) == ReportDepth::Everything && !arguments.noComparison) {
     findings.uniformPlans = measureUniformPlans(*job.workspace, job.plan, progress);
+    std::ranges::move(measureKeptPlans(*job.workspace, job.plan, progress),
+                      std::back_inserter(findings.uniformPlans));
+  }
   Report& report = outcome.report =
       buildReport(*job.workspace, job.plan, std::move(findings), progress, depthFor(arguments));
   if (!judge) {
@@ -188,6 +199,8 @@ void showText(const Outcome& outcome, Detail detail) {
                                  report.quality() ? layOut(metricsTable(report.metrics())) : "",
                                  adviceBlock(report.advice)});
   }
+  if (report.explanation && detail == Detail::Tables)
+    blocks.push_back(explanationBlock(*report.model, *report.explanation));
   blocks.push_back(summaryBlock(outcome));
   printBlocks(blocks);
   tellEach("warning", report.warnings);

@@ -2,7 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/diagnose/outlier_map.h"
 #include "core/execute/runtime.h"
+#include "core/report/diagnosis_tables.h"
 
 namespace quantscope::cli {
 namespace {
@@ -249,6 +251,53 @@ Json pointJson(const FrontierPoint& point) {
           {"measured", point.measured}};
 }
 
+Json quantizedLayerJson(const QuantizedLayer& layer) {
+  return {{"name", layer.name},
+          {"node", layer.node},
+          {"op", layer.op},
+          {"format", layer.format},
+          {"bits", layer.bits},
+          {"shape", layer.shape},
+          {"size_bytes", layer.bytes},
+          {"granularity", layer.granularity},
+          {"scale_count", layer.scaleCount},
+          {"least_scale", layer.scaleCount > 0 ? Json(layer.scales.low) : Json()},
+          {"greatest_scale", layer.scaleCount > 0 ? Json(layer.scales.high) : Json()},
+          {"zero_points", layer.hasZeroPoints},
+          {"activations", layer.activations}};
+}
+
+Json explanationJson(const Model& model, const Explanation& explanation) {
+  const auto pointJson = [&](const ErrorPath::Point& point) -> Json {
+    return {{"tensor", point.tensor},
+            {"op", point.op},
+            {"layer", point.layer ? Json(model.layers[*point.layer].id.name) : Json()},
+            {"sqnr_db", point.error.sqnrDb()}};
+  };
+  const auto sampleJson = [](const BrokenSample& sample) -> Json {
+    return {{"index", sample.index},
+            {"name", sample.name},
+            {"context", sample.context},
+            {"metric", sample.figure.metric->name},
+            {"value", sample.figure.value},
+            {"flipped", sample.flipped},
+            {"float_answer", sample.expected.lines},
+            {"answer", sample.actual.lines}};
+  };
+  return {{"error_path", listOf(explanation.path.points, pointJson)},
+          {"error_path_sample_count", explanation.path.sampleCount},
+          {"worst_samples", listOf(explanation.samples, sampleJson)}};
+}
+
+void addTimes(Json& layers, const LayerTimes& times) {
+  for (size_t i = 0; i < layers.size(); ++i) {
+    layers[i].update({{"float_time_ms", times.before[i].milliseconds},
+                      {"float_kernel", times.before[i].kernel},
+                      {"time_ms", times.after[i].milliseconds},
+                      {"kernel", times.after[i].kernel}});
+  }
+}
+
 Json settingsJson(const Report& report) {
   Json json{{"model", modelJson(*report.model)},
             {"target", report.plan.target},
@@ -282,9 +331,12 @@ std::string inspectionJson(const Inspection& inspection) {
     }
     layers.push_back(std::move(json));
   }
+  for (const OutlierMap::Row& row : mapActivationOutliers(inspection.activations).rows)
+    layers[row.layer]["input"]["widest_channel"] = row.widest();
   Json json{{"model", modelJson(*inspection.model)}};
   json.update(warningsJson(inspection.warnings));
   json["layers"] = std::move(layers);
+  json["quantized_layers"] = listOf(inspection.quantized, quantizedLayerJson);
   return textOf(std::move(json));
 }
 
@@ -316,6 +368,10 @@ std::string outcomeJson(const Outcome& outcome) {
   }
   json["advice"] = adviceJson(report);
   json["layers"] = listOf(report.rows(), rowJson);
+  if (const auto& explanation = report.explanation) {
+    json.update(explanationJson(*report.model, *explanation));
+    if (explanation->times) addTimes(json["layers"], *explanation->times);
+  }
   return textOf(std::move(json));
 }
 
@@ -354,9 +410,10 @@ std::string sensitivityJson(const Report& report) {
   return textOf(std::move(json));
 }
 
-std::string comparisonJson(const Model& original, const Model& changed, const Samples& samples,
-                           const Verdict& verdict, std::span<const Figure> figures,
-                           const Diagnostics& warnings, const Diagnostics& failures) {
+std::string comparisonJson(const FileComparison& comparison) {
+  const auto& [workspace, changed, verdict, figures, layers, explanation, warnings, failures] = comparison;
+  const Model& original = workspace.model();
+  const Samples& samples = *workspace.data().evaluation;
   Json json{{"model", modelJson(original)},     {"quantized_model", modelJson(changed)},
             {"sample_count", samples.count()},  {"synthetic", samples.synthetic},
             {"failures", messagesOf(failures)}, {"float_size_bytes", verdict.floatBytes}};
@@ -364,6 +421,12 @@ std::string comparisonJson(const Model& original, const Model& changed, const Sa
   json.update(verdictJson(verdict));
   json.update(judgementJson(verdict.quality(), figures));
   json["outputs"] = outputsJson(nullptr, &verdict);
+  json["quantized_layers"] = listOf(layers, quantizedLayerJson);
+  if (explanation) {
+    json.update(explanationJson(original, *explanation));
+    const std::vector<double> decibels = sqnrAfterEach(layers, original, explanation->path);
+    for (size_t i = 0; i < decibels.size(); ++i) json["quantized_layers"][i]["sqnr_after_db"] = decibels[i];
+  }
   return textOf(std::move(json));
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "app/job.h"
+#include "core/diagnose/quantized_layers.h"
 
 // What --json prints, as docs/command-line.md lists it. Fields are only ever added.
 namespace quantscope::cli {
@@ -13,6 +14,7 @@ struct Inspection {
   std::shared_ptr<const Model> model;
   std::vector<LayerReview> reviews;
   std::vector<std::optional<InputActivations>> activations;  // none without samples
+  std::vector<QuantizedLayer> quantized;
   Diagnostics warnings;
 };
 std::string inspectionJson(const Inspection& inspection);
@@ -30,8 +32,16 @@ std::string batchJson(std::span<const BatchEntry> entries);
 
 std::string sensitivityJson(const Report& report);
 
-std::string comparisonJson(const Model& original, const Model& changed, const Samples& samples,
-                           const Verdict& verdict, std::span<const Figure> figures,
-                           const Diagnostics& warnings, const Diagnostics& failures);
+struct FileComparison {
+  const Workspace& original;
+  const Model& changed;
+  Verdict verdict;
+  std::vector<Figure> figures;
+  std::vector<QuantizedLayer> layers;
+  std::optional<Explanation> explanation;
+  Diagnostics warnings;
+  Diagnostics failures;
+};
+std::string comparisonJson(const FileComparison& comparison);
 
 }  // namespace quantscope::cli

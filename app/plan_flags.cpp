@@ -71,11 +71,23 @@ void addPlanOptions(Options& options, PlanFlags& plan) {
               });
   options.set("--plan", "FILE", "Start from a saved plan and its samples; other flags override it", plan.file,
               parsePath);
+  options.set("--kept", "NAME", "Start from the plan that --plan keeps under this name", plan.kept,
+              std::identity());
+  options.set("--keep-as", "NAME", "With --save-plan: also keep the plan under this name", plan.keepAs,
+              std::identity());
   options.set("--save-plan", "FILE", "Write the plan as JSON", plan.saveTo, parsePath);
+}
+
+Plan planToSave(Plan plan, const PlanFlags& flags) {
+  if (!flags.keepAs.empty()) keepAs(plan, flags.keepAs);
+  return plan;
 }
 
 Plan basePlan(const PlanFlags& flags, const std::filesystem::path& model) {
   Plan plan = flags.file.empty() ? Plan() : loadFolderPlan(flags.file).planFor(model);
+  if (!flags.keepAs.empty() && flags.saveTo.empty())
+    throw InputError("--keep-as needs --save-plan, whose file keeps the plan.");
+  if (!flags.kept.empty()) plan = recallKept(plan, flags.kept);
   if (flags.target) plan = withTarget(std::move(plan), findTarget(*flags.target));
   plan.minElements = flags.minElements.value_or(plan.minElements);
   plan.plainDequantize = flags.plainDequantize.value_or(plan.plainDequantize);

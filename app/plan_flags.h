@@ -16,6 +16,8 @@ class Options;
 struct PlanFlags {
   std::filesystem::path file;
   std::filesystem::path saveTo;
+  std::string kept;  // the name of the plan to start from
+  std::string keepAs;
   std::optional<std::string> target;
   std::optional<Format> weights;
   std::optional<Symmetry> symmetry;
@@ -38,5 +40,7 @@ Plan basePlan(const PlanFlags& flags, const std::filesystem::path& model);
 
 // Adds the flags that name layers. Throws InputError for entries and globs that the model lacks.
 Plan fitPlan(Plan plan, const PlanFlags& flags, const Model& model);
+
+Plan planToSave(Plan plan, const PlanFlags& flags);
 
 }  // namespace quantscope::cli

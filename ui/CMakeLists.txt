@@ -9,6 +9,10 @@ target_compile_options(quantscope_ui PRIVATE ${LIGHT_OPTIMIZATION})
 qt_add_resources(quantscope_ui icons PREFIX / BASE ${PROJECT_SOURCE_DIR}/resources
                  FILES ${PROJECT_SOURCE_DIR}/resources/icons/quantscope.png)
 
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/docs/*.png)
+qt_add_resources(quantscope_ui manual PREFIX /manual BASE ${PROJECT_SOURCE_DIR}
+                 FILES ${PROJECT_SOURCE_DIR}/README.md ${pages})
+
 # QCustomPlot's header needs `signals` and `foreach`.
 set_source_files_properties(plots/plot.cpp PROPERTIES COMPILE_OPTIONS -UQT_NO_KEYWORDS
                             SKIP_PRECOMPILE_HEADERS ON)

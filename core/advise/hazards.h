@@ -17,6 +17,7 @@ struct Hazard {
     const LayerEstimate& estimate;
     const Target& target;
     std::function<const LayerReview*()> review;  // null if there is none yet
+    double inputSpread = 1;
   };
 
   struct Finding {
@@ -31,7 +32,8 @@ struct Hazard {
 
 std::span<const Hazard> hazardTable();
 
-// The scheme after every remedy that follows from it, the target and the review alone.
-Scheme withoutHazards(Scheme scheme, const Layer& layer, const LayerReview& review, const Target& target);
+// The scheme after every remedy that follows from it, the target, the review and the input alone.
+Scheme withoutHazards(Scheme scheme, const Layer& layer, const LayerReview& review, const Target& target,
+                      double inputSpread);
 
 }  // namespace quantscope

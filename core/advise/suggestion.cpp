@@ -36,8 +36,12 @@ Scheme withWeightsOf(const Scheme& weights, const Scheme& current, const Scheme&
 
 class Suggester {
  public:
-  Suggester(const Layer& layer, const LayerReview& review, const Plan& plan)
-      : layer_(layer), review_(review), plan_(plan), target_(findTarget(plan.target)) {}
+  Suggester(const Layer& layer, const LayerReview& review, const Plan& plan, double inputSpread)
+      : layer_(layer),
+        review_(review),
+        plan_(plan),
+        target_(findTarget(plan.target)),
+        inputSpread_(inputSpread) {}
 
   // The review's own choice, or the next wider one that the plan can take.
   Suggestion byWeights() const {
@@ -45,9 +49,14 @@ class Suggester {
     for (const Suggestion& option : review_.byWidth) {
       auto wider = bitsOf(option.scheme) > bitsOf(review_.suggestion.scheme) ? fitted(option) : std::nullopt;
       if (!wider) continue;
-      wider->reason =
-          fmt::format("The weights would take {} bits, but this plan's target and activations need more: {}.",
-                      bitsOf(review_.suggestion.scheme), option.reason);
+      const std::string cause =
+          inputSpread_ < kExtremeSpread
+              ? "this plan's target and activations need more"
+              : fmt::format(
+                    "one input channel reaches {:.0f} times as far as the median, and magnifies their error",
+                    inputSpread_);
+      wider->reason = fmt::format("The weights alone would take {} bits, but {}: {}.",
+                                  bitsOf(review_.suggestion.scheme), cause, option.reason);
       return *wider;
     }
     return keptFloat("The target takes no scheme that suits these weights.");
@@ -80,11 +89,11 @@ class Suggester {
   // None if advice would answer it with another width.
   std::optional<Suggestion> fitted(Suggestion option) const {
     Scheme scheme = withWeightsOf(option.scheme, plan_.schemeOf(layer_), plan_.defaults);
-    const Scheme mended = withoutHazards(scheme, layer_, review_, target_);
+    const Scheme mended = withoutHazards(scheme, layer_, review_, target_, inputSpread_);
     // Weights that need more than an integer kernel offers give up the kernel.
     if (bitsOf(scheme) >= 8 && mended.hasKernelWeights() && !scheme.hasKernelWeights())
       scheme.activations = Activations::Float;
-    option.scheme = withoutHazards(scheme, layer_, review_, target_);
+    option.scheme = withoutHazards(scheme, layer_, review_, target_, inputSpread_);
     return bitsOf(option.scheme) == bitsOf(scheme) ? std::optional(option) : std::nullopt;
   }
 
@@ -97,13 +106,14 @@ class Suggester {
   const LayerReview& review_;
   const Plan& plan_;
   const Target& target_;
+  double inputSpread_;
 };
 
 }  // namespace
 
 Suggestion suggestScheme(const Layer& layer, const LayerReview& review, const Plan& plan,
-                         const LayerSensitivity* alone) {
-  const Suggester suggester(layer, review, plan);
+                         const LayerSensitivity* alone, double inputSpread) {
+  const Suggester suggester(layer, review, plan, inputSpread);
   if (!alone || review.byWidth.empty() || alone->scheme.format == Format::Float) return suggester.byWeights();
   const Effect effect = alone->weights.value_or(alone->whole);
   const double outputDb = effect.decibels();

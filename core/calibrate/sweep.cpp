@@ -28,11 +28,11 @@ void runInto(Feed& feed, const Session& session, const Slice& slice, const Progr
 
 }  // namespace
 
-Sweep::Sweep(const PreparedModel& model, const Samples& samples, const std::vector<int64_t>& picks,
+Sweep::Sweep(const Network& network, const Samples& samples, const std::vector<int64_t>& picks,
              std::vector<Values> stops)
     : samples_(samples),
-      slicer_(*model.network),
-      graph_(model.network->proto.graph()),
+      slicer_(network),
+      graph_(network.proto.graph()),
       stops_(std::move(stops)),
       nodes_(stops_.size()) {
   for (const int64_t index : picks) held_.push_back({.index = index});
@@ -79,12 +79,13 @@ std::span<const Sweep::Sample> Sweep::advance(const Quantize& quantize, const Pr
   if (!slice.outputs.empty()) {
     Network part = slicer_.extract(slice, held_.front().exact);
     sessions.emplace_back(part, Optimization::Faithful);
-    sessions.emplace_back(quantize(std::move(part)), Optimization::Faithful);
+    if (quantize) sessions.emplace_back(quantize(std::move(part)), Optimization::Faithful);
   }
   const auto run = [&](Sample& sample) {
     if (&sample != &held_.front()) start(sample);
     for (Feed* feed : {&sample.exact, &sample.quantized}) {
-      if (!sessions.empty()) runInto(*feed, sessions[feed == &sample.exact ? 0 : 1], slice, progress);
+      if (const size_t which = feed == &sample.exact ? 0 : 1; which < sessions.size())
+        runInto(*feed, sessions[which], slice, progress);
       std::erase_if(*feed, [&](const auto& entry) { return !isKept(entry.first); });
     }
   };

@@ -3,8 +3,8 @@
 #include <functional>
 #include <span>
 
+#include "core/base/progress.h"
 #include "core/execute/slicer.h"
-#include "core/prepare/prepared_model.h"
 
 namespace quantscope {
 
@@ -22,11 +22,11 @@ class Sweep {
   };
 
   // `stops` holds the values that each step is to yield. The arguments must outlive it.
-  Sweep(const PreparedModel& model, const Samples& samples, const std::vector<int64_t>& picks,
+  Sweep(const Network& network, const Samples& samples, const std::vector<int64_t>& picks,
         std::vector<Values> stops);
 
   // Runs the nodes that the next stop needs and that have not run yet. Throws Error where something other
-  // than a numeric tensor would have to be held.
+  // than a numeric tensor would have to be held. Without `quantize`, only `exact` is filled.
   std::span<const Sample> advance(const Quantize& quantize, const Progress& progress);
 
  private:

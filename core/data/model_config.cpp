@@ -19,6 +19,29 @@ JsonValue readCompanion(const std::filesystem::path& model, std::string_view nam
   return path.empty() ? JsonValue() : readJsonFile(path);
 }
 
+NumberNames readClassNames(const std::filesystem::path& model) {
+  NumberNames names;
+  const JsonValue config = readCompanion(model, "config.json");
+  for (const JsonValue& entry : config["id2label"].children) {
+    if (const auto number = parseNumber<uint32_t>(entry.key)) names.emplace(*number, entry.text);
+  }
+  return names;
+}
+
+NumberNames readTokenNames(const std::filesystem::path& model) {
+  const JsonValue tokenizer = readCompanion(model, "tokenizer.json");
+  const JsonValue plain = tokenizer ? JsonValue() : readCompanion(model, "vocab.json");
+  NumberNames names;
+  // An object of numbers by token, or a list of pairs of a token and its score.
+  for (const JsonValue& entry : (tokenizer ? tokenizer["model"]["vocab"] : plain).children) {
+    names.emplace(entry.integer().value_or(std::ssize(names)),
+                  entry.children.empty() ? entry.key : entry.children.front().text);
+  }
+  for (const JsonValue& added : tokenizer["added_tokens"].children)
+    names[added["id"].integer().value_or(-1)] = added["content"].text;
+  return names;
+}
+
 std::optional<int64_t> ClassNames::find(std::string_view name) const {
   const auto found = numbers().find(lowercase(name));
   return found == numbers().end() ? std::nullopt : std::optional(found->second);
@@ -26,12 +49,9 @@ std::optional<int64_t> ClassNames::find(std::string_view name) const {
 
 const std::map<std::string, int64_t>& ClassNames::numbers() const {
   if (numbers_) return *numbers_;
-  const JsonValue config = readCompanion(model_, "config.json");
+  const NumberNames names = readClassNames(model_);
   numbers_.emplace();
-  for (const JsonValue& entry : config["id2label"].children) {
-    if (const auto number = parseNumber<uint32_t>(entry.key))
-      numbers_->emplace(lowercase(trimmed(entry.text)), *number);
-  }
+  for (const auto& [number, name] : names) numbers_->emplace(lowercase(trimmed(name)), number);
   return *numbers_;
 }
 

@@ -15,6 +15,12 @@ JsonValue readJsonFile(const std::filesystem::path& path);
 // A JSON file beside the model, such as "config.json"; null if there is none. Throws likewise.
 JsonValue readCompanion(const std::filesystem::path& model, std::string_view name);
 
+// For showing answers: config.json's names of classes, and the tokenizer's of tokens. Empty where the files
+// beside the model have none.
+using NumberNames = std::map<int64_t, std::string>;
+NumberNames readClassNames(const std::filesystem::path& model);
+NumberNames readTokenNames(const std::filesystem::path& model);
+
 // The names that config.json gives to a model's classes. The file is read when a name is first asked for.
 class ClassNames {
  public:

@@ -37,6 +37,11 @@ Estimate estimateOf(const AppliedPlan& applied, const Plan& plan) {
                     .opset = network.opset(),
                     .usesSamples = encoding.usesSamples(),
                     .warnings = encoding.warnings};
+  for (const auto& [result, node] : encoding.nodes) {
+    if (node.fused || std::ranges::count(node.reads, nullptr) < std::ssize(node.reads))
+      estimate.integerResults.insert(result);
+  }
+  for (const auto& [result, qdq] : encoding.sourcePairs) estimate.integerResults.insert(result);
   double weights = 0;
   double bits = 0;
   for (size_t i = 0; i < encoding.layers.size(); ++i) {

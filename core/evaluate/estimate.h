@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "core/base/diagnostic.h"
@@ -28,7 +29,8 @@ struct Estimate {
   int64_t fileBytes = 0;              // of the export
   double bitsPerWeight = 0;           // over quantizable layers, scales included
   int opset = 0;
-  bool usesSamples = false;  // for activations or for rounding
+  bool usesSamples = false;                        // for activations or for rounding
+  std::unordered_set<std::string> integerResults;  // of the nodes that compute on integers
   Diagnostics warnings;
 };
 

@@ -131,6 +131,7 @@ std::vector<std::optional<InputActivations>> describeActivations(const Workspace
     const std::string& name = prepared->layers[i].products.front().input();
     inputs[i] = {name, calibration->values.at(name).distribution.statistics(), samples.count(),
                  samples.synthetic};
+    inputs[i]->spread = inputs[i]->statistics.channelSpread();
   }
   return inputs;
 }

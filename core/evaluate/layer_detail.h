@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -41,7 +42,13 @@ struct InputActivations {
   Statistics statistics;
   int64_t sampleCount = 0;
   bool synthetic = false;
+  double spread = 1;  // of its channels; see Statistics
 };
+
+// 1 where it is unknown, or only known from synthetic inputs.
+inline double inputSpreadOf(std::span<const std::optional<InputActivations>> inputs, size_t layer) {
+  return layer < inputs.size() && inputs[layer] && !inputs[layer]->synthetic ? inputs[layer]->spread : 1;
+}
 
 // One entry for each of Model::layers; none for embeddings, kept layers and those in nested graphs,
 // or if the model cannot be run. Calibrates on the first call.

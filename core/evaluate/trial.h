@@ -45,6 +45,7 @@ class Trial {
 
   const Encoding& encoding() const { return applied_->encoding; }
   const Pipeline& pipeline() const { return pipeline_; }
+  Pipeline releasePipeline() && { return std::move(pipeline_); }
   int64_t fileBytes() const;
   References references(const Progress& progress) const;  // that it is measured against
 

@@ -2,6 +2,9 @@
 
 #include <set>
 
+#include "core/base/error.h"
+#include "core/base/text.h"
+
 namespace quantscope {
 
 void changeFormat(Scheme& scheme, Format format, const Scheme& defaults) {
@@ -72,6 +75,30 @@ Plan floatPlan(const Plan& plan) {
           .data = {.inputShapes = plan.data.inputShapes},
           .plainDequantize = plan.plainDequantize,
           .judging = plan.judging};
+}
+
+void keepAs(Plan& plan, const std::string& name) {
+  auto copy = std::make_shared<Plan>(plan);
+  copy->data = {};
+  copy->judging = {};
+  copy->kept.clear();
+  std::erase_if(plan.kept, [&](const KeptPlan& kept) { return kept.name == name; });
+  plan.kept.push_back({name, std::move(copy)});
+}
+
+Plan recallKept(const Plan& plan, std::string_view name) {
+  const auto found = std::ranges::find(plan.kept, name, &KeptPlan::name);
+  if (found == plan.kept.end()) {
+    std::vector<std::string> names(plan.kept.size());
+    std::ranges::transform(plan.kept, names.begin(), &KeptPlan::name);
+    throw InputError("No plan is kept as \"" + std::string(name) + "\". The plan file keeps " +
+                     (names.empty() ? "none" : listed(names, 12)) + ".");
+  }
+  Plan recalled = *found->plan;
+  recalled.data = plan.data;
+  recalled.judging = plan.judging;
+  recalled.kept = plan.kept;
+  return recalled;
 }
 
 std::string unusedScaleGroup(const Plan& plan) {

@@ -31,6 +31,12 @@ Plan withEachScheme(Plan plan, const SchemeChange& change);
 // With every layer left float, but for the same target.
 Plan floatPlan(const Plan& plan);
 
+// Keeps the plan as it is now under a name, in place of an earlier one of that name.
+void keepAs(Plan& plan, const std::string& name);
+// The kept plan, with this one's samples, judging and kept plans. Throws InputError if there is none of that
+// name.
+Plan recallKept(const Plan& plan, std::string_view name);
+
 std::string unusedScaleGroup(const Plan& plan);
 
 }  // namespace quantscope

@@ -58,6 +58,10 @@ std::string nameOfWeightForm(bool plainDequantize) {
   return plainDequantize ? "dequantize" : "auto";
 }
 
+bool KeptPlan::operator==(const KeptPlan& other) const {
+  return name == other.name && (plan == other.plan || *plan == *other.plan);
+}
+
 bool parseWeightForm(std::string_view text) {
   for (const bool plain : {false, true}) {
     if (lowercase(trimmed(text)) == nameOfWeightForm(plain)) return plain;

@@ -12,6 +12,17 @@
 
 namespace quantscope {
 
+struct Plan;
+
+// An earlier plan that the user has named, to compare with or go back to. It has no samples, and keeps none
+// itself.
+struct KeptPlan {
+  std::string name;
+  std::shared_ptr<const Plan> plan;
+
+  bool operator==(const KeptPlan& other) const;
+};
+
 // What each layer gets: a small value, which undo, saving, search and the command line all pass.
 struct Plan {
   std::string target = "portable";
@@ -26,6 +37,7 @@ struct Plan {
   DataSettings data;
   bool plainDequantize = false;  // every weight whose type has a DequantizeLinear lies behind one
   Judging judging;
+  std::vector<KeptPlan> kept;
 
   // What is asked for. Float, with float activations, for a layer that cannot be quantized.
   Scheme schemeOf(const Layer& layer) const;

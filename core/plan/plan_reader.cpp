@@ -230,6 +230,8 @@ void readJudging(Value object, Judging& judging) {
                       {"evaluate", [&](Value v) { judging.command = textOf(v); }}});
 }
 
+void readKept(Value list, Plan& plan);
+
 // What each model of a folder may have of its own.
 std::vector<Key> modelKeys(Plan& plan) {
   return {{"target", [&](Value v) { plan = parsed(v, planForTarget); }},
@@ -244,7 +246,22 @@ std::vector<Key> modelKeys(Plan& plan) {
           {"weight_form", [&](Value v) { plan.plainDequantize = parsed(v, parseWeightForm); }},
           {"layers", [&](Value v) { readLayers(v, plan); }},
           {"judging", [&](Value v) { readJudging(v, plan.judging); }},
-          {"nodes", [&](Value v) { readNamed(v, "activations", parseActivations, plan.nodes); }}};
+          {"nodes", [&](Value v) { readNamed(v, "activations", parseActivations, plan.nodes); }},
+          {"kept", [&](Value v) { readKept(v, plan); }}};
+}
+
+void readKept(Value list, Plan& plan) {
+  plan.kept.clear();
+  for (Value entry : itemsOf(list)) {
+    std::string name;
+    Plan earlier;
+    std::vector<Key> keys = modelKeys(earlier);
+    keys.back() = {"name", [&](Value v) { name = textOf(v); }};  // a kept plan keeps none
+    readObject(entry, keys);
+    require(entry, "name");
+    if (std::ranges::count(plan.kept, name, &KeptPlan::name) > 0) refuseRepeat(entry, name);
+    plan.kept.push_back({name, std::make_shared<const Plan>(std::move(earlier))});
+  }
 }
 
 void readModels(Value list, FolderPlan& plans) {

@@ -160,6 +160,10 @@ Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
   members.push_back(member("layers", block("[]", layerEntries(plan), depth)));
   members.push_back(member("nodes", block("[]", nodeEntries(plan), depth)));
   members.push_back(member("judging", block("{}", judgingMembers(plan.judging), depth)));
+  Pieces kept;
+  for (const auto& [name, earlier] : plan.kept)
+    kept.push_back(block("{}", modelMembers(member("name", text(name)), *earlier, depth + 2), depth + 1));
+  if (!kept.empty()) members.push_back(member("kept", block("[]", kept, depth)));
   return members;
 }
 

@@ -12,6 +12,7 @@ Chart distributionChart(const LayerDetail& detail);
 Chart errorChart(const LayerDetail& detail, double errorBound);
 Chart channelChart(const LayerDetail& detail);
 Chart inputChart(const InputActivations& input, std::optional<Interval> clip);
+Chart channelValuesChart(const Histogram& values, const std::string& title);
 
 // plan_charts.cpp: a whole plan. The rows are numbered from 1, as in the layer table.
 Chart layerSizeChart(std::span<const LayerRow> rows);
@@ -22,9 +23,23 @@ enum class Emphasis { Plain, Stale, Selected };
 Chart sensitivityChart(const Model& model, std::span<const LayerSensitivity> results, SensitivityMode mode,
                        const std::function<Emphasis(const LayerSensitivity&)>& emphasisOf = {});
 
-// Size against the headline of `current`, with better upwards. Items are indices into `points`; the last
-// series is `current`, whose item follows them.
-Chart frontierChart(std::span<const FrontierPoint* const> points, const FrontierPoint& current);
+// A cost against a metric, with better upwards. Items are indices into `points`; the last series is
+// `current`, whose item follows them.
+struct FrontierAxes {
+  const Metric* across = &kMegabytes;
+  const Metric* up = nullptr;  // by default the headline of `current`
+};
+Chart frontierChart(std::span<const FrontierPoint* const> points, const FrontierPoint& current,
+                    FrontierAxes axes = {});
 FrontierPoint currentPoint(const Estimate& estimate, const Quality* quality);  // null if it was not run
+
+// diagnosis_charts.cpp
+// Items are indices into path.points. `own` has each layer's own output error, or is empty.
+Chart errorPathChart(const Model& model, const ErrorPath& path,
+                     std::span<const std::optional<ErrorMetrics>> own,
+                     std::span<const size_t> selection = {});
+std::string explainErrorPath(const Model& model, const ErrorPath& path);
+// Items are indices into Model::layers.
+Chart timeChart(const Model& model, const LayerTimes& times, std::span<const size_t> selection = {});
 
 }  // namespace quantscope

@@ -83,6 +83,11 @@ Chart channelChart(const LayerDetail& detail) {
   return chart;
 }
 
+Chart channelValuesChart(const Histogram& values, const std::string& title) {
+  if (values.counts.empty()) return {"There are no finite values to plot."};
+  return histogramChart(title, {{values, {{}, Look::Area, Ink::Good}}});
+}
+
 Chart inputChart(const InputActivations& input, std::optional<Interval> clip) {
   const Statistics& statistics = input.statistics;
   Chart chart = histogramChart(

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -134,9 +135,10 @@ Chart sensitivityChart(const Model& model, std::span<const LayerSensitivity> res
   return chart;
 }
 
-Chart frontierChart(std::span<const FrontierPoint* const> points, const FrontierPoint& current) {
+Chart frontierChart(std::span<const FrontierPoint* const> points, const FrontierPoint& current,
+                    FrontierAxes axes) {
   // A click finds the first of two points that coincide, so the current plan comes last.
-  enum Kind : size_t { kLine, kSearched, kEstimated, kUniform, kCurrent };
+  enum Kind : size_t { kLine, kSearched, kEstimated, kUniform, kEdited, kKept, kCurrent };
   // The search's samples may lack the labels that the headline needs.
   const auto isCommon = [&](const Figure& figure) {
     return std::ranges::all_of(points, [&](const FrontierPoint* point) {
@@ -144,21 +146,27 @@ Chart frontierChart(std::span<const FrontierPoint* const> points, const Frontier
     });
   };
   const auto common = std::ranges::find_if(current.figures, isCommon);
-  const Figure headline = common == current.figures.end() ? Figure() : *common;
-  Chart chart{.x = {"File size", Axis::Unit::Bytes, true},
-              .y = axisFor(headline),
-              .series = {{},
-                         {"Searched", Look::Dots, Ink::Original},
-                         {"Estimated", Look::HollowDots, Ink::Original},
-                         {"Uniform", Look::Squares, Ink::Faint},
-                         {"This plan", Look::Diamond, Ink::Error}}};
+  const Figure* chosen = axes.up ? findFigure(current.figures, *axes.up) : nullptr;
+  const Figure headline = chosen ? *chosen : common == current.figures.end() ? Figure() : *common;
+  const bool bySize = axes.across == &kMegabytes;
+  Chart chart{
+      .x = bySize ? Axis{"File size", Axis::Unit::Bytes, true} : Axis{std::string(axes.across->title)},
+      .y = axisFor(headline),
+      .series = {{},
+                 {"Searched", Look::Dots, Ink::Original},
+                 {"Estimated", Look::HollowDots, Ink::Original},
+                 {"Uniform", Look::Squares, Ink::Faint},
+                 {"Edited", Look::HollowDots, Ink::Quantized},
+                 {"Kept", Look::Squares, Ink::Good},
+                 {"This plan", Look::Diamond, Ink::Error}}};
   std::vector<std::string> texts;
   const auto add = [&](const FrontierPoint& point, Kind kind) {
     const Figure* found = findFigure(point.figures, *headline.metric);
     const Figure figure = found ? *found : Figure{headline.metric};
-    if (!std::isnan(figure.value)) {
-      chart.series[kind].add(static_cast<double>(point.bytes), placeOf(figure), texts.size(),
-                             kind == kUniform ? point.label : "");
+    const Figure* cost = findFigure(point.figures, *axes.across);
+    if (!std::isnan(figure.value) && (bySize || (cost && !std::isnan(cost->value)))) {
+      chart.series[kind].add(bySize ? static_cast<double>(point.bytes) : cost->value, placeOf(figure),
+                             texts.size(), kind == kUniform || kind == kKept ? point.label : "");
     }
     texts.push_back(fmt::format("{}\n{}, {} {}{}", point.label, formatBytes(point.bytes),
                                 inSentence(*figure.metric), formatValue(*figure.metric, figure.value),
@@ -166,10 +174,9 @@ Chart frontierChart(std::span<const FrontierPoint* const> points, const Frontier
                                 : kind == kEstimated ? ", predicted from single layers"
                                                      : ""));
   };
+  constexpr std::array kByOrigin{kUniform, kSearched, kKept, kEdited};
   for (const FrontierPoint* point : points)
-    add(*point, point->origin == FrontierPoint::Origin::Uniform ? kUniform
-                : point->measured                               ? kSearched
-                                                                : kEstimated);
+    add(*point, point->measured ? kByOrigin.at(static_cast<size_t>(point->origin)) : kEstimated);
   add(current, kCurrent);
   chart.series[kLine] = lineThroughBest(chart.series[kSearched]);
   chart.describe = [texts = std::move(texts)](size_t item) { return texts[item]; };

@@ -9,6 +9,7 @@
 
 #include "core/base/parallel.h"
 #include "core/base/text.h"
+#include "core/diagnose/variant.h"
 #include "core/evaluate/layer_output.h"
 
 namespace quantscope {
@@ -57,7 +58,8 @@ void fitSuggestions(Report& report) {
   const std::vector<LayerRow> rows = report.rows();
   for (size_t i = 0; i < report.reviews.size(); ++i)
     report.reviews[i].suggestion =
-        suggestScheme(*rows[i].layer, report.reviews[i], report.plan, tells ? rows[i].sensitivity : nullptr);
+        suggestScheme(*rows[i].layer, report.reviews[i], report.plan, tells ? rows[i].sensitivity : nullptr,
+                      inputSpreadOf(report.activations, i));
 }
 
 Diagnostics gatherWarnings(const Report& report) {
@@ -159,20 +161,24 @@ Report buildReport(const Workspace& workspace, const Plan& plan, Findings findin
                 .estimate = estimatePlan(workspace, plan, progress)};
   if (depth >= ReportDepth::Reviews) report.reviews = reviewEveryLayer(*report.model, progress);
   if (depth >= ReportDepth::Errors) measureErrors(workspace, report, progress);
+  // What synthetic inputs leave in a layer matters only where the plan depends on it. A plan that
+  // calibrates has the figures already.
+  const bool calibrates = std::ranges::any_of(
+      report.estimate.layers, [](const LayerEstimate& layer) { return layer.scheme.isCalibrated(); });
+  if (calibrates || (depth >= ReportDepth::Activations &&
+                     (!report.data.calibration->synthetic || report.estimate.usesSamples)))
+    report.activations = describeActivations(workspace, progress);
   fitSuggestions(report);
-  report.advice = advise(workspace, plan, report.estimate, [&](size_t layer) {
-    return report.reviews.empty() ? nullptr : &report.reviews[layer];
-  });
+  report.advice = advise(
+      workspace, plan, report.estimate,
+      [&](size_t layer) { return report.reviews.empty() ? nullptr : &report.reviews[layer]; },
+      report.activations);
   if (auto lost =
           report.quality() ? lostTask(*report.model, *report.quality(), report.evidence()) : std::nullopt)
     report.advice.insert(report.advice.begin(), std::move(*lost));
   report.warnings = gatherWarnings(report);
-
-  // What synthetic inputs leave in a layer matters only where the plan depends on it.
-  if (depth >= ReportDepth::Activations &&
-      (!report.data.calibration->synthetic || report.estimate.usesSamples)) {
-    report.activations = describeActivations(workspace, progress);
-  }
+  if (depth >= ReportDepth::Explanation && report.quality())
+    report.explanation = explain(workspace, {plan}, *report.quality(), progress);
   if (depth == ReportDepth::Everything) {
     std::vector<std::filesystem::path> files = report.model->dataFiles;
     files.insert(files.begin(), report.model->path);

@@ -9,6 +9,7 @@
 #include "core/advise/advice.h"
 #include "core/advise/blame.h"
 #include "core/advise/suggestion.h"
+#include "core/diagnose/explanation.h"
 #include "core/evaluate/layer_detail.h"
 #include "core/evaluate/preview.h"
 #include "core/evaluate/sensitivity.h"
@@ -22,9 +23,9 @@ struct Findings {
   std::optional<Verdict> verdict;
   std::optional<Sensitivity> sensitivity;
   std::vector<FrontierPoint> frontier;
-  std::vector<FrontierPoint> uniformPlans;
-  Diagnostics warnings;         // of a search
-  std::vector<Figure> figures;  // the user's own evaluation, or the latency without an export
+  std::vector<FrontierPoint> uniformPlans;  // and kept ones
+  Diagnostics warnings;                     // of a search
+  std::vector<Figure> figures;              // the user's own evaluation, or the latency without an export
 };
 
 // How much a report measures. Each depth includes those before it.
@@ -33,6 +34,7 @@ enum class ReportDepth {
   Reviews,      // statistics and suggestions
   Errors,       // of layer and model outputs
   Activations,  // statistics of each layer's input: all that the CSV holds
+  Explanation,  // the error along the model, the worst samples and each layer's time
   Everything,   // the hashes and histograms: all that the PDF holds
 };
 
@@ -76,6 +78,7 @@ struct Report {
 
   std::optional<Preview> preview;
   std::optional<ErrorShares> errorShares;
+  std::optional<Explanation> explanation;
 
   // By file name: of the model and its data files, and of the export's.
   std::vector<std::pair<std::string, std::string>> sha256;

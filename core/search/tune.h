@@ -38,7 +38,7 @@ void checkGoal(const TuneGoal& goal);  // throws InputError if it leaves nothing
 
 // A plan on the plot of size against quality.
 struct FrontierPoint {
-  enum class Origin { Uniform, Searched };
+  enum class Origin { Uniform, Searched, Kept, Edited };
 
   Origin origin = Origin::Searched;
   std::string label;  // "int4", "int8 asymmetric"; for a searched plan, its bits per weight
@@ -71,5 +71,9 @@ Tuned tunePlan(const Workspace& workspace, const Plan& plan, const TuneGoal& goa
 // activations, measured on the evaluation samples.
 std::vector<FrontierPoint> measureUniformPlans(const Workspace& workspace, const Plan& plan,
                                                const Progress& progress = {});
+
+// The plans that `plan` keeps, measured likewise.
+std::vector<FrontierPoint> measureKeptPlans(const Workspace& workspace, const Plan& plan,
+                                            const Progress& progress = {});
 
 }  // namespace quantscope

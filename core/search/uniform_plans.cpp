@@ -56,4 +56,17 @@ std::vector<FrontierPoint> measureUniformPlans(const Workspace& workspace, const
   return points;
 }
 
+std::vector<FrontierPoint> measureKeptPlans(const Workspace& workspace, const Plan& plan,
+                                            const Progress& progress) {
+  std::vector<FrontierPoint> points;
+  Stage stage(progress, "Measuring kept plans", std::ssize(plan.kept));
+  for (const KeptPlan& kept : plan.kept) {
+    points.push_back({FrontierPoint::Origin::Kept, kept.name,
+                      withoutMissingEntries(recallKept(plan, kept.name), workspace.model())});
+    measurePoint(points.back(), workspace, *workspace.data().evaluation, progress.silent());
+    stage.advance();
+  }
+  return points;
+}
+
 }  // namespace quantscope

@@ -332,7 +332,7 @@ class EditingTest : public QObject {
     WindowDriver user;
     user.openSample();
     user.clickCell(user.cell(kHidden, Column::Pin));
-    user.showTab("Size against quality");
+    user.showTab("Frontier");
     waitUntil([&] { return !user.document.studies().frontier().empty(); });
     user.document.studies().apply(*user.document.studies().frontier().front());
     QVERIFY(user.notices().contains("gave up pins"));

@@ -1,9 +1,9 @@
 #include "ui/dialogs/glimpse_view.h"
 
 #include <QGridLayout>
-#include <QPainter>
 
 #include "core/base/text.h"
+#include "ui/plots/pictures.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
 #include "ui/widgets/theme.h"
@@ -14,34 +14,9 @@ namespace {
 constexpr QSize kPictureSize(140, 104);
 constexpr QSize kWaveformSize(140, 64);
 
-QPixmap pictureOf(const Tensor& rgb, const QWidget& view) {
-  const auto height = static_cast<int>(rgb.shape()[0]);
-  const auto width = static_cast<int>(rgb.shape()[1]);
-  const QImage image(rgb.values<uchar>().data(), width, height, qsizetype{3} * width, QImage::Format_RGB888);
-  const QSize room = kPictureSize * view.devicePixelRatioF();
-  // Enlarged, it shows the pixels that the model gets.
-  const auto filter = height < room.height() ? Qt::FastTransformation : Qt::SmoothTransformation;
-  QPixmap pixmap = QPixmap::fromImage(image.scaled(room, Qt::KeepAspectRatio, filter).copy());
-  pixmap.setDevicePixelRatio(view.devicePixelRatioF());
-  return pixmap;
-}
-
-// Each column spans the least and the greatest of its values, where the full height is -1 to 1.
-QPixmap waveformOf(std::span<const float> values, const QWidget& view) {
-  QPixmap pixmap(kWaveformSize * view.devicePixelRatioF());
-  pixmap.fill(view.palette().color(QPalette::Base));
-  QPainter painter(&pixmap);
-  painter.setPen(colourOf(Ink::Quantized, view.palette()));
-  const auto rowOf = [&](float value) {
-    return qRound((1 - std::clamp(value, -1.0f, 1.0f)) * (pixmap.height() - 1) / 2);
-  };
-  for (int x = 0; x < pixmap.width(); ++x) {
-    const size_t first = values.size() * x / pixmap.width();
-    const size_t end = std::max(values.size() * (x + 1) / pixmap.width(), first + 1);
-    const auto [least, greatest] = std::ranges::minmax(values.subspan(first, end - first));
-    painter.drawLine(x, rowOf(least), x, rowOf(greatest));
-  }
-  painter.end();
+QPixmap pixmapOf(const Glimpse& glimpse, QSize size, const QWidget& view) {
+  QPixmap pixmap = QPixmap::fromImage(
+      imageOf(glimpse, size * view.devicePixelRatioF(), colourOf(Ink::Quantized, view.palette())));
   pixmap.setDevicePixelRatio(view.devicePixelRatioF());
   return pixmap;
 }
@@ -79,10 +54,10 @@ void GlimpseView::setGlimpses(const std::vector<Glimpse>& glimpses, const QStrin
   grid->setContentsMargins({});
   for (int place = 0; const Glimpse& glimpse : glimpses) {
     if (const Tensor& picture = glimpse.picture; picture.size() > 0) {
-      addImage(*grid, place, "thumbnail", pictureOf(picture, *this),
+      addImage(*grid, place, "thumbnail", pixmapOf(glimpse, kPictureSize, *this),
                formatShape({picture.shape()[1], picture.shape()[0]}));
     } else if (!glimpse.waveform.empty()) {
-      addImage(*grid, place, "waveform", waveformOf(glimpse.waveform, *this),
+      addImage(*grid, place, "waveform", pixmapOf(glimpse, kWaveformSize, *this),
                counted(std::ssize(glimpse.waveform), "value"));
     } else {
       addTokens(*grid, place, glimpse.tokens);

@@ -101,6 +101,8 @@ SamplesDialog::SamplesDialog(Document& document, QWidget* parent)
           [this](JobKind kind, Outcome outcome, const std::string& failure) {
             if (kind != JobKind::Samples) return;
             if (outcome == Outcome::Done) QDialog::accept();
+            if (outcome == Outcome::Failed)
+              Q_EMIT document_.noticeWithdrawn(Notice::Topic::Samples);  // once is enough
             tell(outcome == Outcome::Failed ? "✗ " + shownLines(failure) : "");
           });
   progress_->hide();

@@ -8,10 +8,12 @@
 #include "core/execute/runtime.h"
 #include "core/export/destination.h"
 #include "core/plan/edits.h"
+#include "ui/document/diagnoses.h"
 #include "ui/document/exports.h"
 #include "ui/document/focus.h"
 #include "ui/document/loading.h"
 #include "ui/document/measurements.h"
+#include "ui/document/outliers.h"
 #include "ui/document/reviews.h"
 #include "ui/document/studies.h"
 #include "ui/widgets/plain_text.h"
@@ -77,6 +79,8 @@ Document::Document()
     : measurements_(std::make_unique<Measurements>(*this)),
       reviews_(std::make_unique<Reviews>(*this)),
       studies_(std::make_unique<Studies>(*this)),
+      diagnoses_(std::make_unique<Diagnoses>(*this)),
+      outliers_(std::make_unique<Outliers>(*this)),
       focus_(std::make_unique<Focus>(*this)),
       exports_(std::make_unique<Exports>(*this)) {
   undoStack_.setUndoLimit(kUndoSteps);
@@ -217,7 +221,20 @@ void Document::savePlan(const std::filesystem::path& path, const std::function<v
 }
 
 void Document::edit(const QString& name, Plan plan) {
+  plan.kept = plan_->kept;
   if (isOpen()) record(name, plan_, std::move(plan));
+}
+
+void Document::keepPlan(const std::string& name) {
+  Plan plan = *plan_;
+  keepAs(plan, name);
+  record("Keep the plan as " + shown(name), plan_, std::move(plan));
+}
+
+void Document::removeKeptPlan(const std::string& name) {
+  Plan plan = *plan_;
+  std::erase_if(plan.kept, [&](const KeptPlan& kept) { return kept.name == name; });
+  record("Remove the kept plan " + shown(name), plan_, std::move(plan));
 }
 
 void Document::resume() {
@@ -228,7 +245,8 @@ void Document::resume() {
 }
 
 void Document::adoptModel(const SharedWorkspace& workspace, const Plan& plan) {
-  for (const Topic topic : {Topic::Disk, Topic::Samples, Topic::Plan, Topic::Tune, Topic::Export})
+  for (const Topic topic :
+       {Topic::Disk, Topic::Samples, Topic::Plan, Topic::Tune, Topic::Export, Topic::Comparison})
     Q_EMIT noticeWithdrawn(topic);
   SharedWorkspace former = std::exchange(workspace_, workspace);
   plan_ = std::make_shared<const Plan>(plan);

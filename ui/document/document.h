@@ -15,9 +15,11 @@ class QFileSystemWatcher;
 
 namespace quantscope {
 
+class Diagnoses;
 class Exports;
 class Focus;
 class Measurements;
+class Outliers;
 class Reviews;
 class Runtime;
 class Studies;
@@ -53,8 +55,10 @@ class Document : public QObject {
   void loadPlan(const std::filesystem::path& path, const DataSettings& given = {});
   void savePlan(const std::filesystem::path& path, const std::function<void()>& onSaved = {});
 
-  // One named undo step, unless nothing changes. The samples stay, whichever the plan names.
+  // One named undo step, unless nothing changes. The samples and the kept plans stay, whichever the plan has.
   void edit(const QString& name, Plan plan);
+  void keepPlan(const std::string& name);
+  void removeKeptPlan(const std::string& name);
 
   bool isOpen() const { return workspace_ != nullptr; }
   bool isModified() const { return modified_; }
@@ -72,6 +76,8 @@ class Document : public QObject {
   Measurements& measurements() const { return *measurements_; }
   Reviews& reviews() const { return *reviews_; }
   Studies& studies() const { return *studies_; }
+  Diagnoses& diagnoses() const { return *diagnoses_; }
+  Outliers& outliers() const { return *outliers_; }
   Focus& focus() const { return *focus_; }
   Exports& exports() const { return *exports_; }
 
@@ -119,6 +125,8 @@ class Document : public QObject {
   std::unique_ptr<Measurements> measurements_;
   std::unique_ptr<Reviews> reviews_;
   std::unique_ptr<Studies> studies_;
+  std::unique_ptr<Diagnoses> diagnoses_;
+  std::unique_ptr<Outliers> outliers_;
   std::unique_ptr<Focus> focus_;
   std::unique_ptr<Exports> exports_;
 };

@@ -18,10 +18,16 @@ enum class JobKind {
   Export,
   Report,
   Tune,
+  Compare,  // with a quantized file
   Measure,  // size, weight error and the preview
   Review,
   Refine,  // layers' own output errors, and the shares of weights and activations
+  Path,
+  Broken,
+  Difference,  // between two plans
   Latency,
+  Times,
+  Outliers,
   Evaluate,  // by the user's own command
   Uniform,
   Sensitivity,
@@ -29,6 +35,10 @@ enum class JobKind {
   Detail,
   Formats,
   Inputs,
+  WeightOutliers,
+  Channel,
+  Survey,  // for layers that are quantized already
+  Graph,
   Thumbnail,
 };
 
@@ -67,18 +77,28 @@ inline const std::vector<JobRule>& jobTable() {
       {Export,         Topic::Export},
       {Report,         Topic::Export},
       {Tune,           Topic::Tune,    Change::Target},
+      {Compare,        Topic::Comparison, Change::Samples},
       {Measure,        Topic::Figures, Change::Plan,    Phase::Changed},
       {Review,         Topic::Figures, Change::Model},
       {Refine,         Topic::Figures, Change::Plan,    Phase::Previewed},
+      {Path,           Topic::Figures, Change::Plan,    Phase::Previewed},
+      {Broken,         Topic::Figures, Change::Plan,    Phase::Previewed},
+      {Difference,     Topic::Figures, Change::Plan,    Phase::Previewed},
       {Latency,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune, Export}, {Review}},
+      {Times,          Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune, Export}, {Review, Latency}},
+      {Outliers,       Topic::Figures, Change::Plan,    Phase::Complete,  false, {}, {Latency}},
       {Evaluate,       Topic::Tune,    Change::Plan},
       {Uniform,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune}, {Review, Export, Report}},
       // It is the longest, and would spoil an export's timings.
-      {Sensitivity,    Topic::Figures, Change::Plan,    Phase::Complete,  false, {Review, Uniform, Tune, Export, Report}},
-      {Advice,         Topic::Figures, Change::Plan,    Phase::Unhurried, false, {}, {}, {Review, Measure, Refine}},
+      {Sensitivity,    Topic::Figures, Change::Plan,    Phase::Complete,  false, {Review, Times, Uniform, Tune, Export, Report}},
+      {Advice,         Topic::Figures, Change::Plan,    Phase::Unhurried, false, {}, {}, {Review, Measure, Refine, Outliers}},
       {Detail,         Topic::Figures, Change::Plan,    Phase::Unhurried, true},
       {Formats,        Topic::Figures, Change::Plan,    Phase::Unhurried, true},
       {Inputs,         Topic::Figures, Change::Plan,    Phase::Unhurried, true},
+      {WeightOutliers, Topic::Figures, Change::Samples},
+      {Channel,        Topic::Figures, Change::Samples},
+      {Survey,         Topic::Figures, Change::Model},
+      {Graph,          Topic::Figures, Change::Model},
       {Thumbnail,      Topic::Figures},
   };
   // clang-format on

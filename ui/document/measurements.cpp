@@ -5,6 +5,7 @@
 
 #include "core/advise/blame.h"
 #include "core/evaluate/layer_output.h"
+#include "ui/document/outliers.h"
 #include "ui/document/reviews.h"
 
 namespace quantscope {
@@ -131,10 +132,11 @@ void Measurements::refreshAdvice() {
           : nullptr;
   const auto outputs = layerOutputs_.isFor(current) ? layerOutputs_.value : std::make_shared<LayerOutputs>();
   measureInto(advice_, this, &Measurements::adviceChanged, document_, JobKind::Advice, "Checking the plan",
-              [estimate = estimate_.value, reviews = document_.reviews().all(), preview, outputs](
-                  const Workspace& workspace, const Plan& plan, const Progress& /*progress*/) {
-                auto advice =
-                    advise(workspace, plan, *estimate, [&](size_t layer) { return reviews[layer].get(); });
+              [estimate = estimate_.value, reviews = document_.reviews().all(), preview, outputs,
+               inputs = document_.outliers().inputs()](const Workspace& workspace, const Plan& plan,
+                                                       const Progress& /*progress*/) {
+                auto advice = advise(
+                    workspace, plan, *estimate, [&](size_t layer) { return reviews[layer].get(); }, *inputs);
                 if (auto lost = preview ? lostTask(workspace.model(), preview->quality, {*estimate, *outputs})
                                         : std::nullopt)
                   advice.insert(advice.begin(), std::move(*lost));

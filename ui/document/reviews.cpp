@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ui/document/measurements.h"
+#include "ui/document/outliers.h"
 #include "ui/document/studies.h"
 
 namespace quantscope {
@@ -77,7 +78,7 @@ Reviews::Reviews(Document& document) : document_(document) {
           [this] { queue_->pause(document_.measurements().estimate().value != nullptr); });
   connect(&document.measurements(), &Measurements::unhurried, this, [this] { queue_->pause(false); });
   connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind) {
-    if (kind != JobKind::Review) return;
+    if (kind != JobKind::Review && kind != JobKind::Outliers) return;
     batch_.stop();
     Q_EMIT changed();
   });
@@ -88,10 +89,12 @@ const Suggestion* Reviews::suggestionFor(size_t layer) const {
   const Plan& plan = document_.plan();
   const Layer& stored = document_.model().layers[layer];
   const LayerSensitivity* alone = document_.studies().sensitivityAlone(layer);
+  const double spread = inputSpreadOf(*document_.outliers().inputs(), layer);
   const decltype(Remembered::basis) basis{plan.schemeOf(stored), plan.defaults, plan.target,
-                                          alone ? std::optional(alone->whole.decibels()) : std::nullopt};
+                                          alone ? std::optional(alone->whole.decibels()) : std::nullopt,
+                                          spread};
   Remembered& known = suggestions_[layer];
-  if (known.basis != basis) known = {basis, suggestScheme(stored, *reviews_[layer], plan, alone)};
+  if (known.basis != basis) known = {basis, suggestScheme(stored, *reviews_[layer], plan, alone, spread)};
   return &known.suggestion;
 }
 

@@ -33,7 +33,7 @@ class Reviews : public QObject {
   class Queue;
   // A suggestion with what it followed from, so that an edit costs only its own layers'.
   struct Remembered {
-    std::tuple<Scheme, Scheme, std::string, std::optional<double>> basis;
+    std::tuple<Scheme, Scheme, std::string, std::optional<double>, double> basis;
     Suggestion suggestion;
   };
 

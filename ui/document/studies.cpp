@@ -14,6 +14,7 @@ namespace quantscope {
 namespace {
 
 constexpr int kStudyBatchMs = 100;
+constexpr size_t kMostEditedPlans = 100;
 constexpr double kUnaskedSeconds = 30;  // the longest that sensitivity may take without being asked for
 
 std::vector<SharedPoint> shared(std::vector<FrontierPoint> points) {
@@ -43,12 +44,18 @@ Studies::Studies(Document& document) : document_(document) {
     measuredOn_.clear();
     whole_ = {};
   });
-  connect(&document, &Document::targetChanged, this, [this] { uniform_ = searched_ = {}; });
+  connect(&document, &Document::targetChanged, this, [this] {
+    uniform_ = searched_ = kept_ = {};
+    keptMeasured_.clear();
+  });
+  connect(&document, &Document::workspaceChanged, this, [this] { edited_.clear(); });
+  connect(&document.measurements(), &Measurements::outputsChanged, this, &Studies::recordPresentPlan);
   connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind, Outcome outcome) {
     if (kind == JobKind::Sensitivity && outcome != Outcome::Done) following_ = false;
     if (kind == JobKind::Uniform && outcome != Outcome::Done) uniformWanted_ = false;
+    if (kind == JobKind::Uniform) document_.jobs().offerTurn(kind);
   });
-  document.jobs().provide(JobKind::Uniform, [this] { measureUniform(); });
+  document.jobs().provide(JobKind::Uniform, [this] { completeFrontier(); });
   document.jobs().provide(JobKind::Sensitivity, [this] {
     if (modelRuns() && following_.value_or(isSensitivityQuick()) && !whole_.isFor(document_.sharedPlan()))
       followSensitivity(mode_);
@@ -124,22 +131,92 @@ void Studies::evaluate(const std::string& command) {
               });
 }
 
-void Studies::wantUniformPlans(bool wanted) {
+void Studies::wantUniformPlans(bool wanted, bool withLatencies) {
   uniformWanted_ = wanted;
+  latenciesWanted_ = withLatencies;
   document_.jobs().offerTurn(JobKind::Uniform);
 }
 
-void Studies::measureUniform() {
-  if (!modelRuns() || !uniformWanted_ || !uniform_.empty()) return;
+void Studies::completeFrontier() {
+  if (!modelRuns() || !uniformWanted_) return;
+  if (uniform_.empty()) {
+    measurePoints(measureUniformPlans,
+                  [this](std::vector<SharedPoint> points) { uniform_ = std::move(points); });
+  } else if (keptMeasured_ != document_.plan().kept) {
+    measurePoints(measureKeptPlans, [this](std::vector<SharedPoint> points) {
+      kept_ = std::move(points);
+      keptMeasured_ = document_.plan().kept;
+    });
+  } else if (latenciesWanted_) {
+    timePoints();
+  }
+}
+
+void Studies::measurePoints(
+    const std::function<std::vector<FrontierPoint>(const Workspace&, const Plan&, const Progress&)>& measure,
+    const std::function<void(std::vector<SharedPoint>)>& take) {
   document_.jobs().start(
-      JobKind::Uniform, "Measuring uniform plans",
-      [this, workspace = document_.workspace(), plan = document_.sharedPlan()](const Job& job) {
-        job.post([this, points = shared(measureUniformPlans(*workspace, *plan, job.progress))]() mutable {
-          uniform_.swap(points);
-          uniformWanted_ = !uniform_.empty();
+      JobKind::Uniform, "Measuring other plans",
+      [=, this, workspace = document_.workspace(), plan = document_.sharedPlan()](const Job& job) {
+        job.post([this, take, points = shared(measure(*workspace, *plan, job.progress))] {
+          take(points);
           Q_EMIT frontierChanged();
         });
       });
+}
+
+// The first that has no latency yet.
+void Studies::timePoints() {
+  const auto isUntimed = [](const SharedPoint& point) {
+    return point->measured && !findFigure(point->figures, kLatency);
+  };
+  for (std::vector<SharedPoint>* points : {&kept_, &edited_, &uniform_, &searched_}) {
+    const auto untimed = std::ranges::find_if(*points, isUntimed);
+    if (untimed == points->end()) continue;
+    const auto time = [point = *untimed](const Workspace& workspace, const Plan& /*plan*/,
+                                         const Progress& progress) {
+      std::vector timed{*point};
+      timed.front().figures.push_back(measureLatency(workspace, point->plan, progress).ratio);
+      return timed;
+    };
+    measurePoints(time, [points, point = *untimed](const std::vector<SharedPoint>& timed) {
+      std::ranges::replace(*points, point, timed.front());
+    });
+    return;
+  }
+}
+
+void Studies::recordPresentPlan() {
+  const Measurements& figures = document_.measurements();
+  const SharedPlan& plan = document_.sharedPlan();
+  const auto& preview = figures.preview().value;
+  if (!figures.preview().isFor(plan) || preview->quality.sampleCount < preview->totalSamples ||
+      !preview->notRun.empty())
+    return;
+  const QString step = document_.undoStack().undoText();
+  FrontierPoint point{FrontierPoint::Origin::Edited,
+                      step.isEmpty() ? "As opened" : "After: " + step.toStdString(), *plan,
+                      figures.estimate().value->fileBytes, preview->quality.figures};
+  if (figures.latency().isFor(plan) && *figures.latency().value)
+    point.figures.push_back((*figures.latency().value)->ratio);
+  point.plan.kept.clear();
+  std::erase_if(edited_, [&](const SharedPoint& other) {
+    return other->plan == point.plan || other->plan.judging != plan->judging;
+  });
+  if (edited_.size() == kMostEditedPlans) edited_.erase(edited_.begin());
+  edited_.push_back(std::make_shared<const FrontierPoint>(std::move(point)));
+}
+
+std::vector<SharedPoint> Studies::uniformPlans() const {
+  std::vector<SharedPoint> points = uniform_;
+  if (keptMeasured_ == document_.plan().kept) points.insert(points.end(), kept_.begin(), kept_.end());
+  return points;
+}
+
+std::vector<SharedPoint> Studies::ownPlans() const {
+  std::vector<SharedPoint> points = kept_;
+  points.insert(points.end(), edited_.begin(), edited_.end());
+  return points;
 }
 
 void Studies::tune(const TuneGoal& goal) {

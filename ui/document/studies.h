@@ -31,8 +31,9 @@ class Studies : public QObject {
   void evaluate(const std::string& command);
   const Measured<Figure>& evaluation() const { return evaluation_; }
 
-  void wantUniformPlans(bool wanted);
-  const std::vector<SharedPoint>& uniformPlans() const { return uniform_; }
+  void wantUniformPlans(bool wanted, bool withLatencies = false);  // and the kept ones
+  std::vector<SharedPoint> uniformPlans() const;                   // likewise
+  std::vector<SharedPoint> ownPlans() const;  // the kept ones, and each that the user has had measured
   void tune(const TuneGoal& goal);
   std::vector<SharedPoint> frontier() const;  // uniform plans, then searched ones
   void apply(const FrontierPoint& point);
@@ -45,7 +46,12 @@ class Studies : public QObject {
  private:
   bool modelRuns() const { return document_.measurements().preview().value->notRun.empty(); }
   bool isSensitivityQuick() const;
-  void measureUniform();  // if they are wanted and missing
+  void completeFrontier();  // one step, if it is wanted
+  void measurePoints(const std::function<std::vector<FrontierPoint>(const Workspace&, const Plan&,
+                                                                    const Progress&)>& measure,
+                     const std::function<void(std::vector<SharedPoint>)>& take);
+  void timePoints();
+  void recordPresentPlan();
   void carrySensitivityOver();
   void take(const LayerSensitivity& sensitivity, const SharedPlan& plan);
   void takeTuned(Notice notice, const SharedPoint& best, const SharedPlan& start);
@@ -61,7 +67,11 @@ class Studies : public QObject {
   QTimer batch_;
   bool uniformWanted_ = false;
   std::vector<SharedPoint> uniform_;
+  bool latenciesWanted_ = false;
   std::vector<SharedPoint> searched_;
+  std::vector<SharedPoint> kept_;
+  std::vector<KeptPlan> keptMeasured_;
+  std::vector<SharedPoint> edited_;
 };
 
 }  // namespace quantscope

@@ -44,6 +44,15 @@ void writeFormat(Scheme& scheme, const std::string& value, const Scheme& default
   changeFormat(scheme, parseFormat(value), defaults);
 }
 
+// What "default" or "auto" comes to for this scheme; empty for any other value.
+std::string resolved(const QString& label, const QString& value, const Scheme& scheme, bool hasSamples) {
+  if (value != kDefault && value != "auto") return {};
+  if (label == "Range") return nameOf(scheme.weightRange());
+  if (label == "Symmetry") return scheme.isSymmetric() ? "sym." : "asym.";
+  if (label == "Rounding") return nameOf(hasSamples ? Rounding::Gptq : Rounding::Nearest);
+  return nameOf(scheme.rangeForActivations());
+}
+
 template <class Enum>
 QStringList namesUpTo(Enum last) {
   QStringList names;
@@ -122,7 +131,8 @@ SchemeEditor::SchemeEditor(Document& document, Edit edit)
     box->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
     box->setToolTip(asTooltip(setting.meaning));
     box->view()->setMinimumWidth(fontMetrics().horizontalAdvance("moving-average:0.99") + 30);
-    connect(box, &QComboBox::textActivated, this, [this, &setting](const QString& value) {
+    connect(box, &QComboBox::activated, this, [this, box, &setting](int row) {
+      const QString value = box->property("values").toStringList().value(row);
       value == kOther ? askForValue(setting) : choose(setting, value);
     });
     grid->addWidget(faintLabel(setting.label), cell / 2, cell % 2 * 2);
@@ -189,6 +199,9 @@ void SchemeEditor::showSetting(const Setting& setting, QComboBox& box, const std
     setting.write(changed, values[row].toStdString(), document_.plan().defaults);
     const bool allowed = setting.read(constrain(changed, target)) == setting.read(changed);
     QStandardItem* item = qobject_cast<QStandardItemModel*>(box.model())->item(row);
+    const std::string meant =
+        resolved(setting.label, values[row], changed, !document_.workspace()->data().calibration->synthetic);
+    if (!meant.empty()) item->setText(values[row] + ": " + shown(meant));
     item->setEnabled(allowed);
     item->setToolTip(allowed ? QString() : asTooltip(shown(backendOf(target).limits.reason)));
   }

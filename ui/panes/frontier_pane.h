@@ -3,28 +3,30 @@
 #include "ui/document/studies.h"
 #include "ui/widgets/pane.h"
 
+class QComboBox;
+
 namespace quantscope {
 
 class Plot;
 struct Chart;
 
-// File size against output error for the uniform plans, the searched ones and the current one.
+// Size or latency against a metric, for every plan that has been measured.
 // A click applies a plan.
 class FrontierPane : public Pane {
  public:
   FrontierPane(Document& document, QAction* tune);
 
- protected:
-  void showEvent(QShowEvent* event) override;
-  void hideEvent(QHideEvent* event) override;
-
  private:
   void refresh() override;
+  void setShown(bool shown) override;
+  void offerMetrics();
   void apply(size_t point);
   Chart chart() const;
 
   Document& document_;
   Plot* plot_;
+  QComboBox* across_;
+  QComboBox* up_;
   std::vector<SharedPoint> points_;  // those on show
 };
 

@@ -39,9 +39,6 @@ class SummaryStrip::Total : public QWidget {
     value_->setFont(scaledFont(font(), 1.45, true));
     caption_->setForegroundRole(QPalette::PlaceholderText);
     setToolTip(asTooltip(meaning));
-    QSizePolicy policy = sizePolicy();
-    policy.setRetainSizeWhenHidden(true);
-    setSizePolicy(policy);
     setMinimumWidth(digits * fontMetrics().horizontalAdvance('0') * 2 / 3);
     setMaximumWidth(digits * fontMetrics().horizontalAdvance('0'));
     auto* box = new QVBoxLayout(this);
@@ -79,6 +76,8 @@ SummaryStrip::SummaryStrip(Document& document)
   for (Total* total : {size_, headline_, second_, latency_, bits_})
     box->addWidget(total, total->maximumWidth());
   box->addStretch();
+  box->setSizeConstraint(QLayout::SetNoConstraint);
+  setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   follow(document, &Document::planChanged);
   follow(document.measurements(), &Measurements::layersChanged, &Measurements::outputsChanged);
 }
@@ -87,6 +86,21 @@ void SummaryStrip::refresh() {
   showSize();
   showQuality();
   showLatency();
+  fitTotals();
+}
+
+void SummaryStrip::resizeEvent(QResizeEvent* /*event*/) {
+  fitTotals();
+}
+
+// The later ones give way, so that no figure is cut.
+void SummaryStrip::fitTotals() {
+  int room = width();
+  for (Total* total : {size_, headline_, latency_, second_, bits_}) {
+    room -= total->maximumWidth() * 6 / 7 + layout()->spacing();
+    total->setVisible(total == size_ || total == headline_ ||
+                      (room >= 0 && (total != second_ || hasSecond_)));
+  }
 }
 
 void SummaryStrip::showSize() {
@@ -105,7 +119,7 @@ void SummaryStrip::showQuality() {
   const bool stale = !preview.isFor(document_.sharedPlan());
   const Quality* quality =
       preview.value && !preview.value->quality.figures.empty() ? &preview.value->quality : nullptr;
-  second_->setVisible(quality && quality->figures.size() > 1);
+  hasSecond_ = quality && quality->figures.size() > 1;
   if (!quality) {
     headline_->set("Quality", preview.value ? "not measured (see Outputs)" : kUnknown, true);
     return;

@@ -15,6 +15,8 @@ class SummaryStrip : public Pane {
   class Total;
 
   void refresh() override;
+  void resizeEvent(QResizeEvent* event) override;
+  void fitTotals();
   void showSize();
   void showQuality();
   void showLatency();
@@ -25,6 +27,7 @@ class SummaryStrip : public Pane {
   Total* second_;
   Total* latency_;
   Total* bits_;
+  bool hasSecond_ = true;
 };
 
 }  // namespace quantscope

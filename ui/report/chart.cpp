@@ -167,4 +167,10 @@ void drawChart(QPainter& painter, const QRectF& area, const Chart& chart) {
   drawPointLabels(painter, chart, plot, at);
 }
 
+void addChart(Pages& pages, double height, Chart chart) {
+  pages.place(height, [chart = std::move(chart)](QPainter& painter, const QRectF& area) {
+    drawChart(painter, area, chart);
+  });
+}
+
 }  // namespace quantscope::pdf

@@ -23,12 +23,6 @@ std::vector<LayerRow> weightRows(const Report& report) {
   return rows;
 }
 
-void addChart(Pages& pages, double height, Chart chart) {
-  pages.place(height, [chart = std::move(chart)](QPainter& painter, const QRectF& area) {
-    drawChart(painter, area, chart);
-  });
-}
-
 void addPlanChart(Pages& pages, const std::vector<FrontierPoint>& plans, const FrontierPoint& current) {
   std::vector<const FrontierPoint*> points(plans.size());
   std::ranges::transform(plans, points.begin(), [](const FrontierPoint& point) { return &point; });
@@ -66,8 +60,9 @@ void addUniformPlans(Pages& pages, const Report& report) {
   if (report.findings.uniformPlans.empty() || weightRows(report).empty()) return;
   const FrontierPoint plan = currentPoint(report.estimate, report.quality());
   const bool measured = !plan.figures.empty();
-  pages.heading("This plan beside uniform schemes",
-                measured ? "The other plans give every layer's weights one format and leave activations in "
+  pages.heading(report.plan.kept.empty() ? "This plan beside uniform schemes"
+                                         : "This plan beside uniform and kept ones",
+                measured ? "A uniform plan gives every layer's weights one format and leaves activations in "
                            "float. Up and to the left is better."
                          : "The other plans give every layer's weights one format. The model was not run, so "
                            "only sizes compare.",

@@ -16,6 +16,12 @@ void addFrontier(Pages& pages, const Report& report);
 void addSensitivity(Pages& pages, const Report& report);
 void addHistograms(Pages& pages, const Report& report);
 
+// diagnosis_sections.cpp
+void addErrorPath(Pages& pages, const Report& report);
+void addBrokenSamples(Pages& pages, const Report& report);
+void addOutlierMap(Pages& pages, const Report& report);
+void addTimes(Pages& pages, const Report& report);
+
 // text_sections.cpp
 void addMetrics(Pages& pages, const Report& report);
 void addProvenance(Pages& pages, const Report& report);

@@ -15,9 +15,10 @@ namespace {
 
 // In the order of the pages. A section that has nothing to say adds nothing.
 constexpr std::array kSections{
-    pdf::addSummary,    pdf::addMetrics,     pdf::addLayerCharts, pdf::addUniformPlans, pdf::addFrontier,
-    pdf::addOutputs,    pdf::addVerdict,     pdf::addAdvice,      pdf::addSensitivity,  pdf::addLayerTable,
-    pdf::addStatistics, pdf::addActivations, pdf::addHistograms,  pdf::addProvenance,   pdf::addGlossary,
+    pdf::addSummary,       pdf::addMetrics,    pdf::addLayerCharts, pdf::addUniformPlans, pdf::addFrontier,
+    pdf::addOutputs,       pdf::addVerdict,    pdf::addAdvice,      pdf::addSensitivity,  pdf::addErrorPath,
+    pdf::addBrokenSamples, pdf::addOutlierMap, pdf::addTimes,       pdf::addLayerTable,   pdf::addStatistics,
+    pdf::addActivations,   pdf::addHistograms, pdf::addProvenance,  pdf::addGlossary,
 };
 
 std::string reportToPdf(const Report& report, const Progress& progress) {

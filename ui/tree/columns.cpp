@@ -1,11 +1,15 @@
 #include "ui/tree/columns.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "ui/document/diagnoses.h"
+#include "ui/document/outliers.h"
 #include "ui/document/reviews.h"
 #include "ui/document/studies.h"
 #include "ui/widgets/glossary.h"
@@ -112,6 +116,31 @@ bool sensitivityHolds(const Document& document, size_t layer) {
   return found == all.end() || document.studies().isCurrent(found->second);
 }
 
+Number inputSpreadAt(const Document& document, size_t layer) {
+  const Outliers::Inputs& inputs = *document.outliers().inputs();
+  return layer < inputs.size() && inputs[layer] ? Number(inputs[layer]->spread) : std::nullopt;
+}
+
+const LayerTime* timeOf(const Document& document, size_t layer) {
+  const auto& times = document.diagnoses().times().value;
+  return times && *times && layerAt(document, layer).quantizable ? &(*times)->after[layer] : nullptr;
+}
+
+Number timeAt(const Document& document, size_t layer) {
+  return timeOf(document, layer) ? Number(timeOf(document, layer)->milliseconds) : std::nullopt;
+}
+
+std::string kernelAt(const Document& document, size_t layer) {
+  return timeOf(document, layer) ? timeOf(document, layer)->kernel : "";
+}
+
+bool timeHolds(const Document& document, size_t layer) {
+  return document.diagnoses().times().holdsFor(layerAt(document, layer), document.plan());
+}
+
+constexpr Unit kFactor{Pooling::Greatest,
+                       [](double value) { return fmt::format("{:.{}f}×", value, value < 10 ? 1 : 0); }, ""};
+constexpr Unit kMilliseconds{Pooling::Sum, formatLatency, " (ms)"};
 constexpr Unit kCount{Pooling::Sum, [](double value) { return formatCount(std::llround(value)); }, ""};
 constexpr Unit kShare{Pooling::MeanByWeights, formatPercent, " (share)"};
 constexpr Unit kWidth{Pooling::MeanByWeights, formatNumber, ""};
@@ -119,7 +148,7 @@ constexpr Unit kBytes{Pooling::Sum, [](double value) { return formatBytes(std::l
                       Ink::Size};
 constexpr Unit kDecibels{Pooling::Least, formatDecibels, " (dB)", Ink::Error};
 
-constexpr std::array<ColumnInfo, 15> kColumns{{
+constexpr std::array<ColumnInfo, 18> kColumns{{
     {"Layer", "A stored float tensor, under the name that the file gives it.", 24, nameAt},
     {"Op", "The operator that computes with the tensor.", 8, operatorAt},
     {"Shape", "The tensor's shape as stored.", 0, shapeAt},
@@ -138,6 +167,13 @@ constexpr std::array<ColumnInfo, 15> kColumns{{
     {"Weight dB", glossary::kWeightError, 10, nullptr, weightErrorAt, &kDecibels, estimateHolds},
     {"Layer dB", glossary::kLayerError, 0, nullptr, layerErrorAt, &kDecibels, layerErrorHolds},
     {"Sensitivity", glossary::kSensitivity, 10, nullptr, sensitivityAt, &kDecibels, sensitivityHolds},
+    {"Input peak",
+     "Activation outliers: how many times as far the input's widest channel reaches as its median one.", 10,
+     nullptr, inputSpreadAt, &kFactor},
+    {"Time", "On one sample, with the nodes without weights that follow. The Time tab measures it.", 9,
+     nullptr, timeAt, &kMilliseconds, timeHolds},
+    {"Kernel", "The runtime's kernel that takes most of that time.", 14, kernelAt, nullptr, nullptr,
+     timeHolds},
 }};
 
 // What a group's quantizable layers have in common.
@@ -196,6 +232,8 @@ std::optional<double> numberOf(const Document& document, Column column, std::spa
       pooled = own;
     } else if (info.unit->pooling == Pooling::MeanByWeights) {
       *pooled += (*own - *pooled) * size / std::max(weights, 1.0);
+    } else if (info.unit->pooling == Pooling::Greatest) {
+      pooled = std::max(*pooled, *own);
     } else {
       pooled = info.unit->pooling == Pooling::Sum ? *pooled + *own : std::min(*pooled, *own);
     }
@@ -235,6 +273,13 @@ QString tooltipOf(const Document& document, Column column, size_t layer) {
   const Suggestion* suggestion = document.reviews().suggestionFor(layer);
   if (column == Column::Suggested && suggestion)
     return shown(describe(*suggestion)) + "\n" + shown(suggestion->reason);
+  if (column >= Column::Time && timeOf(document, layer)) {
+    const auto line = [](const LayerTime& time) {
+      return shown(formatLatency(time.milliseconds) + " " + time.kernel);
+    };
+    return "Float: " + line((*document.diagnoses().times().value)->before[layer]) +
+           "\nThis plan: " + line(*timeOf(document, layer));
+  }
   if (column != Column::Bits && column != Column::Settings) return infoOf(column).meaning;
   const std::string note = estimateHolds(document, layer) ? joined(estimateAt(document, layer)->notes) : "";
   return shown(schemeAt(document, layer)) + (note.empty() ? "" : "\n" + shown(note));

@@ -29,11 +29,14 @@ enum class Column {
   WeightError,
   LayerError,
   Sensitivity,
+  InputSpread,
+  Time,
+  Kernel,
 };
 
 // How a column's numbers are pooled for a group, and written.
 struct Unit {
-  enum class Pooling { Sum, Least, MeanByWeights };
+  enum class Pooling { Sum, Least, Greatest, MeanByWeights };
 
   Pooling pooling;
   std::string (*write)(double value);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ui/document/diagnoses.h"
 #include "ui/document/reviews.h"
 #include "ui/document/studies.h"
 #include "ui/widgets/plain_text.h"
@@ -35,7 +36,8 @@ bool showsNumbers(const ColumnInfo& info) {
 
 QVariant alignmentOf(const ColumnInfo& info) {
   // Between columns of figures, left-aligned words would run into their neighbour.
-  if (&info >= &infoOf(Column::Values) && &info <= &infoOf(Column::Pin) && !showsNumbers(info))
+  if (&info >= &infoOf(Column::Values) &&
+      (&info <= &infoOf(Column::Pin) || &info == &infoOf(Column::Kernel)) && !showsNumbers(info))
     return static_cast<int>(Qt::AlignCenter);
   return static_cast<int>(Qt::AlignVCenter | (showsNumbers(info) ? Qt::AlignRight : Qt::AlignLeft));
 }
@@ -47,6 +49,7 @@ LayerModel::LayerModel(Document& document, QObject* parent)
   connect(&document, &Document::modelChanged, this, [this] { rearrange(true); });
   connect(&document, &Document::planChanged, this, &LayerModel::refreshCells);
   connect(&document.measurements(), &Measurements::layersChanged, this, &LayerModel::refreshCells);
+  connect(&document.diagnoses(), &Diagnoses::timesChanged, this, &LayerModel::refreshCells);
   connect(&document.reviews(), &Reviews::changed, this, &LayerModel::refreshCells);
   connect(&document.studies(), &Studies::sensitivityChanged, this, &LayerModel::refreshCells);
 }

@@ -9,8 +9,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "ui/document/diagnoses.h"
 #include "ui/document/edits.h"
 #include "ui/document/focus.h"
+#include "ui/document/outliers.h"
 #include "ui/document/reviews.h"
 #include "ui/tree/layer_delegate.h"
 #include "ui/tree/layer_menu.h"
@@ -21,6 +23,9 @@ namespace {
 
 constexpr int kNarrowestName = 18;  // in digits
 constexpr int kWidthOnceShown = 12;
+constexpr std::array kGivingWay{Column::Parameters,  Column::Kernel, Column::Operator,
+                                Column::Sparsity,    Column::Values, Column::Outliers,
+                                Column::WeightError, Column::Pin,    Column::InputSpread};
 
 void appendInOrder(const Row& row, const std::vector<size_t>& chosen, std::vector<size_t>& ordered) {
   for (const Row* child : row.children) {
@@ -41,6 +46,9 @@ LayerView::LayerView(Document& document, LayerModel& model) : document_(document
   setIndentation(14);
   setAccessibleName("Layers");
   setUpHeader();
+  connect(&document, &Document::modelChanged, this, [this] { sortByColumn(-1, Qt::AscendingOrder); });
+  connect(&document.outliers(), &Outliers::mapChanged, this, &LayerView::fitColumns);
+  connect(&document.diagnoses(), &Diagnoses::timesChanged, this, &LayerView::fitColumns);
   connect(&model, &LayerModel::modelReset, this, &LayerView::restoreAfterReset);
   connect(selectionModel(), &QItemSelectionModel::selectionChanged, this, &LayerView::publishSelection);
   connect(selectionModel(), &QItemSelectionModel::currentChanged, this, [this] {
@@ -60,6 +68,13 @@ void LayerView::setUpHeader() {
   head.setSortIndicator(-1, Qt::AscendingOrder);
   head.setContextMenuPolicy(Qt::CustomContextMenu);
   connect(&head, &QHeaderView::customContextMenuRequested, this, &LayerView::showColumnMenu);
+  connect(&head, &QHeaderView::sortIndicatorChanged, this, [this](int column) {
+    if (column <= 0) return;
+    setColumnWidth(column,
+                   std::max(columnWidth(column), header()->sectionSizeHint(column)));  // with the arrow
+    fitColumns();
+  });
+  chosen_.resize(columnTable().size());
   setSortingEnabled(true);
   resetColumns();
 }
@@ -68,16 +83,42 @@ void LayerView::resetColumns() {
   const int digit = fontMetrics().horizontalAdvance('0');
   for (int column = 0; column < model_.columnCount(); ++column) {
     const int digits = columnTable()[column].width;
+    setColumnHidden(column, false);
     setColumnWidth(column, digit * (digits > 0 ? digits : kWidthOnceShown));
-    setColumnHidden(column, digits == 0);
+    chosen_[column] = digits > 0;
   }
-  fitNameColumn();
+  fitColumns();
 }
 
-void LayerView::fitNameColumn() {
-  const int others = header()->length() - columnWidth(0);
-  setColumnWidth(
-      0, std::max(viewport()->width() - others, kNarrowestName * fontMetrics().horizontalAdvance('0')));
+void LayerView::fitColumns() {
+  const auto hasFigures = [&](Column column) {
+    if (column == Column::InputSpread) return !document_.outliers().inputs()->empty();
+    return column < Column::Time || document_.diagnoses().times().value;
+  };
+  for (int column = 1; column < model_.columnCount(); ++column)
+    setColumnHidden(column, !chosen_[column] || !hasFigures(static_cast<Column>(column)));
+  const int least = kNarrowestName * fontMetrics().horizontalAdvance('0');
+  const auto room = [&] { return viewport()->width() - header()->length() + columnWidth(0); };
+  for (const Column each : kGivingWay) {
+    const auto column = static_cast<int>(each);
+    if (room() < least && column != insisted_ && column != header()->sortIndicatorSection())
+      setColumnHidden(column, true);
+  }
+  setColumnWidth(0, std::max(room(), least));
+}
+
+QByteArray LayerView::saveColumns() {
+  for (int column = 1; column < model_.columnCount(); ++column) setColumnHidden(column, !chosen_[column]);
+  const QByteArray state = header()->saveState();
+  fitColumns();
+  return state;
+}
+
+void LayerView::restoreColumns(const QByteArray& state) {
+  if (!header()->restoreState(state)) return;
+  for (int column = 1; column < model_.columnCount(); ++column) chosen_[column] = !isColumnHidden(column);
+  sortByColumn(-1, Qt::AscendingOrder);  // a new model does not have the figures yet
+  fitColumns();
 }
 
 void LayerView::showColumnMenu(const QPoint& position) {
@@ -85,8 +126,9 @@ void LayerView::showColumnMenu(const QPoint& position) {
   menu->setAttribute(Qt::WA_DeleteOnClose);
   for (int column = 1; column < model_.columnCount(); ++column) {
     QAction* action = menu->addAction(columnTable()[column].title, this, [this, column](bool visible) {
-      setColumnHidden(column, !visible);
-      fitNameColumn();
+      chosen_[column] = visible;
+      insisted_ = column;
+      fitColumns();
     });
     action->setCheckable(true);
     action->setChecked(!isColumnHidden(column));
@@ -215,7 +257,7 @@ void LayerView::paintEvent(QPaintEvent* event) {
 
 void LayerView::resizeEvent(QResizeEvent* event) {
   QTreeView::resizeEvent(event);
-  fitNameColumn();
+  fitColumns();
 }
 
 void LayerView::preferVisibleLayers() {

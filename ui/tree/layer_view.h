@@ -16,6 +16,8 @@ class LayerView : public QTreeView {
   void copySelection() const;
   void chooseFormat();  // opens the menu of formats at the current row
   void resetColumns();
+  QByteArray saveColumns();
+  void restoreColumns(const QByteArray& state);
   void keyboardSearch(const QString& /*search*/) override {}  // letters and digits are commands
 
  protected:
@@ -29,7 +31,7 @@ class LayerView : public QTreeView {
  private:
   void setUpHeader();
   void showColumnMenu(const QPoint& position);
-  void fitNameColumn();
+  void fitColumns();
   void restoreAfterReset();
   void publishSelection();
   void preferVisibleLayers();
@@ -37,6 +39,8 @@ class LayerView : public QTreeView {
 
   Document& document_;
   LayerModel& model_;
+  std::vector<bool> chosen_;     // by column; in a narrow view, some of these give way
+  std::optional<int> insisted_;  // the one that was chosen last
   bool selecting_ = false;
 };
 

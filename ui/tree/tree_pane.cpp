@@ -2,7 +2,6 @@
 
 #include <QBoxLayout>
 #include <QCheckBox>
-#include <QHeaderView>
 #include <QLineEdit>
 #include <QMenu>
 #include <QSettings>
@@ -109,19 +108,17 @@ void TreePane::reveal(const std::vector<size_t>& layers) {
   if (!std::ranges::all_of(layers, isListed)) filter_->clear();
   if (!std::ranges::all_of(layers, isListed)) kept_->setChecked(true);
   view_->select(layers, layers.front());
-  view_->setFocus();
+  if (isVisible()) view_->setFocus();
 }
 
 void TreePane::saveState(QSettings& settings) const {
-  settings.setValue("tree/columns", view_->header()->saveState());
+  settings.setValue("tree/columns", view_->saveColumns());
   settings.setValue("tree/grouped", grouped_->isChecked());
   settings.setValue("tree/kept", kept_->isChecked());
 }
 
 void TreePane::restoreState(const QSettings& settings) {
-  view_->header()->restoreState(settings.value("tree/columns").toByteArray());
-  // A remembered sort would be by figures that a new model does not have yet.
-  view_->sortByColumn(-1, Qt::AscendingOrder);
+  view_->restoreColumns(settings.value("tree/columns").toByteArray());
   grouped_->setChecked(settings.value("tree/grouped", true).toBool());
   kept_->setChecked(settings.value("tree/kept", false).toBool());
 }

@@ -1,5 +1,6 @@
 #include "ui/widgets/pane.h"
 
+#include <QBoxLayout>
 #include <QEvent>
 #include <QScrollArea>
 #include <QTimer>
@@ -26,11 +27,29 @@ void Pane::changeEvent(QEvent* event) {
 }
 
 void Pane::showEvent(QShowEvent* /*event*/) {
+  setShown(true);
   refreshIfDue();
+}
+
+void Pane::hideEvent(QHideEvent* /*event*/) {
+  setShown(false);
 }
 
 void Pane::refreshIfDue() {
   if (isVisible() && std::exchange(due_, false)) refresh();
+}
+
+void addUnderBar(QWidget* pane, const std::vector<QWidget*>& controls, QWidget* stretching,
+                 QWidget* content) {
+  auto* bar = new QHBoxLayout;
+  bar->setContentsMargins(8, 4, 8, 4);
+  bar->setSpacing(8);
+  for (QWidget* control : controls) bar->addWidget(control, control == stretching);
+  auto* box = new QVBoxLayout(pane);
+  box->setContentsMargins({});
+  box->setSpacing(0);
+  box->addLayout(bar);
+  box->addWidget(content, 1);
 }
 
 QWidget* scrolling(QWidget* content) {

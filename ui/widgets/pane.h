@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QWidget>
+#include <vector>
 
 namespace quantscope {
 
@@ -21,7 +22,9 @@ class Pane : public QWidget {
  protected:
   virtual void refresh() = 0;
   void changeEvent(QEvent* event) override;
+  virtual void setShown(bool /*shown*/) {}  // for one that has things measured only while it is seen
   void showEvent(QShowEvent* event) override;
+  void hideEvent(QHideEvent* event) override;
 
  private:
   void refreshIfDue();
@@ -30,5 +33,8 @@ class Pane : public QWidget {
 };
 
 QWidget* scrolling(QWidget* content);
+
+// Fills a pane with a line of controls, of which `stretching` takes the spare room, above its content.
+void addUnderBar(QWidget* pane, const std::vector<QWidget*>& controls, QWidget* stretching, QWidget* content);
 
 }  // namespace quantscope

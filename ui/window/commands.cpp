@@ -82,6 +82,8 @@ void Commands::addFileMenu(const RecentFiles& recent) {
     recentMenu->addAction("The &Sample", this, [this] { files_.open(bundledSample()); });
   });
   add(menu, "Re&load Model", {Qt::Key_F5}, [this] { document_.reload(); });
+  add(menu, "Compare With a Quanti&zed File…", {Qt::CTRL | Qt::Key_K},
+      [this] { files_.askForQuantizedFile(); });
   samples_ = add(menu, "Sa&mples…", {Qt::CTRL | Qt::Key_D},
                  [this] { (new SamplesDialog(document_, &window_))->open(); });
   // A file that is being verified would be measured in two runtimes.

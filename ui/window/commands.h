@@ -22,6 +22,7 @@ class Commands : public QObject {
   Commands(Document& document, FileCommands& files, const RecentFiles& recent, QMainWindow& window);
 
   QMenu& layerMenu() const { return *layerMenu_; }
+  FileCommands& files() const { return files_; }
   QAction* tune() const { return tune_; }
   QAction* find() const { return find_; }
 

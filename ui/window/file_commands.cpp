@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/data/listing.h"
 #include "core/plan/overlay.h"
+#include "ui/document/diagnoses.h"
 #include "ui/document/exports.h"
 #include "ui/widgets/plain_text.h"
 
@@ -112,6 +113,22 @@ void FileCommands::askToOpenFolder() {
       ask("Open a Model Folder", {}, [this](const std::filesystem::path& path) { open({path}); });
   dialog->setFileMode(QFileDialog::Directory);
   dialog->open();
+}
+
+void FileCommands::askForFloatModel() {
+  ask("Open the Float Model", kModelFilter, [this](const std::filesystem::path& path) {
+    open({.model = path,
+          .data = document_.plan().data,
+          .onOpened = [this, quantized = document_.model().path] {
+            document_.diagnoses().compareWith(quantized);
+          }});
+  })->open();
+}
+
+void FileCommands::askForQuantizedFile() {
+  ask("Compare With a Quantized File", kModelFilter, [this](const std::filesystem::path& path) {
+    document_.diagnoses().compareWith(path);
+  })->open();
 }
 
 void FileCommands::askToOpenPlan() {

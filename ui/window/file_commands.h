@@ -21,6 +21,8 @@ class FileCommands : public QObject {
 
   void askToOpenModel();
   void askToOpenFolder();
+  void askForFloatModel();  // opens it, and compares the present model with it
+  void askForQuantizedFile();
   void askToOpenPlan();
   void savePlan(const std::function<void()>& onSaved = {});
   void askToSavePlan(const std::function<void()>& onSaved = {});

@@ -14,6 +14,7 @@
 #include "core/base/version.h"
 #include "core/data/python.h"
 #include "core/execute/runtime.h"
+#include "ui/dialogs/manual_dialog.h"
 #include "ui/widgets/plain_text.h"
 #include "ui/window/notice_list.h"
 #include "ui/window/start_page.h"
@@ -110,7 +111,13 @@ void MainWindow::addViewMenu() {
 }
 
 void MainWindow::addHelpMenu() {
-  menuBar()->addMenu("&Help")->addAction("&About Quantscope", this, [this] {
+  QMenu* menu = menuBar()->addMenu("&Help");
+  menu->addAction("&Manual", Qt::Key_F1, this,
+                  [this] { (new ManualDialog("README.md#manual", this))->show(); });
+  menu->addAction("&Walk-through", this, [this] { (new ManualDialog("docs/walkthrough.md", this))->show(); });
+  menu->addAction("&Keys", Qt::SHIFT | Qt::Key_F1, this,
+                  [this] { (new ManualDialog("docs/walkthrough.md#keys", this))->show(); });
+  menu->addAction("&About Quantscope", this, [this] {
     auto* about =
         new QMessageBox(QMessageBox::NoIcon, "About Quantscope",
                         "Quantscope " + shown(kVersion) +

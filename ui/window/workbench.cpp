@@ -1,14 +1,15 @@
 #include "ui/window/workbench.h"
 
-#include <QAction>
 #include <QBoxLayout>
 #include <QSettings>
 #include <QSplitter>
 
+#include "ui/document/document.h"
 #include "ui/inspector/inspector.h"
 #include "ui/panes/plan_tabs.h"
 #include "ui/panes/summary_strip.h"
 #include "ui/tree/tree_pane.h"
+#include "ui/views/model_views.h"
 #include "ui/window/commands.h"
 
 namespace quantscope {
@@ -19,7 +20,8 @@ Workbench::Workbench(Document& document, const Commands& commands)
       inspector_(new Inspector(document)),
       down_(new QSplitter(Qt::Vertical)),
       across_(new QSplitter(Qt::Horizontal)) {
-  down_->addWidget(tree_);
+  auto* views = new ModelViews(document, commands, tree_);
+  down_->addWidget(views);
   down_->addWidget(tabs_);
   down_->setCollapsible(0, false);
   down_->setSizes({3700, 1900});
@@ -37,7 +39,7 @@ Workbench::Workbench(Document& document, const Commands& commands)
   box->setContentsMargins({});
   box->addWidget(across_);
   setFocusProxy(tree_);
-  connect(commands.find(), &QAction::triggered, tree_, &TreePane::focusFilter);
+  connect(&document, &Document::modelChanged, views, [views] { views->setCurrentIndex(0); });
 }
 
 void Workbench::saveState(QSettings& settings) const {

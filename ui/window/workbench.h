@@ -13,7 +13,7 @@ class Inspector;
 class PlanTabs;
 class TreePane;
 
-// All that shows an open model: totals above the tree, the plan's tabs below it, the inspector beside.
+// All that shows an open model: totals above the views, the plan's tabs below them, the inspector beside.
 class Workbench : public QWidget {
  public:
   Workbench(Document& document, const Commands& commands);

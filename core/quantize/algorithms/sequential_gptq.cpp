@@ -275,7 +275,8 @@ Sweep sweepFor(std::span<const Step> steps, const Encoding& encoding, const Samp
     stops.push_back({step.product->input()});
     if (!step.residual.empty()) stops.back().push_back(step.residual);
   }
-  return {*encoding.prepared, samples, spreadSamples(samples.count(), kMostSamples), std::move(stops)};
+  return {*encoding.prepared->network, samples, spreadSamples(samples.count(), kMostSamples),
+          std::move(stops)};
 }
 
 // Whether all the step's layers were in the cache.

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/progress.h"
+#include "core/stats/error_metrics.h"
+
+namespace quantscope {
+
+class Workspace;
+struct Variant;
+
+// The error that has built up in each tensor of the main graph, from all that is quantized before it.
+struct ErrorPath {
+  struct Point {
+    std::string tensor;
+    std::string op;               // that makes it
+    std::optional<size_t> layer;  // whose result it is
+    ErrorMetrics error;
+  };
+
+  std::vector<Point> points;  // in graph order; only float tensors that both graphs have under one name
+  int64_t sampleCount = 0;
+  std::optional<int64_t> sample;  // if it is of one alone
+  std::string cutShort;           // why it ends before the model does
+
+  // The layer's result whose SQNR lies furthest under that of all layers' before it; null if fewer than two
+  // lose anything.
+  const Point* steepestFall() const;
+};
+
+// On one of the evaluation samples, or else on an even few. Throws InputError if the variant cannot be run.
+ErrorPath traceError(const Workspace& workspace, const Variant& variant, std::optional<int64_t> sample = {},
+                     const Progress& progress = {});
+
+}  // namespace quantscope

@@ -1,0 +1,67 @@
+#include "ui/plots/pictures.h"
+
+#include <QPainter>
+#include <cmath>
+
+#include "core/advise/review.h"
+#include "ui/widgets/theme.h"
+
+namespace quantscope {
+namespace {
+
+QImage pictureOf(const Tensor& rgb, QSize room, const QColor& ink, std::span<const Detection> boxes) {
+  const auto height = static_cast<int>(rgb.shape()[0]);
+  const auto width = static_cast<int>(rgb.shape()[1]);
+  const QImage pixels(rgb.values<uchar>().data(), width, height, qsizetype{3} * width, QImage::Format_RGB888);
+  // Enlarged, it shows the pixels that the model gets.
+  const auto filter = height < room.height() ? Qt::FastTransformation : Qt::SmoothTransformation;
+  QImage image = pixels.scaled(room, Qt::KeepAspectRatio, filter).convertToFormat(QImage::Format_RGB32);
+  QPainter painter(&image);
+  painter.setPen(QPen(ink, std::max(2.0, room.height() / 60.0)));
+  for (const Detection& found : boxes) {
+    const auto [left, top, right, bottom] = found.box;
+    painter.drawRect(QRectF(QPointF(left * image.width(), top * image.height()),
+                            QPointF(right * image.width(), bottom * image.height())));
+  }
+  return image;
+}
+
+// Each column spans the least and the greatest of its values, where the full height is -1 to 1.
+QImage waveformOf(std::span<const float> values, QSize room, const QColor& ink) {
+  QImage image(room, QImage::Format_ARGB32_Premultiplied);
+  image.fill(Qt::transparent);
+  QPainter painter(&image);
+  painter.setPen(ink);
+  const auto rowOf = [&](float value) {
+    return qRound((1 - std::clamp(value, -1.0f, 1.0f)) * (image.height() - 1) / 2);
+  };
+  for (int x = 0; x < image.width(); ++x) {
+    const size_t first = values.size() * x / image.width();
+    const size_t end = std::max(values.size() * (x + 1) / image.width(), first + 1);
+    const auto [least, greatest] = std::ranges::minmax(values.subspan(first, end - first));
+    painter.drawLine(x, rowOf(least), x, rowOf(greatest));
+  }
+  return image;
+}
+
+}  // namespace
+
+QImage imageOf(const Glimpse& glimpse, QSize room, const QColor& ink, std::span<const Detection> boxes) {
+  if (glimpse.picture.size() > 0) return pictureOf(glimpse.picture, room, ink, boxes);
+  return glimpse.waveform.empty() ? QImage() : waveformOf(glimpse.waveform, room, ink);
+}
+
+QImage heatStrip(const OutlierMap::Row& row, int mostPixels, const QColor& ink) {
+  const size_t channels = row.reaches.size();
+  QImage strip(static_cast<int>(std::min<size_t>(channels, std::max(mostPixels, 1))), 1,
+               QImage::Format_ARGB32);
+  for (int x = 0; x < strip.width(); ++x) {
+    const double spread =
+        row.spreadAt(row.widest(channels * x / strip.width(), channels * (x + 1) / strip.width()));
+    const double strength = spread > 1 ? std::min(std::log(spread) / std::log(kExtremeSpread), 1.0) : 0;
+    strip.setPixelColor(x, 0, withAlpha(ink, 0.04 + 0.96 * strength * std::sqrt(strength)));
+  }
+  return strip;
+}
+
+}  // namespace quantscope

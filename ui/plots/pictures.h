@@ -1,0 +1,23 @@
+#pragma once
+
+#include <QImage>
+#include <span>
+
+#include "core/data/samples.h"
+#include "core/diagnose/outlier_map.h"
+#include "core/evaluate/task/boxes.h"
+
+namespace quantscope {
+
+// Images that the window and the PDF both show. Safe on any thread.
+
+// A sample's picture with the boxes on it, or its waveform, within `room`. Null if it has neither.
+QImage imageOf(const Glimpse& glimpse, QSize room, const QColor& ink, std::span<const Detection> boxes = {});
+
+// One line of pixels, each as strong as the widest of its channels lies beyond the median.
+QImage heatStrip(const OutlierMap::Row& row, int mostPixels, const QColor& ink);
+inline constexpr const char* kHeatLegend =
+    "Each strip is a layer's input channels. The colour starts at the median channel's reach, and is full at "
+    "100 times that.";
+
+}  // namespace quantscope

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <QTabWidget>
+
+namespace quantscope {
+
+class Commands;
+class Document;
+class TreePane;
+
+// The large views, of which the layer tree is the first, with a line on what to do next.
+class ModelViews : public QTabWidget {
+ public:
+  ModelViews(Document& document, const Commands& commands, TreePane* tree);
+};
+
+}  // namespace quantscope

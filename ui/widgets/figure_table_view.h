@@ -1,0 +1,23 @@
+#pragma once
+
+#include <QTreeView>
+#include <memory>
+
+#include "core/report/figure_tables.h"
+
+namespace quantscope {
+
+// Shows one of the core's tables, of any length. Ctrl+C copies it.
+class FigureTableView : public QTreeView {
+ public:
+  FigureTableView();
+
+  void setTable(FigureTable table);
+
+ private:
+  class Cells;
+
+  Cells* cells_;
+};
+
+}  // namespace quantscope
