@@ -25,8 +25,13 @@ endfunction()
 function(carry_libraries program prefix library_folder licence_folder)
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" RESOLVED_DEPENDENCIES_VAR libraries
        POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?/")
-  file(INSTALL ${libraries} DESTINATION "${CMAKE_INSTALL_PREFIX}/${library_folder}" FOLLOW_SYMLINK_CHAIN
-       NO_SOURCE_PERMISSIONS)
+  # Under the one name that each is loaded by, since a wheel holds no links.
+  foreach(library IN LISTS libraries)
+    cmake_path(GET library FILENAME name)
+    file(REAL_PATH "${library}" real)
+    file(INSTALL "${real}" DESTINATION "${CMAKE_INSTALL_PREFIX}/${library_folder}" RENAME "${name}" TYPE FILE
+         NO_SOURCE_PERMISSIONS)
+  endforeach()
 
   file(GLOB records "${prefix}/conda-meta/*.json")
   foreach(path IN LISTS records)

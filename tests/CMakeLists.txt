@@ -37,6 +37,11 @@ foreach(source IN LISTS sources)
   endif()
 endforeach()
 
+add_test(NAME python_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python
+         COMMAND ${QUANTSCOPE_PYPI}/bin/python -B -m unittest interface_test)
+set_tests_properties(python_test PROPERTIES TIMEOUT 900 ENVIRONMENT
+                     "QUANTSCOPE_NO_CACHE=1;PYTHONPATH=${PROJECT_BINARY_DIR}/share/quantscope/python")
+
 add_subdirectory(benchmarks)
 add_subdirectory(execute)
 add_subdirectory(fuzz)

@@ -50,8 +50,7 @@ class Proof:
     def add_outputs(self, arrays: list[Any]) -> None:
         """Add one sample's outputs."""
         with Path("outputs.bin").open("ab") as values:
-            for array in arrays:
-                values.write(array.tobytes())
+            values.writelines(array.tobytes() for array in arrays)
         described = [{"type": array.dtype.name, "shape": array.shape} for array in arrays]
         self.answer.setdefault("samples", []).append(described)
 

@@ -10,7 +10,7 @@ from typing import Any
 from quantscope.exchange import require
 from quantscope.proof import Proof, main
 
-# Left to itself it computes in bf16 on some processors, and the figures would depend on the machine.
+# By default it computes in bf16 on some processors, so figures would depend on the machine.
 SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
 PRODUCTS = {"Convolution", "Deconvolution", "FullyConnected", "RNNCell", "RNNSeq"}
 FEWEST_TURNS, MOST_TURNS, BUDGET_SECONDS = 3, 60, 0.8
@@ -24,7 +24,7 @@ def kernel_kind(node: Any) -> str:  # noqa: ANN401 - OpenVINO is optional, and s
 
 
 def take_turns(requests: list[Any], feed: dict[str, Any]) -> list[list[float]]:
-    """Time the float model and the export in turns, so that the machine's load strikes both alike."""
+    """Time both models in turns, so that the machine's load strikes them alike."""
     turns: list[list[float]] = []
     while len(turns) <= FEWEST_TURNS or (
         len(turns) < MOST_TURNS and sum(map(sum, turns)) < BUDGET_SECONDS

@@ -1,4 +1,4 @@
-"""Compile a model for Qualcomm's Hexagon NPU, which needs no NPU, and tell what stays on the CPU."""
+"""Compile a model for Qualcomm's NPU, on any machine, and tell what stays on the CPU."""
 
 from __future__ import annotations
 

@@ -18,6 +18,7 @@ import os
 import sys
 import threading
 import time
+import weakref
 import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
@@ -60,11 +61,11 @@ class Track:
     follow, those lie evenly among them, and they favour no place in a cycle of calls.
     """
 
-    def __init__(self, folder: Path, marker: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, marker: dict[str, Any], recording: Recording) -> None:
         """Keep feeds in this folder, which is made at the first call."""
         self.folder, self.marker = folder, marker
-        self.most_feeds = int(os.environ["QUANTSCOPE_RECORD_FEEDS"])
-        self.most_bytes = int(os.environ["QUANTSCOPE_RECORD_BYTES"])
+        self.most_feeds = recording.most_feeds
+        self.most_bytes = recording.most_bytes
         self.start()
         os.register_at_fork(after_in_child=self.start)
 
@@ -115,15 +116,16 @@ def save(feed: dict[str, Any], path: Path) -> None:
                 numpy.save(member, numpy.asarray(array, order="C"), allow_pickle=False)
 
 
-TRACKS: dict[Path, Track] = {}
 COMPLAINTS: set[str] = set()
 
 
-def observe(owner: type, name: str, observer: Callable[..., None], *, after: bool = False) -> None:
-    """Show the observer the arguments of each call of a method, if this version has it."""
+def observe(
+    owner: type, name: str, observer: Callable[..., None], *, after: bool = True
+) -> Callable[[], None]:
+    """Show the observer each call of a method, if this version has it. Return what undoes that."""
     method = getattr(owner, name, None)
     if method is None:
-        return
+        return lambda: None
 
     def watch(arguments: Sequence[Any], options: dict[str, Any]) -> None:
         try:
@@ -144,13 +146,32 @@ def observe(owner: type, name: str, observer: Callable[..., None], *, after: boo
         return result
 
     setattr(owner, name, observed)
+    return lambda: setattr(owner, name, method)
 
 
-class Observers:
-    """Each takes the arguments of the method of ONNX Runtime that it watches."""
+class Recording:
+    """Each observer takes the arguments of the method of ONNX Runtime that it watches."""
 
-    @staticmethod
-    def opened(session: Any, path_or_bytes: Any, *_: object, **__: object) -> None:  # noqa: ANN401
+    def __init__(self, folder: Path, most_feeds: int, most_bytes: int) -> None:
+        """Keep each model's feeds, within these bounds, in a folder of its own below this one."""
+        self.folder, self.most_feeds, self.most_bytes = folder, most_feeds, most_bytes
+        self.tracks: dict[Path, Track] = {}
+        self.sessions: weakref.WeakKeyDictionary[object, Track] = weakref.WeakKeyDictionary()
+
+    def watch(self, module: ModuleType) -> list[Callable[[], None]]:
+        """Observe the ways to run a session. Only a feed that the model took is a sample."""
+        runs = ("run", "run_with_ort_values", "run_async")
+        bindings = ("bind_cpu_input", "bind_ortvalue_input")
+        return [
+            observe(module.InferenceSession, "__init__", self.opened),
+            *(observe(module.Session, name, self.ran) for name in runs),
+            # Beforehand, since an output may be bound to an input's memory.
+            observe(module.Session, "run_with_iobinding", self.ran_bound, after=False),
+            *(observe(module.IOBinding, name, self.bound) for name in bindings),
+            observe(module.IOBinding, "bind_input", self.bound_address),
+        ]
+
+    def opened(self, session: Any, path_or_bytes: Any, *_: object, **__: object) -> None:  # noqa: ANN401
         """Give a new session its model's track."""
         in_memory = isinstance(path_or_bytes, bytes)
         path = Path("model" if in_memory else path_or_bytes).absolute()
@@ -160,22 +181,26 @@ class Observers:
             "inputs": [port.name for port in session.get_inputs()],
         }
         key = hashlib.sha256(json.dumps(marker).encode()).hexdigest()[:8]
-        folder = Path(os.environ["QUANTSCOPE_RECORD_FOLDER"], f"{path.stem.lstrip('.')}-{key}")
-        if folder not in TRACKS:
-            TRACKS.setdefault(folder, Track(folder, marker))
-        session.quantscope_track = TRACKS[folder]
+        folder = self.folder / f"{path.stem.lstrip('.')}-{key}"
+        if folder not in self.tracks:
+            self.tracks.setdefault(folder, Track(folder, marker, self))
+        self.sessions[session] = self.tracks[folder]
 
-    @staticmethod
-    def ran(session: Any, *arguments: Any, **options: Any) -> None:  # noqa: ANN401
+    def track_of(self, session: Any) -> Track:  # noqa: ANN401
+        """Return a session's track. It may be older than the recording."""
+        if session not in self.sessions:
+            self.opened(session, vars(session).get("_model_path") or vars(session)["_model_bytes"])
+        return self.sessions[session]
+
+    def ran(self, session: Any, *arguments: Any, **options: Any) -> None:  # noqa: ANN401
         """Keep a feed that is given as a dictionary."""
         feed = options.get("input_feed", options.get("input_dict_ort_values"))
-        session.quantscope_track.add(lambda: arguments[1] if feed is None else feed)
+        self.track_of(session).add(lambda: arguments[1] if feed is None else feed)
 
-    @staticmethod
-    def ran_bound(session: Any, iobinding: Any, *_: object, **__: object) -> None:  # noqa: ANN401
+    def ran_bound(self, session: Any, iobinding: Any, *_: object, **__: object) -> None:  # noqa: ANN401
         """Keep a feed that was bound beforehand."""
         bound = vars(iobinding).get("quantscope_inputs", {})
-        session.quantscope_track.add(lambda: {name: read() for name, read in bound.items()})
+        self.track_of(session).add(lambda: {name: read() for name, read in bound.items()})
 
     @staticmethod
     def bound(binding: object, name: str, *values: object, **named: object) -> None:
@@ -206,24 +231,15 @@ class Observers:
         vars(binding).setdefault("quantscope_inputs", {})[name] = read
 
 
-def watch_sessions(module: ModuleType) -> None:
-    """Observe the ways to run a session. Only a feed that the model took is a sample."""
-    observe(module.InferenceSession, "__init__", Observers.opened, after=True)
-    for name in ("run", "run_with_ort_values", "run_async"):
-        observe(module.Session, name, Observers.ran, after=True)
-    # Beforehand, since an output may be bound to an input's memory.
-    observe(module.Session, "run_with_iobinding", Observers.ran_bound)
-    for name in ("bind_cpu_input", "bind_ortvalue_input"):
-        observe(module.IOBinding, name, Observers.bound, after=True)
-    observe(module.IOBinding, "bind_input", Observers.bound_address, after=True)
-
-
 class Finder:
     """Waits for the program to import ONNX Runtime."""
 
-    @staticmethod
+    def __init__(self, recording: Recording) -> None:
+        """Record there."""
+        self.recording = recording
+
     def find_spec(
-        name: str, path: Sequence[str] | None, target: ModuleType | None = None
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
         """Have the module of sessions watched once it has run."""
         if name != SESSIONS:
@@ -235,7 +251,7 @@ class Finder:
 
             def execute_and_watch(module: ModuleType) -> None:
                 execute(module)
-                watch_sessions(module)
+                self.recording.watch(module)
 
             loader.exec_module = execute_and_watch
         return spec
@@ -243,5 +259,6 @@ class Finder:
 
 def install() -> None:
     """Start to record, if `quantscope record` has said where."""
-    if "QUANTSCOPE_RECORD_FOLDER" in os.environ:
-        sys.meta_path.insert(0, Finder())
+    if folder := os.environ.get("QUANTSCOPE_RECORD_FOLDER"):
+        bounds = (int(os.environ[f"QUANTSCOPE_RECORD_{name}"]) for name in ("FEEDS", "BYTES"))
+        sys.meta_path.insert(0, Finder(Recording(Path(folder), *bounds)))
