@@ -220,6 +220,8 @@ void addSubcommand(CLI::App& program, const Subcommand& subcommand, Arguments& a
   if (subcommand.run == runRecord) return;  // the output and the threads are the program's
   options.group("OPTIONS");
   options.flag("--json", "Print the result as JSON", arguments.json);
+  options.flag("--progress", "Draw the progress bar even if standard error is no terminal",
+               arguments.progress);
   addResourceOptions(options, arguments);
   addRuntimeOptions(options, arguments.runtime);
 }

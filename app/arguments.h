@@ -46,6 +46,7 @@ struct Arguments {
   int threads = 0;     // 0: all cores
   int64_t memory = 0;  // 0: the usual budget
   bool json = false;
+  bool progress = false;
   bool noVerify = false;
   bool noComparison = false;
   bool noCache = false;

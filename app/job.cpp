@@ -21,6 +21,7 @@
 #include "core/report/charts.h"
 #include "core/report/diagnosis_tables.h"
 #include "ui/report/write_report.h"
+#include "ui/widgets/fonts.h"
 
 namespace quantscope::cli {
 namespace {
@@ -74,6 +75,7 @@ void writeReports(const Report& report, const std::vector<fs::path>& paths, cons
   QLoggingCategory::setFilterRules("*.warning=false");
   const QGuiApplication application(argc, argv.data());
   std::setlocale(LC_NUMERIC, "C");
+  ensureFonts();
   for (const fs::path& path : paths) writeReport(report, path, progress);
 }
 

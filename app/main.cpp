@@ -76,7 +76,7 @@ int run(int& argc, char** argv) {
   if (arguments->command || arguments->runtime != RuntimeChoice()) Runtime(arguments->runtime).makeCurrent();
   if (!arguments->command) return openWindow(argc, argv, *arguments);
   const ExitGuard guard;
-  return static_cast<int>(arguments->command(*arguments, terminalProgress()));
+  return static_cast<int>(arguments->command(*arguments, terminalProgress(arguments->progress)));
 }
 
 }  // namespace

@@ -1,14 +1,12 @@
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <QByteArray>
-#include <atomic>
-#include <csignal>
+#include <QFileInfo>
+#include <system_error>
 
 #include "app/commands.h"
 #include "app/terminal.h"
+#include "core/base/process.h"
 #include "core/base/text.h"
 #include "core/data/python.h"
 #include "core/data/recorded_feeds.h"
@@ -21,7 +19,6 @@ namespace fs = std::filesystem;
 // As a shell has them.
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
-constexpr int kSignalled = 128;
 
 // Returns whether it made the folder.
 bool prepareFolder(const fs::path& folder) {
@@ -32,8 +29,7 @@ bool prepareFolder(const fs::path& folder) {
   if (!fs::is_empty(folder, problem))
     throw InputError(fmt::format(
         "{} is not empty, and feeds are never mixed or replaced. Choose a new folder.", folder.string()));
-  if (access(folder.c_str(), W_OK) != 0)
-    throw InputError(fmt::format("{} is not writable.", folder.string()));
+  if (!QFileInfo(folder).isWritable()) throw InputError(fmt::format("{} is not writable.", folder.string()));
   return made;
 }
 
@@ -47,32 +43,13 @@ void askPythonToRecord(const Recording& recording) {
   qputenv("QUANTSCOPE_RECORD_BYTES", QByteArray::number(qint64{recording.mostBytes}));
 }
 
-// The program shares the terminal, and so gets Ctrl+C itself. A signal that a process sends us is passed on.
-void passSignalsTo(pid_t program) {
-  static std::atomic<pid_t> receiver;
-  receiver = program;
-  struct sigaction action{};
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
-  action.sa_sigaction = [](int signal, siginfo_t* info, void*) {
-    if (info->si_code == SI_USER) kill(receiver, signal);
-  };
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaction(signal, &action, nullptr);
-}
-
-int run(std::vector<std::string> command) {
-  std::vector<char*> words(command.size() + 1);
-  std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
-  std::signal(SIGXFSZ, SIG_DFL);
-  pid_t program = 0;
-  if (const int problem = posix_spawnp(&program, words.front(), nullptr, nullptr, words.data(), environ)) {
-    tell("error",
-         fmt::format("{} cannot be started: {}.", command.front(), std::generic_category().message(problem)));
-    return problem == ENOENT ? kNotFound : kNotExecutable;
+int run(const std::vector<std::string>& command) {
+  try {
+    return runInForeground(command);
+  } catch (const std::system_error& error) {
+    tell("error", fmt::format("{} cannot be started: {}.", command.front(), error.code().message()));
+    return error.code() == std::errc::no_such_file_or_directory ? kNotFound : kNotExecutable;
   }
-  passSignalsTo(program);
-  int status = 0;
-  while (waitpid(program, &status, 0) < 0 && errno == EINTR) continue;
-  return WIFSIGNALED(status) ? kSignalled + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 }  // namespace

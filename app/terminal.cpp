@@ -2,13 +2,9 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <semaphore.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <mutex>
 #include <set>
@@ -17,6 +13,7 @@
 
 #include "app/arguments.h"
 #include "core/base/parse.h"
+#include "core/base/process.h"
 #include "core/base/stall.h"
 
 namespace quantscope::cli {
@@ -26,11 +23,6 @@ using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 FILE* results = stdout;
-
-size_t widthOf(int descriptor) {
-  winsize size{};
-  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
-}
 
 class ProgressBar {
  public:
@@ -47,7 +39,7 @@ class ProgressBar {
       line =
           fmt::format("[{:<{}}] {:>3}% {}", std::string(percent * kCells / 100, '='), kCells, percent, line);
     }
-    const size_t width = widthOf(STDERR_FILENO);
+    const size_t width = columnsOf(stderr);
     draw(fmt::format("{:.{}}", line, width > 1 ? width - 1 : 79));
   }
 
@@ -98,48 +90,21 @@ class StallWatch {
   Clock::time_point since_;
 };
 
-// A handler may run on any thread, a library's too, and may do no more than post a semaphore.
-std::stop_token stopOnSignals() {
-  static sem_t requests;
-  sem_init(&requests, 0, 0);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    // Under nohup, a hangup stays ignored.
-    if (std::signal(signal, [](int) { sem_post(&requests); }) == SIG_IGN && signal == SIGHUP)
-      std::signal(signal, SIG_IGN);
-  }
-  const std::stop_source source;
-  std::thread([source] {
-    const auto awaitRequest = [] {
-      while (sem_wait(&requests) != 0) continue;
-    };
-    awaitRequest();
-    source.request_stop();
-    // Whoever insists gets out at once, but `timeout` and others send one request twice.
-    for (const Clock::time_point patience = Clock::now() + 1s; Clock::now() < patience;) awaitRequest();
-    std::_Exit(static_cast<int>(Status::Interrupted));
-  }).detach();
-  return source.get_token();
-}
-
 }  // namespace
 
-Progress terminalProgress() {
-  // A file-size limit then fails the write, which cleans up, instead of killing the process.
-  std::signal(SIGXFSZ, SIG_IGN);
+Progress terminalProgress(bool alwaysDraws) {
   const auto stalls = std::make_shared<StallWatch>();
   std::thread([stalls] { stalls->watch(); }).detach();
-  return Progress(stopOnSignals(), [stalls, draws = isatty(STDERR_FILENO)](const std::string& stage,
-                                                                           int64_t done, int64_t total) {
-    stalls->note(stage);
-    if (draws) progressBar().show(stage, done, total);
-  });
+  return Progress(stopOnSignals(static_cast<int>(Status::Interrupted)),
+                  [stalls, draws = alwaysDraws || isTerminal(stderr)](const std::string& stage, int64_t done,
+                                                                      int64_t total) {
+                    stalls->note(stage);
+                    if (draws) progressBar().show(stage, done, total);
+                  });
 }
 
 void reserveStandardOutput() {
-  if (FILE* copy = fdopen(dup(STDOUT_FILENO), "w")) {
-    results = copy;
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-  }
+  results = takeStandardOutput();
 }
 
 void print(std::string_view text) {
@@ -162,7 +127,7 @@ void tellEach(std::string_view kind, const Diagnostics& diagnostics, const std::
 }
 
 size_t terminalWidth() {
-  return widthOf(fileno(results));
+  return columnsOf(results);
 }
 
 }  // namespace quantscope::cli

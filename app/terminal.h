@@ -9,8 +9,9 @@
 // Results go to standard output; the progress bar and messages go to standard error.
 namespace quantscope::cli {
 
-// Draws a bar while standard error is a terminal, and stops at Ctrl+C, SIGTERM or SIGHUP. Call it once.
-Progress terminalProgress();
+// Draws a bar while standard error is a terminal, or always, and stops at Ctrl+C, SIGTERM or SIGHUP. Call it
+// once.
+Progress terminalProgress(bool alwaysDraws);
 
 // Writes the text as it is. Throws Error if that fails.
 void print(std::string_view text);

@@ -1,4 +1,4 @@
-"""Check two rules that the compiler does not: the order of the folders, and one type to a name."""
+"""Check what the compiler does not: the folders' order, one type to a name, and where POSIX is."""
 
 import re
 import sys
@@ -9,6 +9,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 FOLDER_ROW = re.compile(r"^\| `(core/\w+|ui|app)` \|", re.MULTILINE)
+POSIX = re.compile(
+    r"^#include <(sys/.+|(?:unistd|fcntl|dlfcn|spawn|semaphore|pthread).h)>", re.MULTILINE
+)
 NAMESPACE_START = re.compile(r"namespace ([\w:]*) ?\{$")
 TYPE_START = re.compile(r"(?:struct|class|union|enum|enum class) (\w+)(?: final)?(?: : .+)? \{")
 
@@ -26,6 +29,10 @@ def misplaced_includes(sources: dict[str, str]) -> Iterator[str]:
         if folder_of(path) not in order:
             yield f"{path}: docs/architecture.md does not list its folder"
             continue
+        if folder_of(path) != "core/base":
+            yield from (
+                f"{path}: only core/base may include <{name}>" for name in POSIX.findall(text)
+            )
         allowed = order[: order.index(folder_of(path)) + 1]
         for header in INCLUDE.findall(text):
             if folder_of(header) not in allowed:

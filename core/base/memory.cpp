@@ -4,9 +4,12 @@
 #include <malloc.h>
 #endif
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <fstream>
 #include <limits>
+#include <memory>
 #include <string>
 
 namespace quantscope {
@@ -38,6 +41,14 @@ void reuseFreedMemory() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   mallopt(M_TOP_PAD, 8 << 20);
+#endif
+}
+
+void preferHugePages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (std::align(kHugePage, kHugePage, start, bytes))
+    madvise(start, bytes - bytes % kHugePage, MADV_HUGEPAGE);
 #endif
 }
 

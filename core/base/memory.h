@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace quantscope {
@@ -11,7 +12,10 @@ int64_t availableMemory();
 // after each run of a segment, and the next run pays for every page again.
 void reuseFreedMemory();
 
-// Returns what it has kept, before something large is loaded.
+// Touching fresh memory in small pages costs more than most kernels do.
+void preferHugePages(void* start, size_t bytes);
+
+// Returns what the allocator has kept, before something large is loaded.
 void returnFreedMemory();
 
 }  // namespace quantscope

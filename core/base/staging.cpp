@@ -1,10 +1,12 @@
 #include "core/base/staging.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <QDir>
 #include <QLockFile>
 #include <QTemporaryDir>
+#include <cstdio>
 
 #include "core/base/error.h"
 
@@ -69,6 +71,22 @@ std::vector<fs::path> Staging::commit(const std::vector<fs::path>& companions) {
   fs::rename(path_, replaced_, problem);
   if (problem) fail(destination_, problem.message());
   return placed;
+}
+
+void Staging::commitFolder() {
+  const fs::path& staged = path_;
+  const fs::path place = fs::weakly_canonical(fs::absolute(destination_));
+  const auto move = [](const fs::path& from, const fs::path& to, unsigned how = 0) {
+    return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), how) == 0;
+  };
+  if (move(staged, place) || move(staged, place, RENAME_EXCHANGE)) return;
+  // Network file systems cannot exchange.
+  const fs::path aside = staged.string() + ".earlier";
+  if (errno == EINVAL && move(place, aside) && move(staged, place)) return;
+  const std::string cause = std::generic_category().message(errno);
+  move(aside, place);
+  throw Error(fmt::format("Writing {} failed: {}. Any earlier folder of that name is unchanged.",
+                          destination_.string(), cause));
 }
 
 }  // namespace quantscope

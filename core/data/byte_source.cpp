@@ -1,14 +1,13 @@
 #include "core/data/byte_source.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <QDir>
 #include <mutex>
+#include <optional>
 #include <system_error>
 
+#include "core/base/descriptor.h"
 #include "core/base/error.h"
 #include "core/base/memory.h"
 #include "core/base/units.h"
@@ -16,65 +15,15 @@
 namespace quantscope {
 namespace {
 
-std::string lastSystemError() {
-  return std::generic_category().message(errno);
-}
-
-[[noreturn]] void refuseChangedFile() {
+// Throws unless the file is as it was.
+void readUnchanged(const Descriptor& file, int64_t offset, std::span<char> into,
+                   std::optional<Fingerprint> content = {}) {
+  try {
+    if (file.read(offset, into) && (!content || file.status().content == content)) return;
+  } catch (const std::system_error& error) {
+    throw InputError(fmt::format("Reading failed: {}.", error.code().message()));
+  }
   throw InputError("The file has changed since it was opened. Open the samples again.");
-}
-
-// An open file, read by position so that threads can share it.
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { ::close(number_); }
-
-  struct stat status() const {
-    struct stat result{};
-    ::fstat(number_, &result);
-    return result;
-  }
-
-  void read(int64_t offset, std::span<char> into) const {
-    while (!into.empty()) {
-      const ssize_t got = ::pread(number_, into.data(), into.size(), offset);
-      if (got < 0 && errno == EINTR) continue;
-      if (got < 0) throw InputError(fmt::format("Reading failed: {}.", lastSystemError()));
-      if (got == 0) refuseChangedFile();
-      into = into.subspan(got);
-      offset += got;
-    }
-  }
-
-  bool write(std::string_view bytes) const {
-    while (!bytes.empty()) {
-      const ssize_t put = ::write(number_, bytes.data(), bytes.size());
-      if (put < 0 && errno != EINTR) return false;
-      bytes.remove_prefix(std::max<ssize_t>(put, 0));
-    }
-    return true;
-  }
-
- private:
-  int number_;
-};
-
-[[noreturn]] void failToSpool() {
-  const std::string cause = lastSystemError();
-  throw Error(
-      fmt::format("The samples cannot be unpacked into {}: {}. Make room, or set TMPDIR to another folder.",
-                  QDir::tempPath().toStdString(), cause));
-}
-
-std::unique_ptr<Descriptor> namelessFile() {
-  QByteArray name = QFile::encodeName(QDir::tempPath() + "/quantscope-XXXXXX");
-  const int number = ::mkostemp(name.data(), O_CLOEXEC);
-  if (number < 0) failToSpool();
-  ::unlink(name.constData());
-  return std::make_unique<Descriptor>(number);
 }
 
 }  // namespace
@@ -91,20 +40,16 @@ ByteSource ByteSource::from(int64_t offset) const {
 }
 
 ByteSource fileBytes(const std::filesystem::path& path) {
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  const int number = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (number < 0) throw InputError(lastSystemError() + ".");
-  const auto file = std::make_shared<Descriptor>(number);
-  const struct stat opened = file->status();
-  if (!S_ISREG(opened.st_mode)) throw InputError("It is not a regular file.");
-  return {opened.st_size, [file, opened](int64_t offset, std::span<char> into) {
-            file->read(offset, into);
-            const struct stat now = file->status();
-            if (now.st_size != opened.st_size || now.st_mtim.tv_sec != opened.st_mtim.tv_sec ||
-                now.st_mtim.tv_nsec != opened.st_mtim.tv_nsec) {
-              refuseChangedFile();
-            }
-          }};
+  try {
+    const auto file = std::make_shared<const Descriptor>(path);
+    const Descriptor::Status opened = file->status();
+    if (!opened.isRegular) throw InputError("It is not a regular file.");
+    return {opened.size, [file, opened](int64_t offset, std::span<char> into) {
+              readUnchanged(*file, offset, into, opened.content);
+            }};
+  } catch (const std::system_error& error) {
+    throw InputError(error.code().message() + ".");
+  }
 }
 
 ByteSource tensorBytes(const Tensor& tensor) {
@@ -127,8 +72,15 @@ void Spool::append(std::string_view bytes) {
     store.tail += bytes;
     return;
   }
-  if (!store.file) store.file = namelessFile();
-  if (!store.file->write(store.tail) || !store.file->write(bytes)) failToSpool();
+  try {
+    if (!store.file) store.file = std::make_unique<Descriptor>();
+    store.file->append(store.tail);
+    store.file->append(bytes);
+  } catch (const std::system_error& error) {
+    throw Error(
+        fmt::format("The samples cannot be unpacked into {}: {}. Make room, or set TMPDIR to another folder.",
+                    QDir::tempPath().toStdString(), error.code().message()));
+  }
   store.fileBytes += std::ssize(store.tail) + std::ssize(bytes);
   store.tail.clear();
 }
@@ -137,7 +89,7 @@ ByteSource Spool::bytes() const {
   return {store_->fileBytes + std::ssize(store_->tail),
           [store = store_](int64_t offset, std::span<char> into) {
             const int64_t inFile = std::clamp<int64_t>(store->fileBytes - offset, 0, std::ssize(into));
-            if (inFile > 0) store->file->read(offset, into.first(inFile));
+            if (inFile > 0) readUnchanged(*store->file, offset, into.first(inFile));
             const std::span<char> rest = into.subspan(inFile);
             if (!rest.empty()) store->tail.copy(rest.data(), rest.size(), offset + inFile - store->fileBytes);
           }};

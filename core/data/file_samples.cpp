@@ -1,5 +1,6 @@
 #include "core/data/file_samples.h"
 
+#include "core/base/descriptor.h"
 #include "core/base/text.h"
 #include "core/data/input_roles.h"
 #include "core/data/labels.h"

@@ -1,9 +1,9 @@
 #include "core/data/picture.h"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 #include <vips/vips.h>
 
+#include <QLibrary>
 #include <array>
 #include <cmath>
 
@@ -12,7 +12,7 @@
 #include "core/data/byte_source.h"
 
 // A function of libvips or GLib, with the type that its header gives it.
-#define VIPS(function) reinterpret_cast<decltype(&(function))>(dlsym(library(), #function))
+#define VIPS(function) reinterpret_cast<decltype(&(function))>(library().resolve(#function))
 
 namespace quantscope {
 namespace {
@@ -20,23 +20,23 @@ namespace {
 // Before a greater reduction, pixels are averaged in boxes, since a kernel's size is limited.
 constexpr double kGreatestExactReduction = 64;
 
-void* startLibrary() {
-  void* const handle = dlopen("libvips.so.42", RTLD_LAZY | RTLD_LOCAL);
-  if (!handle)
+QLibrary& startLibrary() {
+  static QLibrary vips("vips", 42);
+  if (!vips.load())
     throw InputError("Images are read with libvips, which is missing. Install it: apt install libvips42");
-  const auto library = [handle] { return handle; };
+  const auto library = []() -> QLibrary& { return vips; };
   const GLogFunc ignore = [](const char*, GLogLevelFlags, const char*, void*) {};
   VIPS(g_log_set_handler)("VIPS", static_cast<GLogLevelFlags>(G_LOG_LEVEL_MASK), ignore, nullptr);
   if (VIPS(vips_init)("quantscope") != 0) throw Error("libvips could not be started.");
   // Samples are read side by side already, and never twice in a row.
   VIPS(vips_concurrency_set)(1);
   VIPS(vips_cache_set_max)(0);
-  return handle;
+  return vips;
 }
 
-void* library() {
-  static void* const kHandle = startLibrary();
-  return kHandle;
+QLibrary& library() {
+  static QLibrary& started = startLibrary();
+  return started;
 }
 
 [[noreturn]] void refuse() {

@@ -82,6 +82,7 @@ fs::path chosenPython() {
 fs::path pythonInterpreter() {
   fs::path path = chosenPython();
   if (path.empty()) path = qgetenv("QUANTSCOPE_PYTHON").toStdString();
+  if (path.empty()) path = qgetenv("QUANTSCOPE_WHEEL_PYTHON").toStdString();  // set by the wheel's launcher
   if (path.empty()) return "python3";
   std::error_code ignored;
   if (fs::is_regular_file(path / "bin/python", ignored)) path /= "bin/python";

@@ -1,7 +1,5 @@
 #include "core/data/source.h"
 
-#include <sys/stat.h>
-
 namespace quantscope {
 
 namespace fs = std::filesystem;
@@ -15,14 +13,6 @@ Source fileSource(Files files, Holds holds,
     return [paths, read](size_t part, const Progress& progress) { return read((*paths)[part], progress); };
   };
   return source;
-}
-
-Fingerprint versionOf(const fs::path& file) {
-  struct stat status{};
-  ::stat(file.c_str(), &status);
-  // A copy may keep the time of modification, but nothing keeps that of the last change.
-  return fingerprint(status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
-                     status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
 }  // namespace quantscope

@@ -58,7 +58,4 @@ auto reading(std::string_view what, const std::filesystem::path& path, const Act
   }
 }
 
-// Changes when the file does.
-Fingerprint versionOf(const std::filesystem::path& file);
-
 }  // namespace quantscope

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/base/cache.h"
+#include "core/base/descriptor.h"
 #include "core/data/input_roles.h"
 #include "core/data/source.h"
 #include "core/decode/greedy.h"

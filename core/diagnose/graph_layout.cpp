@@ -92,9 +92,11 @@ GraphLayout layOutBlock(const GraphOutline& outline, size_t block, const Progres
   const std::string placed = folder.filePath("block.txt").toStdString();
   writeFileAtomically(source, dotSource(layout, ends));
   const std::filesystem::path carried = installationFolder() / "lib/quantscope/graphviz/dot";
+  std::vector<std::string> words{"dot"};
+  if (exists(carried)) words = {"env", "GVBINDIR=" + carried.parent_path().string(), carried};  // the wheel's
+  words.insert(words.end(), {"-Tplain", "-o", placed, source});
   try {
-    const ProgramResult result =
-        runProgram({exists(carried) ? carried.string() : "dot", "-Tplain", "-o", placed, source}, progress);
+    const ProgramResult result = runProgram(words, progress);
     if (result.status != 0) throw Error("Graphviz could not lay out the graph. " + result.errors);
   } catch (const InputError&) {
     throw Error(

@@ -7,6 +7,7 @@
 #include "core/calibrate/unfold.h"
 #include "core/data/sample_range.h"
 #include "core/formats/convert.h"
+#include "core/formats/tiles.h"
 #include "core/quantize/quantizer.h"
 
 namespace quantscope {

@@ -1,9 +1,6 @@
 #include "core/export/folder_export.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-
-#include <cstdio>
 
 #include "core/base/atomic_file.h"
 #include "core/base/parse.h"
@@ -121,19 +118,7 @@ std::vector<fs::path> StagedFolder::checkReplaceable() const {
 
 void StagedFolder::commit() {
   checkReplaceable();
-  const fs::path& staged = staging_->path();
-  const fs::path place = fs::weakly_canonical(fs::absolute(destination_));
-  const auto move = [](const fs::path& from, const fs::path& to, unsigned how = 0) {
-    return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), how) == 0;
-  };
-  if (move(staged, place) || move(staged, place, RENAME_EXCHANGE)) return;
-  // Network file systems cannot exchange.
-  const fs::path aside = staged.string() + ".earlier";
-  if (errno == EINVAL && move(place, aside) && move(staged, place)) return;
-  const std::string cause = std::generic_category().message(errno);
-  move(aside, place);
-  throw Error(fmt::format("Writing {} failed: {}. Any earlier folder of that name is unchanged.",
-                          destination_.string(), cause));
+  staging_->commitFolder();
 }
 
 ExportedFolder exportFolder(const ModelFolder& source, const FolderPlan& plans, const Workspace& open,

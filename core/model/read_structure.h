@@ -2,8 +2,8 @@
 
 #include <onnx/onnx_pb.h>
 
+#include "core/base/input_file.h"
 #include "core/base/progress.h"
-#include "core/model/input_file.h"
 
 namespace quantscope {
 

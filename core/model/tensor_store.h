@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/model/input_file.h"
+#include "core/base/input_file.h"
 #include "core/model/tensor_source.h"
 
 namespace quantscope {

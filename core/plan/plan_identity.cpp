@@ -22,7 +22,7 @@ Fingerprint identityOf(const Scheme& scheme) {
 
 Fingerprint identityOf(const Plan& plan) {
   const auto& [target, defaults, minElements, protects, relaxes, layers, pinned, nodes, data, plainDequantize,
-               judging] = plan;
+               judging, kept] = plan;
   Fingerprint identity = fingerprint(target, identityOf(defaults), minElements, protects, relaxes,
                                      layers.size(), plainDequantize);
   for (const auto& [input, shape] : data.inputShapes) identity = fingerprint(identity, input, spelled(shape));

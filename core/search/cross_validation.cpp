@@ -54,6 +54,17 @@ Quality CrossValidation::measure(const Plan& plan, int64_t mostSamples, const Pr
   return objective->pool(readings, all.synthetic);
 }
 
+Quality CrossValidation::probe(const Plan& plan, int64_t mostSamples, const Progress& progress) const {
+  const Fold& fold = folds_.front();
+  const Samples& heldBack = *fold.workspace->data().evaluation;
+  if (heldBack.count() < mostSamples) return measure(plan, mostSamples, progress);
+  const auto objective = objectiveOf(whole_, plan.judging, progress);
+  const auto readings =
+      Trial(*fold.workspace, plan, progress, preparation_)
+          .read(*objective, SampleRange::spread(heldBack, mostSamples), progress, &fold.unquantized);
+  return objective->pool(*readings, heldBack.synthetic);
+}
+
 Encoding CrossValidation::resolve(const Plan& plan, const Progress& progress) const {
   return firstHalf().quantizer().resolve(plan, progress, preparation_);
 }

@@ -8,6 +8,7 @@
 
 #include "core/backend/backend.h"
 #include "core/base/units.h"
+#include "core/evaluate/preview.h"
 #include "core/evaluate/user_evaluation.h"
 #include "core/quantize/quantizer.h"
 #include "core/search/uniform_plans.h"
@@ -97,10 +98,14 @@ void Search::measureUniform() {
     const Trial trial(workspace_, point.plan, progress.silent());
     point.bytes = trial.fileBytes();
     Tried tried{.point = point, .noise = 1 / static_cast<double>(point.bytes) + 1e6};  // a last resort
-    judge(tried,
-          notRun_.empty() ? trial.measure(SampleRange::spread(samples_, mostSamples_), progress.silent())
-                          : Quality(),
-          progress.silent());
+    // One that is too large only marks the frontier.
+    const Limit* size = criteria_.goal().limitOn(kMegabytes);
+    const int64_t count =
+        size && static_cast<double>(point.bytes) > size->value * 1e6 ? kSubsetSamples : mostSamples_;
+    judge(
+        tried,
+        notRun_.empty() ? trial.measure(SampleRange::spread(samples_, count), progress.silent()) : Quality(),
+        progress.silent());
     publish(tried_.emplace_back(std::move(tried)).point);
   }
 }

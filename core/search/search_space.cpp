@@ -286,7 +286,7 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepa
 
 // A branch that the samples never take would seem to need no bits at all, so it counts as an ordinary layer.
 void SearchSpace::guessUnreached(const Progress& progress) {
-  const double silence = steering_(validation_.measure(floatPlan(plan_), kProbeSamples, progress.silent()));
+  const double silence = steering_(validation_.probe(floatPlan(plan_), kProbeSamples, progress.silent()));
   std::vector<double> noises;
   for (Slot& slot : slots_) {
     const double noise = *slot.options[slot.anchor].outputNoise;
@@ -328,7 +328,7 @@ double SearchSpace::measureTogether(std::span<const std::pair<size_t, Scheme>> l
     Scheme& own = alone.layers[model_.layers[layer].id] = scheme;
     if (price_ == Price::Bytes) dropActivations(own);  // no offer changes them
   }
-  return std::max(kFaintest, steering_(validation_.measure(alone, kProbeSamples, progress.silent())));
+  return std::max(kFaintest, steering_(validation_.probe(alone, kProbeSamples, progress.silent())));
 }
 
 double SearchSpace::measureAlone(const Slot& slot, const Scheme& scheme, const Progress& progress) const {

@@ -9,8 +9,9 @@
 #include <cmath>
 #include <limits>
 
-#include "core/grids/grid.h"
+#include "core/formats/kernels.h"
 #include "core/stats/lane_sums.h"
+#include "core/stats/summary.h"
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -72,7 +73,11 @@ namespace quantscope {
 HWY_EXPORT(addExponentials);
 
 float topLogit(std::span<const float> logits) {
-  if (const float top = extremes(logits).high; !std::isnan(top)) return top;
+  if (countWithin(logits, kFiniteValues) == std::ssize(logits)) {
+    Interval range;
+    if (!logits.empty()) kernels().rowRanges(logits, std::ssize(logits), &range);
+    return range.high;
+  }
   const bool onlyMasked = std::ranges::all_of(logits, [](float logit) { return logit < INFINITY; });
   return onlyMasked ? std::ranges::max(logits) : NAN;
 }

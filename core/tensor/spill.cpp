@@ -1,7 +1,14 @@
 #include "core/tensor/spill.h"
 
+#include <fmt/format.h>
+
+#include <QDir>
+#include <array>
+#include <system_error>
+#include <utility>
+
+#include "core/base/descriptor.h"
 #include "core/base/error.h"
-#include "core/base/scratch.h"
 
 namespace quantscope {
 namespace {
@@ -15,6 +22,27 @@ int64_t bytesOf(std::span<const Tensor> tensors) {
   return bytes;
 }
 
+std::vector<std::shared_ptr<std::byte[]>> mapCopies(std::span<const Tensor> tensors) {
+  constexpr int64_t kLeftFree = 1'000'000'000;  // for the export, and for other programs
+  constexpr std::array<char, 64> kPadding{};
+  if (std::cmp_less(std::filesystem::space(QDir::temp().filesystemPath()).available,
+                    bytesOf(tensors) + kLeftFree))
+    throw std::system_error(std::make_error_code(std::errc::no_space_on_device));
+  const Descriptor file;
+  std::vector<size_t> offsets{0};
+  for (const Tensor& tensor : tensors) {
+    const size_t padding = kPadding.size() - tensor.byteSize() % kPadding.size();
+    file.append(tensor.bytes());
+    file.append({kPadding.data(), padding});
+    offsets.push_back(offsets.back() + tensor.byteSize() + padding);
+  }
+  const std::shared_ptr<std::byte[]> all = file.map();
+  std::vector<std::shared_ptr<std::byte[]>> copies;
+  copies.reserve(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) copies.emplace_back(all, all.get() + offsets[i]);
+  return copies;
+}
+
 }  // namespace
 
 int64_t spilledBytes(int64_t bytes) {
@@ -24,11 +52,14 @@ int64_t spilledBytes(int64_t bytes) {
 int64_t spill(std::span<Tensor> tensors) {
   const int64_t bytes = bytesOf(tensors);
   if (bytes < kLeastBytes) return bytes;
-  std::vector<std::string_view> pieces(tensors.size());
-  std::ranges::transform(tensors, pieces.begin(), &Tensor::bytes);
-  const auto copies = mapScratchCopies(pieces);
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    if (!pieces[i].empty()) tensors[i] = {tensors[i].type(), tensors[i].shape(), copies[i]};
+  try {
+    const auto copies = mapCopies(tensors);
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (tensors[i].byteSize() > 0) tensors[i] = {tensors[i].type(), tensors[i].shape(), copies[i]};
+    }
+  } catch (const std::system_error& error) {
+    throw Error(fmt::format("Tensors cannot be kept in {}: {}. Make room, or set TMPDIR to another folder.",
+                            QDir::tempPath().toStdString(), error.code().message()));
   }
   return spilledBytes(bytes);
 }

@@ -1,13 +1,13 @@
 #include "core/tensor/tensor.h"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
 
 #include <array>
 #include <cstring>
 
 #include "core/base/chunks.h"
 #include "core/base/error.h"
+#include "core/base/memory.h"
 
 namespace quantscope {
 namespace {
@@ -53,13 +53,7 @@ TypeInfo typeInfo(ElementType type) {
 
 std::shared_ptr<std::byte[]> allocate(size_t bytes) {
   auto data = std::make_unique_for_overwrite<std::byte[]>(bytes);
-#ifdef MADV_HUGEPAGE
-  // Touching fresh memory in small pages costs more than most kernels do.
-  constexpr size_t kHugePage = size_t{2} << 20;
-  void* start = data.get();
-  if (std::align(kHugePage, kHugePage, start, bytes))
-    madvise(start, bytes - bytes % kHugePage, MADV_HUGEPAGE);
-#endif
+  preferHugePages(data.get(), bytes);
   return data;
 }
 

@@ -1,19 +1,8 @@
 #include "ui/document/workers.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
+#include "core/base/process.h"
 
 namespace quantscope {
-namespace {
-
-// With every core busy, the window's thread must still get its turn at once. Threads that this one
-// starts inherit the priority.
-void giveWayToTheWindow() {
-  constexpr int kNiceness = 5;
-  setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, getpid()) + kNiceness);
-}
-
-}  // namespace
 
 Workers::~Workers() {
   {
@@ -35,7 +24,7 @@ void Workers::run(std::function<void()> task) {
 }
 
 void Workers::serve() {
-  giveWayToTheWindow();
+  lowerThreadPriority();  // with every core busy, the window's thread must still get its turn at once
   std::unique_lock lock(mutex_);
   while (true) {
     wake_.wait(lock, [this] { return closing_ || !tasks_.empty(); });

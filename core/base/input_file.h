@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "core/base/descriptor.h"
 #include "core/base/fingerprint.h"
 
 namespace quantscope {
@@ -26,8 +27,6 @@ class InputFile {
   void read(int64_t offset, std::span<char> bytes) const;
 
  private:
-  class Descriptor;
-
   [[noreturn]] void failAsChanged() const;
 
   std::filesystem::path path_;
