@@ -6,12 +6,16 @@
 #include <QElapsedTimer>
 #include <QLineEdit>
 #include <QScrollBar>
+#include <QTabWidget>
 #include <QTemporaryDir>
 #include <QTreeView>
 #include <QWindow>
 #include <algorithm>
+#include <atomic>
 #include <ctime>
+#include <fstream>
 #include <numeric>
+#include <thread>
 
 #include "core/base/memory.h"
 #include "ui/document/edits.h"
@@ -76,6 +80,24 @@ class StallWatch {
   double workedAtTick_ = threadMilliseconds();
   double longest_ = 0;
   double busiest_ = 0;
+};
+
+// Mapped files do not count: the system drops their pages when it needs room.
+class HeapWatch {
+ public:
+  int64_t peakBytes() const { return peak_; }
+
+ private:
+  std::atomic<int64_t> peak_ = 0;
+  std::jthread watcher_{[this](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+      std::ifstream status("/proc/self/status");
+      std::string word;
+      while (status >> word && word != "RssAnon:") {
+      }
+      if (int64_t kibibytes = 0; status >> kibibytes) peak_ = std::max(peak_.load(), kibibytes * 1024);
+    }
+  }};
 };
 
 void report(std::string_view what, std::vector<double> times) {
@@ -143,6 +165,29 @@ void timeTree(Document& document, const MainWindow& window) {
                                             timeWithRepaint(*tree.viewport(), editAll)});
 }
 
+// Each pair of views stays open while its figures arrive, and then follows an edit.
+void visitViews(Document& document, const MainWindow& window, StallWatch& stalls) {
+  auto& upper = *window.findChild<QTabWidget*>("modelViews");
+  auto& lower = *window.findChild<QTabWidget*>("planTabs");
+  const auto waitForViews = [&] {
+    using enum JobKind;
+    QApplication::processEvents();
+    waitUntil([&] {
+      return std::ranges::none_of(
+          std::array{Measure, Graph, Path, Broken, Difference, Latency, Times, Outliers},
+          [&](JobKind kind) { return document.jobs().isRunning(kind); });
+    });
+  };
+  for (int tab = 1; tab < upper.count() && upper.isTabVisible(tab); ++tab) {
+    upper.setCurrentIndex(tab);
+    lower.setCurrentIndex(tab);
+    waitForViews();
+    document.undoStack().undo();
+    waitForViews();
+    stalls.report((upper.tabText(tab) + ", " + lower.tabText(tab)).toStdString());
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -163,6 +208,7 @@ int main(int argc, char** argv) {
   });
 
   StallWatch stalls;
+  const HeapWatch heap;
   QElapsedTimer clock;
   clock.start();
   document.open(argc > 1 ? OpenRequest{argv[1], {}, {argc > 2 ? argv[2] : ""}} : bundledSample());
@@ -182,7 +228,9 @@ int main(int argc, char** argv) {
   stalls.restart();
   timeEdits(document);
   stalls.report("editing");
+  visitViews(document, window, stalls);
   document.exports().writeModel(toPath(scratch.filePath("quantized.onnx")));
   waitUntil([&] { return !document.jobs().isRunning(JobKind::Export); });
   stalls.report("exporting");
+  fmt::print("{:<42}{:>27} MB\n", "Peak heap", heap.peakBytes() / 1'000'000);
 }

@@ -5,6 +5,7 @@
 
 #include "core/base/atomic_file.h"
 #include "core/base/error.h"
+#include "core/plan/edits.h"
 #include "core/plan/target.h"
 #include "tests/support/test_models.h"
 
@@ -73,6 +74,10 @@ class RandomPlans {
     plan.data.textColumns.assign(below(3), "text");
     plan.data.sequenceLength = 2 * below(3);
     plan.data.maxSamples = below(3);
+    for (int i = below(3); i > 0; --i) {
+      keepAs(plan, "plan " + name());
+      plan.defaults = scheme();
+    }
     return plan;
   }
 

@@ -68,13 +68,14 @@ class JobTableTest : public QObject {
   }
 
   void aChangeDropsWhatItOutdatesAndNeverAWrite() {
-    Kinds expected{Measure, Refine, Latency, Evaluate, Uniform, Sensitivity, Advice, Detail, Formats, Inputs};
+    Kinds expected{Measure,  Refine,  Path,        Broken, Difference, Latency, Times, Outliers,
+                   Evaluate, Uniform, Sensitivity, Advice, Detail,     Formats, Inputs};
     QCOMPARE(droppedBy(Change::Plan), expected);
     expected.insert(Tune);
     QCOMPARE(droppedBy(Change::Target), expected);
-    expected.insert(RestoreSamples);
+    expected.insert({RestoreSamples, Compare, WeightOutliers, Channel});
     QCOMPARE(droppedBy(Change::Samples), expected);
-    expected.insert({Samples, LoadPlan, Review});
+    expected.insert({Samples, LoadPlan, Review, Survey, Graph});
     QCOMPARE(droppedBy(Change::Model), expected);
   }
 
@@ -85,18 +86,20 @@ class JobTableTest : public QObject {
     bench.jobs.reach(Phase::Unhurried);
     QCOMPARE(bench.settle(), (std::vector{Advice, Detail, Formats, Inputs}));
     bench.jobs.reach(Phase::Previewed);
-    QCOMPARE(bench.settle(), (std::vector{Refine, Advice}));
+    QCOMPARE(bench.settle(), (std::vector{Refine, Path, Broken, Difference, Advice}));
     bench.jobs.reach(Phase::Complete);
     QCOMPARE(bench.running(), (Kinds{Latency, Uniform}));
-    QCOMPARE(bench.settle(), (std::vector{Latency, Uniform, Sensitivity}));
+    const std::vector<JobKind> order = bench.settle();
+    QCOMPARE(Kinds(order.begin(), order.end()),
+             (Kinds{Latency, Times, Outliers, Uniform, Sensitivity, Advice}));
+    QVERIFY(std::ranges::find(order, Times) < std::ranges::find(order, Sensitivity));
     QVERIFY(!bench.jobs.reach(Phase::Unhurried));
     QVERIFY(bench.jobs.isIdle());
   }
 
   void sensitivityGivesWayToAnExportAndGoesOnUnlessCancelled() {
     Bench bench;
-    bench.jobs.provide(Latency, [] {});
-    bench.jobs.provide(Uniform, [] {});
+    for (const JobKind kind : {Latency, Times, Outliers, Uniform}) bench.jobs.provide(kind, [] {});
     bench.jobs.reach(Phase::Complete);
     bench.start(Export);
     QCOMPARE(bench.running(), Kinds{Export});

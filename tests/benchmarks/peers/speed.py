@@ -1,6 +1,6 @@
 """Time and heap of whole processes, as ratios to what a user would run instead.
 
-Run it on an idle machine. `huge` needs 7 GB of disk.
+Run it on an idle machine. `huge` and `streamed` need 9 GB of disk.
 """
 
 from __future__ import annotations
@@ -34,7 +34,8 @@ if TYPE_CHECKING:
 def write_stack(folder: Path, layers: int, width: int) -> Path:
     """Write a chain of square MatMuls, with its weights in a data file."""
     folder.mkdir()
-    weights = np.random.default_rng(0).standard_t(4, (width, width)).astype(np.float32) / width
+    draws = np.random.default_rng(0).standard_t(4, (width, width))
+    weights = (draws / np.sqrt(2 * width)).astype(np.float32)  # so that the values keep their size
     nodes, tensors = [], []
     with (folder / "weights").open("wb") as data:
         for i in range(layers):
@@ -43,7 +44,7 @@ def write_stack(folder: Path, layers: int, width: int) -> Path:
             place = {"location": "weights", "offset": data.tell(), "length": weights.nbytes}
             for key, value in place.items():
                 tensor.external_data.add(key=key, value=str(value))
-            weights.tofile(data)
+            np.roll(weights, i).tofile(data)
             tensors.append(tensor)
             nodes.append(helper.make_node("MatMul", [f"x{i}", f"w{i}"], [f"x{i + 1}"]))
     x, y = (helper.make_tensor_value_info(f"x{i}", 1, ["batch", width]) for i in (0, layers))
@@ -117,16 +118,70 @@ def calibrate(work: Path) -> str:
     return race(ours, partial(ort_static, "QInt8", folder, out))
 
 
+def float_pass(model: Path, samples: Path) -> float:
+    """Return the seconds that the runtime takes for the samples, at its defaults."""
+    session, listed = onnxruntime.InferenceSession(model), feeds(samples)
+    session.run(None, listed[0])
+    start = time.perf_counter()
+    for feed in listed:
+        session.run(None, feed)
+    return time.perf_counter() - start
+
+
+def passes(command: str, work: Path) -> str:
+    """Measure a verified export of ResNet-18, in float passes over its 264 samples."""
+    folder = hub_models.folder_of("resnet18")
+    model, splits = folder / "model.onnx", (folder / "calibration.npz", folder / "evaluation.npz")
+    verb, *options = command.split()
+    data = ("--samples", splits[0], "--eval", splits[1], "-o", work / "out.onnx")
+    seconds, heap = measure(partial(become_quantscope, verb, model, *options, *data))
+    one_pass = sum(float_pass(model, split) for split in splits)
+    return f"{seconds / one_pass:.1f} passes and {heap:.0f} MiB"
+
+
+def reopen(work: Path) -> str:
+    """Export ResNet-18 with GPTQ twice, with the cache on."""
+    folder = hub_models.folder_of("resnet18")
+    options = ("--target", "server", "--rounding", "gptq", "--samples", folder / "calibration.npz")
+
+    def job() -> None:
+        os.environ.update(QUANTSCOPE_NO_CACHE="", XDG_CACHE_HOME=str(work))
+        output = ("--no-verify", "-o", work / "out.onnx")
+        become_quantscope("quantize", folder / "model.onnx", *options, *output)
+
+    (cold, _), (warm, _) = measure(job), measure(job)
+    return f"{warm:.1f} s after {cold:.1f} s: {cold / warm:.1f} times as fast"
+
+
+def streamed(work: Path) -> str:
+    """Calibrate, preview, export and verify 1.5 G weights within a budget of 3 GB."""
+    model = write_stack(work / "stack", 50, 5478)
+    np.save(work / "rows.npy", np.random.default_rng(1).normal(size=(8, 5478)).astype(np.float32))
+    options = ("--target", "server", "--samples", work / "rows.npy", "--memory", "3GB")
+    job = partial(become_quantscope, "quantize", model, *options, "-o", work / "out.onnx")
+    seconds, heap = measure(job)
+    return f"{seconds:.0f} s and {heap:.0f} MiB"
+
+
+def tune_growth(work: Path) -> str:
+    """Search a stack of 1,200 layers for 6 bits a weight, and one of 120."""
+
+    def search(layers: int) -> tuple[float, float]:
+        model = write_stack(work / f"{layers}", layers, 64)
+        size = f"{layers * 64 * 64 * 6 // 8 + layers * 400}B"
+        return measure(partial(become_quantscope, "tune", model, "--max-size", size, "--no-verify"))
+
+    (small, _), (large, heap) = search(120), search(1200)
+    return f"{large:.1f} s and {heap:.0f} MiB, {large / small:.1f} times the time of a tenth"
+
+
 def what_if(_work: Path) -> str:
     """Measure one layer's output error on ResNet-18, in float passes over the same samples."""
     folder = hub_models.folder_of("resnet18")
     model, samples = folder / "model.onnx", folder / "calibration.npz"
     seconds, _ = measure(partial(become_quantscope, "sensitivity", model, "--samples", samples))
-    session, start = onnxruntime.InferenceSession(model), time.perf_counter()
-    for feed in feeds(samples):
-        session.run(None, feed)
     layers = sum(node.op_type in {"Conv", "Gemm"} for node in onnx.load(model).graph.node)
-    return f"{seconds / layers / (time.perf_counter() - start):.2f} passes a layer"
+    return f"{seconds / layers / float_pass(model, samples):.2f} passes a layer"
 
 
 def growth(layers: int, width: int, work: Path) -> str:
@@ -145,9 +200,15 @@ BENCHMARKS: dict[str, Callable[[Path], str]] = {
     "inspect": inspect,
     "export": export,
     "calibrate": calibrate,
+    "server": partial(passes, "quantize --target server"),
+    "weights": partial(passes, "quantize"),
+    "search": partial(passes, "tune --max-size 7MB"),
+    "reopen": reopen,
     "what-if": what_if,
+    "deep-search": tune_growth,
     "20000-nodes": partial(growth, 20_000, 16),
     "huge": partial(growth, 50, 5478),
+    "streamed": streamed,
 }
 
 
@@ -156,6 +217,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
     logging.disable(logging.WARNING)
+    os.environ["QUANTSCOPE_NO_CACHE"] = "1"
     for name in parser.parse_args().names or BENCHMARKS:
         with tempfile.TemporaryDirectory() as folder:
             print(f"{name}: {BENCHMARKS[name](Path(folder))}", flush=True)

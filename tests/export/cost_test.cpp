@@ -1,0 +1,149 @@
+#include <QDir>
+#include <QScopeGuard>
+#include <QTest>
+#include <set>
+
+#include "core/base/atomic_file.h"
+#include "core/base/disk_cache.h"
+#include "core/evaluate/trial.h"
+#include "core/export/export_model.h"
+#include "core/search/apportion.h"
+#include "tests/support/test_samples.h"
+
+using namespace quantscope;
+using namespace quantscope::test;
+
+namespace {
+
+// Of 12 products, 3 MB in all.
+std::shared_ptr<const Model> chain() {
+  std::string text = "m (float[4,256] x) => (float[4,256] h12) { h0 = Identity(x)";
+  Initializers weights;
+  for (unsigned i = 1; i <= 12; ++i) {
+    text += QString(" p%1 = MatMul(h%2, w%1) h%1 = Tanh(p%1)").arg(i).arg(i - 1).toStdString();
+    weights["w" + std::to_string(i)] = randomTensor({256, 256}, i, 0.07F);
+  }
+  return makeModel(text + " }", weights);
+}
+
+std::shared_ptr<const Model> product() {
+  return makeModel("m (float[1,32] x) => (float[1,64] y) { y = MatMul(x, w) }",
+                   {{"w", randomTensor({32, 64})}});
+}
+
+QFileInfoList entriesIn(const std::filesystem::path& folder) {
+  return QDir(folder).entryInfoList(QDir::Files);
+}
+
+}  // namespace
+
+class CostTest : public QObject {
+  Q_OBJECT
+
+ private Q_SLOTS:
+  void onlyTheRunAtTheDefaultsTakesAllSamplesUnlessAskedTo() {
+    const Scratch folder;
+    const Workspace workspace(product(), dataOf(randomSamples({1, 32}, 100)));
+    const Exported quick =
+        exportModel(workspace, planForTarget("server"), folder / "q.onnx", Verification::Required);
+    QVERIFY(quick.verdict.passed());
+    QCOMPARE(quick.verdict.optimized->sampleCount, 100);
+    QCOMPARE(quick.verdict.unoptimized->sampleCount, 32);
+    QCOMPARE(quick.preview->quality.sampleCount, 32);
+    const Exported thorough =
+        exportModel(workspace, planForTarget("server"), folder / "q.onnx", Verification::Thorough);
+    QCOMPARE(thorough.verdict.unoptimized->sampleCount, 100);
+    QCOMPARE(thorough.verdict.optimized->sqnrDb(), quick.verdict.optimized->sqnrDb());
+  }
+
+  void aStreamedModelGetsTheSameFileAndSaysWhatWasNotMeasured() {
+    const Scratch folder;
+    const auto model = chain();
+    const auto write = [&](const char* name) {
+      const Workspace workspace(model, dataOf(randomSamples({4, 256}, 6)));
+      const Plan plan = planForTarget("server");
+      if (Trial(workspace, plan, {}).pipeline().boundaryCount() == 0) throw Error("The model is not cut.");
+      return exportModel(workspace, plan, folder / name, Verification::Required).verdict;
+    };
+    const Verdict whole = write("whole.onnx");
+    const auto restore =
+        qScopeGuard([limit = MemoryBudget::shared().limit()] { MemoryBudget::shared().setLimit(limit); });
+    MemoryBudget::shared().setLimit(1'000'000);
+    const Verdict streamed = write("streamed.onnx");
+    QVERIFY(readFile(folder / "whole.onnx") == readFile(folder / "streamed.onnx"));
+    QCOMPARE(streamed.outcome(), Verdict::Outcome::Passed);
+    QVERIFY(std::abs(streamed.unoptimized->sqnrDb() - whole.unoptimized->sqnrDb()) < 0.01);
+    QVERIFY(whole.optimized && !streamed.optimized);
+    QVERIFY(contains(streamed.warnings, Diagnostic::Kind::Runtime));
+  }
+
+  void cachesMakeRoomForAClaim() {
+    MemoryBudget budget(1000);
+    const MemoryBudget::Owner owner = budget.open(Remaking::Cheap, 10);
+    for (const Fingerprint key : {1, 2, 3}) budget.insert(owner, key, std::make_shared<int>(), 300);
+    {
+      const MemoryBudget::Claim claim(500, budget);
+      QCOMPARE(budget.used(), 800);
+      QVERIFY(budget.find(owner, 3) && !budget.find(owner, 2));
+    }
+    QCOMPARE(budget.used(), 300);
+    QCOMPARE(parseMemoryBudget("3 gb"), 3'000'000'000);
+    QVERIFY(!messageOf<InputError>([] { parseMemoryBudget("3"); }).isEmpty());
+  }
+
+  void aSecondRunStartsFromDiskAndADamagedEntryIsMadeAgain() {
+    const Scratch folder;
+    DiskCache::shared().open(folder / "cache");
+    const auto close = qScopeGuard([] { DiskCache::shared().open({}); });
+    const auto model = product();
+    Plan plan = planForTarget("server");
+    plan.defaults.rounding = Rounding::Gptq;
+    std::set<std::string> files;
+    const auto readsOfARun = [&] {
+      const auto samples = randomSamples({1, 32}, 64);
+      exportModel({model, dataOf(samples)}, plan, folder / "q.onnx", Verification::None);
+      files.insert(readFile(folder / "q.onnx"));
+      return samples->reads.load();
+    };
+    QVERIFY(readsOfARun() >= 64);
+    QVERIFY(readsOfARun() < 16);
+    for (const QFileInfo& entry : entriesIn(folder / "cache")) {
+      std::string bytes = readFile(entry.filesystemFilePath());
+      bytes[bytes.size() / 2] ^= 1;
+      writeFileAtomically(entry.filesystemFilePath(), bytes);
+    }
+    QVERIFY(readsOfARun() >= 64);
+    QCOMPARE(files.size(), 1U);
+  }
+
+  void theDiskCacheKeepsToItsSize() {
+    const Scratch folder;
+    DiskCache cache;
+    cache.open(folder / "cache", 2500);
+    for (Fingerprint key = 1; key <= 5; ++key) cache.write(key, std::string(1000, 'a'));
+    QCOMPARE(entriesIn(folder / "cache").size(), 2);
+  }
+
+  void aDeepModelsNoisesComeFromFewRuns() {
+    std::vector<std::string> titles;
+    std::vector<double> noises;
+    for (int block = 0; block < 160; ++block) {
+      for (const auto& [kind, share] : {std::pair("query", 1), {"up", 3}, {"down", 20}}) {
+        titles.push_back("layers." + std::to_string(block) + "." + kind);
+        noises.push_back(share * (block / 5 == 7 ? 100 : 1));
+      }
+    }
+    int runs = 0;
+    const std::vector<double> estimates = apportionNoise(titles, [&](std::span<const size_t> members) {
+      ++runs;
+      double sum = 0;
+      for (const size_t member : members) sum += noises[member];
+      return sum;
+    });
+    QCOMPARE(runs, 35);
+    for (size_t i = 0; i < noises.size(); ++i) QVERIFY(std::abs(estimates[i] / noises[i] - 1) < 1e-6);
+  }
+};
+
+QTEST_GUILESS_MAIN(CostTest)
+#include "cost_test.moc"
