@@ -14,6 +14,7 @@ install(FILES quantscope.mime.xml DESTINATION share/mime/packages RENAME quantsc
 install(FILES quantscope.bash DESTINATION share/bash-completion/completions RENAME quantscope)
 install(FILES quantscope.1 DESTINATION share/man/man1)
 install(FILES copyright ../LICENSE DESTINATION ${documents})
+install(FILES /usr/share/doc/libcereal-dev/copyright DESTINATION ${documents}/licences/cereal OPTIONAL)
 install(FILES ../README.md DESTINATION ${documents} OPTIONAL)
 install(DIRECTORY ../docs DESTINATION ${documents})
 
