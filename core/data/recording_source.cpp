@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "core/base/atomic_file.h"
+#include "core/base/descriptor.h"
 #include "core/base/text.h"
 #include "core/data/input_roles.h"
 #include "core/data/model_config.h"

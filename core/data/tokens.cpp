@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "core/base/descriptor.h"
 #include "core/base/text.h"
 #include "core/data/input_roles.h"
 #include "core/data/model_config.h"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/base/cache.h"
+#include "core/base/descriptor.h"
 #include "core/data/input_roles.h"
 #include "core/data/source.h"
 #include "core/execute/session.h"
