@@ -9,4 +9,8 @@ namespace quantscope {
 std::vector<Glimpse> glimpsesOf(DataSettings settings, const Model& model, int64_t count,
                                 const Progress& progress = {});
 
+// The first input that is laid out as an image, from black at its least value to white at its greatest; empty
+// if there is none.
+Tensor pictureAmong(const Feed& feed);
+
 }  // namespace quantscope

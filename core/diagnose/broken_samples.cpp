@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/base/units.h"
+#include "core/data/glimpses.h"
 #include "core/data/model_config.h"
 #include "core/diagnose/variant.h"
 #include "core/evaluate/task/observation.h"
@@ -108,7 +109,7 @@ class Answerer {
     for (const int64_t choice : std::span(order).first(count)) {
       const std::string name =
           task_.kind == TaskKind::LanguageModel ? "“" + token(choice) + "”" : className(choice);
-      answer.lines.push_back(name + " " + formatPercent(std::exp(rows.logProbability(row, choice))));
+      answer.lines.push_back(name + ": " + formatPercent(std::exp(rows.logProbability(row, choice))));
     }
     return answer;
   }
@@ -143,7 +144,7 @@ class Answerer {
       for (size_t i = 0; i < found.box.size() && inPixels && picture.size() > 0; ++i)
         found.box.at(i) /= static_cast<float>(picture.shape()[1 - i % 2]);
       if (answer.lines.size() < kBoxesListed)
-        answer.lines.push_back(className(found.label) + " " + formatPercent(found.score));
+        answer.lines.push_back(className(found.label) + ": " + formatPercent(found.score));
     }
     if (answer.boxes.size() > kBoxesListed)
       answer.lines.push_back(fmt::format("and {} more", answer.boxes.size() - kBoxesListed));
@@ -200,9 +201,13 @@ std::vector<BrokenSample> describeWorstSamples(const Workspace& workspace, const
                             steady.floatValue},
                  .flipped = worst[i].flipped};
     const size_t batch = samples.labels.size() / samples.count();
-    answerer.answer({objective->task(), samples.read(index),
-                     std::span(samples.labels).subspan(index * batch, batch), *expected, actual},
-                    broken[i]);
+    const Feed feed = samples.read(index);
+    Glimpse& glimpse = broken[i].glimpse;
+    if (glimpse.picture.size() == 0 && glimpse.tokens.empty() && glimpse.waveform.empty())
+      glimpse.picture = pictureAmong(feed);
+    answerer.answer(
+        {objective->task(), feed, std::span(samples.labels).subspan(index * batch, batch), *expected, actual},
+        broken[i]);
     stage.advance();
   };
   VariantRunner(workspace, variant, progress).run(picks, describeOne, progress);

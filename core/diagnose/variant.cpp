@@ -15,7 +15,7 @@ VariantRunner::VariantRunner(const Workspace& workspace, const Variant& variant,
   if (!variant.file) {
     const auto applied = quantizer.apply(variant.plan, progress);
     prepared_ = applied->encoding.prepared;
-    network_ = {applied, &applied->network};
+    network_ = {applied, &applied->network()};
     pipeline_.emplace(Trial(workspace, variant.plan, progress).releasePipeline());
     return;
   }

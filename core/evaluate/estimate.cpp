@@ -32,7 +32,8 @@ LayerEstimate estimateLayer(const Layer& stored, const LayerEncoding& layer, con
 }
 
 Estimate estimateOf(const AppliedPlan& applied, const Plan& plan) {
-  const auto& [encoding, network] = applied;
+  const Encoding& encoding = applied.encoding;
+  const Network& network = applied.network();
   Estimate estimate{.fileBytes = writtenSize(network),
                     .opset = network.opset(),
                     .usesSamples = encoding.usesSamples(),

@@ -162,7 +162,7 @@ Latency measureLatency(const Workspace& workspace, const Plan& plan, const Progr
     const auto baseline = caches.baselines.get(
         0, [&] { return Session(*model.network, Optimization::Default); },
         [&](const Session&) { return wholeSessionBytes(model); });
-    const Session session(workspace.quantizer().apply(plan, progress)->network, Optimization::Default);
+    const Session session(workspace.quantizer().apply(plan, progress)->network(), Optimization::Default);
     const Feed feed = timedFeed(workspace);
     return compareLatency(*baseline, feed, session, feed, progress);
   });
@@ -173,7 +173,7 @@ std::vector<LayerTime> timeLayers(const Workspace& workspace, const Plan& plan, 
   const auto profile = [&] {
     progress.report("Timing each layer");
     const MemoryBudget::Claim claim = claimWholeSession(model);
-    Network network = workspace.quantizer().apply(plan, progress)->network;
+    Network network = workspace.quantizer().apply(plan, progress)->network();
     const auto values = tagNodes(network, model);
     std::vector<LayerTime> times(model.layers.size());
     std::vector<double> slowest(times.size(), -1);

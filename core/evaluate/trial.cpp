@@ -23,6 +23,16 @@ Optimization optimizationFor(const Encoding& encoding, Preparation preparation) 
   return roundsActivations && !preparation.quick ? Optimization::Exact : Optimization::Faithful;
 }
 
+Pipeline pipelineOf(const std::shared_ptr<const AppliedPlan>& applied, const Workspace& workspace,
+                    Optimization optimization) {
+  const PreparedModel& prepared = *applied->encoding.prepared;
+  RunCaches& caches = workspace.quantizer().preparer().runCaches();
+  if (applied->isSeparable() && optimization != Optimization::Default &&
+      exposed(workspace, prepared.network) == prepared.network)
+    return {prepared.segmentation, caches, optimization, revisionOf(applied)};
+  return {exposed(workspace, {applied, &applied->network()}), prepared.cuts, caches, {}, optimization};
+}
+
 }  // namespace
 
 std::shared_ptr<const Objective> objectiveOf(const Workspace& workspace, const Judging& judging,
@@ -55,8 +65,7 @@ Trial::Trial(const Workspace& workspace, const Plan& plan, const Progress& progr
       judging_(plan.judging),
       calibrates_(atLeast.calibrate || preparationFor(plan, workspace.model()).calibrate),
       applied_(workspace.quantizer().apply(plan, progress, atLeast)),
-      pipeline_(exposed(workspace, {applied_, &applied_->network}), encoding().prepared->cuts,
-                workspace.quantizer().preparer().runCaches(), {}, optimizationFor(encoding(), atLeast)) {}
+      pipeline_(pipelineOf(applied_, workspace, optimizationFor(encoding(), atLeast))) {}
 
 References Trial::references(const Progress& progress) const {
   if (!calibrates_ || encoding().prepared->fixedIdentity != 0) return References(workspace_);
@@ -64,7 +73,7 @@ References Trial::references(const Progress& progress) const {
 }
 
 int64_t Trial::fileBytes() const {
-  return writtenSize(applied_->network);
+  return writtenSize(applied_->network());
 }
 
 Quality Trial::measure(const SampleRange& range, const Progress& progress, const Trial* base) const {

@@ -10,7 +10,7 @@
 #include "core/evaluate/workspace.h"
 #include "core/execute/pipeline.h"
 #include "core/plan/edits.h"
-#include "core/quantize/encoding.h"
+#include "core/quantize/applied_plan.h"
 
 namespace quantscope {
 

@@ -70,7 +70,7 @@ Figure evaluatePlan(const Workspace& workspace, const std::string& command, cons
       throw Error("No temporary folder can be made: " + folder.errorString().toStdString());
     const std::filesystem::path file =
         std::filesystem::path(folder.path().toStdString()) / workspace.model().path.filename();
-    const StagedModel staged(workspace.quantizer().apply(plan, progress)->network, file, progress);
+    const StagedModel staged(workspace.quantizer().apply(plan, progress)->network(), file, progress);
     return runOn(command, staged.path(), progress);
   });
   return figure;

@@ -8,7 +8,8 @@
 namespace quantscope {
 namespace {
 
-constexpr size_t kMostSegments = 48;
+constexpr size_t kUsualSegments = 48;
+constexpr size_t kMostLayersASegment = 100;  // so that loading one again stays quick
 
 // Only numeric tensors can pass between sessions.
 bool mayYieldOtherThanNumbers(const onnx::NodeProto& node) {
@@ -69,7 +70,7 @@ Cuts chooseCuts(const Network& network, const std::unordered_set<std::string>& w
   }
 
   Cuts cuts;
-  const size_t window = places.size() / kMostSegments + 1;
+  const size_t window = std::min(places.size() / kUsualSegments + 1, kMostLayersASegment);
   for (size_t start = 0; start < places.size(); start += window) {
     const auto candidates = std::span(places).subspan(start, std::min(window, places.size() - start));
     cuts.insert(std::ranges::min_element(candidates, {}, &std::pair<int, std::string>::first)->second);

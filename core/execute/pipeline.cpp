@@ -4,11 +4,10 @@
 
 #include <algorithm>
 #include <mutex>
-#include <set>
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
-#include "core/execute/slicer.h"
+#include "core/execute/segmentation.h"
 #include "core/tensor/spill.h"
 
 namespace quantscope {
@@ -16,25 +15,14 @@ namespace {
 
 constexpr int64_t kSessionOverhead = 1 << 19;
 
-struct Segment {
-  Slice slice;
-  std::set<std::string> taps;
-  std::set<std::string> crossing;  // needed after it
-  Fingerprint identity = 0;        // of its session
-  Fingerprint chain = 0;           // of all that its boundary follows from; taps play no part
+// A segment as one pipeline runs it.
+struct Link {
+  const Segment* segment = nullptr;
+  bool revised = false;
+  Fingerprint identity = 0;  // of its session
+  Fingerprint chain = 0;     // of all that its boundary follows from; taps play no part
   Cache<Session>::Pointer session;
 };
-
-std::vector<std::vector<int>> groupNodes(const onnx::GraphProto& graph, const Slicer& slicer, Cuts cuts) {
-  std::vector<std::vector<int>> groups(1);
-  for (const int node : slicer.variableNodes()) {
-    size_t reached = 0;
-    for (const std::string& input : graph.node(node).input()) reached += cuts.erase(input);
-    if (reached > 0 && !groups.back().empty()) groups.emplace_back();
-    groups.back().push_back(node);
-  }
-  return groups;
-}
 
 // A graph that fails on the first sample may be at fault itself, which is for its maker to judge.
 std::vector<Tensor> runOnSample(const Session& session, const Feed& feed, const Samples& samples,
@@ -72,58 +60,32 @@ void declareInputs(Network& part, const Network& whole) {
 }  // namespace
 
 struct Pipeline::State {
-  State(std::shared_ptr<const Network> whole, RunCaches& shared, Optimization level)
-      : network(std::move(whole)),
-        slicer(*network),
+  State(std::shared_ptr<const Segmentation> cut, RunCaches& shared, Optimization level, Revision changes)
+      : parts(std::move(cut)),
         caches(shared),
         optimization(level),
-        streams(!MemoryBudget::shared().holds(shared.modelBytes)) {}
-
-  // Works backwards, since what a segment must yield is what later ones read.
-  void cut(const Cuts& cuts, const std::set<std::string>& taps) {
-    const onnx::GraphProto& graph = network->proto.graph();
-    const auto groups = groupNodes(graph, slicer, cuts);
-    segments.resize(groups.size());
-    std::set<std::string> needed;
-    for (const auto& output : graph.output()) needed.insert(output.name());
-    for (size_t i = groups.size(); i-- > 0;) {
-      Segment& segment = segments[i];
-      segment.crossing = needed;
-      std::vector<std::string> outputs;
-      std::ranges::copy_if(needed, std::back_inserter(outputs),
-                           [&](auto& name) { return slicer.isConstant(name); });
-      for (const int node : groups[i]) {
-        for (const std::string& output : graph.node(node).output()) {
-          if (needed.contains(output)) outputs.push_back(output);
-          if (taps.contains(output)) segment.taps.insert(output);
-        }
-      }
-      for (const std::string& output : outputs) needed.erase(output);
-      segment.slice = slicer.slice(groups[i], std::move(outputs));
-      needed.insert(segment.slice.inputs.begin(), segment.slice.inputs.end());
-    }
-    for (const auto& input : graph.input()) {
-      if (taps.contains(input.name())) inputTaps.push_back(input.name());
+        revision(std::move(changes)),
+        streams(!MemoryBudget::shared().holds(shared.modelBytes)) {
+    Fingerprint chain = 0;
+    for (const Segment& segment : parts->segments) {
+      const Fingerprint change = changeOf(segment);
+      const Fingerprint identity = fingerprint(segment.content, change, optimization);
+      chain = fingerprint(chain, identity, segment.crossingIdentity);
+      links.push_back({&segment, change != 0, mix(identity, segment.tapsIdentity), chain});
     }
   }
 
-  void identify() {
-    Fingerprint chain = 0;
-    for (Segment& segment : segments) {
-      segment.identity = fingerprint(slicer.identityOf(segment.slice), optimization);
-      chain = mix(chain, segment.identity);
-      for (const std::string& name : segment.crossing) chain = fingerprint(chain, name);
-      segment.chain = chain;
-      for (const std::string& tap : segment.taps) {
-        if (segment.crossing.contains(tap)) continue;
-        segment.slice.outputs.push_back(tap);
-        segment.identity = fingerprint(segment.identity, tap);
-      }
+  Fingerprint changeOf(const Segment& segment) const {
+    Fingerprint all = 0;
+    if (!revision.changeOf) return all;
+    for (const std::string& value : segment.defined) {
+      if (const Fingerprint change = revision.changeOf(value)) all = fingerprint(all, value, change);
     }
+    return all;
   }
 
   Fingerprint boundaryKey(size_t segment, const Samples& samples, int64_t sample) const {
-    return fingerprint(segments[segment].chain, samples.identity, sample);
+    return fingerprint(links[segment].chain, samples.identity, sample);
   }
 
   // The latest segment, up to `limit`, whose inputs are at hand.
@@ -135,29 +97,32 @@ struct Pipeline::State {
     return {0, samples.read(sample)};
   }
 
-  Cache<Session>::Pointer sessionOf(Segment& segment, const Feed& feed) {
-    if (const std::scoped_lock lock(mutex); segment.session) return segment.session;
-    Fingerprint key = segment.identity;
-    for (const std::string& input : segment.slice.inputs) key = fingerprint(key, feed.at(input).type());
+  Cache<Session>::Pointer sessionOf(Link& link, const Feed& feed) {
+    if (const std::scoped_lock lock(mutex); link.session) return link.session;
+    const Slice& slice = link.segment->slice;
+    Fingerprint key = link.identity;
+    for (const std::string& input : slice.inputs) key = fingerprint(key, feed.at(input).type());
     int64_t bytes = 0;
     const auto load = [&] {
-      Network part = slicer.extract(segment.slice, feed);
-      if (optimization == Optimization::Default) declareInputs(part, *network);
+      Network part = parts->slicer.extract(slice, feed);
+      if (link.revised) part = revision.apply(std::move(part));
+      if (optimization == Optimization::Default) declareInputs(part, *parts->network);
       bytes = loadedBytes(part);
       return Session(part, optimization);
     };
     auto session = caches.sessions.get(key, load, [&](const Session&) { return bytes; });
     if (streams) return session;
     const std::scoped_lock lock(mutex);
-    return segment.session = std::move(session);
+    return link.session = std::move(session);
   }
 
-  void advance(Segment& segment, Feed& feed, const Samples& samples, int64_t sample, const OnTap& onTap,
+  void advance(Link& link, Feed& feed, const Samples& samples, int64_t sample, const OnTap& onTap,
                const Progress& progress) {
+    const Segment& segment = *link.segment;
     progress.throwIfStopped();
     const std::vector<std::string>& names = segment.slice.outputs;
     if (!names.empty()) {
-      std::vector<Tensor> outputs = runOnSample(*sessionOf(segment, feed), feed, samples, sample, progress);
+      std::vector<Tensor> outputs = runOnSample(*sessionOf(link, feed), feed, samples, sample, progress);
       // Those that cross come first.
       const auto crosses = [&](const std::string& name) { return segment.crossing.contains(name); };
       if (streams) spill(std::span(outputs).first(std::ranges::count_if(names, crosses)));
@@ -176,50 +141,51 @@ struct Pipeline::State {
     return bytes;
   }
 
-  std::shared_ptr<const Network> network;
-  Slicer slicer;
+  std::shared_ptr<const Segmentation> parts;
   RunCaches& caches;
   Optimization optimization;
+  Revision revision;
   bool streams;
-  std::vector<Segment> segments;
-  std::vector<std::string> inputTaps;
-  std::mutex mutex;  // guards the segments' sessions
+  std::vector<Link> links;
+  std::mutex mutex;  // guards the links' sessions
 };
 
 Pipeline::Pipeline(std::shared_ptr<const Network> network, const Cuts& cuts, RunCaches& caches,
                    const std::vector<std::string>& taps, Optimization optimization)
-    : state_(std::make_unique<State>(std::move(network), caches, optimization)) {
-  state_->cut(optimization == Optimization::Default ? Cuts() : cuts, {taps.begin(), taps.end()});
-  state_->identify();
-}
+    : Pipeline(std::make_shared<Segmentation>(std::move(network),
+                                              optimization == Optimization::Default ? Cuts() : cuts, taps),
+               caches, optimization) {}
+
+Pipeline::Pipeline(std::shared_ptr<const Segmentation> parts, RunCaches& caches, Optimization optimization,
+                   Revision revision)
+    : state_(std::make_unique<State>(std::move(parts), caches, optimization, std::move(revision))) {}
 
 Pipeline::Pipeline(Pipeline&&) noexcept = default;
 Pipeline::~Pipeline() = default;
 
 Fingerprint Pipeline::identity() const {
-  return state_->segments.back().chain;
+  return state_->links.back().chain;
 }
 
 size_t Pipeline::boundaryCount() const {
-  return state_->segments.size() - 1;
+  return state_->links.size() - 1;
 }
 
 size_t Pipeline::boundariesSharedWith(const Pipeline& other) const {
-  const auto& ours = state_->segments;
-  const auto differing =
-      std::ranges::mismatch(ours, other.state_->segments, {}, &Segment::chain, &Segment::chain);
+  const auto& ours = state_->links;
+  const auto differing = std::ranges::mismatch(ours, other.state_->links, {}, &Link::chain, &Link::chain);
   return std::min<size_t>(differing.in1 - ours.begin(), boundaryCount());
 }
 
 Pipeline::Run Pipeline::run(const Samples& samples, int64_t sample, size_t keep,
                             const Progress& progress) const {
   Run result;
-  auto [next, feed] = state_->resume(state_->segments.size(), samples, sample);
-  for (; next < state_->segments.size(); ++next) {
-    state_->advance(state_->segments[next], feed, samples, sample, {}, progress);
+  auto [next, feed] = state_->resume(state_->links.size(), samples, sample);
+  for (; next < state_->links.size(); ++next) {
+    state_->advance(state_->links[next], feed, samples, sample, {}, progress);
     if (next < keep) result.keptBytes += state_->keep(next, feed, samples, sample);
   }
-  for (const auto& output : state_->network->proto.graph().output())
+  for (const auto& output : state_->parts->network->proto.graph().output())
     result.outputs.push_back(feed.at(output.name()));
   return result;
 }
@@ -227,7 +193,7 @@ Pipeline::Run Pipeline::run(const Samples& samples, int64_t sample, size_t keep,
 void Pipeline::prepareRuns(const Samples& samples, std::span<const int64_t> picks, size_t keep,
                            const Progress& progress) const {
   if (!state_->streams) return;
-  const size_t end = state_->segments.size();
+  const size_t end = state_->links.size();
   std::vector<std::pair<size_t, Feed>> places(picks.size());
   Stage stage(progress, "Running the model in parts", static_cast<int64_t>(end));
   for (size_t segment = 0; segment < end; ++segment) {
@@ -235,7 +201,7 @@ void Pipeline::prepareRuns(const Samples& samples, std::span<const int64_t> pick
       if (segment == 0) places[i] = state_->resume(end, samples, picks[i]);
       auto& [next, feed] = places[i];
       if (next != segment) return;
-      state_->advance(state_->segments[next++], feed, samples, picks[i], {}, progress);
+      state_->advance(state_->links[next++], feed, samples, picks[i], {}, progress);
       if (segment < keep || next == end) state_->keep(segment, feed, samples, picks[i]);
     });
     stage.advance();
@@ -243,7 +209,8 @@ void Pipeline::prepareRuns(const Samples& samples, std::span<const int64_t> pick
 }
 
 void Pipeline::tap(const Samples& samples, const Pass& pass, const Progress& progress) const {
-  std::vector<Segment>& segments = state_->segments;
+  const std::vector<Segment>& segments = state_->parts->segments;
+  const std::vector<std::string>& inputTaps = state_->parts->inputTaps;
   size_t first = 0;
   size_t end = segments.size();
   while (end > 0 && segments[end - 1].taps.empty()) --end;
@@ -251,9 +218,9 @@ void Pipeline::tap(const Samples& samples, const Pass& pass, const Progress& pro
 
   std::vector<std::pair<size_t, Feed>> places(samples.count());
   const auto start = [&](int64_t sample, const OnTap& onTap) {
-    if (!state_->inputTaps.empty()) {
+    if (!inputTaps.empty()) {
       const Feed fed = samples.read(sample);
-      for (const std::string& input : state_->inputTaps) onTap(input, fed.at(input));
+      for (const std::string& input : inputTaps) onTap(input, fed.at(input));
     }
     places[sample] = state_->resume(first, samples, sample);
   };
@@ -263,7 +230,7 @@ void Pipeline::tap(const Samples& samples, const Pass& pass, const Progress& pro
       if (from == 0) start(sample, onTap);
       auto& [next, feed] = places[sample];
       for (; next < std::min(from + stride, end); ++next) {
-        state_->advance(segments[next], feed, samples, sample, onTap, progress);
+        state_->advance(state_->links[next], feed, samples, sample, onTap, progress);
         if (next + 1 == first) state_->keep(next, feed, samples, sample);  // later taps start from here
       }
       if (next == end) feed.clear();

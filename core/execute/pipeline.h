@@ -19,6 +19,15 @@ struct RunCaches {
   Cache<Feed> boundaries{Remaking::Cheap};  // the tensors that cross a cut, for one sample
 };
 
+struct Segmentation;
+
+// Changes that are made to a segment as it is loaded, so that the segments which stay the same cost nothing.
+struct Revision {
+  // Of an initializer, or of the node with this first output; 0 if it stays.
+  std::function<Fingerprint(const std::string& value)> changeOf;
+  std::function<Network(Network part)> apply;
+};
+
 // A network run as a chain of segments. A run starts at the last boundary that is cached for the
 // sample, so after an edit only the edited segment is loaded, and only what follows it is computed.
 // A model that the memory budget does not hold is streamed: all samples go through one segment before the
@@ -34,6 +43,8 @@ class Pipeline {
   // and keeps its declared shapes, which a provider may need to compile it.
   Pipeline(std::shared_ptr<const Network> network, const Cuts& cuts, RunCaches& caches,
            const std::vector<std::string>& taps = {}, Optimization optimization = Optimization::Faithful);
+  Pipeline(std::shared_ptr<const Segmentation> parts, RunCaches& caches,
+           Optimization optimization = Optimization::Faithful, Revision revision = {});
   Pipeline(Pipeline&&) noexcept;
   ~Pipeline();
 

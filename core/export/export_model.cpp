@@ -128,7 +128,7 @@ Exported exportModel(const Workspace& workspace, const Plan& plan, const fs::pat
   checkDestination(path, workspace.model(), workspace.data());
   requireExportable(workspace, plan);
   Exported exported{.estimate = estimatePlan(workspace, plan, progress)};
-  StagedModel staged(workspace.quantizer().apply(plan, progress)->network, path, progress);
+  StagedModel staged(workspace.quantizer().apply(plan, progress)->network(), path, progress);
   judgeFile(workspace, plan, staged.path(), verification, exported, progress);
   if (!exported.verdict.passed() && fs::exists(path)) {
     exported.verdict.fail(fmt::format("The earlier {} was kept in its place.", path.filename().string()));

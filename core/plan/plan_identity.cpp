@@ -10,6 +10,8 @@ Fingerprint identityOf(const std::optional<RangeMethod>& method) {
   return fingerprint(kind, parameter);
 }
 
+}  // namespace
+
 Fingerprint identityOf(const Scheme& scheme) {
   const auto& [format, symmetry, granularity, range, rounding, reducedRange, scaleGroup, activations,
                activationRange] = scheme;
@@ -17,8 +19,6 @@ Fingerprint identityOf(const Scheme& scheme) {
   return fingerprint(format, symmetry, kind, blockSize, identityOf(range), rounding, reducedRange, scaleGroup,
                      activations, identityOf(activationRange));
 }
-
-}  // namespace
 
 Fingerprint identityOf(const Plan& plan) {
   const auto& [target, defaults, minElements, protects, relaxes, layers, pinned, nodes, data, plainDequantize,

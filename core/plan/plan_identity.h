@@ -5,6 +5,8 @@
 
 namespace quantscope {
 
+Fingerprint identityOf(const Scheme& scheme);
+
 // Equal for plans that ask the same of a model. Pins, samples and judging play no part.
 Fingerprint identityOf(const Plan& plan);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/execute/segmentation.h"
 #include "core/model/weight_uses.h"
 
 namespace quantscope {
@@ -180,6 +181,7 @@ PreparedModel::PreparedModel(const Model& model, std::shared_ptr<const Network> 
   }
   cuts = chooseCuts(*network, operands);
   for (const std::string& weight : Cuts(cuts)) cuts.insert(weight + kPackedSuffix);
+  segmentation = std::make_shared<Segmentation>(network, cuts);
 }
 
 const std::string& PreparedModel::afterClamp(const std::string& value) const {

@@ -13,6 +13,8 @@
 
 namespace quantscope {
 
+struct Segmentation;
+
 // What a plan needs done to the graph before it can be carried.
 struct Preparation {
   bool fold = false;
@@ -96,8 +98,9 @@ struct PreparedModel {
   GraphIndex index;
   std::vector<PreparedLayer> layers;  // one for each of Model::layers
   Cuts cuts;
-  Fingerprint fixedIdentity = 0;  // of its Preparation, if that fixes shapes
-  Diagnostics warnings;           // of what could not be done as asked
+  std::shared_ptr<const Segmentation> segmentation;  // at those cuts
+  Fingerprint fixedIdentity = 0;                     // of its Preparation, if that fixes shapes
+  Diagnostics warnings;                              // of what could not be done as asked
 
   // The value after the Relu or Clip that alone reads this one, else the value itself.
   const std::string& afterClamp(const std::string& value) const;

@@ -220,6 +220,7 @@ std::string Preparer::whyNotRunnable(const Samples& samples, const Progress& pro
 }
 
 Pipeline Preparer::pipeline(const PreparedModel& prepared, const std::vector<std::string>& taps) const {
+  if (taps.empty()) return {prepared.segmentation, runCaches_};
   return {prepared.network, prepared.cuts, runCaches_, taps};
 }
 

@@ -96,9 +96,4 @@ struct Encoding {
   const QdqPair* resultOf(const Product& product) const;
 };
 
-struct AppliedPlan {
-  Encoding encoding;
-  Network network;  // the one that is previewed, sized and written
-};
-
 }  // namespace quantscope

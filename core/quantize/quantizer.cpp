@@ -13,7 +13,6 @@
 #include "core/prepare/fix_shapes.h"
 #include "core/quantize/audition.h"
 #include "core/quantize/biases.h"
-#include "core/quantize/emit/rewrite.h"
 #include "core/quantize/placement/qdq_placement.h"
 #include "core/quantize/relaxation.h"
 
@@ -184,12 +183,8 @@ std::shared_ptr<const AppliedPlan> Quantizer::apply(const Plan& plan, const Prog
                                                     Preparation atLeast) const {
   return applied_.get(
       fingerprint(identityOf(plan), atLeast.graphIdentity(), atLeast.calibrate),
-      [&] {
-        Encoding encoding = resolve(plan, progress, atLeast);
-        Network network = rewrite(*encoding.prepared->network, encoding);
-        return AppliedPlan{std::move(encoding), std::move(network)};
-      },
-      [](const AppliedPlan& applied) { return heldBytes(applied.network); });
+      [&] { return AppliedPlan(resolve(plan, progress, atLeast)); },
+      [](const AppliedPlan& applied) { return heldBytes(*applied.encoding.prepared->network); });
 }
 
 }  // namespace quantscope

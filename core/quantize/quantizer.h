@@ -5,6 +5,7 @@
 #include "core/calibrate/calibrator.h"
 #include "core/plan/plan.h"
 #include "core/quantize/algorithms/algorithm.h"
+#include "core/quantize/applied_plan.h"
 #include "core/quantize/placement/fitting.h"
 
 namespace quantscope {
@@ -19,7 +20,7 @@ class Quantizer {
   // `atLeast` lets plans that are compared share one prepared graph, and so their cached segments.
   Encoding resolve(const Plan& asked, const Progress& progress, Preparation atLeast = {}) const;
 
-  // Resolves the plan and rewrites the graph. The latest few results are kept.
+  // The same, with its graph. The latest few results are kept.
   std::shared_ptr<const AppliedPlan> apply(const Plan& plan, const Progress& progress,
                                            Preparation atLeast = {}) const;
 

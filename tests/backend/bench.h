@@ -19,7 +19,7 @@ class ExportBench {
         quantizer(model, std::make_shared<ListedSamples>(feeds), true) {}
 
   std::filesystem::path write(const Plan& plan) const {
-    return StagedModel(quantizer.apply(plan, {})->network, folder_ / "out.onnx", {}).commit().front();
+    return StagedModel(quantizer.apply(plan, {})->network(), folder_ / "out.onnx", {}).commit().front();
   }
 
   // Of the first output, against the float model's.

@@ -47,7 +47,7 @@ bool hasWholeBlocks(const Stored& stored) {
 
 Network exportOf(const std::string& target, Activations activations) {
   const Sampler sampler(target, everyScheme(activations));
-  return sampler.bench.quantizer.apply(sampler.plan, {})->network;
+  return sampler.bench.quantizer.apply(sampler.plan, {})->network();
 }
 
 bool warnsOf(const Encoding& encoding, std::string_view words) {
@@ -75,7 +75,7 @@ class RulesTest : public QObject {
     const Model& model = *sampler.bench.model;
     const Feed& feed = sampler.bench.feeds.front();
     const auto expected = Session(model.path, Optimization::Off).run(feed);
-    const auto actual = Session(applied->network, Optimization::Off).run(feed);
+    const auto actual = Session(applied->network(), Optimization::Off).run(feed);
     for (size_t output = 0; output < model.outputs.size(); ++output) {
       const std::string& name = model.outputs[output].name;
       const size_t index = layerIndex(model, name.substr(0, name.size() - 2));
@@ -96,7 +96,7 @@ class RulesTest : public QObject {
     for (const char* target : {"portable", "webgpu"}) {
       const Sampler sampler(target, everyScheme(Activations::Float));
       const std::vector<Stored> weights =
-          storedWeights(sampler.bench.quantizer.apply(sampler.plan, {})->network);
+          storedWeights(sampler.bench.quantizer.apply(sampler.plan, {})->network());
       QCOMPARE(weights.size(), 4);
       for (const Stored& stored : weights) {
         QVERIFY(bitsOf(stored.type) == 4 && stored.blockSize > 0 && hasWholeBlocks(stored));
@@ -129,7 +129,7 @@ class RulesTest : public QObject {
     Sampler sampler("portable", schemes);
     sampler.plan.plainDequantize = true;
     const auto applied = sampler.bench.quantizer.apply(sampler.plan, {});
-    QCOMPARE(countOps(applied->network, "DequantizeLinear"),
+    QCOMPARE(countOps(applied->network(), "DequantizeLinear"),
              3 * std::ranges::count_if(
                      schemes, [](const Scheme& scheme) { return infoOf(scheme.format).canDequantize(); }));
     QVERIFY(warnsOf(applied->encoding, "No DequantizeLinear reads int5"));
@@ -143,7 +143,7 @@ class RulesTest : public QObject {
   void mobileIsSymmetricUnlessAPlanSaysOtherwise() {
     const ExportBench bench = residualBench();
     const std::vector<Stored> weights =
-        storedWeights(bench.quantizer.apply(planForTarget("mobile"), {})->network);
+        storedWeights(bench.quantizer.apply(planForTarget("mobile"), {})->network());
     QCOMPARE(weights.size(), 2);
     for (const Stored& stored : weights)
       QVERIFY(stored.type == ElementType::Int8 && stored.symmetric && stored.scales > 1);
@@ -213,7 +213,7 @@ class RulesTest : public QObject {
                               randomFeeds({2, 32}));
       const auto applied = bench.quantizer.apply(planForTarget("server"), {});
       QVERIFY(!contains(applied->encoding.warnings, Diagnostic::Kind::Preparation));
-      for (const auto& node : applied->network.proto.graph().node())
+      for (const auto& node : applied->network().proto.graph().node())
         QVERIFY(floatAttribute(node, "alpha", 1) == 1 && floatAttribute(node, "beta", 1) == 1);
       QVERIFY2(bench.sqnrOf(planForTarget("server"), Optimization::Default) > 30, gemms);
     }
@@ -229,8 +229,8 @@ class RulesTest : public QObject {
     QVERIFY(!warnsOf(applied->encoding, "--input-shape") && !warnsOf(applied->encoding, "stay float"));
     QVERIFY(!contains(applied->encoding.warnings, Diagnostic::Kind::Preparation));
     for (const char* op : {"Shape", "Range", "Concat", "Erf", "Pow"})
-      QCOMPARE(countOps(applied->network, op), 0);
-    for (const char* op : {"Gelu", "LayerNormalization"}) QCOMPARE(countOps(applied->network, op), 1);
+      QCOMPARE(countOps(applied->network(), op), 0);
+    for (const char* op : {"Gelu", "LayerNormalization"}) QCOMPARE(countOps(applied->network(), op), 1);
     const auto written = readModel(bench.write(plan));
     QCOMPARE(written->inputs.front().shape, (Shape{1, 4}));
     QCOMPARE(written->outputs.front().shape, (Shape{1, 4, 32}));

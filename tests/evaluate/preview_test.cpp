@@ -26,7 +26,7 @@ std::shared_ptr<const Model> chain() {
 // The first output's SQNR from whole, unoptimized sessions.
 double wholeRunSqnr(const Workspace& workspace, const Plan& plan) {
   const Session reference(*workspace.model().network, Optimization::Off);
-  const Session quantized(workspace.quantizer().apply(plan, {})->network, Optimization::Off);
+  const Session quantized(workspace.quantizer().apply(plan, {})->network(), Optimization::Off);
   const Samples& samples = *workspace.data().evaluation;
   ErrorMetrics error;
   for (int64_t i = 0; i < samples.count(); ++i) {

@@ -34,7 +34,8 @@ class SessionTest : public QObject {
 
   void stringsAreFed() {
     const auto model = makeModel(R"(m (string[2] x) => (float[2] y) { y = Cast<to = 1>(x) })");
-    const Tensor y = Session(*model->network, Optimization::Off).run({{"x", stringTensor({2}, {"1.5", "-2"})}})[0];
+    const Tensor y =
+        Session(*model->network, Optimization::Off).run({{"x", stringTensor({2}, {"1.5", "-2"})}})[0];
     QVERIFY(std::ranges::equal(y.floats(), std::vector{1.5f, -2.0f}));
   }
 

@@ -7,8 +7,10 @@
 #include "core/base/disk_cache.h"
 #include "core/evaluate/trial.h"
 #include "core/export/export_model.h"
+#include "core/quantize/quantizer.h"
 #include "core/search/apportion.h"
 #include "tests/support/test_samples.h"
+#include "tests/support/transformers.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -75,6 +77,28 @@ class CostTest : public QObject {
     QVERIFY(std::abs(streamed.unoptimized->sqnrDb() - whole.unoptimized->sqnrDb()) < 0.01);
     QVERIFY(whole.optimized && !streamed.optimized);
     QVERIFY(contains(streamed.warnings, Diagnostic::Kind::Runtime));
+  }
+
+  void segmentsThatAreRewrittenApartComputeWhatTheWholeFileDoes() {
+    const auto model = tinyDecoder();
+    const auto samples = tokenSamples(*model);
+    const Workspace workspace(model, dataOf(samples));
+    const Plan dynamic{.defaults = {.activations = Activations::Dynamic}, .relaxes = false};
+    for (const Plan& plan : {Plan(), planForTarget("storage"), planForTarget("transformers"), dynamic}) {
+      const auto applied = workspace.quantizer().apply(plan, {});
+      QVERIFY(applied->isSeparable());
+      const Tensor whole = Session(applied->network(), Optimization::Off).run(samples->read(0)).front();
+      const Tensor parts = Trial(workspace, plan, {}).pipeline().run(*samples, 0, 0, {}).outputs.front();
+      QVERIFY(measureError(whole.floats(), parts.floats()).sqnrDb() > 90);
+    }
+  }
+
+  void anEditLeavesTheSegmentsBeforeItAsTheyWere() {
+    const Workspace workspace(chain(), dataOf(randomSamples({4, 256}, 2)));
+    Plan edited;
+    edited.layers[{"w9"}] = {.symmetry = Symmetry::Asymmetric};
+    const Trial before(workspace, {}, {});
+    QCOMPARE(Trial(workspace, edited, {}).pipeline().boundariesSharedWith(before.pipeline()), 9U);
   }
 
   void cachesMakeRoomForAClaim() {

@@ -56,7 +56,7 @@ class PlanTest : public QObject {
     std::set<Fingerprint> identities;
     for (const Plan& plan : plans) identities.insert(identityOf(plan));
     QCOMPARE(identities.size(), plans.size());
-    QCOMPARE(identityOf({.pinned = {{"a"}}}), identityOf({}));
+    QCOMPARE(identityOf(Plan{.pinned = {{"a"}}}), identityOf(Plan{}));
   }
 
   void rangesDefaultToMseBelowEightBitsForWeightsOnly() {

@@ -94,7 +94,7 @@ class ActivationsTest : public QObject {
   }
 
   void tensorRtGetsZeroPointsOfZeroAndFloatBiases() {
-    const Network network = residualNetwork().quantizer.apply(planForTarget("tensorrt"), {})->network;
+    const Network network = residualNetwork().quantizer.apply(planForTarget("tensorrt"), {})->network();
     const GraphIndex index(network);
     int pairs = 0;
     for (const auto& node : network.proto.graph().node()) {
@@ -186,7 +186,7 @@ class ActivationsTest : public QObject {
                       randomSamples({1, 32}));
     const Plan plan = planForTarget("server");
     const auto applied = bench.quantizer.apply(plan, {});
-    QVERIFY(std::ranges::none_of(applied->network.proto.graph().node(),
+    QVERIFY(std::ranges::none_of(applied->network().proto.graph().node(),
                                  [](const auto& node) { return isOp(node, "QuantizeLinear"); }));
     QCOMPARE(countKernels(bench.write(plan)).integer, 1);
     QVERIFY(bench.sqnrOf(plan) > 38);

@@ -14,7 +14,7 @@ class Bench {
       : model(std::move(source)), samples(std::move(fed)), quantizer(model, samples, true) {}
 
   std::filesystem::path write(const Plan& plan) const {
-    return StagedModel(quantizer.apply(plan, {})->network, folder_ / "out.onnx", {}).commit().front();
+    return StagedModel(quantizer.apply(plan, {})->network(), folder_ / "out.onnx", {}).commit().front();
   }
 
   double sqnrOf(const Plan& plan, Optimization optimization = Optimization::Default) const {
@@ -30,7 +30,7 @@ class Bench {
 
   int count(const Plan& plan, std::string_view op) const {
     int found = 0;
-    forEachGraph(quantizer.apply(plan, {})->network.proto.graph(), [&](const onnx::GraphProto& graph) {
+    forEachGraph(quantizer.apply(plan, {})->network().proto.graph(), [&](const onnx::GraphProto& graph) {
       found += static_cast<int>(std::ranges::count(graph.node(), op, &onnx::NodeProto::op_type));
     });
     return found;

@@ -143,7 +143,7 @@ class LanguageTest : public QObject {
     QCOMPARE(kernels.packed, 7);
     QCOMPARE(kernels.floating, 0);
     QCOMPARE(
-        std::ranges::count_if(bench.quantizer.apply(plan, {})->network.sources,
+        std::ranges::count_if(bench.quantizer.apply(plan, {})->network().sources,
                               [](const auto& entry) { return entry.second.size() >= kTinyVocabulary * 32; }),
         1);
     QVERIFY(bench.sqnrOf(plan) > bench.sqnrOf(planWith("transformers", Rounding::Nearest)));

@@ -130,7 +130,7 @@ class WeightsTest : public QObject {
     const Case each{"", "y = MatMul(x, w)", {1000, 400}, {1, 1000}};
     const Quantizer quantizer(modelOf(each, randomTensor(each.weight)), samplesOf(each), true);
     for (const FormatInfo& format : formatTable()) {
-      const int64_t bytes = writtenSize(quantizer.apply(planOf({.format = format.format}), {})->network);
+      const int64_t bytes = writtenSize(quantizer.apply(planOf({.format = format.format}), {})->network());
       const auto codes = static_cast<int64_t>(400'000 * format.bits / 8);
       QVERIFY2(bytes >= codes && bytes < codes + 3000, format.name.data());
     }
@@ -141,7 +141,7 @@ class WeightsTest : public QObject {
         R"(<ir_version: 4, opset_import: ["": 9]> m (float[1,32] x) => (float[1,8] y) { y = MatMul(x, w) })",
         {{"w", randomTensor({32, 8})}});
     const Quantizer quantizer(model, randomSamples({1, 32}), true);
-    const auto opsetFor = [&](const Plan& plan) { return quantizer.apply(plan, {})->network.opset(); };
+    const auto opsetFor = [&](const Plan& plan) { return quantizer.apply(plan, {})->network().opset(); };
     QCOMPARE(opsetFor(planOf({.format = Format::Fp16})), 9);
     QCOMPARE(opsetFor(planOf({})), 9);
     QCOMPARE(opsetFor(planOf({.format = Format::Int4})), 11);
@@ -154,8 +154,8 @@ class WeightsTest : public QObject {
     for (const Case& each : kCases) {
       const Quantizer quantizer(modelOf(each, randomTensor(each.weight)), samplesOf(each), true);
       for (const char* target : {"portable", "storage"})
-        QCOMPARE(countOps(quantizer.apply(planOf({}, target), {})->network, "DequantizeLinear"), 0);
-      QCOMPARE(countOps(quantizer.apply(plainPlanOf({}), {})->network, "DequantizeLinear"), 1);
+        QCOMPARE(countOps(quantizer.apply(planOf({}, target), {})->network(), "DequantizeLinear"), 0);
+      QCOMPARE(countOps(quantizer.apply(plainPlanOf({}), {})->network(), "DequantizeLinear"), 1);
     }
   }
 
@@ -163,7 +163,7 @@ class WeightsTest : public QObject {
     const Case& each = kCases[6];
     const Quantizer quantizer(modelOf(each, randomTensor(each.weight)), samplesOf(each), true);
     for (const Format format : {Format::Int8, Format::Int4, Format::Fp16, Format::Fp8E4M3}) {
-      const Network network = quantizer.apply(planOf({.format = format}), {})->network;
+      const Network network = quantizer.apply(planOf({.format = format}), {})->network();
       const GraphIndex index(network);
       QCOMPARE(index.uses("w_quantized").size(), 1U);
       QCOMPARE(index.uses("w_quantized").front().node->op_type(), "Gather");
@@ -203,7 +203,7 @@ class WeightsTest : public QObject {
                                  {{"w", randomTensor({64, 64})}, {"g", randomTensor({64})}});
     const auto samples = randomSamples({1, 64}, 1);
     const Network network =
-        Quantizer(model, samples, true).apply(planOf({.format = Format::Int4}), {})->network;
+        Quantizer(model, samples, true).apply(planOf({.format = Format::Int4}), {})->network();
     QVERIFY(writtenSize(network) < 64 * 64);
     const Tensor expected = Session(*model->network, Optimization::Off).run(samples->read(0)).front();
     const Tensor actual = Session(network, Optimization::Off).run(samples->read(0)).front();
@@ -223,7 +223,7 @@ class WeightsTest : public QObject {
         scheme.activations = static_cast<Activations>(random() % 6);
         if (layer.quantizable) plan.layers[layer.id] = scheme;
       }
-      const Network network = quantizer.apply(plan, {})->network;
+      const Network network = quantizer.apply(plan, {})->network();
       StagedModel(network, folder / "out.onnx", {}).commit();
       QCOMPARE(int64_t(std::filesystem::file_size(folder / "out.onnx")), writtenSize(network));
       const Feed feed{{"image", randomTensor({1, 1, 28, 28})}};

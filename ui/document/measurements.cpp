@@ -1,6 +1,7 @@
 #include "ui/document/measurements.h"
 
 #include <QElapsedTimer>
+#include <future>
 #include <utility>
 
 #include "core/advise/blame.h"
@@ -63,11 +64,14 @@ void Measurements::measure() {
 }
 
 void Measurements::runMeasure(const Job& job, const Workspace& workspace, const SharedPlan& plan) {
-  job.post([this, result = measured(estimatePlan(workspace, *plan, job.progress), plan)]() mutable {
-    std::swap(estimate_, result);  // the former one is then freed on a worker
-    estimateHolds_.clear();
-    patience_.start();
-    Q_EMIT layersChanged();
+  // The size takes the whole rewritten graph, for which the first sample need not wait.
+  std::future<void> estimating = std::async(std::launch::async, [&] {
+    job.post([this, result = measured(estimatePlan(workspace, *plan, job.progress), plan)]() mutable {
+      std::swap(estimate_, result);  // the former one is then freed on a worker
+      estimateHolds_.clear();
+      if (!preview_.isFor(estimate_.plan)) patience_.start();
+      Q_EMIT layersChanged();
+    });
   });
   QElapsedTimer sinceStart;
   QElapsedTimer sincePosted;
@@ -77,6 +81,7 @@ void Measurements::runMeasure(const Job& job, const Workspace& workspace, const 
     sincePosted.start();
     job.post([this, result = measured(partial, plan)] { takePreview(result); });
   });
+  estimating.get();
   job.post([this, result = measured(std::move(whole), plan), seconds = sinceStart.elapsed() / 1e3] {
     previewSeconds_ = std::max(previewSeconds_, seconds);
     takePreview(result);

@@ -190,8 +190,8 @@ void Studies::recordPresentPlan() {
   const Measurements& figures = document_.measurements();
   const SharedPlan& plan = document_.sharedPlan();
   const auto& preview = figures.preview().value;
-  if (!figures.preview().isFor(plan) || preview->quality.sampleCount < preview->totalSamples ||
-      !preview->notRun.empty())
+  if (!figures.estimate().isFor(plan) || !figures.preview().isFor(plan) ||
+      preview->quality.sampleCount < preview->totalSamples || !preview->notRun.empty())
     return;
   const QString step = document_.undoStack().undoText();
   FrontierPoint point{FrontierPoint::Origin::Edited,

@@ -49,6 +49,7 @@ GraphView::GraphView(Document& document)
                 "integers; Q and DQ mark where a tensor enters and leaves them."));
   search_->setObjectName("graphSearch");
   search_->setPlaceholderText("Find a node (Ctrl+F)");
+  search_->setMinimumWidth(fontMetrics().horizontalAdvance(search_->placeholderText()) + 16);
   addUnderBar(this, {up_, place_, activations_, colouring_, search_}, place_, canvas_);
   setFocusProxy(canvas_);
   addKeys();

@@ -201,7 +201,7 @@ void SchemeEditor::showSetting(const Setting& setting, QComboBox& box, const std
     QStandardItem* item = qobject_cast<QStandardItemModel*>(box.model())->item(row);
     const std::string meant =
         resolved(setting.label, values[row], changed, !document_.workspace()->data().calibration->synthetic);
-    if (!meant.empty()) item->setText(values[row] + ": " + shown(meant));
+    if (!meant.empty()) item->setText(shown(meant) + " (" + values[row] + ")");
     item->setEnabled(allowed);
     item->setToolTip(allowed ? QString() : asTooltip(shown(backendOf(target).limits.reason)));
   }

@@ -79,7 +79,8 @@ Chart FrontierPane::chart() const {
   Chart chart = frontierChart(points, current,
                               {across_->currentIndex() > 0 ? &kLatency : &kMegabytes,
                                metric.empty() ? nullptr : &findMetric(metric)});
-  if (!preview.isFor(document_.sharedPlan())) chart.series.back().ink = Ink::Faint;
+  if (!estimate.isFor(document_.sharedPlan()) || !preview.isFor(document_.sharedPlan()))
+    chart.series.back().ink = Ink::Faint;
   chart.describe = [describe = chart.describe, count = points.size()](size_t point) {
     return describe(point) + (point < count ? "\nClick to apply this plan." : "");
   };

@@ -59,7 +59,7 @@ ModelViews::ModelViews(Document& document, const Commands& commands, TreePane* t
 
   QLabel* hint = faintLabel();
   hint->setObjectName("nextStep");
-  hint->setContentsMargins(0, 0, 10, 0);
+  hint->setContentsMargins(0, 0, 10, 5);
   setCornerWidget(hint);
   const auto advise = [hint, &document] { hint->setText(nextStep(document)); };
   connect(&document, &Document::planChanged, this, advise);

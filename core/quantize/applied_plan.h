@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "core/execute/pipeline.h"
+#include "core/quantize/encoding.h"
+
+namespace quantscope {
+
+// An encoding, and the graph that it leads to. Safe from any thread.
+class AppliedPlan {
+ public:
+  explicit AppliedPlan(Encoding resolved) : encoding(std::move(resolved)) {}
+
+  Encoding encoding;
+
+  // The one that is sized and written. It is made on the first call.
+  const Network& network() const;
+
+  // Whether the prepared graph's segments can be rewritten apart. A QDQ pair may lie across a cut.
+  bool isSeparable() const { return encoding.pairs.empty(); }
+
+ private:
+  struct Rewritten {
+    std::once_flag once;
+    Network network;
+  };
+  std::unique_ptr<Rewritten> rewritten_ = std::make_unique<Rewritten>();
+};
+
+// What a separable plan does to each segment of its prepared graph.
+Revision revisionOf(const std::shared_ptr<const AppliedPlan>& applied);
+
+}  // namespace quantscope
