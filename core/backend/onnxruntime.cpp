@@ -36,7 +36,7 @@ WeightForm OnnxRuntime::formOf(const FormCase& weight) const {
   const Scheme& scheme = weight.scheme;
   const double bits = infoOf(scheme.format).bits;
   const bool onIntegers = scheme.activations != Activations::Float && bits == 8;
-  if (weight.wanted == WeightForm::Trainable && !(onIntegers && !scheme.isCalibrated()))
+  if (weight.wanted == WeightForm::Trainable && (!onIntegers || scheme.isCalibrated()))
     return WeightForm::Trainable;
   if (weight.lookedUp || !weight.direct) return WeightForm::Unpacked;
   if (onIntegers) return WeightForm::Dequantize;

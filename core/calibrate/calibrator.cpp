@@ -22,7 +22,7 @@ int64_t widthOf(const PreparedLayer& layer) {
   return layer.layout.outer * layer.layout.inner;
 }
 
-std::unordered_map<std::string, Observed> valuesToObserve(const PreparedModel& model) {
+std::unordered_map<std::string, Observed> valuesToObserve(const PreparedModel& model, bool onRequestToo) {
   std::unordered_map<std::string, Observed> values;
   for (const PreparedLayer& layer : model.layers) {
     for (const Product& product : layer.products)
@@ -35,7 +35,7 @@ std::unordered_map<std::string, Observed> valuesToObserve(const PreparedModel& m
   }
   for (const auto& node : model.network->proto.graph().node()) {
     const GridFlow kind = gridFlowOf(node, model.index);
-    if (kind == GridFlow::Stops) continue;
+    if (kind == GridFlow::Stops || (kind == GridFlow::OnRequest && !onRequestToo)) continue;
     for (int i = 0; i < activationCount(node, kind); ++i) values.try_emplace(node.input(i));
     values.try_emplace(model.afterClamp(node.output(0)));
   }
@@ -105,7 +105,7 @@ Calibration Calibrator::observe(const PreparedModel* whole, const Progress& prog
 
   const auto folded = preparer_.prepare({.fold = true, .widen = true}, progress);
   const PreparedModel* model = whole ? whole : folded.get();
-  result.values = valuesToObserve(*model);
+  result.values = valuesToObserve(*model, whole != nullptr);
   for (const auto& [name, port] : whole ? inferValueTypes(*whole->network) : ValueTypes()) {
     if (port.type == ElementType::Float32 && !whole->index.constant(name)) result.values.try_emplace(name);
   }

@@ -26,7 +26,7 @@ struct Observed {
   }
 };
 
-// What every tensor that some plan could quantize held, in the folded float model.
+// What the tensors around the layers held, in the folded float model.
 struct Calibration {
   std::unordered_map<std::string, Observed> values;
   std::string notRun;                        // why there are none
@@ -48,7 +48,8 @@ class Calibrator {
 
   std::shared_ptr<const Calibration> calibration(const Progress& progress) const;
 
-  // The same for every float32 value of a graph whose shapes were fixed.
+  // The same for every float32 value, which only some plans need: those for a compiler, and those that name
+  // nodes.
   std::shared_ptr<const Calibration> wholeCalibration(const PreparedModel& model,
                                                       const Progress& progress) const;
 

@@ -129,8 +129,11 @@ const std::pair<std::string_view, OperatorTraits> kRows[] = {
     {"Resize", {Arithmetic::Table, resampledRole}},
     {"Concat", {.grid = GridFlow::Computes}},
     {"AveragePool GlobalAveragePool", {.grid = GridFlow::Computes, .keepsScores = true}},
-    {"Cast Dropout Sigmoid ReduceMean QuantizeLinear DequantizeLinear", {.keepsScores = true}},
-    {"Relu Clip", {.clamps = true}},
+    {"Mul Sub Div Tanh Softmax LeakyRelu HardSigmoid HardSwish Gelu Erf Exp Sqrt",
+     {.grid = GridFlow::OnRequest}},
+    {"Sigmoid", {.grid = GridFlow::OnRequest, .keepsScores = true}},
+    {"Cast Dropout ReduceMean QuantizeLinear DequantizeLinear", {.keepsScores = true}},
+    {"Relu Clip", {.grid = GridFlow::OnRequest, .clamps = true}},
     {"BatchNormalization", {.keepsScores = true, .normalizes = true}},
     {"LayerNormalization InstanceNormalization GroupNormalization RMSNormalization "
      "SimplifiedLayerNormalization",

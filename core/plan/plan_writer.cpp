@@ -159,7 +159,8 @@ Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
   if (plan.plainDequantize) members.push_back(member("weight_form", text(nameOfWeightForm(true))));
   members.push_back(member("layers", block("[]", layerEntries(plan), depth)));
   members.push_back(member("nodes", block("[]", nodeEntries(plan), depth)));
-  members.push_back(member("judging", block("{}", judgingMembers(plan.judging), depth)));
+  if (const Pieces judging = judgingMembers(plan.judging); !judging.empty())
+    members.push_back(member("judging", block("{}", judging, depth)));
   Pieces kept;
   for (const auto& [name, earlier] : plan.kept)
     kept.push_back(block("{}", modelMembers(member("name", text(name)), *earlier, depth + 2), depth + 1));

@@ -80,7 +80,7 @@ class CommandLineTest : public QObject {
     QTest::newRow("quantize model.onnx -o x --save-plan x") << "two outputs";
     QTest::newRow("quantize model.onnx model.onnx -o out.onnx") << "folder";
     QTest::newRow("tune model.onnx") << "--max-size";
-    QTest::newRow("tune model.onnx --max-size 1MB --min-sqnr 30") << "goal";
+    QTest::newRow("tune model.onnx --max-size 1MB --max-weight-error 1") << "goal";
     QTest::newRow("tune model.onnx --max-size much") << "size";
     QTest::newRow("report model.onnx -o report.docx") << ".pdf";
     QTest::newRow("compare model.onnx") << "QUANTIZED";

@@ -119,7 +119,7 @@ class RulesTest : public QObject {
         feeds);
     for (const Scheme& scheme :
          {Scheme(), Scheme{.format = Format::Int4, .granularity = {Kind::Block, 32}}}) {
-      const Plan plan{.defaults = scheme};
+      const Plan plan{.defaults = scheme, .protects = false};
       QVERIFY(bench.sqnrOf(plan, Optimization::Default) > bench.sqnrOf(plan, Optimization::Off) - 1);
     }
   }

@@ -1,6 +1,7 @@
 #include <QTest>
 #include <set>
 
+#include "core/data/glimpses.h"
 #include "core/diagnose/explanation.h"
 #include "core/diagnose/graph_layout.h"
 #include "core/diagnose/outlier_map.h"
@@ -48,7 +49,7 @@ class DiagnoseTest : public QObject {
     const PlainRuns runs = made.plainRuns();
     for (const Variant& variant : {Variant{made.plan}, Variant{made.plan, readModel(made.file)}}) {
       const ErrorPath path = traceError(made.workspace, variant);
-      QCOMPARE(path.sampleCount, 8);
+      QCOMPARE(path.sampleCount, 4);
       QVERIFY(std::abs(sqnrAt(path, "first") - runs.sqnrDb(PlainRuns::kFirst)) < 0.01);
       QVERIFY(std::abs(sqnrAt(path, "logits") - runs.sqnrDb(PlainRuns::kLogits)) < 0.01);
       const ErrorPath third = traceError(made.workspace, variant, 2);
@@ -82,6 +83,16 @@ class DiagnoseTest : public QObject {
     QVERIFY(std::ranges::is_sorted(all, std::greater(), [](const auto& one) { return one.figure.value; }));
   }
 
+  void anArrayThatIsLaidOutAsAnImageIsShownAsOne() {
+    std::vector<float> planes(3 * 64, -1);
+    planes[64 + 9] = 3;  // green, in the second row and column
+    const Tensor picture = pictureAmong({{"x", Tensor::of(ElementType::Float32, {1, 3, 8, 8}, planes)}});
+    std::vector<uint8_t> expected(3 * 64, 0);
+    expected[3 * 9 + 1] = 255;
+    QVERIFY(std::ranges::equal(picture.values<uint8_t>(), expected));
+    QCOMPARE(pictureAmong({{"x", randomTensor({1, 5, 8, 8})}}).size(), 0);
+  }
+
   void weightsAreMappedByInputChannel() {
     std::vector<float> values(32 * 64, 1);
     values[7 * 64 + 40] = -50;
@@ -106,13 +117,15 @@ class DiagnoseTest : public QObject {
   }
 
   void aDynamicallyQuantizedFileOfAnotherToolShowsItsLayers() {
-    const auto model = makeModel(R"(m (float[1,4] x) => (float[1,2] y)
-        <int8[4,2] w_quantized = {1, 2, 3, 4, 5, 6, 7, 8}, float w_scale = {0.25}, int8 w_zero_point = {0}> {
+    const auto model =
+        makeModel(R"(m (float[1,4] x) => (float[1,8] y)
+        <float w_scale = {0.25}, int8 w_zero_point = {0}> {
       codes, scale, zero = DynamicQuantizeLinear(x)
       sums = MatMulInteger(codes, w_quantized, zero, w_zero_point)
       real = Cast<to = 1>(sums)
       both = Mul(scale, w_scale)
-      y = Mul(real, both) })");
+      y = Mul(real, both) })",
+                  {{"w_quantized", Tensor::of(ElementType::Int8, {4, 8}, std::vector<int8_t>(32, 3))}});
     const auto layers = findQuantizedLayers(*model);
     QCOMPARE(layers.size(), 1U);
     QCOMPARE(layers[0].granularity, "tensor");

@@ -87,9 +87,9 @@ class CostTest : public QObject {
     for (const Plan& plan : {Plan(), planForTarget("storage"), planForTarget("transformers"), dynamic}) {
       const auto applied = workspace.quantizer().apply(plan, {});
       QVERIFY(applied->isSeparable());
-      const Tensor whole = Session(applied->network(), Optimization::Off).run(samples->read(0)).front();
+      const Tensor whole = Session(applied->network(), Optimization::Exact).run(samples->read(0)).front();
       const Tensor parts = Trial(workspace, plan, {}).pipeline().run(*samples, 0, 0, {}).outputs.front();
-      QVERIFY(measureError(whole.floats(), parts.floats()).sqnrDb() > 90);
+      QVERIFY2(measureError(whole.floats(), parts.floats()).sqnrDb() > 90, plan.target.c_str());
     }
   }
 
@@ -129,14 +129,14 @@ class CostTest : public QObject {
       files.insert(readFile(folder / "q.onnx"));
       return samples->reads.load();
     };
-    QVERIFY(readsOfARun() >= 64);
-    QVERIFY(readsOfARun() < 16);
+    const auto coldReads = readsOfARun();
+    QVERIFY(readsOfARun() <= coldReads - 2 * 64);  // no pass to calibrate, and none for the Hessian
     for (const QFileInfo& entry : entriesIn(folder / "cache")) {
       std::string bytes = readFile(entry.filesystemFilePath());
       bytes[bytes.size() / 2] ^= 1;
       writeFileAtomically(entry.filesystemFilePath(), bytes);
     }
-    QVERIFY(readsOfARun() >= 64);
+    QCOMPARE(readsOfARun(), coldReads);
     QCOMPARE(files.size(), 1U);
   }
 

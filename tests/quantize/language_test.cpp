@@ -231,7 +231,7 @@ class LanguageTest : public QObject {
 
   void hugeTokensRelaxToBlocks() {
     std::vector<float> gains(8, 1);
-    gains.front() = 300;
+    gains.front() = 60;
     const Bench bench(makeModel(R"(m (float[N,8,32] x) => (float[] y) { n = LayerNormalization(x, gain)
         a = Mul(n, tokens)  b = MatMul(a, first)  c = LayerNormalization(b, narrow)  y = MatMul(c, second) })",
                                 {{"gain", filled({32}, 1)},

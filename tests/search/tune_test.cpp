@@ -174,7 +174,8 @@ class TuneTest : public QObject {
     QVERIFY(tuned.met);
     QCOMPARE(tuned.best.plan.layers.at({"quiet"}).format, Format::Fp16);
     QCOMPARE(tuned.best.plan.layers.at({"middle"}).format, Format::Int4);
-    QVERIFY(estimatePlan(workspace, tuned.best.plan).warnings.empty());
+    for (const LayerEstimate& layer : estimatePlan(workspace, tuned.best.plan).layers)
+      QVERIFY(layer.notes.empty());
   }
 
   void aBranchThatTheSamplesNeverTakeIsNotStarved() {

@@ -53,12 +53,11 @@ struct PlainRuns {
     }
   }
 
-  double sqnrDb(Output output, std::optional<size_t> sample = {}) const {
+  // On one sample, or on the four of eight that a path is traced on.
+  double sqnrDb(Output output, std::optional<int64_t> sample = {}) const {
     ErrorMetrics error;
-    for (size_t i = 0; i < expected.size(); ++i) {
-      if (sample.value_or(i) == i)
-        error += measureError(expected[i][output].floats(), actual[i][output].floats());
-    }
+    for (const int64_t i : sample ? std::vector{*sample} : std::vector<int64_t>{0, 2, 4, 6})
+      error += measureError(expected[i][output].floats(), actual[i][output].floats());
     return error.sqnrDb();
   }
 

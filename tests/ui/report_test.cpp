@@ -84,7 +84,7 @@ class ReportTest : public QObject {
     }
     QVERIFY(pages.join(' ').contains(outputOf("sha256sum", {(folder_ / "out.onnx").c_str()}).left(64)));
     QCOMPARE(outputOf("pdfimages", {"-list", (folder_ / "sample.pdf").c_str()}).count('\n'),
-             2);  // only its header
+             2 + 8);  // its header and the worst samples; no chart is a bitmap
   }
 
   void namesStayText() {
@@ -105,7 +105,7 @@ class ReportTest : public QObject {
       QVERIFY(pages[i].contains(QString("Page %1 of %2").arg(i + 1).arg(pages.size())));
       if (!pages[i].contains(" MatMul ")) continue;
       QVERIFY(pages[i].contains("Layer Op "));
-      tables += pages[i].section("The layers that matter most", 0, 0);
+      tables += pages[i].section("Layer Op ", 1).section("Their weights before and after", 0, 0);
     }
     for (int i = 0; i < 150; ++i)
       QCOMPARE(tables.count(QString("end%1x").arg(i)), 2);  // layers and statistics

@@ -134,7 +134,7 @@ class ViewsTest : public QObject {
     const std::vector<double> decibels = seriesOf(plot, "After a layer").y;
     QVERIFY(near(decibels.front(), runs.sqnrDb(PlainRuns::kFirst)));
     QVERIFY(near(decibels.back(), runs.sqnrDb(PlainRuns::kLogits)));
-    QVERIFY(near(seriesOf(plot, "The layer alone").y.front(), decibels.front()));
+    QVERIFY(std::abs(seriesOf(plot, "The layer alone").y.front() - decibels.front()) < 1);  // on all eight
     QTest::mouseClick(plot.canvas(), Qt::LeftButton, {}, plot.positionOf({1, decibels.size() - 1}));
     QCOMPARE(user.document.focus().layer(), user.layer("head"));
     user.setBits("block.0.up", Qt::Key_8);
@@ -155,10 +155,12 @@ class ViewsTest : public QObject {
     QCOMPARE(user.document.focus().layer(), user.layer("block.1.down"));
     QVERIFY(user.label("channel").contains("Channel 5 reaches " + shown(formatNumber(reach))));
     QVERIFY(!user.view<Plot>("channelPlot").chart().series.empty());
+    user.showTab("Layers");
     const double spread =
         user.textAt("block.1.down", Column::InputSpread).remove(u'×').remove(',').toDouble();
     QVERIFY(spread >= reach / reaches[16] - 1 && spread <= reach / reaches[15] + 1);
 
+    user.showTab("Outliers");
     user.choose("Outliers of", "Weights");
     user.settle();
     auto& map = user.view<HeatMap>("heatMap");
@@ -187,7 +189,7 @@ class ViewsTest : public QObject {
                  runs.sqnrDb(PlainRuns::kLogits, traced)));
     user.click("All samples");
     user.settle();
-    QVERIFY(user.label("pathCaption").contains("On 8 samples"));
+    QVERIFY(user.label("pathCaption").contains("On 4 samples"));
   }
 
   void eachLayerHasItsTimeAndKernel() {

@@ -69,14 +69,22 @@ class WindowDriver {
 
   // Until the jobs have ended and the panes have drawn their results. Sensitivity may go on for long.
   void settle() {
-    waitUntil([this] {
+    const auto isQuiet = [this] {
       for (int kind = 0; kind <= static_cast<int>(JobKind::Thumbnail); ++kind) {
         const auto each = static_cast<JobKind>(kind);
         if (each != JobKind::Sensitivity && document.jobs().isRunning(each)) return false;
       }
       return true;
-    });
-    QTest::qWait(20);
+    };
+    // A view that refreshes may start the next job, whose result makes it refresh again.
+    for (bool started = true; started;) {
+      waitUntil(isQuiet);
+      started = false;
+      const QObject watch;
+      QObject::connect(&document.jobs(), &Jobs::started, &watch, [&] { started = true; });
+      QTest::qWait(20);
+      QCoreApplication::sendPostedEvents();
+    }
   }
 
   void click(const QString& button) { QTest::mouseClick(&find<QAbstractButton>(button), Qt::LeftButton); }

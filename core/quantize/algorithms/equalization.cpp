@@ -141,7 +141,7 @@ Result choose(const Case& input) {
 
 // Every weight that touches the pair must be free to take up the factors.
 bool canEqualize(const QdqPair& qdq, const Observed& seen, const Encoding& encoding) {
-  if (!qdq.onlyAmongLayers || !qdq.bytes.empty() || bitsOf(codeTypeOf(qdq.type)) > 8) return false;
+  if (!qdq.bytes.empty() || bitsOf(codeTypeOf(qdq.type)) > 8) return false;
   const PreparedModel& model = *encoding.prepared;
   const auto isFree = [&](size_t index) {
     const PreparedLayer& layer = model.layers[index];
@@ -164,6 +164,7 @@ class Equalization : public Algorithm {
     if (!encoding.target->equalize || encoding.pairs.empty()) return;
     const auto calibration = context.calibrator.calibration(context.progress);
     for (const std::shared_ptr<QdqPair>& qdq : encoding.pairs) {
+      if (!qdq->onlyAmongLayers) continue;
       const Observed& seen = calibration->values.at(qdq->value);
       if (canEqualize(*qdq, seen, encoding)) equalize(*qdq, seen, encoding);
     }

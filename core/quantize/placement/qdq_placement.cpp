@@ -46,7 +46,8 @@ class Placer {
         plan_(plan),
         backend_(encoding.backend()),
         calibrator_(calibrator),
-        calibration_(calibrator.calibration(progress)) {}
+        calibration_(plan.nodes.empty() ? calibrator.calibration(progress)
+                                        : calibrator.wholeCalibration(model_, progress)) {}
 
   void placeProducts() {
     for (size_t i = 0; i < encoding_.layers.size(); ++i) {
@@ -205,8 +206,14 @@ class Placer {
     const Draft* common = asked == plan_.nodes.end() ? commonForm(node, inputs) : nullptr;
     if (!common && asked == plan_.nodes.end()) return;
     const auto inRange = [&](const std::string& value) { return hasRange(value); };
-    if (!hasRange(result) || !std::all_of(node.input().begin(), node.input().begin() + inputs, inRange))
+    if (!hasRange(result) || !std::all_of(node.input().begin(), node.input().begin() + inputs, inRange)) {
+      if (!common)
+        encoding_.warnings.push_back(
+            {Diagnostic::Kind::Substitute, fmt::format("The node {} stays as it is: on the samples, its "
+                                                       "values are no floats, or hold masks or infinities.",
+                                                       node.name())});
       return;
+    }
 
     const Activations type = common ? common->qdq->type : asked->second;
     const RangeMethod method = common ? common->method : plan_.defaults.rangeForActivations();
