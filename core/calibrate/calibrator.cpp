@@ -44,12 +44,13 @@ std::unordered_map<std::string, Observed> valuesToObserve(const PreparedModel& m
 
 // Dense layers in graph order, cut into runs that fit the budget; the run that holds `layer`. Solitary layers
 // are mostly rounded without these Hessians, so the others do not share a run with them.
-std::vector<size_t> passOf(const PreparedModel& model, size_t layer) {
+std::vector<size_t> passOf(const PreparedModel& model, size_t layer, Hessian::Blocks blocks) {
   std::vector<size_t> pass;
   int64_t bytes = 0;
   for (size_t i = 0; i < model.layers.size(); ++i) {
     if (!model.layers[i].dense || model.layers[i].isSolitary() != model.layers[layer].isSolitary()) continue;
-    const int64_t own = Hessian::bytesFor(model.layers[i].products.front().groups, widthOf(model.layers[i]));
+    const int64_t own =
+        Hessian::bytesFor(model.layers[i].products.front().groups, widthOf(model.layers[i]), blocks);
     if (!pass.empty() && bytes + own > kHessianBytesAPass) {
       if (pass.back() >= layer) break;
       pass.clear();
@@ -166,24 +167,26 @@ Interval Calibrator::range(const Observed& observed, const RangeMethod& method, 
 }
 
 std::shared_ptr<const Hessian> Calibrator::hessian(const PreparedModel& model, size_t layer,
-                                                   const Progress& progress) const {
-  const std::vector<size_t> pass = passOf(model, layer);
-  const auto weigh = [](const HessiansByLayer& hessians) {
+                                                   Hessian::Blocks blocks, const Progress& progress) const {
+  const std::vector<size_t> pass = passOf(model, layer, blocks);
+  const auto weigh = [&](const HessiansByLayer& hessians) {
     int64_t bytes = 0;
-    for (const auto& [owner, each] : hessians) bytes += Hessian::bytesFor(each->groups(), each->width());
+    for (const auto& [owner, each] : hessians)
+      bytes += Hessian::bytesFor(each->groups(), each->width(), blocks);
     return bytes;
   };
   return hessians_
       .get(
-          fingerprint(pass.front(), pass.size(), model.layers[layer].values.type),
-          [&] { return recallOrGather(model, pass, progress); }, weigh)
+          fingerprint(pass.front(), pass.size(), model.layers[layer].values.type, blocks),
+          [&] { return recallOrGather(model, pass, blocks, progress); }, weigh)
       ->at(layer);
 }
 
 Calibrator::HessiansByLayer Calibrator::recallOrGather(const PreparedModel& model,
                                                        const std::vector<size_t>& layers,
+                                                       Hessian::Blocks blocks,
                                                        const Progress& progress) const {
-  const auto all = fingerprint("hessian", preparer_.pipeline(model).identity(), samples_->identity);
+  const auto all = fingerprint("hessian", preparer_.pipeline(model).identity(), samples_->identity, blocks);
   HessiansByLayer hessians;
   for (const size_t layer : layers) {
     auto known = recall<Hessian>(mix(all, layer));
@@ -191,20 +194,21 @@ Calibrator::HessiansByLayer Calibrator::recallOrGather(const PreparedModel& mode
     hessians[layer] = std::make_shared<Hessian>(std::move(*known));
   }
   if (hessians.size() == layers.size()) return hessians;
-  hessians = gatherHessians(model, layers, progress);
+  hessians = gatherHessians(model, layers, blocks, progress);
   for (const auto& [layer, hessian] : hessians) remember(mix(all, layer), *hessian);
   return hessians;
 }
 
 Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& model,
                                                        const std::vector<size_t>& layers,
+                                                       Hessian::Blocks blocks,
                                                        const Progress& progress) const {
   HessiansByLayer hessian;
   std::multimap<std::string, std::pair<size_t, const Product*>> readers;
   std::vector<std::string> taps;
   for (size_t i = 0; i < layers.size(); ++i) {
     const PreparedLayer& layer = model.layers[layers[i]];
-    hessian[layers[i]] = std::make_shared<Hessian>(layer.products.front().groups, widthOf(layer));
+    hessian[layers[i]] = std::make_shared<Hessian>(layer.products.front().groups, widthOf(layer), blocks);
     for (const Product& product : layer.products)
       readers.insert({taps.emplace_back(product.input()), {i, &product}});
   }

@@ -58,7 +58,7 @@ class Calibrator {
 
   // For a dense layer of a folded model that can be run, without the held-back samples. Neighbouring layers
   // are gathered in the same pass, as many as fit a memory budget, so ask in graph order.
-  std::shared_ptr<const Hessian> hessian(const PreparedModel& model, size_t layer,
+  std::shared_ptr<const Hessian> hessian(const PreparedModel& model, size_t layer, Hessian::Blocks blocks,
                                          const Progress& progress) const;
 
  private:
@@ -67,9 +67,9 @@ class Calibrator {
   Calibration observe(const PreparedModel* whole, const Progress& progress) const;
   void observeSamples(Calibration& result, const PreparedModel& model, const Progress& progress) const;
   HessiansByLayer recallOrGather(const PreparedModel& model, const std::vector<size_t>& layers,
-                                 const Progress& progress) const;
+                                 Hessian::Blocks blocks, const Progress& progress) const;
   HessiansByLayer gatherHessians(const PreparedModel& model, const std::vector<size_t>& layers,
-                                 const Progress& progress) const;
+                                 Hessian::Blocks blocks, const Progress& progress) const;
 
   const Preparer& preparer_;
   std::shared_ptr<const Samples> samples_;

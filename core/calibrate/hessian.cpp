@@ -17,9 +17,11 @@ namespace {
 constexpr int64_t kWidestWhole = 4608;  // a 3×3 convolution of 512 channels
 constexpr int64_t kStripRows = 384;     // of a matrix, for one thread
 
-int64_t blockFor(int64_t width) {
-  if (width <= kWidestWhole) return std::max<int64_t>(width, 1);
-  return divideUp(width, divideUp(width, std::max<int64_t>(kWidestWhole * kWidestWhole / width, 1)));
+int64_t blockFor(int64_t width, Hessian::Blocks blocks) {
+  if (width == 0) return 1;
+  const int64_t fitting = std::max<int64_t>(kWidestWhole * kWidestWhole / width, 1);
+  const int64_t most = blocks == Hessian::Blocks::Small ? std::min(fitting, kWidestWhole / 3) : fitting;
+  return divideUp(width, divideUp(width, most));
 }
 
 // One block of a group's products, with what is added to its diagonal.
@@ -100,7 +102,8 @@ std::shared_ptr<Hessian::LazyFactors> Hessian::noFactorsYet() {
   return std::make_shared<LazyFactors>();
 }
 
-Hessian::Hessian(int64_t groups, int64_t width) : width_(width), block_(blockFor(width)), groups_(groups) {
+Hessian::Hessian(int64_t groups, int64_t width, Blocks blocks)
+    : width_(width), block_(blockFor(width, blocks)), groups_(groups) {
   static std::once_flag once;
   std::call_once(once, openblas_set_num_threads, 1);
   for (Group& group : groups_) {
@@ -109,8 +112,9 @@ Hessian::Hessian(int64_t groups, int64_t width) : width_(width), block_(blockFor
   }
 }
 
-int64_t Hessian::bytesFor(int64_t groups, int64_t width) {
-  const int64_t forEachInput = 2 * blockFor(width) * int64_t{sizeof(float)} + 24;  // products and factors
+int64_t Hessian::bytesFor(int64_t groups, int64_t width, Blocks blocks) {
+  const int64_t forEachInput =
+      2 * blockFor(width, blocks) * int64_t{sizeof(float)} + 24;  // products and factors
   return groups * (width * forEachInput + 256);
 }
 

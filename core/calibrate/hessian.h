@@ -24,10 +24,12 @@ struct HessianFactor {
 // inner).
 class Hessian {
  public:
-  explicit Hessian(int64_t groups = 0, int64_t width = 0);
+  // Very wide inputs keep only blocks on the diagonal. For comparing many schemes, smaller blocks serve.
+  enum class Blocks { Large, Small };
 
-  // What an instance takes. Very wide inputs keep only blocks on the diagonal, which bounds this.
-  static int64_t bytesFor(int64_t groups, int64_t width);
+  explicit Hessian(int64_t groups = 0, int64_t width = 0, Blocks blocks = Blocks::Large);
+
+  static int64_t bytesFor(int64_t groups, int64_t width, Blocks blocks = Blocks::Large);  // of an instance
 
   int64_t groups() const { return std::ssize(groups_); }
   int64_t width() const { return width_; }

@@ -67,6 +67,11 @@ Image apply(Operation operation, const Image& image, Arguments... arguments) {
   return owned(result);
 }
 
+Image roundedToBytes(const Image& image) {
+  const Image bytes = apply(VIPS(vips_cast), apply(VIPS(vips_linear1), image, 1.0, 0.5), VIPS_FORMAT_UCHAR);
+  return apply(VIPS(vips_cast), bytes, VIPS_FORMAT_FLOAT);
+}
+
 // Pillow ignores colour profiles, and so takes CMYK as it is printed on white.
 std::array<float, 4> rgbaOf(std::span<const float> bands, bool isCmyk) {
   if (isCmyk)
@@ -109,9 +114,13 @@ Picture Picture::resized(ImageSize size, Interpolation interpolation) const {
   const auto ratio = [](int from, int to) { return std::max(1.0, static_cast<double>(from) / to); };
   Picture result = *this;
   if (size == this->size()) return result;
-  result.image_ = apply(VIPS(vips_reduce), image_, ratio(of(image_)->Xsize, size.width),
-                        ratio(of(image_)->Ysize, size.height), "kernel",
-                        cubic ? VIPS_KERNEL_CUBIC : VIPS_KERNEL_LINEAR, "gap", kGreatestExactReduction);
+  const auto reduce = [&](double across, double down) {
+    result.image_ = apply(VIPS(vips_reduce), result.image_, across, down, "kernel",
+                          cubic ? VIPS_KERNEL_CUBIC : VIPS_KERNEL_LINEAR, "gap", kGreatestExactReduction);
+  };
+  reduce(ratio(of(image_)->Xsize, size.width), 1);
+  if (white_ == 255) result.image_ = roundedToBytes(result.image_);  // as Pillow does between the two axes
+  reduce(1, ratio(of(image_)->Ysize, size.height));
   if (size == result.size()) return result;
 
   // vips_resize() would enlarge from the pixels' corners, and so shift the image.

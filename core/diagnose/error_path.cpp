@@ -14,7 +14,7 @@ constexpr int64_t kPathSamples = 4;
 constexpr size_t kTensorsAtOnce = 16;
 
 // Another tool may leave a Relu to the QuantizeLinear, so a tensor counts as its readers get it.
-const std::string& asRead(const std::string& value, const GraphIndex& index) {
+std::string asRead(const std::string& value, const GraphIndex& index) {
   const onnx::NodeProto* quantize = index.soleReader(value);
   if (!quantize || !isOp(*quantize, "QuantizeLinear") || index.uses(quantize->output(0)).empty())
     return value;

@@ -16,7 +16,7 @@ constexpr int64_t kSamplesUnwatched = 16;
 
 // A quantized activation turns the slightest change in rounding into a whole step, and a few of those
 // can move a model's SQNR by decibels.
-Optimization optimizationFor(const Encoding& encoding, Preparation preparation) {
+Optimization optimizationFor(const Encoding& encoding, const Preparation& preparation) {
   if (!preparation.quick && !Runtime::current().isOnCpu()) return Optimization::Default;
   const bool roundsActivations = std::ranges::any_of(
       encoding.nodes, [](const auto& entry) { return entry.second.dynamic || !entry.second.reads.empty(); });
@@ -60,7 +60,8 @@ Quality measureFloat(const Workspace& workspace, const Judging& judging, const S
   return objective->pool(readings, range.samples->synthetic);
 }
 
-Trial::Trial(const Workspace& workspace, const Plan& plan, const Progress& progress, Preparation atLeast)
+Trial::Trial(const Workspace& workspace, const Plan& plan, const Progress& progress,
+             const Preparation& atLeast)
     : workspace_(workspace),
       judging_(plan.judging),
       calibrates_(atLeast.calibrate || preparationFor(plan, workspace.model()).calibrate),

@@ -41,7 +41,8 @@ class Trial {
  public:
   using OnPartial = std::function<void(const Quality&)>;
 
-  Trial(const Workspace& workspace, const Plan& plan, const Progress& progress, Preparation atLeast = {});
+  Trial(const Workspace& workspace, const Plan& plan, const Progress& progress,
+        const Preparation& atLeast = {});
 
   const Encoding& encoding() const { return applied_->encoding; }
   const Pipeline& pipeline() const { return pipeline_; }

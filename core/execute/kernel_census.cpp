@@ -4,14 +4,13 @@
 #include "core/execute/session.h"
 #include "core/execute/slicer.h"
 #include "core/model/graph.h"
+#include "core/model/model.h"
 
 namespace quantscope {
 
-KernelCensus countKernels(const std::filesystem::path& file) {
-  const QTemporaryDir folder;
-  const std::string optimized = folder.filePath("optimized.onnx").toStdString();
-  writeOptimized(file, optimized);
+namespace {
 
+KernelCensus censusOf(const Network& network) {
   static const std::unordered_map<std::string_view, int KernelCensus::*> kKinds{
       {"QLinearConv", &KernelCensus::integer},
       {"QLinearMatMul", &KernelCensus::integer},
@@ -35,10 +34,6 @@ KernelCensus countKernels(const std::filesystem::path& file) {
       {"GRU", &KernelCensus::floating},
       {"RNN", &KernelCensus::floating},
   };
-  // Not through readModel(), which would refuse it: the runtime lists a nested graph's tensors twice.
-  Network network;
-  if (std::ifstream stream(optimized, std::ios::binary); !network.proto.ParseFromIstream(&stream))
-    throw Error("ONNX Runtime wrote no optimized graph.");
   const std::unordered_set<std::string> constants = constantValues(network);
   KernelCensus census;
   forEachGraph(network.proto.graph(), [&](const onnx::GraphProto& graph) {
@@ -51,6 +46,28 @@ KernelCensus countKernels(const std::filesystem::path& file) {
     }
   });
   return census;
+}
+
+}  // namespace
+
+KernelCensus countKernels(const std::filesystem::path& file) {
+  // Only a DequantizeLinear leaves the choice of kernel to the runtime, which takes seconds to optimize a
+  // large graph.
+  const auto stored = readModel(file)->network;
+  bool dequantizes = false;
+  forEachGraph(stored->proto.graph(), [&](const onnx::GraphProto& graph) {
+    dequantizes |= std::ranges::count(graph.node(), "DequantizeLinear", &onnx::NodeProto::op_type) > 0;
+  });
+  if (!dequantizes) return censusOf(*stored);
+
+  const QTemporaryDir folder;
+  const std::string optimized = folder.filePath("optimized.onnx").toStdString();
+  writeOptimized(file, optimized);
+  // Not through readModel(), which would refuse it: the runtime lists a nested graph's tensors twice.
+  Network network;
+  if (std::ifstream stream(optimized, std::ios::binary); !network.proto.ParseFromIstream(&stream))
+    throw Error("ONNX Runtime wrote no optimized graph.");
+  return censusOf(network);
 }
 
 }  // namespace quantscope

@@ -58,7 +58,7 @@ fs::path findRuntime(const fs::path& place) {
   const fs::file_status status = fs::status(place, problem);
   if (problem)
     throw InputError(fmt::format("Cannot open the runtime {}: {}.", place.string(), problem.message()));
-  const fs::path whole = fs::absolute(place).lexically_normal();
+  fs::path whole = fs::absolute(place).lexically_normal();
   const bool isInterpreter = !fs::is_directory(status) && whole.filename().string().starts_with("python");
   if (!fs::is_directory(status) && !isInterpreter) return whole;
   const fs::path folder = isInterpreter ? whole.parent_path().parent_path() : whole;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/memory.h"
 #include "core/base/parallel.h"
 #include "core/base/units.h"
 #include "core/evaluate/preview.h"
@@ -34,9 +35,12 @@ std::set<std::string> runtimeOperatorsOf(const Model& model) {
 
 // From the file itself, unless it has to be changed to be measured.
 Session sessionOf(const Model& model, Optimization optimization) {
-  if (const auto exposed = withScoresExposed(*model.network)) return {*exposed, optimization};
-  return drawsAtRandom(*model.network) ? Session(*model.network, optimization)
-                                       : Session(model.path, optimization);
+  const auto exposed = withScoresExposed(*model.network);
+  Session session = exposed                         ? Session(*exposed, optimization)
+                    : drawsAtRandom(*model.network) ? Session(*model.network, optimization)
+                                                    : Session(model.path, optimization);
+  returnFreedMemory();  // loading frees as much as it keeps
+  return session;
 }
 
 // A failure of the changed model is a finding, and so is told apart from one of the float model or a sample.
@@ -156,8 +160,9 @@ class Comparison {
   }
 
   void runAtDefaults(bool forThisRuntime) {
-    // There the changed model may unpack its weights to the original's size.
-    const MemoryBudget::Claim claim(wholeSessionBytes(original_));
+    // There the changed model may unpack its weights to the original's size, and the original is timed beside
+    // it.
+    const MemoryBudget::Claim claim(2 * wholeSessionBytes(original_));
     try {
       const Session session = refusing([&] { return sessionOf(changed_, Optimization::Default); });
       if (objective_) {
@@ -185,7 +190,7 @@ class Comparison {
   }
 
   void measureLatency(const Session& session) {
-    const MemoryBudget::Claim claim(wholeSessionBytes(original_));
+    returnFreedMemory();
     const std::optional<Session> baseline = loadBaseline();
     if (!baseline) return;
     const auto timeOn = [&](const Feed& feed) {

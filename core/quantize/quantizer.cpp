@@ -70,7 +70,7 @@ Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<c
       encoder_(codesFit(*model_)),
       applied_(Remaking::Cheap, kPlansKept) {}
 
-Encoding Quantizer::resolve(const Plan& asked, const Progress& progress, Preparation atLeast) const {
+Encoding Quantizer::resolve(const Plan& asked, const Progress& progress, const Preparation& atLeast) const {
   const bool synthetic = calibrator_.samples().synthetic;
   const Plan plan = withEachScheme(asked, [&](Scheme& scheme) {
     if (synthetic && scheme.rounding == Rounding::Automatic) scheme.rounding = Rounding::Nearest;
@@ -112,7 +112,7 @@ Relaxations Quantizer::harmedLayers(const Plan& plan, const Progress& progress) 
 }
 
 Diagnostics Quantizer::judgeGptq(const Plan& plan, const Relaxations& harmed, const Encoding& encoding,
-                                 const Progress& progress, Preparation atLeast) const {
+                                 const Progress& progress, const Preparation& atLeast) const {
   std::vector<int64_t> picks = spreadSamples(calibrator_.samples().count(), 8 * kMostJudges);
   std::erase_if(picks, std::not_fn(isHeldBack));
   const auto byGptq = [](const LayerEncoding& layer) {
@@ -123,9 +123,10 @@ Diagnostics Quantizer::judgeGptq(const Plan& plan, const Relaxations& harmed, co
   progress.report("Judging GPTQ on held-back samples");
   const Audition audition(*model_, preparer_, calibrator_.samples(), picks, progress);
   const Plan plain = withEachScheme(plan, [](Scheme& scheme) { scheme.rounding = Rounding::Nearest; });
-  atLeast.fold = true;
+  Preparation folded = atLeast;
+  folded.fold = true;
   const std::vector<double> ours = audition.errorsOf(encoding);
-  const std::vector<double> theirs = audition.errorsOf(encode(plain, harmed, progress, atLeast));
+  const std::vector<double> theirs = audition.errorsOf(encode(plain, harmed, progress, folded));
   const double ratio = std::reduce(ours.begin(), ours.end()) / std::reduce(theirs.begin(), theirs.end());
   if (!(ratio > kClearlyWorse)) return {};
   return {
@@ -137,7 +138,7 @@ Diagnostics Quantizer::judgeGptq(const Plan& plan, const Relaxations& harmed, co
 }
 
 Encoding Quantizer::encode(const Plan& plan, const Relaxations& harmed, const Progress& progress,
-                           Preparation atLeast) const {
+                           const Preparation& atLeast) const {
   const Preparation needed = preparationFor(plan, *model_);
   Encoding encoding{.model = model_, .target = &findTarget(plan.target)};
   const bool fold = needed.fold || atLeast.fold;
@@ -180,7 +181,7 @@ Encoding Quantizer::encode(const Plan& plan, const Relaxations& harmed, const Pr
 }
 
 std::shared_ptr<const AppliedPlan> Quantizer::apply(const Plan& plan, const Progress& progress,
-                                                    Preparation atLeast) const {
+                                                    const Preparation& atLeast) const {
   return applied_.get(
       fingerprint(identityOf(plan), atLeast.graphIdentity(), atLeast.calibrate),
       [&] { return AppliedPlan(resolve(plan, progress, atLeast)); },

@@ -18,11 +18,11 @@ class Quantizer {
             bool trialRuns);
 
   // `atLeast` lets plans that are compared share one prepared graph, and so their cached segments.
-  Encoding resolve(const Plan& asked, const Progress& progress, Preparation atLeast = {}) const;
+  Encoding resolve(const Plan& asked, const Progress& progress, const Preparation& atLeast = {}) const;
 
   // The same, with its graph. The latest few results are kept.
   std::shared_ptr<const AppliedPlan> apply(const Plan& plan, const Progress& progress,
-                                           Preparation atLeast = {}) const;
+                                           const Preparation& atLeast = {}) const;
 
   const Preparer& preparer() const { return preparer_; }
   const Calibrator& calibrator() const { return calibrator_; }
@@ -31,11 +31,11 @@ class Quantizer {
  private:
   // With the activations of the `harmed` layers relaxed where they may be.
   Encoding encode(const Plan& plan, const Relaxations& harmed, const Progress& progress,
-                  Preparation atLeast) const;
+                  const Preparation& atLeast) const;
   Relaxations harmedLayers(const Plan& plan, const Progress& progress) const;
   // A warning if GPTQ does worse than nearest rounding on the samples that it has not seen.
   Diagnostics judgeGptq(const Plan& plan, const Relaxations& harmed, const Encoding& encoding,
-                        const Progress& progress, Preparation atLeast) const;
+                        const Progress& progress, const Preparation& atLeast) const;
 
   std::shared_ptr<const Model> model_;
   Preparer preparer_;

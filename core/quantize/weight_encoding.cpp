@@ -118,7 +118,7 @@ Fingerprint WeightRequest::identity() const {
                                       shared.low, shared.high, pairedTaps.value_or(0));
   return scheme.rounding == Rounding::Nearest
              ? key
-             : fingerprint(key, contentFingerprint<float>(inputFactors), owner, upstream);
+             : fingerprint(key, contentFingerprint<float>(inputFactors), owner, upstream, quick);
 }
 
 WeightEncoder::Result WeightEncoder::find(const WeightRequest& request) const {

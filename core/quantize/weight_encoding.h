@@ -42,6 +42,7 @@ struct WeightRequest {
 
   bool hasBias = false;      // which takes up the mean error of GPTQ
   Fingerprint upstream = 0;  // of all that a sequential rounding's inputs follow from
+  bool quick = false;        // as in Preparation, which gives GPTQ a coarser Hessian
 
   Fingerprint identity() const;
   Grid plainGrid(std::span<const float> floats) const;  // from the values alone

@@ -31,12 +31,12 @@ class Half : public Samples {
 
 CrossValidation::CrossValidation(const Workspace& whole, const Plan& plan, Preparation preparation,
                                  const Progress& progress)
-    : whole_(whole), preparation_(preparation) {
+    : whole_(whole), preparation_(std::move(preparation)) {
   const auto& samples = whole.data().calibration;
   for (const int first : {0, 1}) {
     const Data data{std::make_shared<Half>(samples, first), std::make_shared<Half>(samples, 1 - first)};
     auto workspace = std::make_unique<Workspace>(whole.sharedModel(), data);
-    Trial unquantized(*workspace, floatPlan(plan), progress, preparation);
+    Trial unquantized(*workspace, floatPlan(plan), progress, preparation_);
     folds_.push_back({std::move(workspace), std::move(unquantized)});
   }
 }

@@ -16,7 +16,7 @@ std::vector<float> pooled(std::span<const float> item, std::vector<bool> counts,
   const size_t width = item.size() / positions;
   if (pooling == Pooling::First || pooling == Pooling::Last) {
     const auto first = std::ranges::find(counts, true) - counts.begin();
-    const auto last = counts.rend() - std::find(counts.rbegin(), counts.rend(), true) - 1;
+    const auto last = counts.rend() - std::ranges::find(counts.rbegin(), counts.rend(), true) - 1;
     for (int64_t i = 0; i < std::ssize(counts); ++i)
       counts[i] = i == (pooling == Pooling::First ? first : last);
   }

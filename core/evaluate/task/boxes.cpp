@@ -83,9 +83,8 @@ void readClassScores(BoxLayout& layout, std::span<const Tensor> outputs) {
     layout.scale = layout.background ? BoxLayout::Scale::Softmax : BoxLayout::Scale::Sigmoid;
 }
 
-// Boxes, scores and perhaps classes in outputs of their own.
-std::optional<BoxLayout> findApart(std::span<const Tensor> outputs, std::span<const Port> ports,
-                                   std::span<const OutputRole> roles, std::span<const size_t> judged) {
+std::optional<size_t> findCoordinates(std::span<const Tensor> outputs, std::span<const Port> ports,
+                                      std::span<const OutputRole> roles, std::span<const size_t> judged) {
   std::optional<size_t> boxes;
   for (const size_t i : judged) {
     const Shape& shape = outputs[i].shape();
@@ -93,6 +92,13 @@ std::optional<BoxLayout> findApart(std::span<const Tensor> outputs, std::span<co
         isFloat(outputs[i].type()) && shape.size() >= (roles[i].isSelection ? 2U : 3U) && shape.back() == 4;
     if (suits && (!boxes || mentions(ports[i].name, "box"))) boxes = i;
   }
+  return boxes;
+}
+
+// Boxes, scores and perhaps classes in outputs of their own.
+std::optional<BoxLayout> findApart(std::span<const Tensor> outputs, std::span<const Port> ports,
+                                   std::span<const OutputRole> roles, std::span<const size_t> judged) {
+  const std::optional<size_t> boxes = findCoordinates(outputs, ports, roles, judged);
   if (!boxes) return {};
   const int64_t rows = outputs[*boxes].size() / 4;
   BoxLayout layout{.boxes = {*boxes, 0, 4, 4}, .scores = {.width = 0}};

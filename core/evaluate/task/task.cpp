@@ -77,8 +77,8 @@ class Recognizer {
                            mentions(architecture_, "causallm lmhead conditionalgeneration");
     const bool readsBothWays = mentions(architecture_, "for") || findRole(clues_.model.inputs, Role::TypeIds);
     const bool predictsTokens = std::ranges::any_of(clues_.model.layers, isVocabulary);
-    if (!insisted_ && !(holdsScores(output, *task) && (generates || (predictsTokens && !readsBothWays))))
-      return {};
+    const bool continues = generates || (predictsTokens && !readsBothWays);
+    if (!insisted_ && (!holdsScores(output, *task) || !continues)) return {};
     task->tokens = tokens_;
     task->evidence = fmt::format("scores of {} next tokens", classesOf(*task));
     return task;

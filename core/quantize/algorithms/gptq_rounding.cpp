@@ -21,15 +21,17 @@ EncodedWeight roundAlone(const Hessian& gathered, std::span<const float> values,
 class GptqRounding : public Algorithm {
  public:
   void apply(Encoding& encoding, const AlgorithmContext& context) const override {
+    const auto blocks = context.quick ? Hessian::Blocks::Small : Hessian::Blocks::Large;
     const auto rounderFor = [&](const WeightRequest& request) {
-      return [&, hessian = context.calibrator.hessian(*encoding.prepared, request.owner, context.progress)](
-                 std::span<const float> values) {
+      return [&, hessian = context.calibrator.hessian(*encoding.prepared, request.owner, blocks,
+                                                      context.progress)](std::span<const float> values) {
         return roundAlone(*hessian, values, request, context.progress.silent());
       };
     };
     std::vector<WeightRequest> alone;
     std::vector<WeightRequest> inSequence;
     for (WeightRequest& request : requestWeights(encoding, Rounding::Gptq, context.encoder)) {
+      request.quick = context.quick;
       const bool follows = !context.quick && encoding.prepared->layers[request.owner].isSolitary();
       (follows ? inSequence : alone).push_back(std::move(request));
     }
