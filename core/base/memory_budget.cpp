@@ -10,7 +10,7 @@ namespace quantscope {
 namespace {
 
 constexpr int64_t kCopiesOfAModel = 3;  // the float one, a changed one, and their tensors at work
-constexpr int64_t kLeastForCheap = 400'000'000;
+constexpr int64_t kLeastForCheap = 320'000'000;
 constexpr int64_t kMostWhenStreaming = 800'000'000;  // its sessions are not needed twice
 constexpr int64_t kWorthTrimming = 32'000'000;
 

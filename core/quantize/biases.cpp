@@ -64,23 +64,24 @@ void makeIntegers(Encoding& encoding, LayerEncoding& layer, const std::vector<co
 
 }  // namespace
 
-void encodeBias(Encoding& encoding, size_t index, const WeightEncoder& encoder) {
-  LayerEncoding& layer = encoding.layers[index];
-  const PreparedLayer& prepared = encoding.prepared->layers[index];
-  const bool integers = layer.scheme.isCalibrated() && layer.weight && layer.form == WeightForm::Dequantize &&
-                        (layer.scheme.hasKernelWeights() || encoding.backend().takesWholeGraphs()) &&
+void encodeBias(Encoding& encoding, size_t layer, const WeightEncoder& encoder) {
+  LayerEncoding& encoded = encoding.layers[layer];
+  const PreparedLayer& prepared = encoding.prepared->layers[layer];
+  const bool integers = encoded.scheme.isCalibrated() && encoded.weight &&
+                        encoded.form == WeightForm::Dequantize &&
+                        (encoded.scheme.hasKernelWeights() || encoding.backend().takesWholeGraphs()) &&
                         prepared.dense && !encoding.backend().qdq.floatBias;
-  const bool shifted = layer.weight && !layer.weight->outputShift.empty();
-  if (!integers && !layer.equalized && !shifted) return;
+  const bool shifted = encoded.weight && !encoded.weight->outputShift.empty();
+  if (!integers && !encoded.equalized && !shifted) return;
 
   std::vector<const Product*> ownBiases;
   for (const Product& product : prepared.products) {
     if (!product.biasNode) continue;
     encoding.nodes[product.biasNode->output(0)].bias = {product.biasInput,
-                                                        floatBias(encoding, layer, product)};
+                                                        floatBias(encoding, encoded, product)};
     if (product.biasNode == product.node) ownBiases.push_back(&product);
   }
-  if (integers && !ownBiases.empty()) makeIntegers(encoding, layer, ownBiases, encoder);
+  if (integers && !ownBiases.empty()) makeIntegers(encoding, encoded, ownBiases, encoder);
 }
 
 void encodeBiases(Encoding& encoding, const WeightEncoder& encoder) {

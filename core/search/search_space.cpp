@@ -64,6 +64,33 @@ std::vector<Scheme> variantsOf(Scheme scheme, const ChannelLayout& layout) {
   return variants;
 }
 
+bool isWorthOffering(Format format, const Scheme& own, const PreparedLayer& layer, const Target& target,
+                     SearchSpace::Price price) {
+  using Price = SearchSpace::Price;
+  const double bits = infoOf(format).bits;
+  if (format != Format::Float && bits >= bitsOf(layer.values.type)) return false;
+  // Any other width would leave the packed kernels that this target is for.
+  if (target.wideEnds && layer.packable && bits != 4 && bits != 8) return false;
+  // Kernels exist for 8-bit weights, and some for 4; wider ones serve only where the activations are given
+  // up.
+  if (price == Price::Bytes) return own.activations == Activations::Float || bits <= 8;
+  return bits >= 8 || (price == Price::Time && bits == 4);
+}
+
+Scheme inFormat(const Scheme& own, Format format) {
+  const double bits = infoOf(format).bits;
+  Scheme scheme = own;
+  if (bits != infoOf(own.format).bits || infoOf(own.format).coding != Coding::Integer) {
+    scheme = {.format = format,
+              .rounding = own.rounding,
+              .reducedRange = own.reducedRange,
+              .activations = own.activations,
+              .activationRange = own.activationRange};
+  }
+  if (bits > 8) scheme.rounding = Rounding::Nearest;
+  return scheme;
+}
+
 // Multiplications for one sample, up to a factor.
 double workOf(const PreparedLayer& layer, const Calibration& calibration) {
   double work = 0;
@@ -246,29 +273,13 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, const PreparedLayer& prepa
     if (isSame && std::ranges::count(slot.options, allowed, &Option::scheme) == 0)
       slot.options.push_back({allowed, guessBytes(allowed, prepared)});
   };
-  const bool hasActivations = own.activations != Activations::Float;
   for (const Format format : searchFormats(target)) {
-    const double bits = infoOf(format).bits;
-    if (format != Format::Float && bits >= bitsOf(prepared.values.type)) continue;
-    // Kernels exist for 8-bit weights, and some for 4; wider ones serve only where the activations are given
-    // up.
-    const bool hasKernel = bits >= 8 || (price_ == Price::Time && bits == 4);
-    if (price_ == Price::Bytes ? hasActivations && bits > 8 : !hasKernel) continue;
-    // Any other width would leave the packed kernels that this target is for.
-    if (target.wideEnds && prepared.packable && bits != 4 && bits != 8) continue;
-    Scheme scheme = own;
-    if (bits != infoOf(own.format).bits || infoOf(own.format).coding != Coding::Integer) {
-      scheme = {.format = format,
-                .rounding = own.rounding,
-                .reducedRange = own.reducedRange,
-                .activations = own.activations,
-                .activationRange = own.activationRange};
-    }
-    if (bits > 8) scheme.rounding = Rounding::Nearest;
+    if (!isWorthOffering(format, own, prepared, target, price_)) continue;
+    Scheme scheme = inFormat(own, format);
     if (price_ != Price::Bytes) {
       for (const Activations activations : activationsFor(own, prepared)) {
         scheme.activations = activations;
-        if (bits == 8) offer(scheme);
+        if (infoOf(format).bits == 8) offer(scheme);
       }
       scheme.activations = Activations::Float;
     }

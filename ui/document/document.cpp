@@ -113,7 +113,10 @@ void Document::open(const OpenRequest& request) {
 }
 
 void Document::moveTo(const std::filesystem::path& name) {
-  if (!folder_ || folder_->root / name == model().path) return jobs_.drop(JobKind::Open);
+  if (!folder_ || folder_->root / name == model().path) {
+    jobs_.drop(JobKind::Open);
+    return;
+  }
   jobs_.start(JobKind::Open, "Opening " + name.string(),
               [this, folder = *folder_, name, plans = wholePlan()](const Job& job) {
                 job.post([this, loaded = loadMember(folder, name, plans, job.progress)] {

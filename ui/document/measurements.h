@@ -34,7 +34,7 @@ Measured<Value> measured(Value value, SharedPlan plan) {
 // owner.
 template <class Value, class Owner>
 void measureInto(Measured<Value>& result, Owner* owner, void (Owner::*changed)(), Document& document,
-                 JobKind kind, const char* stage, auto compute) {
+                 JobKind kind, const char* stage, const auto& compute) {
   document.jobs().start(
       kind, stage,
       [=, &result, workspace = document.workspace(), plan = document.sharedPlan()](const Job& job) {

@@ -39,7 +39,10 @@ Studies::Studies(Document& document) : document_(document) {
   connect(&document, &Document::workspaceChanged, this, [this] {
     const Samples& samples = *document_.workspace()->data().calibration;
     const Fingerprint feeds = samples.synthetic ? 0 : samples.feedIdentity;
-    if (std::exchange(studiedFeeds_, feeds) == feeds && feeds != 0) return carrySensitivityOver();
+    if (std::exchange(studiedFeeds_, feeds) == feeds && feeds != 0) {
+      carrySensitivityOver();
+      return;
+    }
     sensitivities_.clear();
     measuredOn_.clear();
     whole_ = {};

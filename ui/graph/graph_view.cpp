@@ -137,7 +137,10 @@ void GraphView::open(size_t block) {
 
 void GraphView::goTo(size_t node) {
   select({false, node});
-  if (const size_t block = outline_->nodes[node].block; block != block_) return open(block);
+  if (const size_t block = outline_->nodes[node].block; block != block_) {
+    open(block);
+    return;
+  }
   canvas_->bringIntoView(*current_);
 }
 
@@ -167,7 +170,10 @@ void GraphView::followSelection() {
   if (user == outline_->nodes.end()) return;
   const size_t node = user - outline_->nodes.begin();
   current_ = outline_->memberHolding(node, block_);
-  if (current_) return canvas_->bringIntoView(*current_);
+  if (current_) {
+    canvas_->bringIntoView(*current_);
+    return;
+  }
   current_ = {false, node};
   open(user->block);
 }

@@ -45,7 +45,10 @@ ModelViews::ModelViews(Document& document, const Commands& commands, TreePane* t
     });
   }
   connect(commands.find(), &QAction::triggered, this, [this, graph, tree] {
-    if (currentWidget() == graph) return graph->focusSearch();
+    if (currentWidget() == graph) {
+      graph->focusSearch();
+      return;
+    }
     setCurrentWidget(tree);
     tree->focusFilter();
   });

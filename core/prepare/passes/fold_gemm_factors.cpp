@@ -6,7 +6,7 @@ namespace {
 
 // A constant that others read too, or an activation, gets a Mul.
 void scaleInput(const onnx::NodeProto& gemm, int input, float factor, GraphEditor& editor) {
-  const std::string value = gemm.input(input);
+  const std::string& value = gemm.input(input);
   const onnx::TensorProto* constant = editor.floatConstant(value);
   if (constant && editor.index().soleReader(value)) {
     editor.assign(*constant, scaledWeight(editor.network().sourceOf(*constant), {factor}, 1));

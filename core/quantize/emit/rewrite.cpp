@@ -39,19 +39,31 @@ class NodeRewriter {
       writer_.append(std::move(node));
       return;
     }
-    const std::string output = node.output(0);
-    if (lookUp(node)) return quantizeResults();
+    if (lookUp(node)) {
+      quantizeResults();
+      return;
+    }
 
     static const NodeEncoding kUnchanged;
-    const auto found = encoding_.nodes.find(output);
+    const auto found = encoding_.nodes.find(node.output(0));
     const NodeEncoding& change = found == encoding_.nodes.end() ? kUnchanged : found->second;
     connectInputs(node, change);
-    if (change.fused) return fuse(node, change);
+    if (change.fused) {
+      fuse(node, change);
+    } else if (change.dynamic) {
+      weights_.standard.at(change.weight).multiplyDynamically(writer_, node);
+    } else if (!change.weight.empty()) {
+      weights_.packed.at(change.weight).multiply(writer_, node);
+    } else {
+      carryOver(std::move(node));
+    }
+  }
+
+ private:
+  void carryOver(onnx::NodeProto node) {
+    const std::string output = node.output(0);
     // Where shapes are fixed, the runtime would merge the two into a Gemm that has no integer kernel.
     if (addsToIntegerMatMul(node)) node.set_op_type("Sum");
-    if (change.dynamic) return weights_.standard.at(change.weight).multiplyDynamically(writer_, node);
-    if (!change.weight.empty()) return weights_.packed.at(change.weight).multiply(writer_, node);
-
     if (isOp(node, "DequantizeLinear") || (traitsOf(node).rearranges && onGrid_.contains(node.input(0)))) {
       onGrid_.insert(output);
     }
@@ -64,7 +76,6 @@ class NodeRewriter {
     quantizeResults();
   }
 
- private:
   // Whether the node takes rows from a table whose codes serve as they are.
   bool lookUp(const onnx::NodeProto& node) {
     if (const auto table = weights_.packed.find(node.input(0));
@@ -195,7 +206,7 @@ class NodeRewriter {
     const auto overFactors = [&](const Tensor& numbers) {
       std::vector<float> quotients = qdq.factors;
       for (size_t i = 0; i < quotients.size(); ++i)
-        quotients[i] = numbers.floats()[i % numbers.size()] / quotients[i];
+        quotients[i] = numbers.floats()[numbers.size() == 1 ? 0 : i] / quotients[i];
       return writer_.floats(factorShape(qdq), quotients);
     };
     const std::vector<GainStep> steps = gainSteps(qdq, *encoding_.prepared);
