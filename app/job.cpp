@@ -21,7 +21,6 @@
 #include "core/report/charts.h"
 #include "core/report/diagnosis_tables.h"
 #include "ui/report/write_report.h"
-#include "ui/widgets/fonts.h"
 
 namespace quantscope::cli {
 namespace {
@@ -75,7 +74,6 @@ void writeReports(const Report& report, const std::vector<fs::path>& paths, cons
   QLoggingCategory::setFilterRules("*.warning=false");
   const QGuiApplication application(argc, argv.data());
   std::setlocale(LC_NUMERIC, "C");
-  ensureFonts();
   for (const fs::path& path : paths) writeReport(report, path, progress);
 }
 

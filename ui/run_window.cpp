@@ -5,7 +5,6 @@
 #include <clocale>
 
 #include "core/plan/overlay.h"
-#include "ui/widgets/fonts.h"
 #include "ui/window/main_window.h"
 
 namespace quantscope {
@@ -13,7 +12,6 @@ namespace quantscope {
 int runWindow(int& argc, char** argv, const Launch& launch) {
   const QApplication application(argc, argv);
   std::setlocale(LC_NUMERIC, "C");  // Qt has set the user's, in which a model's "0.5" may be no number
-  ensureFonts();
   QApplication::setApplicationName("quantscope");
   QApplication::setDesktopFileName("quantscope");
   Document document;

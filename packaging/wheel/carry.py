@@ -21,6 +21,13 @@ PLUG_INS = (
 GRAPHVIZ_CONFIG = """libgvplugin_core.so.6 core { render { dot 1 } device { plain:dot 1 } }
 libgvplugin_dot_layout.so.6 dot_layout { layout { dot 0 } }
 """
+# The system's fonts come first. A container may have none, and no configuration either.
+FONTS_CONFIG = """<fontconfig>
+  <include ignore_missing="yes">/etc/fonts/fonts.conf</include>
+  <dir prefix="relative">.</dir>
+  <cachedir prefix="xdg">fontconfig</cachedir>
+</fontconfig>
+"""
 
 
 def output_of(*command: object) -> str:
@@ -67,6 +74,7 @@ def carry_system(root: Path) -> None:
         shutil.copy(source, root / place)
     carry_licences(list(files), root / "share/doc/quantscope/licences")
     (libraries / "graphviz/config6a").write_text(GRAPHVIZ_CONFIG)
+    (root / "share/quantscope/fonts/fonts.conf").write_text(FONTS_CONFIG)
     (root / "bin/qt.conf").write_text("[Paths]\nPrefix = ..\n")
 
     for path in [*libraries.rglob("*.so*"), libraries / "graphviz/dot", *root.glob("plugins/*/*")]:
