@@ -39,6 +39,7 @@ class FolderRun {
 
   Status run(Work work, const Progress& progress, Detail detail) {
     std::vector<Outcome> outcomes;
+    outcomes.reserve(members_.size());
     for (const FolderMember& member : members_) outcomes.push_back(runOn(member, work, progress));
     const bool isSound = std::ranges::all_of(outcomes, [](const Outcome& outcome) {
       return !outcome.report.verdict() || outcome.report.verdict()->passed();
@@ -125,6 +126,7 @@ class FolderRun {
 
   Status showAll(const std::vector<Outcome>& outcomes, Detail detail) const {
     std::vector<BatchEntry> entries;
+    entries.reserve(outcomes.size());
     for (const Outcome& outcome : outcomes) entries.push_back(showAmongOthers(outcome, arguments_, detail));
     return showBatch(entries, arguments_);
   }

@@ -189,8 +189,10 @@ void GraphView::findNext() {
   const size_t first = current_ && !current_->isBlock ? current_->index + 1 : 0;
   for (size_t step = 0; step < count; ++step) {
     const GraphOutline::Node& node = outline_->nodes[(first + step) % count];
-    if (mentions(node.name) || mentions(node.op) || std::ranges::any_of(node.layers, namesLayer))
-      return goTo((first + step) % count);
+    if (mentions(node.name) || mentions(node.op) || std::ranges::any_of(node.layers, namesLayer)) {
+      goTo((first + step) % count);
+      return;
+    }
   }
   place_->setWholeText("No node matches “" + wanted + "”.");
 }
