@@ -146,7 +146,8 @@ class ImagesTest : public QObject {
 
   void readsEachFormatAndRefusesAPartOfIt() {
     QImage image = halves(64, 64, qRgb(255, 0, 0), qRgb(0, 0, 255)).convertToFormat(QImage::Format_RGB32);
-    for (int i = 0; i < 64 * 63; ++i) image.setPixel(i % 64, i / 64, qRgb(i * i, i * 7, i * i * i % 251));
+    for (int i = 0; i < 64 * 63; ++i)
+      image.setPixel(i % 64, i / 64, qRgb(i * i, i * 7, i * i % 251 * i % 251));
     for (const std::string format : {"png", "jpg", "bmp", "ppm"}) {
       const std::string whole = encoded(image, format.c_str());
       const Floats fed =

@@ -75,6 +75,9 @@ class RuntimeTest : public QObject {
   }
 
   void aPlugInTellsWhatItLeavesToTheCpu() {
+#ifdef __SANITIZE_ADDRESS__
+    QSKIP("The sanitizer's dlopen ignores the plug-in's search path, so QNN does not find its backend.");
+#endif
     Runtime({runtimesEnvironment(), "QNN"}).makeCurrent();
     QCOMPARE(Runtime::current().info().provider, "QNNExecutionProvider");
     const auto model = makeModel("m (float[4,4] x) => (float y) { r = Relu(x)  y = Det(r) }");
