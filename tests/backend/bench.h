@@ -129,10 +129,10 @@ inline ExportBench residualBench() {
 
 // As older exporters write it: shape arithmetic, a mask, and a normalization and a GELU that are spelled out.
 inline ExportBench encoderBench() {
-  std::vector<Feed> feeds;
+  std::vector<Feed> feeds(4);
   for (int64_t i = 0; i < 4; ++i) {
-    feeds.push_back({{"ids", Tensor::of<int64_t>(ElementType::Int64, {1, 4}, {i, 7 - i, 2 * i, 5})},
-                     {"mask", Tensor::of<int64_t>(ElementType::Int64, {1, 4}, {1, 1, 1, i % 2})}});
+    feeds[i] = {{"ids", Tensor::of<int64_t>(ElementType::Int64, {1, 4}, {i, 7 - i, 2 * i, 5})},
+                {"mask", Tensor::of<int64_t>(ElementType::Int64, {1, 4}, {1, 1, 1, i % 2})}};
   }
   return {makeModel(R"(m (int64[B,T] ids, int64[B,T] mask) => (float[B,T,32] y)
       <float one = {1}, float two = {2}, float half = {0.5}, float root = {1.4142135}, float eps = {1e-5},

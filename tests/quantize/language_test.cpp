@@ -78,7 +78,7 @@ class LanguageTest : public QObject {
     plan.defaults.rounding = Rounding::Gptq;
     QVERIFY(bench.layer(plan, "w").equalized);
     QVERIFY(bench.sqnrOf(plan) > nearest + 1);
-    const auto noiseOf = [&](Preparation preparation) {
+    const auto noiseOf = [&](const Preparation& preparation) {
       return bench.quantizer.resolve(plan, {}, preparation)
           .layers[layerIndex(*bench.model, "w")]
           .weight->outputNoise;
@@ -301,8 +301,8 @@ class LanguageTest : public QObject {
 
   void aFloat16ModelGetsActivationsAndGptq() {
     const auto half = [](const Tensor& tensor) { return convert(tensor, ElementType::Float16); };
-    std::vector<Feed> feeds;
-    for (int i = 0; i < 16; ++i) feeds.push_back({{"x", half(unevenSamples(16)->read(i).at("x"))}});
+    std::vector<Feed> feeds(16);
+    for (int i = 0; i < 16; ++i) feeds[i] = {{"x", half(unevenSamples(16)->read(i).at("x"))}};
     const Bench bench(
         makeModel(
             "m (float16[N,T,32] x) => (float16[N,T,64] y) { a = MatMul(x, w)  b = Add(a, c)  y = Neg(b) }",

@@ -3,7 +3,6 @@
 #include <QTest>
 #include <limits>
 
-#include "core/report/charts.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;

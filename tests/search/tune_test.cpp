@@ -85,10 +85,10 @@ class TuneTest : public QObject {
 
   void aFloorHoldsOnSamplesAtTheEndOfALongSet() {
     // The layer "quiet" sees only the later samples.
-    std::vector<Feed> feeds;
+    std::vector<Feed> feeds(500);
     for (int i = 0; i < 500; ++i)
-      feeds.push_back(
-          {{"x", randomTensor({1, 64}, i)}, {"z", randomTensor({1, 64}, 1000 + i, i < 300 ? 1e-6F : 3)}});
+      feeds[i] = {{"x", randomTensor({1, 64}, i)},
+                  {"z", randomTensor({1, 64}, 1000 + i, i < 300 ? 1e-6F : 3)}};
     const auto model = makeModel(
         "m (float[1,64] x, float[1,64] z) => (float[1,64] y) { a = MatMul(x, loud) b = MatMul(z, quiet) y = "
         "Add(a, b) }",
@@ -140,7 +140,7 @@ class TuneTest : public QObject {
     // The larger the file, the better its score.
     const Scratch scratch;
     const std::string command =
-        "sh -c 'echo >> \"$1\"; wc -c < \"$0\"' {model} " + (scratch / "calls").string();
+        R"(sh -c 'echo >> "$1"; wc -c < "$0"' {model} )" + (scratch / "calls").string();
     const Workspace workspace(branches(), twoSets());
     const Tuned tuned = tunePlan(
         workspace, {}, {.limits = {parseLimit("command=7000", Limit::Side::AtLeast)}, .command = command});
