@@ -10,7 +10,6 @@
 #include "app/commands.h"
 #include "app/terminal.h"
 #include "core/base/disk_cache.h"
-#include "core/base/memory.h"
 #include "core/base/memory_budget.h"
 #include "core/base/parallel.h"
 #include "ui/run_window.h"
@@ -66,7 +65,6 @@ class ExitGuard {
 int run(int& argc, char** argv) {
   const std::optional<Arguments> arguments = parseArguments(argc, argv);
   if (!arguments) return 0;
-  reuseFreedMemory();
   if (arguments->threads > 0) setThreadCount(arguments->threads);
   if (arguments->memory > 0) MemoryBudget::shared().setLimit(arguments->memory);
   if (!arguments->noCache && qEnvironmentVariableIntValue("QUANTSCOPE_NO_CACHE") == 0)

@@ -5,6 +5,12 @@ quantscope_library(core . Qt6::Gui TBB::tbb fmt::fmt hwy::hwy BLAS::BLAS ONNX::o
 target_include_directories(quantscope_core SYSTEM PUBLIC ${ONNXRUNTIME_HEADERS} PRIVATE ${vips_INCLUDE_DIRS})
 quantscope_precompile(quantscope_core <onnx/onnx_pb.h>)
 
+# A sanitizer brings its own allocator.
+if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+  target_link_libraries(quantscope_core PUBLIC ${JEMALLOC})
+  set_source_files_properties(base/memory.cpp PROPERTIES COMPILE_DEFINITIONS QUANTSCOPE_JEMALLOC)
+endif()
+
 # The loops over weights and activations are optimized even in the builds that are quick to make.
 file(GLOB loops CONFIGURE_DEPENDS tensor/*.cpp formats/*.cpp stats/*.cpp grids/*.cpp calibrate/hessian.cpp
      calibrate/regression.cpp quantize/algorithms/gptq.cpp quantize/algorithms/gptq_solver.cpp)

@@ -1,9 +1,6 @@
 #include "core/base/memory.h"
 
-#if __has_include(<malloc.h>)
-#include <malloc.h>
-#endif
-
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -11,6 +8,14 @@
 #include <limits>
 #include <memory>
 #include <string>
+
+#ifdef QUANTSCOPE_JEMALLOC
+#include <jemalloc/jemalloc.h>
+
+// Jobs on many threads load and drop sessions, which leaves glibc's heap at three times what is in use.
+// With one arena any thread reuses what another freed, and what nobody reuses goes back within a second.
+const char* malloc_conf = "narenas:1,dirty_decay_ms:1000,background_thread:true";
+#endif
 
 namespace quantscope {
 namespace {
@@ -36,14 +41,6 @@ int64_t availableMemory() {
   return std::min({system, container, olderContainer});
 }
 
-void reuseFreedMemory() {
-#ifdef __GLIBC__
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  mallopt(M_TOP_PAD, 8 << 20);
-#endif
-}
-
 void preferHugePages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr size_t kHugePage = size_t{2} << 20;
@@ -53,8 +50,8 @@ void preferHugePages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes
 }
 
 void returnFreedMemory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
+#ifdef QUANTSCOPE_JEMALLOC
+  mallctl(fmt::format("arena.{}.purge", MALLCTL_ARENAS_ALL).c_str(), nullptr, nullptr, nullptr, 0);
 #endif
 }
 

@@ -8,10 +8,6 @@ namespace quantscope {
 // Bytes that this process can still take without swapping, within its container's limit.
 int64_t availableMemory();
 
-// Has the allocator keep some tens of megabytes for each thread. By default it returns them to the system
-// after each run of a segment, and the next run pays for every page again.
-void reuseFreedMemory();
-
 // Touching fresh memory in small pages costs more than most kernels do.
 void preferHugePages(void* start, size_t bytes);
 

@@ -10,7 +10,6 @@
 #include <random>
 
 #include "core/base/chunks.h"
-#include "core/base/memory.h"
 #include "core/base/parallel.h"
 #include "core/formats/convert.h"
 #include "core/formats/packing.h"
@@ -132,7 +131,6 @@ void measureCompensation(int64_t width, int64_t channels) {
 // Takes the number of threads.
 int main(int argc, char** argv) {
   using namespace quantscope;
-  reuseFreedMemory();
   if (argc > 1) setThreadCount(std::stoi(argv[1]));
   fmt::print("{} kernels, {} threads\n", kernels().name, threadCount());
   measureKernels();

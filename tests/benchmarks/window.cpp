@@ -17,7 +17,6 @@
 #include <numeric>
 #include <thread>
 
-#include "core/base/memory.h"
 #include "ui/document/edits.h"
 #include "ui/document/exports.h"
 #include "ui/document/focus.h"
@@ -193,7 +192,6 @@ void visitViews(Document& document, const MainWindow& window, StallWatch& stalls
 int main(int argc, char** argv) {
   if (qEnvironmentVariableIsEmpty("DISPLAY") && qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY"))
     qputenv("QT_QPA_PLATFORM", "offscreen");
-  reuseFreedMemory();
   const QApplication application(argc, argv);
   const QTemporaryDir scratch;
   Document document;
