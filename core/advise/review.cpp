@@ -44,14 +44,15 @@ struct Character {
 struct Excerpt {
   Tensor values;
   ChannelLayout layout;
+  bool whole;
 };
 
 Excerpt excerptOf(const Tensor& values, const ChannelLayout& layout) {
   constexpr int64_t kValues = 1 << 15;
   const int64_t channels = std::max<int64_t>(16, kValues / (layout.outer * layout.inner));
-  if (2 * channels > layout.channels) return {values, layout};
+  if (2 * channels > layout.channels) return {values, layout, true};
   const ChannelLayout part{layout.outer, channels, layout.inner};
-  Excerpt excerpt{Tensor(ElementType::Float32, {part.size()}), part};
+  Excerpt excerpt{Tensor(ElementType::Float32, {part.size()}), part, false};
   float* to = excerpt.values.fill<float>().data();
   const std::span<const float> from = values.floats();
   for (int64_t outer = 0; outer < layout.outer; ++outer) {
@@ -67,7 +68,12 @@ struct Candidate {
   Scheme scheme;
   double sqnrDb;
   double bits;  // for one weight, with its share of the scales
+  bool whole;   // measured on every channel
 
+  // An estimate must not pass for the figure that the tree shows.
+  std::string sqnrText() const {
+    return whole ? formatDecibels(sqnrDb) : fmt::format("about {:.0f} dB", sqnrDb);
+  }
   // Beyond 60 dB, less error is worth nothing.
   double merit() const { return std::min(sqnrDb, 60.0) - kDecibelsPerBit * bits; }
 };
@@ -76,7 +82,7 @@ Candidate measure(const Excerpt& excerpt, const Scheme& scheme) {
   const std::span<const float> values = excerpt.values.floats();
   const Grid grid = chooseGrid(values, tile(excerpt.layout, scheme.granularity), gridSettingsOf(scheme));
   return {scheme, quantize(values, grid).error.sqnrDb(),
-          8.0 * static_cast<double>(storedBytes(grid)) / static_cast<double>(values.size())};
+          8.0 * static_cast<double>(storedBytes(grid)) / static_cast<double>(values.size()), excerpt.whole};
 }
 
 // The first candidate is the plainest, and another must beat it clearly.
@@ -153,7 +159,7 @@ std::string describeChoice(const Candidate& trial) {
     if (scheme.weightRange() == kClipped) text += " with clipping";
   }
   if (std::isinf(trial.sqnrDb)) return text + " holds the weights exactly";
-  return fmt::format("{} gives a weight SQNR of {}", text, formatDecibels(trial.sqnrDb));
+  return fmt::format("{} gives a weight SQNR of {}", text, trial.sqnrText());
 }
 
 Suggestion keepFloat(std::string reason) {
@@ -189,9 +195,9 @@ void suggest(const Layer& layer, const Tensor& values, LayerReview& review) {
                          trial.sqnrDb};
   };
   if (eight.sqnrDb < kPoorAtEightBitsDb) {
-    choose(wide, fmt::format("8 bits reach only {}", formatDecibels(eight.sqnrDb)));
+    choose(wide, fmt::format("8 bits reach only {}", eight.sqnrText()));
   } else if (four.sqnrDb < kGoodAtFourBitsDb) {
-    choose(eight, fmt::format("4 bits reach only {}", formatDecibels(four.sqnrDb)));
+    choose(eight, fmt::format("4 bits reach only {}", four.sqnrText()));
   } else if (values.size() < kLargeLayer) {
     choose(eight, "The layer is small, so 4 bits would save little");
   } else {

@@ -55,6 +55,11 @@ class ReviewTest : public QObject {
     QVERIFY(mentions(heavy.reason, "heavy tails"));
   }
 
+  void aFigureFromSomeOfTheChannelsIsCalledAnEstimate() {
+    QVERIFY(mentions(reviewLayer(layerOf(bellCurve(1 << 18), 1024)).suggestion.reason, "SQNR of about 2"));
+    QVERIFY(mentions(reviewLayer(layerOf(bellCurve(4096), 32)).suggestion.reason, "SQNR of 4"));
+  }
+
   void oneSidedValuesGetAnAsymmetricGrid() {
     const Suggestion suggestion =
         reviewLayer(layerOf(draw(4096, std::uniform_real_distribution<float>(), 1), 32)).suggestion;
