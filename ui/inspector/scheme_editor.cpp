@@ -100,7 +100,7 @@ const std::vector<SchemeEditor::Setting>& SchemeEditor::settings() {
        "The type of the layer's inputs at run time. Integers need samples to calibrate, and can run faster.",
        namesUpTo(Activations::Int16), "", readSetting<&Scheme::activations>,
        writeSetting<&Scheme::activations, parseActivations>},
-      {"Activation range", " activation range",
+      {"Act. range", " activation range",
        "How the activations' interval is chosen from the samples. By default as the weights' range, else "
        "minmax.",
        kRanges + QStringList{"moving-average:0.9"}, "percentile:99.999", readRange<&Scheme::activationRange>,
@@ -201,7 +201,7 @@ void SchemeEditor::showSetting(const Setting& setting, QComboBox& box, const std
     QStandardItem* item = qobject_cast<QStandardItemModel*>(box.model())->item(row);
     const std::string meant =
         resolved(setting.label, values[row], changed, !document_.workspace()->data().calibration->synthetic);
-    if (!meant.empty()) item->setText(shown(meant) + " (" + values[row] + ")");
+    if (!meant.empty()) item->setText(shown(meant) + " (auto)");
     item->setEnabled(allowed);
     item->setToolTip(allowed ? QString() : asTooltip(shown(backendOf(target).limits.reason)));
   }
