@@ -79,7 +79,7 @@ void encodeBias(Encoding& encoding, size_t layer, const WeightEncoder& encoder) 
     if (!product.biasNode) continue;
     encoding.nodes[product.biasNode->output(0)].bias = {product.biasInput,
                                                         floatBias(encoding, encoded, product)};
-    if (product.biasNode == product.node) ownBiases.push_back(&product);
+    if (product.biasNode == product.node && !product.nested) ownBiases.push_back(&product);
   }
   if (integers && !ownBiases.empty()) makeIntegers(encoding, encoded, ownBiases, encoder);
 }

@@ -31,9 +31,10 @@ void Encoding::indexChange(size_t layer) {
   const LayerEncoding& own = layers[layer];
   const std::string& name = model->layers[layer].value;
   if (own.weight || own.equalized) layerOf[name] = layer;
-  const bool dynamic = own.scheme.activations == Activations::Dynamic;
-  if (!own.weight || !(dynamic || own.packed || own.fused)) return;
+  if (!own.weight) return;
   for (const Product& product : prepared->layers[layer].products) {
+    const bool dynamic = own.activationsOf(product) == Activations::Dynamic;
+    if (!dynamic && !own.packed && !own.fused) continue;
     nodes[product.node->output(0)].dynamic = dynamic;
     for (const onnx::NodeProto* part : {product.node, own.fused ? product.biasNode : nullptr}) {
       if (!part) continue;

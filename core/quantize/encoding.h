@@ -60,15 +60,20 @@ struct LayerEncoding {
   Scheme scheme;  // what the layer really gets
   Diagnostics notes;
   WeightForm form = WeightForm::Dequantize;
-  bool packed = false;           // for the runtime's own kernel, which rounds activations block by block
-  bool fused = false;            // with its bias, into the runtime's own integer operator
-  TensorSource values;           // the float32 weights that get quantized
-  bool equalized = false;        // which makes `values` differ from the prepared ones
-  WeightEncoder::Result weight;  // null where the weights stay float
-  std::string offIntegerPath;    // why quantized activations will not lead to an integer kernel
+  bool packed = false;              // for the runtime's own kernel, which rounds activations block by block
+  bool fused = false;               // with its bias, into the runtime's own integer operator
+  bool dynamicWhereNested = false;  // which the fixed ranges of a calibrated scheme do not reach
+  TensorSource values;              // the float32 weights that get quantized
+  bool equalized = false;           // which makes `values` differ from the prepared ones
+  WeightEncoder::Result weight;     // null where the weights stay float
+  std::string offIntegerPath;       // why quantized activations will not lead to an integer kernel
 
   bool usesIntegerKernel() const {
     return scheme.activations != Activations::Float && offIntegerPath.empty();
+  }
+  Activations activationsOf(const Product& product) const {
+    if (!product.nested || !scheme.isCalibrated()) return scheme.activations;
+    return dynamicWhereNested ? Activations::Dynamic : Activations::Float;
   }
   bool changesModel() const { return weight || scheme.activations != Activations::Float; }
 };

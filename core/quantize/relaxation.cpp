@@ -116,7 +116,7 @@ int64_t measure(std::vector<Suspect>& suspects, const Encoding& encoding, const 
         const Tensor rows =
             dividedRows(unfold(input, *product, {}, kMostRows, i), qdq ? qdq->factors : std::vector<float>());
         const Tensor rounded =
-            roundedRows(rows, input, qdq, encoding.layers[suspect->layer].scheme.activations);
+            roundedRows(rows, input, qdq, encoding.layers[suspect->layer].activationsOf(*product));
         readings.push_back({suspect, relativeNoise(rows, rounded, suspect->gains),
                             blockNoise(rows, qdq, suspect->gains),
                             input.size() / std::ssize(suspect->gains)});

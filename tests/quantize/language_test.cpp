@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <QTest>
 #include <cmath>
 
@@ -297,6 +299,32 @@ class LanguageTest : public QObject {
     const double nearest = bench.sqnrOf(plan);
     plan.defaults.rounding = Rounding::Gptq;
     QVERIFY(bench.sqnrOf(plan) > nearest + 1);
+  }
+
+  void aWeightSharedWithALoopKeepsFixedRangesOutsideIt() {
+    for (const std::string product : {"MatMul(@, w)", "Gemm(@, w, c)", "Gemm<transB = 1>(@, w, c)"}) {
+      const auto of = [&](const std::string& input) {
+        return std::string(product).replace(product.find('@'), 1, input);
+      };
+      const Bench bench(makeModel(fmt::format(R"(
+        m (float[N,32] x) => (float[] y) <int64 passes = {{2}}, bool always = {{1}}> {{
+          first = {}
+          y = Loop(passes, always, first)
+              <body = pass (int64 i, bool go, float[N,32] h) => (bool on, float[N,32] next) {{
+            on = Identity(go)  s = Tanh(h)  t = {}  next = Neg(t) }}> }})",
+                                              of("x"), of("s")),
+                                  {{"w", randomTensor({32, 32}, 1, 0.2F)}, {"c", randomTensor({32}, 2)}}),
+                        randomSamples({4, 32}));
+      for (const Activations type : {Activations::UInt8, Activations::UInt16}) {
+        const Plan plan{.defaults = {.activations = type}};
+        QCOMPARE(bench.count(plan, "QuantizeLinear"), 1);
+        QCOMPARE(bench.count(plan, "DynamicQuantizeLinear"), type == Activations::UInt8 ? 1 : 0);
+        QVERIFY(bench.sqnrOf(plan) > 25);
+      }
+      const KernelCensus kernels = countKernels(bench.write(planForTarget("server")));
+      QCOMPARE(kernels.integer, 2);
+      QCOMPARE(kernels.floating, 0);
+    }
   }
 
   void aFloat16ModelGetsActivationsAndGptq() {

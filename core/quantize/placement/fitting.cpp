@@ -59,7 +59,7 @@ bool isPlainMatrix(const PreparedLayer& layer, const std::string& name) {
 }
 
 bool takesFixedRanges(const PreparedLayer& prepared) {
-  return prepared.direct && std::ranges::none_of(prepared.products, &Product::nested);
+  return prepared.direct && !std::ranges::all_of(prepared.products, &Product::nested);
 }
 
 class Fitter {
@@ -171,6 +171,14 @@ class Fitter {
            "tensor.";
   }
 
+  bool mayTurnDynamic(const Scheme& scheme, const PreparedLayer& prepared) const {
+    Scheme dynamic = scheme;
+    dynamic.activations = Activations::Dynamic;
+    return !prepared.gathered && !scheme.hasWideActivations() &&
+           target_.weightForm != WeightForm::Trainable && constrain(dynamic, target_) == dynamic &&
+           obstacleToActivations(dynamic, prepared).empty();
+  }
+
   void fitActivations(LayerEncoding& layer, const PreparedLayer& prepared) const {
     Scheme& scheme = layer.scheme;
     if (scheme.activations == Activations::Float) return;
@@ -180,13 +188,14 @@ class Fitter {
       return;
     }
     const std::string obstacle = obstacleToActivations(scheme, prepared);
-    if (obstacle.empty()) return;
-    Scheme dynamic = scheme;
-    dynamic.activations = Activations::Dynamic;
-    if (!prepared.gathered && !takesFixedRanges(prepared) && !scheme.hasWideActivations() &&
-        target_.weightForm != WeightForm::Trainable && constrain(dynamic, target_) == dynamic &&
-        obstacleToActivations(dynamic, prepared).empty()) {
-      scheme = dynamic;
+    if (obstacle.empty()) {
+      if (!scheme.isCalibrated() || std::ranges::none_of(prepared.products, &Product::nested)) return;
+      layer.dynamicWhereNested = mayTurnDynamic(scheme, prepared);
+      addNote(layer,
+              fmt::format("In a branch or a loop, activations {}: fixed ranges serve only in the main graph.",
+                          layer.dynamicWhereNested ? "are dynamic" : "stay float"));
+    } else if (!takesFixedRanges(prepared) && mayTurnDynamic(scheme, prepared)) {
+      scheme.activations = Activations::Dynamic;
       addNote(layer, "Activations are dynamic: " + obstacle);
     } else {
       keepActivationsFloat(layer, "Activations stay float: " + obstacle);

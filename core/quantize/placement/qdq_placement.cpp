@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <ranges>
 
@@ -53,7 +54,7 @@ class Placer {
     for (size_t i = 0; i < encoding_.layers.size(); ++i) {
       LayerEncoding& layer = encoding_.layers[i];
       if (!layer.scheme.isCalibrated()) continue;
-      const auto& products = model_.layers[i].products;
+      auto products = model_.layers[i].products | std::views::filter(std::not_fn(&Product::nested));
       if (!std::ranges::all_of(products, [&](const Product& product) { return hasRange(product.input()); })) {
         keepActivationsFloat(
             layer,
