@@ -115,13 +115,14 @@ std::shared_ptr<const Readings> Trial::run(const Objective& objective, const Sam
     Pipeline::Run done = pipeline_.run(samples, sample, room > 0 ? keep : 0, progress);
     room -= done.keptBytes;
     done.outputs.resize(expected->size());
-    return objective.read(samples, sample, *expected, done.outputs);
+    SampleReading reading = objective.read(samples, sample, *expected, done.outputs);
+    stage.advance();  // not as they are gathered, which for a large model is half a minute apart
+    return reading;
   };
   Readings readings;
   int64_t nextPartial = 0;
   const auto gather = [&](int64_t i, SampleReading reading) {
     readings.push_back(std::move(reading));
-    stage.advance();
     if (!onPartial || i < nextPartial) return;
     onPartial(objective.pool(readings, samples.synthetic));
     nextPartial = i + std::max(kSamplesAStep * threadCount(), i / 8);  // pooling takes longer as they grow

@@ -1,8 +1,11 @@
 #include "core/evaluate/preview.h"
 
+#include <QScopeGuard>
 #include <QTest>
 #include <cmath>
+#include <set>
 
+#include "core/base/parallel.h"
 #include "core/evaluate/estimate.h"
 #include "core/evaluate/layer_detail.h"
 #include "core/evaluate/layer_output.h"
@@ -78,6 +81,19 @@ class PreviewTest : public QObject {
     const Progress counting({}, [&](const std::string&, int64_t, int64_t) { ++steps; });
     QCOMPARE(previewPlan(workspace, {}, counting).quality.sqnrDb(), before);
     QCOMPARE(steps, 0);
+  }
+
+  void progressMovesWithEachSample() {
+    const auto samples = randomSamples({1, 32});
+    const Workspace workspace(chain(), dataOf(samples));
+    const auto restore = qScopeGuard([threads = threadCount()] { setThreadCount(threads); });
+    setThreadCount(1);
+    std::set<int> readsAtSteps;
+    const Progress watching({}, [&](const std::string& stage, int64_t done, int64_t) {
+      if (stage == "Measuring samples" && done > 0) readsAtSteps.insert(samples->reads);
+    });
+    previewPlan(workspace, {}, watching);
+    QCOMPARE(std::ssize(readsAtSteps), samples->count());
   }
 
   void anAnticipatedEditToFourBitsStartsAtTheEditedLayer() {
