@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "core/base/clock.h"
+#include "core/base/memory.h"
 #include "core/base/parse.h"
 #include "core/data/input_roles.h"
 #include "core/evaluate/trial.h"
@@ -158,11 +159,14 @@ Latency measureLatency(const Workspace& workspace, const Plan& plan, const Progr
   PreviewCaches& caches = workspace.previewCaches();
   return *caches.latencies.get(identityOf(plan), [&] {
     const Model& model = workspace.model();
-    const MemoryBudget::Claim claim = claimWholeSession(model);
+    const auto applied = workspace.quantizer().apply(plan, progress);
+    const WholeSessionTurn turn = claimWholeSession(model, progress);
+    const Session session(applied->network(), Optimization::Default);
+    returnFreedMemory();  // loading frees as much as it keeps
+    progress.throwIfStopped();
     const auto baseline = caches.baselines.get(
         0, [&] { return Session(*model.network, Optimization::Default); },
         [&](const Session&) { return wholeSessionBytes(model); });
-    const Session session(workspace.quantizer().apply(plan, progress)->network(), Optimization::Default);
     const Feed feed = timedFeed(workspace);
     return compareLatency(*baseline, feed, session, feed, progress);
   });
@@ -172,8 +176,8 @@ std::vector<LayerTime> timeLayers(const Workspace& workspace, const Plan& plan, 
   const Model& model = workspace.model();
   const auto profile = [&] {
     progress.report("Timing each layer");
-    const MemoryBudget::Claim claim = claimWholeSession(model);
     Network network = workspace.quantizer().apply(plan, progress)->network();
+    const WholeSessionTurn turn = claimWholeSession(model, progress);
     const auto values = tagNodes(network, model);
     std::vector<LayerTime> times(model.layers.size());
     std::vector<double> slowest(times.size(), -1);

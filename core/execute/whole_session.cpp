@@ -2,9 +2,22 @@
 
 #include <fmt/format.h>
 
+#include <chrono>
+
 #include "core/base/units.h"
 
 namespace quantscope {
+namespace {
+
+std::unique_lock<std::timed_mutex> awaitTurn(const Progress& progress) {
+  static std::timed_mutex turn;
+  std::unique_lock lock(turn, std::defer_lock);
+  while (!lock.try_lock_for(std::chrono::milliseconds(20))) progress.throwIfStopped();
+  progress.throwIfStopped();
+  return lock;
+}
+
+}  // namespace
 
 int64_t wholeSessionBytes(const Model& model) {
   return loadedBytes(model) / 2 * 3;
@@ -18,9 +31,12 @@ std::string whyNotWhole(const Model& model) {
       formatBytes(2 * wholeSessionBytes(model)), formatBytes(budget.limit()));
 }
 
-MemoryBudget::Claim claimWholeSession(const Model& model) {
+WholeSessionTurn::WholeSessionTurn(int64_t bytes, const Progress& progress)
+    : lock_(awaitTurn(progress)), claim_(bytes) {}
+
+WholeSessionTurn claimWholeSession(const Model& model, const Progress& progress) {
   if (const std::string reason = whyNotWhole(model); !reason.empty()) throw InputError(reason);
-  return MemoryBudget::Claim(wholeSessionBytes(model));
+  return {wholeSessionBytes(model), progress};
 }
 
 }  // namespace quantscope

@@ -130,7 +130,7 @@ class Comparison {
 
   void runUnoptimized(const SampleRange& range) {
     progress_.report("Loading the file");
-    const MemoryBudget::Claim claim(wholeSessionBytes(changed_));
+    const WholeSessionTurn turn(wholeSessionBytes(changed_), progress_);
     const Session session = refusing([&] { return sessionOf(changed_, Optimization::Off); });
     if (objective_) verdict_.unoptimized = objective_->pool(read(range, session), samples_.synthetic);
   }
@@ -162,7 +162,7 @@ class Comparison {
   void runAtDefaults(bool forThisRuntime) {
     // There the changed model may unpack its weights to the original's size, and the original is timed beside
     // it.
-    const MemoryBudget::Claim claim(2 * wholeSessionBytes(original_));
+    const WholeSessionTurn turn(2 * wholeSessionBytes(original_), progress_);
     try {
       const Session session = refusing([&] { return sessionOf(changed_, Optimization::Default); });
       if (objective_) {

@@ -110,7 +110,7 @@ void proveInTarget(Verdict& verdict, const Workspace& original, const Model& wri
   verdict.proof = {.target = std::string(backend.runtime)};
   if (backend.prover.empty()) return;
   try {
-    const MemoryBudget::Claim claim = claimWholeSession(original.model());
+    const WholeSessionTurn turn = claimWholeSession(original.model(), progress);
     Prover prover(verdict, backend, original.model(), written, progress);
     // Another runtime would not make the same draws.
     if (backend.takesWholeGraphs() || !verdict.unoptimized || drawsAtRandom(*original.model().network)) {

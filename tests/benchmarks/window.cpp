@@ -45,7 +45,26 @@ double threadMilliseconds() {
   return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_nsec) / 1e6;
 }
 
-// Finds the longest gap between the ticks of a timer that wants to fire every millisecond.
+// Mapped files do not count: the system drops their pages when it needs room.
+class HeapWatch {
+ public:
+  int64_t takePeakBytes() { return peak_.exchange(0); }
+
+ private:
+  std::atomic<int64_t> peak_ = 0;
+  std::jthread watcher_{[this](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+      std::ifstream status("/proc/self/status");
+      std::string word;
+      while (status >> word && word != "RssAnon:") {
+      }
+      if (int64_t kibibytes = 0; status >> kibibytes) peak_ = std::max(peak_.load(), kibibytes * 1024);
+    }
+  }};
+};
+
+// Finds the longest gap between the ticks of a timer that wants to fire every millisecond, and reports it
+// with the peak heap.
 class StallWatch {
  public:
   StallWatch() {
@@ -62,8 +81,8 @@ class StallWatch {
 
   void report(std::string_view phase) {
     tick();
-    fmt::print("{:<42}{:>27.1f} ms ({:.1f} ms of CPU)\n", fmt::format("Longest stall, {}", phase),
-               std::exchange(longest_, 0), std::exchange(busiest_, 0));
+    fmt::print("{:<42}{:>27.1f} ms ({:.1f} ms of CPU), heap {} MB\n", fmt::format("Longest stall, {}", phase),
+               std::exchange(longest_, 0), std::exchange(busiest_, 0), heap_.takePeakBytes() / 1'000'000);
   }
 
  private:
@@ -74,29 +93,12 @@ class StallWatch {
     sinceTick_.start();
   }
 
+  HeapWatch heap_;
   QTimer timer_;
   QElapsedTimer sinceTick_;
   double workedAtTick_ = threadMilliseconds();
   double longest_ = 0;
   double busiest_ = 0;
-};
-
-// Mapped files do not count: the system drops their pages when it needs room.
-class HeapWatch {
- public:
-  int64_t peakBytes() const { return peak_; }
-
- private:
-  std::atomic<int64_t> peak_ = 0;
-  std::jthread watcher_{[this](const std::stop_token& stop) {
-    for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
-      std::ifstream status("/proc/self/status");
-      std::string word;
-      while (status >> word && word != "RssAnon:") {
-      }
-      if (int64_t kibibytes = 0; status >> kibibytes) peak_ = std::max(peak_.load(), kibibytes * 1024);
-    }
-  }};
 };
 
 void report(std::string_view what, std::vector<double> times) {
@@ -206,7 +208,6 @@ int main(int argc, char** argv) {
   });
 
   StallWatch stalls;
-  const HeapWatch heap;
   QElapsedTimer clock;
   clock.start();
   document.open(argc > 1 ? OpenRequest{argv[1], {}, {argc > 2 ? argv[2] : ""}} : bundledSample());
@@ -230,5 +231,4 @@ int main(int argc, char** argv) {
   document.exports().writeModel(toPath(scratch.filePath("quantized.onnx")));
   waitUntil([&] { return !document.jobs().isRunning(JobKind::Export); });
   stalls.report("exporting");
-  fmt::print("{:<42}{:>27} MB\n", "Peak heap", heap.peakBytes() / 1'000'000);
 }

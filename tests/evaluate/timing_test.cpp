@@ -1,10 +1,12 @@
 #include "core/evaluate/timing.h"
 
 #include <QTest>
+#include <future>
 #include <thread>
 
 #include "core/base/subprocess.h"
 #include "core/evaluate/user_evaluation.h"
+#include "core/execute/whole_session.h"
 #include "tests/support/transformers.h"
 
 using namespace quantscope;
@@ -24,6 +26,25 @@ class TimingTest : public QObject {
   Q_OBJECT
 
  private Q_SLOTS:
+  void aTimingWaitsForAnotherJobsWholeSessionAndCanBeCancelledThere() {
+    const Workspace workspace = chain();
+    std::stop_source stop;
+    const auto start = [&](const Progress& progress) {
+      return std::async(std::launch::async,
+                        [&, progress] { return measureLatency(workspace, {}, progress); });
+    };
+    std::future<Latency> patient;
+    {
+      const WholeSessionTurn turn = claimWholeSession(workspace.model(), {});
+      std::future<Latency> cancelled = start(Progress(stop.get_token()));
+      QCOMPARE(cancelled.wait_for(std::chrono::milliseconds(500)), std::future_status::timeout);
+      stop.request_stop();
+      QVERIFY_THROWS_EXCEPTION(Cancelled, cancelled.get());
+      patient = start({});
+    }
+    QVERIFY(patient.get().ratio.value > 0);
+  }
+
   void eachLayerHasItsKernel() {
     const Workspace workspace = chain();
     const Plan plan{

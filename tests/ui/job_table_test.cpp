@@ -88,7 +88,7 @@ class JobTableTest : public QObject {
     bench.jobs.reach(Phase::Previewed);
     QCOMPARE(bench.settle(), (std::vector{Refine, Path, Broken, Difference, Advice}));
     bench.jobs.reach(Phase::Complete);
-    QCOMPARE(bench.running(), (Kinds{Latency, Uniform}));
+    QCOMPARE(bench.running(), Kinds{Latency});
     const std::vector<JobKind> order = bench.settle();
     QCOMPARE(Kinds(order.begin(), order.end()),
              (Kinds{Latency, Times, Outliers, Uniform, Sensitivity, Advice}));

@@ -88,9 +88,9 @@ inline const std::vector<JobRule>& jobTable() {
       {Times,          Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune, Export}, {Review, Latency}},
       {Outliers,       Topic::Figures, Change::Plan,    Phase::Complete,  false, {}, {Latency}},
       {Evaluate,       Topic::Tune,    Change::Plan},
-      {Uniform,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune}, {Review, Export, Report}},
+      {Uniform,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune}, {Review, Latency, Export, Report}},
       // It is the longest, and would spoil an export's timings.
-      {Sensitivity,    Topic::Figures, Change::Plan,    Phase::Complete,  false, {Review, Times, Uniform, Tune, Export, Report}},
+      {Sensitivity,    Topic::Figures, Change::Plan,    Phase::Complete,  false, {Review, Times, Uniform, Tune, Export, Report}, {Latency}},
       {Advice,         Topic::Figures, Change::Plan,    Phase::Unhurried, false, {}, {}, {Review, Measure, Refine, Outliers}},
       {Detail,         Topic::Figures, Change::Plan,    Phase::Unhurried, true},
       {Formats,        Topic::Figures, Change::Plan,    Phase::Unhurried, true},
