@@ -161,11 +161,10 @@ Latency measureLatency(const Workspace& workspace, const Plan& plan, const Progr
     const Model& model = workspace.model();
     const auto applied = workspace.quantizer().apply(plan, progress);
     const WholeSessionTurn turn = claimWholeSession(model, progress);
-    const Session session(applied->network(), Optimization::Default);
+    const Session session(applied->network(), Optimization::Default, progress);
     returnFreedMemory();  // loading frees as much as it keeps
-    progress.throwIfStopped();
     const auto baseline = caches.baselines.get(
-        0, [&] { return Session(*model.network, Optimization::Default); },
+        0, [&] { return Session(*model.network, Optimization::Default, progress); },
         [&](const Session&) { return wholeSessionBytes(model); });
     const Feed feed = timedFeed(workspace);
     return compareLatency(*baseline, feed, session, feed, progress);

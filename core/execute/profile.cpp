@@ -15,7 +15,7 @@ void runProfiled(const Network& network, const Feed& feed, const std::filesystem
   using namespace std::chrono;
   constexpr int kFewestRuns = 3;
   constexpr int kMostRuns = 12;
-  const Session session(network, file);
+  const Session session(network, file, progress);
   const auto enough = steady_clock::now() + 400ms;
   for (int run = 0; run < kFewestRuns || (run < kMostRuns && steady_clock::now() < enough); ++run)
     session.run(feed, progress);

@@ -53,10 +53,24 @@ Owned<OrtSessionOptions> optionsFor(const Runtime& runtime, Optimization optimiz
   return options;
 }
 
+// `model` is what the runtime's `function` takes between the environment and the options.
+Owned<OrtSession> create(const OrtLibrary& library, const Owned<OrtSessionOptions>& options,
+                         const Progress& progress, auto function, auto... model) {
+  try {
+    const std::stop_callback cancel(progress.stopToken(), [&] {
+      library.call(&OrtApi::SessionOptionsSetLoadCancellationFlag, options.get(), true);
+    });
+    return library.make<OrtSession>(&OrtApi::ReleaseSession, function, library.environment(), model...,
+                                    options.get());
+  } catch (const Error&) {
+    progress.throwIfStopped();
+    throw;
+  }
+}
+
 Owned<OrtSession> load(const OrtLibrary& library, const std::filesystem::path& file,
-                       const Owned<OrtSessionOptions>& options) {
-  return library.make<OrtSession>(&OrtApi::ReleaseSession, &OrtApi::CreateSession, library.environment(),
-                                  file.c_str(), options.get());
+                       const Owned<OrtSessionOptions>& options, const Progress& progress = {}) {
+  return create(library, options, progress, &OrtApi::CreateSession, file.c_str());
 }
 
 std::vector<const OrtValue*> addressesOf(const std::vector<Owned<OrtValue>>& values) {
@@ -68,7 +82,7 @@ std::vector<const OrtValue*> addressesOf(const std::vector<Owned<OrtValue>>& val
 
 // The runtime takes tensors from memory for the main graph only; the others go into the message.
 Owned<OrtSession> load(const Runtime& runtime, const Network& network, Optimization optimization,
-                       const std::filesystem::path& profile = {}) {
+                       const Progress& progress, const std::filesystem::path& profile = {}) {
   const OrtLibrary& library = runtime.library();
   onnx::ModelProto proto = network.proto;
   if (drawsAtRandom(network)) fixDraws(proto, network.opset());
@@ -99,18 +113,18 @@ Owned<OrtSession> load(const Runtime& runtime, const Network& network, Optimizat
     library.call(&OrtApi::AddExternalInitializers, options.get(), pointersTo(names).data(),
                  addressesOf(values).data(), names.size());
   }
-  return library.make<OrtSession>(&OrtApi::ReleaseSession, &OrtApi::CreateSessionFromArray,
-                                  library.environment(), bytes.data(), bytes.size(), options.get());
+  return create(library, options, progress, &OrtApi::CreateSessionFromArray, bytes.data(), bytes.size());
 }
 
-Owned<OrtSession> loadOrSimplify(const Runtime& runtime, const Network& network, Optimization optimization) {
+Owned<OrtSession> loadOrSimplify(const Runtime& runtime, const Network& network, Optimization optimization,
+                                 const Progress& progress) {
   if (optimization == Optimization::Off || optimization == Optimization::Default)
-    return load(runtime, network, optimization);
+    return load(runtime, network, optimization, progress);
   // Some valid graphs trip an optimizer, and one of those fails as if the memory had run out.
   try {
-    return load(runtime, network, optimization);
+    return load(runtime, network, optimization, progress);
   } catch (const std::exception&) {
-    return load(runtime, network, Optimization::Off);
+    return load(runtime, network, Optimization::Off, progress);
   }
 }
 
@@ -154,19 +168,19 @@ struct Session::State {
   std::vector<std::string> outputs;
 };
 
-Session::Session(const Network& network, Optimization optimization)
+Session::Session(const Network& network, Optimization optimization, const Progress& progress)
     : state_(std::make_unique<State>(optimization, [&](const Runtime& runtime) {
-        return loadOrSimplify(runtime, network, optimization);
+        return loadOrSimplify(runtime, network, optimization, progress);
       })) {}
 
-Session::Session(const std::filesystem::path& file, Optimization optimization)
+Session::Session(const std::filesystem::path& file, Optimization optimization, const Progress& progress)
     : state_(std::make_unique<State>(optimization, [&](const Runtime& runtime) {
-        return load(runtime.library(), file, optionsFor(runtime, optimization));
+        return load(runtime.library(), file, optionsFor(runtime, optimization), progress);
       })) {}
 
-Session::Session(const Network& network, const std::filesystem::path& profile)
+Session::Session(const Network& network, const std::filesystem::path& profile, const Progress& progress)
     : state_(std::make_unique<State>(Optimization::Default, [&](const Runtime& runtime) {
-        return load(runtime, network, Optimization::Default, profile);
+        return load(runtime, network, Optimization::Default, progress, profile);
       })) {}
 
 Session::Session(Session&&) noexcept = default;

@@ -30,10 +30,11 @@ struct Partition {
 // depend on the thread count; run samples side by side to use more cores. Failures throw Error.
 class Session {
  public:
-  Session(const Network& network, Optimization optimization);  // with its random draws fixed
+  // With its random draws fixed. Optimizing a large graph may take minutes; `progress` can stop that.
+  Session(const Network& network, Optimization optimization, const Progress& progress = {});
   // At the defaults. When it ends, it writes its kernels' times to a file whose path starts with `profile`.
-  Session(const Network& network, const std::filesystem::path& profile);
-  Session(const std::filesystem::path& file, Optimization optimization);
+  Session(const Network& network, const std::filesystem::path& profile, const Progress& progress);
+  Session(const std::filesystem::path& file, Optimization optimization, const Progress& progress = {});
   Session(Session&&) noexcept;
   ~Session();
 

@@ -34,11 +34,11 @@ std::set<std::string> runtimeOperatorsOf(const Model& model) {
 }
 
 // From the file itself, unless it has to be changed to be measured.
-Session sessionOf(const Model& model, Optimization optimization) {
+Session sessionOf(const Model& model, Optimization optimization, const Progress& progress) {
   const auto exposed = withScoresExposed(*model.network);
-  Session session = exposed                         ? Session(*exposed, optimization)
-                    : drawsAtRandom(*model.network) ? Session(*model.network, optimization)
-                                                    : Session(model.path, optimization);
+  Session session = exposed                         ? Session(*exposed, optimization, progress)
+                    : drawsAtRandom(*model.network) ? Session(*model.network, optimization, progress)
+                                                    : Session(model.path, optimization, progress);
   returnFreedMemory();  // loading frees as much as it keeps
   return session;
 }
@@ -102,7 +102,7 @@ class Comparison {
   bool floatLoads() const {
     try {
       if (!memoryShortfall(original_.fileBytes).empty()) return false;
-      const Session session(*original_.network, Optimization::Off);
+      const Session session(*original_.network, Optimization::Off, progress_);
       return true;
     } catch (const Error&) {
       return false;
@@ -131,7 +131,7 @@ class Comparison {
   void runUnoptimized(const SampleRange& range) {
     progress_.report("Loading the file");
     const WholeSessionTurn turn(wholeSessionBytes(changed_), progress_);
-    const Session session = refusing([&] { return sessionOf(changed_, Optimization::Off); });
+    const Session session = refusing([&] { return sessionOf(changed_, Optimization::Off, progress_); });
     if (objective_) verdict_.unoptimized = objective_->pool(read(range, session), samples_.synthetic);
   }
 
@@ -151,7 +151,7 @@ class Comparison {
   // None if the float model itself fails there.
   std::optional<Session> loadBaseline() const {
     try {
-      Session baseline(*original_.network, Optimization::Default);
+      Session baseline(*original_.network, Optimization::Default, progress_);
       if (objective_) baseline.run(samples_.read(0), progress_);
       return baseline;
     } catch (const Error&) {
@@ -164,7 +164,7 @@ class Comparison {
     // it.
     const WholeSessionTurn turn(2 * wholeSessionBytes(original_), progress_);
     try {
-      const Session session = refusing([&] { return sessionOf(changed_, Optimization::Default); });
+      const Session session = refusing([&] { return sessionOf(changed_, Optimization::Default, progress_); });
       if (objective_) {
         verdict_.setOptimized(*objective_, read(SampleRange::all(samples_), session), samples_.synthetic);
         measureLatency(session);

@@ -128,11 +128,17 @@ void timeEdits(Document& document) {
     QElapsedTimer clock;
     clock.start();
     setFormat(document, document.focus().selection(), Format::Int4);
-    const auto hasEnded = [&] { return !document.jobs().isRunning(JobKind::Measure); };
-    waitUntil([&] { return figures.estimate().isFor(document.sharedPlan()) || hasEnded(); });
-    toWeightError.push_back(millisecondsOf(clock));
-    waitUntil([&] { return figures.preview().isFor(document.sharedPlan()) || hasEnded(); });
-    toOutputError.push_back(millisecondsOf(clock));
+    const size_t edits = toWeightError.size() + 1;
+    // Either figure may come first.
+    const auto hasCome = [&](const auto& figure, std::vector<double>& times) {
+      const bool isIn = figure.isFor(document.sharedPlan()) || !document.jobs().isRunning(JobKind::Measure);
+      if (isIn && times.size() < edits) times.push_back(millisecondsOf(clock));
+      return isIn;
+    };
+    waitUntil([&] {
+      const bool hasWeightError = hasCome(figures.estimate(), toWeightError);
+      return hasCome(figures.preview(), toOutputError) && hasWeightError;
+    });
     waitForFigures(document);
   }
   report("Edit to weight error", toWeightError);

@@ -12,6 +12,15 @@ class SessionTest : public QObject {
   Q_OBJECT
 
  private Q_SLOTS:
+  void theRuntimeGivesUpLoadingOnAStop() {
+    const auto model =
+        makeModel("m (float[4,8] x) => (float[4,8] y) { y = MatMul(x, w) }", {{"w", randomTensor({8, 8})}});
+    std::stop_source stop;
+    stop.request_stop();
+    for (const Optimization level : {Optimization::Off, Optimization::Faithful, Optimization::Default})
+      QVERIFY_THROWS_EXCEPTION(Cancelled, Session(*model->network, level, Progress(stop.get_token())));
+  }
+
   void outputsOutliveTheSessionAndItsInputs() {
     const Tensor weight = randomTensor({64, 64}, 2);
     const auto model =
