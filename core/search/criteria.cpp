@@ -32,6 +32,15 @@ double slackOf(const Limit& limit, double value, double floatValue) {
   return limit.allows(value) ? std::max(slack, 0.0) : std::min(slack, -kHair);
 }
 
+// What new samples may lose, where the interval's far end is `reachDb` away. Their mean of errors has an
+// error of its own, which widens the reach by √2. That is added to the mean: on the interval's logarithmic
+// scale, one sample that stands out would ask for 12 dB.
+double roomDb(const Metric& metric, double reachDb) {
+  if (metric.spread != Spread::Positive) return reachDb;
+  const double wider = std::numbers::sqrt2 * reachDb;
+  return metric.response == Response::Flips ? wider : 10 * std::log10(1 + wider * std::numbers::ln10 / 10);
+}
+
 }  // namespace
 
 bool isOnCost(const Limit& limit) {
@@ -105,10 +114,8 @@ double Criteria::safeSlackDb(const Quality& quality) const {
       if (const auto guess = guessFromAgreement(limit, quality.figures))
         least = std::min(least, slackOf(limit, guess->value, guess->floatValue));
     } else if (std::isfinite(slack) && std::isfinite(figure->worstEnd())) {
-      // Another set of samples has an error of its own, which widens a mean's interval by √2.
-      const double wider = limit.metric->spread == Spread::Positive ? std::numbers::sqrt2 : 1;
-      least =
-          std::min(least, slack - wider * (slack - slackOf(limit, figure->worstEnd(), figure->floatValue)));
+      const double reachDb = slack - slackOf(limit, figure->worstEnd(), figure->floatValue);
+      least = std::min(least, slack - roomDb(*limit.metric, reachDb));
     }
   }
   return least;
