@@ -12,6 +12,7 @@
 #include "core/calibrate/tapper.h"
 #include "core/calibrate/unfold.h"
 #include "core/execute/in_order.h"
+#include "core/execute/slicer.h"
 #include "core/quantize/algorithms/fed_rows.h"
 #include "core/quantize/audition.h"
 #include "core/quantize/emit/packed_weight.h"
@@ -27,6 +28,7 @@ constexpr double kHarmless = 1e-3;          // in a layer: 10 dB below what 8 bi
 constexpr double kNegligible = 1e-4;        // in the results: about what 8-bit weights leave by themselves
 // A relaxed layer takes two to three times as long. Relaxing a tenth of the work must halve the error.
 constexpr double kHalvingsForAllWork = 10;
+constexpr double kFloatWork = 2.5;  // of a multiplication in float, in integer ones
 
 struct Suspect {
   size_t layer;
@@ -96,11 +98,47 @@ struct Reading {
   int64_t rows;
 };
 
-// Returns the most rows that a layer had in one sample.
-int64_t measure(std::vector<Suspect>& suspects, const Encoding& encoding, const Preparer& preparer,
-                const Samples& samples, const Progress& progress) {
+// The products of two activations, as in attention that is not fused. Over long sequences they take most of
+// the time, which leaves a relaxed layer less of a say in it.
+class FloatProducts {
+ public:
+  using Shapes = std::map<std::string, Shape>;
+
+  explicit FloatProducts(const PreparedModel& model) {
+    const auto constants = constantValues(*model.network);
+    for (const onnx::NodeProto& node : model.network->proto.graph().node()) {
+      if (isOp(node, "MatMul") && !constants.contains(node.input(0)) && !constants.contains(node.input(1)))
+        operands_.insert(operands_.end(), {node.input(0), node.input(1)});
+    }
+  }
+
+  const std::vector<std::string>& operands() const { return operands_; }
+
+  double workOn(const Shapes& shapes) const {
+    double work = 0;
+    for (size_t i = 0; i < operands_.size(); i += 2) {
+      if (!shapes.contains(operands_[i]) || !shapes.contains(operands_[i + 1])) continue;  // it never ran
+      const Shape& right = shapes.at(operands_[i + 1]);
+      work +=
+          static_cast<double>(elementCount(shapes.at(operands_[i])) * (right.size() > 1 ? right.back() : 1));
+    }
+    return kFloatWork * work;
+  }
+
+ private:
+  std::vector<std::string> operands_;  // in pairs
+};
+
+struct Load {
+  int64_t mostRows = 1;  // that a layer had in one sample
+  double work = 0;       // of the whole model, on all the samples
+};
+
+Load measure(std::vector<Suspect>& suspects, const Encoding& encoding, const Preparer& preparer,
+             const Samples& samples, const Progress& progress) {
   std::multimap<std::string, std::pair<Suspect*, const Product*>> readers;
-  std::vector<std::string> taps;
+  const FloatProducts floats(*encoding.prepared);
+  std::vector<std::string> taps = floats.operands();
   for (Suspect& suspect : suspects) {
     for (const Product& product : encoding.prepared->layers[suspect.layer].products)
       readers.insert({taps.emplace_back(product.input()), {&suspect, &product}});
@@ -109,7 +147,9 @@ int64_t measure(std::vector<Suspect>& suspects, const Encoding& encoding, const 
   const std::vector<int64_t> picks = spreadSamples(samples.count(), kLeastSamples);
   const auto read = [&](const Pipeline::Tap& tap, int64_t i) {
     std::vector<Reading> readings;
+    FloatProducts::Shapes shapes;
     const auto onTap = [&](const std::string& name, const Tensor& input) {
+      shapes[name] = input.shape();
       for (auto [at, end] = readers.equal_range(name); at != end; ++at) {
         const auto [suspect, product] = at->second;
         const QdqPair* qdq = encoding.inputOf(*product);
@@ -123,23 +163,27 @@ int64_t measure(std::vector<Suspect>& suspects, const Encoding& encoding, const 
       }
     };
     tap(picks[i], onTap);
-    return readings;
+    return std::pair(std::move(readings), std::move(shapes));
   };
-  int64_t mostRows = 1;
-  const auto add = [&](int64_t, const std::vector<Reading>& readings) {
-    for (const auto& [suspect, noise, inBlocks, rows] : readings) {
+  Load load;
+  std::vector<FloatProducts::Shapes> shapes(picks.size());  // a streamed model gives them segment by segment
+  const auto add = [&](int64_t i, auto found) {
+    shapes[i].merge(found.second);
+    for (const auto& [suspect, noise, inBlocks, rows] : found.first) {
       suspect->noise += noise;
       suspect->blockNoise += inBlocks;
       suspect->work += static_cast<double>(rows * encoding.prepared->layers[suspect->layer].values.size());
       ++suspect->samples;
-      mostRows = std::max(mostRows, rows);
+      load.mostRows = std::max(load.mostRows, rows);
     }
   };
   const auto pass = [&](const Pipeline::Tap& tap) {
     mapInOrder(0, std::ssize(picks), 1, [&](int64_t i) { return read(tap, i); }, add);
   };
   tapper.tap(samples, pass, progress);
-  return mostRows;
+  for (const Suspect& suspect : suspects) load.work += suspect.work;
+  for (const FloatProducts::Shapes& each : shapes) load.work += floats.workOn(each);
+  return load;
 }
 
 std::vector<Suspect> suspectsIn(const Encoding& encoding) {
@@ -162,9 +206,7 @@ Relaxations findHarmedLayers(const std::function<Encoding(const Relaxations&)>& 
   std::vector<Suspect> suspects = suspectsIn(strict);
   if (suspects.empty()) return {};
   progress.report("Judging 8-bit activations");
-  const int64_t rows = measure(suspects, strict, preparer, samples, progress);
-  double allWork = 0;
-  for (const Suspect& suspect : suspects) allWork += suspect.work;
+  const auto [rows, allWork] = measure(suspects, strict, preparer, samples, progress);
   const auto harmOf = [](const Suspect& suspect) {
     return suspect.noise / std::max<double>(suspect.samples, 1);
   };

@@ -220,6 +220,26 @@ class LanguageTest : public QObject {
     QCOMPARE(outlierBench(1).layer(plan, "first").scheme.activations, Activations::Dynamic);
   }
 
+  void relaxingIsCheaperWhereAttentionTakesTheTime() {
+    std::vector<float> gains(32, 1);
+    gains.front() = 7;
+    Tensor first = randomTensor({32, 32}, 1);
+    std::ranges::fill(first.fill<float>().first(32), 0);
+    const auto activationsBeside = [&](const std::string& other) {
+      const Bench bench(makeModel(R"(m (float[N,T,32] x) => (float[] y, float[] z) {
+          a = Mul(x, gains)  b = MatMul(a, first)  c = MatMul(x, second)  y = Add(b, c)
+          t = Transpose<perm = [0, 2, 1]>(x)  z = )" +
+                                      other + " }",
+                                  {{"gains", Tensor::of(ElementType::Float32, {32}, gains)},
+                                   {"first", first},
+                                   {"second", randomTensor({32, 32}, 2)}}),
+                        randomSamples({1, 256, 32}));
+      return bench.layer({.defaults = {.activations = Activations::Dynamic}}, "first").scheme.activations;
+    };
+    QCOMPARE(activationsBeside("Neg(t)"), Activations::Dynamic);
+    QCOMPARE(activationsBeside("MatMul(x, t)"), Activations::Float);
+  }
+
   void aStaticTypeRelaxesOnlyIfTheTargetChoseIt() {
     const Bench bench = outlierBench(1e5);
     Plan plan = planForTarget("server");
