@@ -58,7 +58,7 @@ void declareInspect(Options& options, Arguments& arguments) {
 }
 
 void declareQuantize(Options& options, Arguments& arguments) {
-  addModel(options, arguments, "MODEL", "One or more ONNX files, or one folder of them")
+  addModel(options, arguments, "MODEL", "One or more ONNX files, or folders of them")
       ->expected(1, -1)
       ->allow_extra_args()
       ->take_all();

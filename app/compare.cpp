@@ -1,5 +1,6 @@
 #include "app/commands.h"
 #include "app/folder.h"
+#include "app/job.h"
 #include "app/json_output.h"
 #include "app/terminal.h"
 #include "app/text_layout.h"
@@ -31,6 +32,7 @@ Status runCompare(const Arguments& arguments, const Progress& progress) {
   Diagnostics failures = verdict.failures;
   append(failures, limits.misses);
   append(failures, arguments.gates.misses(nullptr, &verdict));
+  append(failures, unmeasuredGates(arguments, verdict));
 
   const std::vector<QuantizedLayer> layers = findQuantizedLayers(*changed);
   std::optional<Explanation> explanation;

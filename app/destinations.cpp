@@ -17,7 +17,7 @@ std::string distinctName(const fs::path& model, const std::vector<fs::path>& mod
                          std::set<std::string>& taken) {
   std::string stem = model.stem().string();
   if (std::ranges::count(models, model.filename(), &fs::path::filename) > 1) {
-    stem = fs::absolute(model).lexically_normal().parent_path().filename().string() + "-" + stem;
+    stem = model.parent_path().filename().string() + "-" + stem;
   }
   std::string name = stem + model.extension().string();
   for (int copy = 2; !taken.insert(lowercase(name)).second; ++copy) {
@@ -42,9 +42,13 @@ std::vector<fs::path> exportPaths(const Arguments& arguments) {
   fs::create_directories(out, problem);
   if (problem)
     throw InputError(fmt::format("Cannot make the folder {}: {}.", out.string(), problem.message()));
+  std::vector<fs::path> models;
+  for (const fs::path& given : arguments.models) {
+    const fs::path whole = fs::absolute(given).lexically_normal();
+    models.push_back(whole.has_filename() ? whole : whole.parent_path());  // a folder may end in a slash
+  }
   std::set<std::string> taken;
-  for (size_t i = 0; i < paths.size(); ++i)
-    paths[i] /= distinctName(arguments.models[i], arguments.models, taken);
+  for (size_t i = 0; i < paths.size(); ++i) paths[i] /= distinctName(models[i], models, taken);
   return paths;
 }
 

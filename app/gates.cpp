@@ -46,7 +46,7 @@ std::optional<std::string> missOf(const Gate& gate, double limit, const std::vec
       const double value = gate.measure(output);
       if (gate.isCeiling ? value <= limit : value >= limit) continue;
       return fmt::format("{}: the output {} has {} of {:.6g}{} {}, on {}.", notMet, output.name, gate.figure,
-                         value, gate.unit, place, countedSamples(quality->sampleCount, quality->synthetic));
+                         value, gate.unit, place, basisOf(quality));
     }
   }
   return std::nullopt;

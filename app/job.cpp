@@ -14,9 +14,11 @@
 #include "app/text_layout.h"
 #include "core/base/units.h"
 #include "core/decode/model_data.h"
+#include "core/evaluate/test_samples.h"
 #include "core/evaluate/trial.h"
 #include "core/evaluate/user_evaluation.h"
 #include "core/export/export_model.h"
+#include "core/export/export_record.h"
 #include "core/plan/plan_file.h"
 #include "core/report/charts.h"
 #include "core/report/diagnosis_tables.h"
@@ -40,21 +42,22 @@ Verification verificationFor(const Arguments& arguments) {
 }
 
 bool limitsQuality(const Arguments& arguments) {
-  const auto needsPreview = [](const Limit& limit) {
+  return std::ranges::any_of(arguments.judging.limits, [](const Limit& limit) {
     return limit.metric->response != Metric::Response::None;
-  };
-  return arguments.command != runTune && std::ranges::any_of(arguments.judging.limits, needsPreview);
+  });
+}
+
+// The limits of `tune` are its goal, which the search itself measures.
+bool gatesQuality(const Arguments& arguments) {
+  return arguments.gates.any() || (arguments.command != runTune && limitsQuality(arguments));
 }
 
 // Those that are slow, and so are measured only when a flag asks for them.
-std::vector<Figure> askedFigures(const Job& job, const Arguments& arguments, const Outcome& outcome,
-                                 const Findings& findings, const Progress& progress) {
+std::vector<Figure> askedFigures(const Job& job, const Arguments& arguments, const Findings& findings,
+                                 const Progress& progress) {
   std::vector<Figure> figures;
-  if (const std::string& command = arguments.judging.given.command; !command.empty()) {
-    figures.push_back(outcome.exportFiles.empty()
-                          ? evaluatePlan(*job.workspace, command, job.plan, progress)
-                          : evaluateFile(*job.workspace, command, outcome.exportFiles.front(), progress));
-  }
+  if (const std::string& command = arguments.judging.given.command; !command.empty())
+    figures.push_back(evaluatePlan(*job.workspace, command, job.plan, progress));
   const std::vector<Limit>& limits = arguments.judging.limits;
   const bool wantsLatency = std::ranges::count(limits, &kLatency, &Limit::metric) > 0 ||
                             job.plan.judging.metric == kLatency.name ||
@@ -63,6 +66,36 @@ std::vector<Figure> askedFigures(const Job& job, const Arguments& arguments, con
       whyNotRunnable(*job.workspace, progress).empty())
     figures.push_back(measureLatency(*job.workspace, job.plan, progress).ratio);
   return figures;
+}
+
+void applyGates(const Job& job, const Arguments& arguments, Outcome& outcome, const Progress& progress) {
+  const Report& report = outcome.report;
+  append(outcome.failures, arguments.gates.misses(report.previewed(), report.verdict()));
+  if (report.verdict()) append(outcome.failures, unmeasuredGates(arguments, *report.verdict()));
+  if (!arguments.gates.any() && !limitsQuality(arguments)) return;
+  if (const std::string why = whyUntested(*job.workspace, job.plan, progress); !why.empty())
+    outcome.fail({Diagnostic::Kind::Gate, "No limit on the error is met, since " + why});
+}
+
+void placeExport(StagedExport& staged, const Job& job, Outcome& outcome, const Progress& progress) {
+  std::optional<ExportRecord> record;
+  if (job.isRecorded)
+    record.emplace(job.exportPath.parent_path()).requireReplaceable(job.exportPath, progress);
+  Exported exported = staged.commit(outcome.failures.empty());
+  outcome.exportFiles = exported.files;
+  append(outcome.failures, exported.verdict.failures);
+  append(outcome.report.warnings, exported.verdict.warnings);
+  if (exported.files.empty()) {
+    outcome.report.exportSha256.clear();
+    if (exported.verdict.passed()) {
+      outcome.fail({Diagnostic::Kind::Gate, fmt::format("The earlier {} was kept in its place.",
+                                                        job.exportPath.filename().string())});
+    }
+  } else if (record) {
+    record->add(job.exportPath, {});
+    record->save();
+  }
+  outcome.report.findings.verdict = std::move(exported.verdict);
 }
 
 // A PDF needs Qt's fonts, and these need an application, though no display.
@@ -109,6 +142,7 @@ std::string summaryBlock(const Outcome& outcome) {
   if (verdict) text += paragraph("Verification: " + nameOf(verdict->outcome()));
   for (const fs::path& file : outcome.exportFiles) text += paragraph(file.string(), "Wrote ");
   for (const fs::path& file : outcome.otherFiles) text += paragraph(file.string(), "Wrote ");
+  if (outcome.companions) text += paragraph(describe(*outcome.companions));
   if (!verdict && outcome.otherFiles.empty()) text += "Nothing was written; -o FILE writes the model.\n";
   return text;
 }
@@ -117,12 +151,20 @@ std::string summaryBlock(const Outcome& outcome) {
 
 void checkRequest(const Arguments& arguments, const fs::path& exportPath, const Model& model,
                   const Data& data) {
-  if (depthFor(arguments) == ReportDepth::Estimate && (arguments.gates.any() || limitsQuality(arguments))) {
+  if (depthFor(arguments) == ReportDepth::Estimate && gatesQuality(arguments)) {
     throw InputError(
         "--no-verify measures nothing, so no --require gate or limit on a metric could be met. Leave out one "
         "or the other.");
   }
   checkDestinations(arguments, exportPath, model, data);
+  checkKeeping(arguments.plan);
+}
+
+Diagnostics unmeasuredGates(const Arguments& arguments, const Verdict& verdict) {
+  if (verdict.notAtDefaults.empty() || !gatesQuality(arguments)) return {};
+  return {{Diagnostic::Kind::Gate,
+           "No gate on the error is met, since the file was not run at the runtime's defaults. " +
+               verdict.notAtDefaults}};
 }
 
 Job openJob(const Arguments& arguments, const fs::path& model, const fs::path& exportPath,
@@ -133,12 +175,14 @@ Job openJob(const Arguments& arguments, const fs::path& model, const fs::path& e
   plan.judging = overlayJudging(plan.judging, arguments.judging);
   Data data = openModelData(plan.data, opened, progress);
   checkRequest(arguments, exportPath, *opened, data);
+  const bool isRecorded = !exportPath.empty() && exportPath != arguments.exportTo;
+  if (isRecorded) ExportRecord(exportPath.parent_path()).requireReplaceable(exportPath, progress);
   return {std::make_unique<Workspace>(opened, std::move(data), !arguments.noVerify), std::move(plan),
-          exportPath};
+          exportPath, isRecorded};
 }
 
 void saveJobPlan(const Job& job, const Arguments& arguments) {
-  if (!arguments.plan.saveTo.empty()) savePlan(planToSave(job.plan, arguments.plan), arguments.plan.saveTo);
+  if (!arguments.plan.saveTo.empty()) saveWithKept({planToSave(job.plan, arguments.plan)}, arguments.plan);
 }
 
 Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, const Progress& progress,
@@ -155,14 +199,14 @@ Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, 
       whyNotRunnable(*job.workspace, progress).empty())
     objectiveOf(*job.workspace, job.plan.judging, progress);
 
+  std::optional<StagedExport> staged;
   if (!job.exportPath.empty()) {
-    Exported exported =
-        exportModel(*job.workspace, job.plan, job.exportPath, verificationFor(arguments), progress);
-    outcome.exportFiles = std::move(exported.files);
-    outcome.failures = exported.verdict.failures;
-    findings.verdict = std::move(exported.verdict);
+    staged.emplace(*job.workspace, job.plan, job.exportPath, verificationFor(arguments), progress,
+                   job.dataFileName);
+    outcome.failures = staged->verdict().failures;
+    findings.verdict = staged->verdict();
   }
-  findings.figures = askedFigures(job, arguments, outcome, findings, progress);
+  findings.figures = askedFigures(job, arguments, findings, progress);
   if (depthFor(arguments) == ReportDepth::Everything && !arguments.noComparison) {
     findings.uniformPlans = measureUniformPlans(*job.workspace, job.plan, progress);
     std::ranges::move(measureKeptPlans(*job.workspace, job.plan, progress),
@@ -178,10 +222,10 @@ Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, 
   } else {
     judge(outcome);
   }
+  applyGates(job, arguments, outcome, progress);
+  if (staged) placeExport(*staged, job, outcome, progress);
   if (!arguments.reports.empty()) writeReports(outcome.report, arguments.reports, progress);
   outcome.otherFiles.insert(outcome.otherFiles.end(), arguments.reports.begin(), arguments.reports.end());
-
-  append(outcome.failures, arguments.gates.misses(outcome.report.previewed(), outcome.report.verdict()));
   return outcome;
 }
 

@@ -209,6 +209,10 @@ Json proofJson(const std::optional<Proof>& proof) {
           {"obstacle", proof->obstacle}};
 }
 
+Json shapeJson(const Verdict::ShapeRun& run) {
+  return {{"name", run.name}, {"sqnr_db", run.sqnrDb}};
+}
+
 Json verdictJson(const Verdict& verdict) {
   Json json{{"size_bytes", verdict.bytes},
             {"compression", static_cast<double>(verdict.floatBytes) / static_cast<double>(verdict.bytes)}};
@@ -221,6 +225,8 @@ Json verdictJson(const Verdict& verdict) {
       {"latency_ratio", orNull(verdict.latencyRatio())},
       {"prompt_latency_ratio", verdict.promptLatency ? Json(verdict.promptLatency->ratio.value) : Json()},
       {"runtime_operators", verdict.runtimeOperators},
+      {"least_runtime", verdict.leastRuntime.empty() ? Json() : Json(verdict.leastRuntime)},
+      {"other_shapes", listOf(verdict.otherShapes, shapeJson)},
       {"runtime", runtimeJson(verdict.runtime)},
       {"partition", partitionJson(verdict.partition)},
       {"proof", proofJson(verdict.proof)},
@@ -352,6 +358,10 @@ std::string outcomeJson(const Outcome& outcome) {
     json["files"] = pathsJson(outcome.exportFiles);
     json.update(verdictJson(*report.verdict()));
   }
+  if (const auto& companions = outcome.companions)
+    json.update({{"copied", pathsJson(companions->copied)}, {"left_out", pathsJson(companions->leftOut)}});
+  if (const Quality* quality = report.quality())
+    json.update({{"measured_sample_count", quality->sampleCount}, {"held_out", quality->heldOut}});
   json.update(judgementJson(report.quality(), report.metrics()));
   json["outputs"] = outputsJson(report.previewed(), report.verdict());
   if (const auto& shares = report.errorShares) {

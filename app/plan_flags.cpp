@@ -31,6 +31,17 @@ std::pair<std::string, Format> parseLayerRule(std::string_view text) {
   return {std::string(text.substr(0, equals)), parseFormat(text.substr(equals + 1))};
 }
 
+FolderPlan earlierPlans(const PlanFlags& flags) {
+  std::error_code missing;
+  if (std::filesystem::file_size(flags.saveTo, missing) == 0 || missing) return {};
+  try {
+    return loadFolderPlan(flags.saveTo);
+  } catch (const InputError&) {
+    if (!flags.keepAs.empty()) throw;
+    return {};  // the user named it to be replaced
+  }
+}
+
 }  // namespace
 
 void addPlanOptions(Options& options, PlanFlags& plan) {
@@ -78,6 +89,17 @@ void addPlanOptions(Options& options, PlanFlags& plan) {
   options.set("--save-plan", "FILE", "Write the plan as JSON", plan.saveTo, parsePath);
 }
 
+void checkKeeping(const PlanFlags& flags) {
+  if (flags.keepAs.empty()) return;
+  if (flags.saveTo.empty()) throw InputError("--keep-as needs --save-plan, whose file keeps the plan.");
+  earlierPlans(flags);
+}
+
+void saveWithKept(FolderPlan plans, const PlanFlags& flags) {
+  plans.inheritKept(earlierPlans(flags));
+  saveFolderPlan(plans, flags.saveTo);
+}
+
 Plan planToSave(Plan plan, const PlanFlags& flags) {
   if (!flags.keepAs.empty()) keepAs(plan, flags.keepAs);
   return plan;
@@ -85,8 +107,6 @@ Plan planToSave(Plan plan, const PlanFlags& flags) {
 
 Plan basePlan(const PlanFlags& flags, const std::filesystem::path& model) {
   Plan plan = flags.file.empty() ? Plan() : loadFolderPlan(flags.file).planFor(model);
-  if (!flags.keepAs.empty() && flags.saveTo.empty())
-    throw InputError("--keep-as needs --save-plan, whose file keeps the plan.");
   if (!flags.kept.empty()) plan = recallKept(plan, flags.kept);
   if (flags.target) plan = withTarget(std::move(plan), findTarget(*flags.target));
   plan.minElements = flags.minElements.value_or(plan.minElements);

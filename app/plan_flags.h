@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/plan/folder_plan.h"
 #include "core/plan/plan.h"
 
 namespace quantscope::cli {
@@ -41,6 +42,10 @@ Plan basePlan(const PlanFlags& flags, const std::filesystem::path& model);
 // Adds the flags that name layers. Throws InputError for entries and globs that the model lacks.
 Plan fitPlan(Plan plan, const PlanFlags& flags, const Model& model);
 
+// Throws InputError if --keep-as has no file to keep the plan in, or one whose kept plans cannot be read.
+void checkKeeping(const PlanFlags& flags);
 Plan planToSave(Plan plan, const PlanFlags& flags);
+// To the file of --save-plan, which goes on keeping the plans that it keeps.
+void saveWithKept(FolderPlan plans, const PlanFlags& flags);
 
 }  // namespace quantscope::cli

@@ -12,18 +12,14 @@ Outcome quantize(Job& job, const Arguments& arguments, const Progress& progress)
   return carryOut(job, arguments, {}, progress);
 }
 
-BatchEntry quantizeOneOfSeveral(const Arguments& arguments, const fs::path& model, const fs::path& exportPath,
-                                const Progress& progress) {
-  try {
-    Job job = openJob(arguments, model, exportPath, progress);
-    return showAmongOthers(quantize(job, arguments, progress), arguments);
-  } catch (const Cancelled&) {
-    throw;
-  } catch (const std::exception& error) {
-    return {.model = model,
-            .status = explainFailure(error, model.string() + " was skipped. "),
-            .error = error.what()};
+std::vector<Outcome> quantizeOneOfSeveral(Arguments arguments, const fs::path& model,
+                                          const fs::path& exportPath, const Progress& progress) {
+  if (isFolder(model)) {
+    arguments.exportTo = exportPath;
+    return runOnFolder(model, arguments, quantize, progress);
   }
+  Job job = openJob(arguments, model, exportPath, progress);
+  return {quantize(job, arguments, progress)};
 }
 
 Status quantizeSeveral(const Arguments& arguments, const Progress& progress) {
@@ -33,8 +29,19 @@ Status quantizeSeveral(const Arguments& arguments, const Progress& progress) {
   const std::vector<fs::path> paths = exportPaths(arguments);
   std::vector<BatchEntry> entries;
   entries.reserve(paths.size());
-  for (size_t i = 0; i < paths.size(); ++i)
-    entries.push_back(quantizeOneOfSeveral(arguments, arguments.models[i], paths[i], progress));
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const fs::path& model = arguments.models[i];
+    try {
+      for (const Outcome& outcome : quantizeOneOfSeveral(arguments, model, paths[i], progress))
+        entries.push_back(showAmongOthers(outcome, arguments));
+    } catch (const Cancelled&) {
+      throw;
+    } catch (const std::exception& error) {
+      entries.push_back({.model = model,
+                         .status = explainFailure(error, model.string() + " was skipped. "),
+                         .error = error.what()});
+    }
+  }
   return showBatch(entries, arguments);
 }
 

@@ -19,7 +19,8 @@ TuneGoal goalOf(const Arguments& arguments) {
 // a miss counts only once it is beyond doubt.
 void holdToGoal(Outcome& outcome, Tuned tuned, const TuneGoal& goal) {
   Report& report = outcome.report;
-  const bool onOthers = report.data.calibration != report.data.evaluation;
+  const bool onOthers =
+      report.data.calibration != report.data.evaluation || (report.quality() && report.quality()->heldOut);
   const std::string basis = basisOf(report.quality()) + " of " + report.data.evaluation->origin;
   if (!tuned.met) outcome.failures.push_back({Diagnostic::Kind::Goal, tuned.summary});
   for (const Limit& limit : tuned.met&& report.quality() ? goal.limits : std::vector<Limit>()) {

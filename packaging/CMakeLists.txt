@@ -15,7 +15,7 @@ install(FILES quantscope.bash DESTINATION share/bash-completion/completions RENA
 install(FILES quantscope.1 DESTINATION share/man/man1)
 install(FILES copyright ../LICENSE DESTINATION ${documents})
 install(FILES /usr/share/doc/libcereal-dev/copyright DESTINATION ${documents}/licences/cereal OPTIONAL)
-install(FILES ../README.md DESTINATION ${documents} OPTIONAL)
+install(FILES ../README.md ../CHANGELOG.md DESTINATION ${documents} OPTIONAL)
 install(DIRECTORY ../docs DESTINATION ${documents})
 
 # The build tree mirrors an installation, so the program finds ONNX Runtime the same way in both.

@@ -94,11 +94,15 @@ bool OnnxRuntime::misreads(const Scheme& scheme, const PreparedLayer& layer) con
          (!scheme.hasKernelWeights() || !layer.dense || product.activationInput != 0);
 }
 
+// Whatever stands in the way of one product's integer kernel, the runtime may find one for another.
 bool OnnxRuntime::saturates(const Scheme& scheme, const PreparedLayer& layer) const {
+  if (scheme.activations == Activations::Float || scheme.hasWideActivations() || !layer.dense) return false;
   const Product& product = layer.products.front();
   // A depthwise kernel widens its operands before it multiplies them.
-  const bool depthwise = product.groups == layer.layout.channels && product.taps == layer.layout.inner;
-  return scheme.format == Format::Int8 && scheme.isSymmetric() && !scheme.reducedRange && !depthwise;
+  const bool depthwise = product.isConvolution() && product.groups == layer.layout.channels &&
+                         product.taps == layer.layout.inner;
+  return scheme.format == Format::Int8 && scheme.hasKernelWeights() && !scheme.reducedRange &&
+         product.activationInput == 0 && !depthwise;
 }
 
 const Backend& onnxRuntimeBackend() {

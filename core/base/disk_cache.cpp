@@ -5,10 +5,13 @@
 #include <QDateTime>
 #include <QDir>
 #include <QStandardPaths>
+#include <algorithm>
+#include <vector>
 
 #include "core/base/atomic_file.h"
 #include "core/base/error.h"
 #include "core/base/installation.h"
+#include "core/base/text.h"
 #include "core/base/version.h"
 
 namespace quantscope {
@@ -44,6 +47,7 @@ void DiskCache::open(const fs::path& folder, int64_t mostBytes) {
   const std::scoped_lock lock(mutex_);
   folder_ = folder;
   mostBytes_ = mostBytes;
+  bytes_.reset();
 }
 
 bool DiskCache::isOn() const {
@@ -78,19 +82,38 @@ void DiskCache::write(Fingerprint key, std::string_view bytes) const {
     file.write(checksumOf(key, bytes));
     file.write(bytes);
     file.commit();
+    account(file.size());
   } catch (const Error&) {
     return;
   }
-  prune();
 }
 
-void DiskCache::prune() const {
+void DiskCache::account(int64_t bytes) const {
   const std::scoped_lock lock(mutex_);
+  bytes_ = bytes_ && *bytes_ + bytes <= mostBytes_ ? *bytes_ + bytes : prune();
+}
+
+int64_t DiskCache::prune() const {
+  std::vector<std::tuple<fs::file_time_type, int64_t, fs::path>> entries;
   int64_t bytes = 0;
-  for (const QFileInfo& entry : QDir(folder_).entryInfoList({"*.result*"}, QDir::Files, QDir::Time)) {
-    bytes += entry.size();
-    if (bytes > mostBytes_) QFile::remove(entry.filePath());
+  std::error_code unreadable;
+  for (fs::directory_iterator entry(folder_, unreadable), end; !unreadable && entry != end;
+       entry.increment(unreadable)) {
+    std::error_code gone;
+    const auto size = static_cast<int64_t>(entry->file_size(gone));
+    if (gone || !matchesGlob("*.result*", entry->path().filename().string())) continue;
+    entries.emplace_back(entry->last_write_time(gone), size, entry->path());
+    bytes += size;
   }
+  if (bytes <= mostBytes_) return bytes;
+  // A tenth is freed, so that a full cache is not listed at every write.
+  std::ranges::sort(entries);
+  for (const auto& [used, size, path] : entries) {
+    if (bytes <= mostBytes_ - mostBytes_ / 10) break;
+    QFile::remove(path);
+    bytes -= size;
+  }
+  return bytes;
 }
 
 }  // namespace quantscope

@@ -27,11 +27,14 @@ class DiskCache {
 
  private:
   std::filesystem::path fileFor(Fingerprint key) const;
-  void prune() const;
+  void account(int64_t bytes) const;
+  int64_t prune() const;  // returns the bytes that are left
 
   mutable std::mutex mutex_;
   std::filesystem::path folder_;
   int64_t mostBytes_ = 0;
+  // As last listed, and written since. What other processes add is seen at the next listing.
+  mutable std::optional<int64_t> bytes_;
 };
 
 }  // namespace quantscope

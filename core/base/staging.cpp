@@ -30,6 +30,13 @@ void removeAbandoned(const QDir& beside) {
   }
 }
 
+void inheritPermissions(const fs::path& file, const fs::path& earlier) {
+  std::error_code missing;
+  const fs::file_status status = fs::status(earlier, missing);
+  if (!missing && status.type() == fs::status(file, missing).type())
+    fs::permissions(file, status.permissions(), missing);
+}
+
 }  // namespace
 
 struct Staging::Folder {
@@ -66,7 +73,7 @@ std::vector<fs::path> Staging::commit(const std::vector<fs::path>& companions) {
     if (QFile file(companion); !file.rename(place)) fail(place, file.errorString().toStdString());
     placed.push_back(place);
   }
-  if (const QFile earlier(replaced_); earlier.exists()) QFile::setPermissions(path_, earlier.permissions());
+  inheritPermissions(path_, replaced_);
   std::error_code problem;
   fs::rename(path_, replaced_, problem);
   if (problem) fail(destination_, problem.message());
@@ -76,6 +83,9 @@ std::vector<fs::path> Staging::commit(const std::vector<fs::path>& companions) {
 void Staging::commitFolder() {
   const fs::path& staged = path_;
   const fs::path place = fs::weakly_canonical(fs::absolute(destination_));
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(staged))
+    inheritPermissions(entry, place / entry.path().lexically_relative(staged));
+  inheritPermissions(staged, place);
   const auto move = [](const fs::path& from, const fs::path& to, unsigned how = 0) {
     return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), how) == 0;
   };

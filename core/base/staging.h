@@ -19,7 +19,7 @@ class Staging {
   // replace nothing. Returns the new places, the destination first. Throws Error, with nothing changed.
   std::vector<std::filesystem::path> commit(const std::vector<std::filesystem::path>& companions = {});
 
-  // The same for a folder at path(), which takes the place of an earlier one at once.
+  // The same for a folder at path(), which takes the place of an earlier one at once, and its permissions.
   void commitFolder();
 
  private:

@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "core/calibrate/followers.h"
-#include "core/calibrate/held_back.h"
 #include "core/calibrate/tapper.h"
 #include "core/calibrate/unfold.h"
 #include "core/execute/in_order.h"
@@ -224,7 +223,7 @@ Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& mode
         windows[i].push_back(unfold(tensor, *product, layer.values.shape, rows, sample));
       }
     };
-    if (!isHeldBack(sample)) tap(sample, onTap);
+    if (!samples_->isHeldOut(sample)) tap(sample, onTap);
     return windows;
   };
   const auto add = [&](const Windows& windows) {

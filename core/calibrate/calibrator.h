@@ -56,7 +56,7 @@ class Calibrator {
   // Observed::distribution's range, remembered.
   Interval range(const Observed& observed, const RangeMethod& method, int levels, bool symmetric) const;
 
-  // For a dense layer of a folded model that can be run, without the held-back samples. Neighbouring layers
+  // For a dense layer of a folded model that can be run, without the held-out samples. Neighbouring layers
   // are gathered in the same pass, as many as fit a memory budget, so ask in graph order.
   std::shared_ptr<const Hessian> hessian(const PreparedModel& model, size_t layer, Hessian::Blocks blocks,
                                          const Progress& progress) const;

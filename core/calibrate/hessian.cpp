@@ -142,6 +142,18 @@ void Hessian::add(int64_t groupIndex, std::span<const float> rows, std::span<con
   group.lazy = noFactorsYet();
 }
 
+Hessian& Hessian::operator+=(const Hessian& other) {
+  for (size_t g = 0; g < groups_.size(); ++g) {
+    Group& own = groups_[g];
+    const Group& more = other.groups_[g];
+    own.count += more.count;
+    std::ranges::transform(own.sums, more.sums, own.sums.begin(), std::plus());
+    std::ranges::transform(own.products, more.products, own.products.begin(), std::plus());
+    own.lazy = noFactorsYet();
+  }
+  return *this;
+}
+
 template <class Change>
 Hessian Hessian::withProducts(const Change& change) const {
   Hessian result = *this;

@@ -38,6 +38,8 @@ class Hessian {
   // `shares`, each row has been multiplied by its own, and counts by that squared.
   void add(int64_t group, std::span<const float> rows, std::span<const float> shares = {});
 
+  Hessian& operator+=(const Hessian& other);  // of the same shape
+
   double count(int64_t group) const { return groups_[group].count; }
   std::span<const double> sums(int64_t group) const { return groups_[group].sums; }
 

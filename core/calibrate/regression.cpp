@@ -50,6 +50,13 @@ void Regression::add(const Tensor& inputs, std::span<const float> misses, std::s
   std::ranges::transform(missSums_, sums, missSums_.begin(), std::plus());
 }
 
+Regression& Regression::operator+=(const Regression& other) {
+  hessian_ += other.hessian_;
+  addScaled(other.cross_, 1, cross_);
+  std::ranges::transform(missSums_, other.missSums_, missSums_.begin(), std::plus());
+  return *this;
+}
+
 std::vector<double> Regression::meanMisses() const {
   std::vector<double> means = missSums_;
   for (double& mean : means) mean /= std::max(hessian_.count(0), 1.0);
@@ -79,23 +86,29 @@ Regression Regression::centred() const {
   return result;
 }
 
-std::vector<float> Regression::step(const Regression& heldBack) const {
-  std::vector<float> best(cross_.size());
+std::vector<float> Regression::changeBy(const Step& step) const {
+  std::vector<float> change(cross_.size());
+  if (step.length == 0) return change;
+  addScaled(cross_, static_cast<float>(step.length), change);
+  hessian_.solve(change, step.ridge);
+  return change;
+}
+
+Regression::Step Regression::bestStepFor(const Regression& validation) const {
+  Step best;
   double mostGain = 0;
   for (const double ridge : kRidges) {
-    std::vector<float> change = cross_;
-    hessian_.solve(change, ridge);
+    const std::vector<float> change = changeBy({ridge, 1});
     // A step of length t removes 2 t along − t² square of the squared misses.
-    const double along = std::inner_product(change.begin(), change.end(), heldBack.cross_.begin(), 0.0);
+    const double along = std::inner_product(change.begin(), change.end(), validation.cross_.begin(), 0.0);
     const std::vector<double> squares =
-        heldBack.hessian_.meanSquareShift(change, {hessian_.width(), columns(), 1});
-    const double square = std::reduce(squares.begin(), squares.end()) * heldBack.hessian_.count(0);
+        validation.hessian_.meanSquareShift(change, {hessian_.width(), columns(), 1});
+    const double square = std::reduce(squares.begin(), squares.end()) * validation.hessian_.count(0);
     const double length = std::clamp(along / square, 0.0, 1.0);
     const double gain = length * (2 * along - length * square);
     if (!std::isfinite(gain) || gain <= mostGain) continue;
     mostGain = gain;
-    std::ranges::transform(change, best.begin(),
-                           [&](float each) { return static_cast<float>(length) * each; });
+    best = {ridge, length};
   }
   return best;
 }

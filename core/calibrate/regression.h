@@ -18,6 +18,8 @@ class Regression {
   // `inputs` is [groups, rows, width], and `misses` [rows, columns]. `shares` is as in Hessian::add().
   void add(const Tensor& inputs, std::span<const float> misses, std::span<const float> shares);
 
+  Regression& operator+=(const Regression& other);  // of the same shape
+
   const Hessian& hessian() const { return hessian_; }
   int64_t columns() const { return std::ssize(missSums_); }
   std::vector<double> meanMisses() const;
@@ -27,9 +29,13 @@ class Regression {
   // With inputs and misses less their means.
   Regression centred() const;
 
-  // The change of weights that makes up for the misses by ridge regression. `heldBack` picks the ridge and
-  // the length of the step, which is zero where it would only fit noise.
-  std::vector<float> step(const Regression& heldBack) const;
+  // A step of ridge regression, which changes the weights to make up for the misses.
+  struct Step {
+    double ridge = 1;
+    double length = 0;  // zero where it would only fit noise
+  };
+  Step bestStepFor(const Regression& validation) const;
+  std::vector<float> changeBy(const Step& step) const;
 
  private:
   Hessian hessian_;

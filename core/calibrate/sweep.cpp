@@ -8,8 +8,6 @@
 namespace quantscope {
 namespace {
 
-// Fixed, so that an export does not depend on the machine's memory.
-constexpr int64_t kMostHeldBytes = 1'000'000'000;
 constexpr size_t kLeastSamples = 8;
 
 int64_t bytesOf(const Feed& feed) {

@@ -15,6 +15,9 @@ class Sweep {
   using Values = std::vector<std::string>;  // of the main graph
   using Quantize = std::function<Network(Network)>;
 
+  // Fixed, so that an export does not depend on the machine's memory.
+  static constexpr int64_t kMostHeldBytes = 1'000'000'000;
+
   struct Sample {
     int64_t index;
     Feed exact;

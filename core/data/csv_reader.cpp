@@ -59,9 +59,8 @@ Columns assignColumns(const std::vector<std::string>& headings, const TableRow& 
     const bool isText = !headings.empty() && !NumberReader::isNumber(first.cell(column));
     if (column == 0 && (heading.empty() || heading == "Unnamed: 0")) {
       notes.emplace_back("The first column has no heading, and was skipped as an index.");
-    } else if (isLabelHeading(heading) && !isInput && !isText && !result.label) {
+    } else if (isLabelHeading(heading) && !isInput && !result.label) {
       result.label = column;
-      notes.push_back(fmt::format("The column \"{}\" was taken as the labels.", heading));
     } else if (isText) {
       result.text.push_back(column);
       notes.push_back(fmt::format("The column \"{}\" holds no numbers, and was skipped.", heading));
@@ -122,6 +121,7 @@ SampleFile readCsv(const std::filesystem::path& path, const ReadRequest& request
 
   NumberReader numbers(table.separator());
   std::vector<double> values;
+  std::vector<std::string> labels;
   int64_t rows = 0;
   for (; row; row = table.next()) {
     if (row->cells == headings) continue;  // where files were joined
@@ -135,11 +135,14 @@ SampleFile readCsv(const std::filesystem::path& path, const ReadRequest& request
       for (const size_t column : group.columns) values.push_back(numbers.read(*row, column));
       group.values.append({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double)});
     }
-    if (columns.label) file.labels.push_back(labelAt(*row, *columns.label));
+    if (columns.label) labels.emplace_back(row->cell(*columns.label));
     file.lines.push_back(row->line);
     if (++rows % 256 == 0) request.progress.report("Reading samples", table.bytesRead(), bytes.size);
   }
   numbers.finish();
+  file.labels = usableLabels(labels, file.lines, ClassNames(request.model), file.notes);
+  if (!file.labels.empty())
+    file.notes.push_back(fmt::format("The column \"{}\" was taken as the labels.", headings[*columns.label]));
   for (const ColumnGroup& group : columns.groups) {
     file.arrays.push_back(namedArray(
         group.name, {ElementType::Float64, {rows, std::ssize(group.columns)}, group.values.bytes()}));

@@ -63,7 +63,11 @@ FileSamples::FileSamples(const fs::path& path, Listing listing, const ReadReques
     notes.push_back(
         fmt::format("The last {} did not fill a batch of {}.", counted(left, "sample"), piecesPerFeed_));
 
-  if (std::ssize(labels) != pieceCount()) labels.clear();
+  if (!labels.empty() && std::ssize(labels) != pieceCount()) {
+    if (labelFile.empty())
+      notes.emplace_back("The labels were not used, since only some of the files have them.");
+    labels.clear();
+  }
   identify(request);
   if (!labelFile.empty()) reading("labels", labelFile, [&] { readLabelsFrom(labelFile, request); });
   keepChosenLabels();

@@ -20,6 +20,7 @@ class FileSamples : public Samples {
   Glimpse glimpse(int64_t index) const override;
 
   bool hasClassFolders() const { return !listing_.classes.empty(); }
+  int64_t countedClasses() const { return listing_.countedClasses; }
 
  private:
   struct Place {

@@ -51,7 +51,8 @@ Shape naturalShape(const Port& input, const Tensor& data, int64_t cached) {
   while (given.size() < 2) given.insert(given.begin(), 1);
   const int64_t batch = given.front();
   const Role role = roleOf(input);
-  if (role == Role::BranchFlag) return {1};
+  if (role == Role::BranchFlag || role == Role::KeptLogits) return {1};
+  if (role == Role::State) return {batch};
   if (role == Role::Cache) {
     Shape shape(input.shape->size(), batch);
     shape[*tokenAxisOf(input)] = 0;
@@ -99,6 +100,8 @@ Role roleOf(const Port& input) {
   if (matchesAny(name, "*position_ids cache_position") && !isFloat(input.type)) return Role::Positions;
   if (matchesAny(name, "*token_type_ids *segment_ids *input_type_ids")) return Role::TypeIds;
   if (name == "use_cache_branch") return Role::BranchFlag;
+  if (matchesAny(name, "num_logits_to_keep logits_to_keep") && rank <= 1) return Role::KeptLogits;
+  if (matchesAny(name, "past*conv* past*recurrent* past*ssm*") && rank >= 3) return Role::State;
   // Not "past_values" or "past_observed_mask", which are a forecaster's data.
   if (matchesAny(name, "past past_? past_?? past.* past_key* past_value_* past_value.*") &&
       tokenAxisOf(input))

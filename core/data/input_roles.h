@@ -13,7 +13,9 @@ enum class Role {
   Positions,
   TypeIds,
   Cache,       // of keys and values
+  State,       // of a decoder's convolution or recurrence, which does not grow
   BranchFlag,  // whether a merged decoder reads its cache
+  KeptLogits,  // how many of the last positions get logits; 0 means all
 };
 
 Role roleOf(const Port& input);
@@ -26,7 +28,8 @@ std::vector<Port> dataInputs(const std::vector<Port>& inputs);
 std::string describeInputs(const std::vector<Port>& inputs);
 
 // Adds what the feed lacks beside its data: masks of ones, positions that go on from the cache, type ids of
-// 0, empty caches, and the flag that says whether there is a cache.
+// 0, empty caches, states of zeros, the flag that says whether there is a cache, and logits for all
+// positions.
 void fillInputs(Feed& feed, const std::vector<Port>& inputs);
 
 // Whether a decoder's cache holds what it made of the encoder's output, and so does not grow.

@@ -54,6 +54,10 @@ class LabelList {
       throw InputError("It holds no class numbers. Write one for each sample, counting from 0.");
     if (reader.separator() == ' ' && headings_.size() <= 2) std::ranges::for_each(rows_, joinNameWithSpaces);
     findLabelColumn();
+    std::vector<std::string> labels = isOneRow() ? rows_.front().cells : std::vector<std::string>();
+    for (const TableRow& row : rows_) labels.emplace_back(row.cell(column_));
+    const Classes classes = classesOf(labels, names_);
+    for (size_t i = 0; i < labels.size(); ++i) classes_.emplace(labels[i], classes[i]);
   }
 
   std::vector<int64_t> labelsFor(Files files) const {
@@ -66,10 +70,13 @@ class LabelList {
 
   bool isLabel(std::string_view cell) const { return NumberReader::isNumber(cell) || names_.find(cell); }
 
+  bool isOneRow() const {
+    return rows_.size() == 1 && headings_.empty() && isLabel(rows_.front().cells.front());
+  }
+
   int64_t labelOf(const TableRow& row, size_t column) const {
-    const std::string_view cell = row.cell(column);
-    const auto named = NumberReader::isNumber(cell) ? std::nullopt : names_.find(cell);
-    return named ? *named : labelAt(row, column);
+    const std::optional<int64_t> known = classes_.at(std::string(row.cell(column)));
+    return known ? *known : labelAt(row, column);  // which says what is wrong with it
   }
 
   // The headings are the last row near the top that heads labels, or else the last before the first label.
@@ -194,7 +201,7 @@ class LabelList {
     const TableRow& first = rows_.front();
     const int64_t numbers = std::ranges::count_if(first.cells, NumberReader::isNumber);
     std::vector<int64_t> labels;
-    if (rows_.size() == 1 && headings_.empty() && isLabel(first.cells.front())) {
+    if (isOneRow()) {
       for (size_t i = 0; i < first.cells.size(); ++i) labels.push_back(labelOf(first, i));
       return labels;
     }
@@ -218,6 +225,7 @@ class LabelList {
   std::vector<TableRow> rows_;
   size_t column_ = 0;  // of the labels
   bool isHeaded_ = false;
+  std::unordered_map<std::string, std::optional<int64_t>> classes_;  // by label
 };
 
 }  // namespace

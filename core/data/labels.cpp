@@ -38,9 +38,25 @@ Array labelArray(const SampleFile& file) {
   return named->open();
 }
 
-std::vector<int64_t> numpyLabels(const fs::path& path) {
+std::vector<int64_t> namedLabels(const Array& array, const ClassNames& names) {
+  std::vector<std::string> texts(elementCount(array.shape));
+  for (int64_t i = 0; i < std::ssize(texts); ++i) texts[i] = array.string(i);
+  std::vector<int64_t> labels;
+  for (const std::optional<int64_t>& label : classesOf(texts, names)) {
+    if (!label) {
+      throw InputError(
+          fmt::format("It holds \"{}\", which is neither a class number nor a name in config.json.",
+                      texts[labels.size()]));
+    }
+    labels.push_back(*label);
+  }
+  return labels;
+}
+
+std::vector<int64_t> numpyLabels(const fs::path& path, const ClassNames& names) {
   const Array array = labelArray(readNumpy(path, {}));
   checkSampleFits(8 * static_cast<double>(elementCount(array.shape)));
+  if (array.type == ElementType::String) return namedLabels(array, names);
   Tensor stored(array.type, array.shape);
   array.values.read(0, stored.fill<char>());
   const Tensor wide = convert(stored, ElementType::Float64);
@@ -66,6 +82,35 @@ bool isLabelHeading(std::string_view heading) {
   return name == "label" || name == "labels" || name == "class";
 }
 
+Classes classesOf(std::span<const std::string> labels, const ClassNames& names) {
+  Classes named;
+  Classes numbered;
+  for (const std::string& label : labels) {
+    const std::optional<double> value = NumberReader::valueOf(label);
+    const auto number = value && isClass(*value) ? std::optional(static_cast<int64_t>(*value)) : std::nullopt;
+    std::optional<int64_t> name = names.find(label);
+    if (!name && number) name = names.find(std::to_string(*number));  // a spreadsheet may have made it 3.0
+    named.push_back(name);
+    numbered.push_back(value ? number : name);
+  }
+  return std::ranges::count(named, std::optional<int64_t>()) == 0 ? named : numbered;
+}
+
+std::vector<int64_t> usableLabels(std::span<const std::string> labels, std::span<const int64_t> lines,
+                                  const ClassNames& names, std::vector<std::string>& notes) {
+  std::vector<int64_t> usable;
+  for (const std::optional<int64_t>& label : classesOf(labels, names)) {
+    if (!label) {
+      notes.push_back(fmt::format(
+          "The labels were not used: \"{}\" on line {} is neither a class number nor a name in config.json.",
+          labels[usable.size()], lines[usable.size()]));
+      return {};
+    }
+    usable.push_back(*label);
+  }
+  return usable;
+}
+
 int64_t labelAt(const TableRow& row, size_t column) {
   NumberReader numbers(',');
   const double value = numbers.read(row, column);
@@ -82,7 +127,7 @@ std::vector<int64_t> readLabels(const fs::path& path, Files sampleFiles, const C
   const std::string start = bytes.text(0, 8);
   const bool isNumpy =
       start.starts_with(kNpyMagic) || start.starts_with("PK\x03\x04") || path.extension() == ".npy";
-  return isNumpy ? numpyLabels(path) : readLabelList(bytes, sampleFiles, names);
+  return isNumpy ? numpyLabels(path, names) : readLabelList(bytes, sampleFiles, names);
 }
 
 }  // namespace quantscope

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <map>
 #include <set>
 
 #include "core/base/error.h"
 #include "core/base/parse.h"
+#include "core/base/text.h"
+#include "core/data/input_roles.h"
+#include "core/data/labels.h"
 #include "core/data/model_config.h"
 #include "core/data/recorded_feeds.h"
 #include "core/data/text_table.h"
@@ -113,22 +115,36 @@ const FileKind* commonestKind(const std::vector<fs::path>& files) {
   return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
-// Folders named by numbers, or as the model names its classes, are those classes. Others count in the order
-// of their names, as in torchvision.
+// Folders named as the model names its classes, or by numbers, are those classes. Others count in the order
+// of their names, as in torchvision, unless a known name contradicts that.
 void addClasses(const fs::path& root, const ClassNames& names, Listing& listing) {
   const auto folderOf = [&](const fs::path& file) { return file.lexically_relative(root).begin()->string(); };
-  std::map<std::string, int64_t> classes;
-  for (const fs::path& file : listing.files) classes[folderOf(file)];
-  if (classes.size() < 2) return;
-  const bool numbered = std::ranges::all_of(
-      classes, [](const auto& entry) { return parseNumber<uint16_t>(entry.first).has_value(); });
-  const bool named = !numbered && std::ranges::all_of(classes, [&](const auto& entry) {
-    return names.find(entry.first).has_value();
-  });
-  int64_t next = 0;
-  for (auto& [name, number] : classes)
-    number = numbered ? parseNumber<uint16_t>(name).value() : named ? names.find(name).value() : next++;
-  for (const fs::path& file : listing.files) listing.classes.push_back(classes[folderOf(file)]);
+  std::set<std::string> distinct;
+  for (const fs::path& file : listing.files) distinct.insert(folderOf(file));
+  const std::vector<std::string> folders(distinct.begin(), distinct.end());
+  if (folders.size() < 2) return;
+  Classes classes = classesOf(folders, names);
+  if (const auto odd = std::ranges::find(classes, std::optional<int64_t>()); odd != classes.end()) {
+    const std::string& oddFolder = folders[odd - classes.begin()];
+    for (int64_t rank = 0; rank < std::ssize(folders); ++rank) {
+      classes[rank] = rank;
+      if (names.find(folders[rank]).value_or(rank) == rank) continue;
+      listing.notes.push_back(fmt::format(
+          "No accuracy is measured: the subfolder \"{}\" is no class in config.json, though others are.",
+          oddFolder));
+      return;
+    }
+    listing.countedClasses = std::ssize(folders);
+  }
+  for (const fs::path& file : listing.files)
+    listing.classes.push_back(*classes[std::ranges::lower_bound(folders, folderOf(file)) - folders.begin()]);
+}
+
+// What data sets say about themselves.
+bool isDocumentation(const fs::path& file) {
+  const FileKind* kind = kindOf(file);
+  return kind == &kFileKinds.back() &&
+         isNamed(file.stem().string(), "readme license licence copying notice changelog citation");
 }
 
 Listing listFolder(const fs::path& folder, const ReadRequest& request) {
@@ -147,11 +163,15 @@ Listing listFolder(const fs::path& folder, const ReadRequest& request) {
     std::error_code ignored;
     return file.filename() == labels.filename() && fs::equivalent(file, labels, ignored);
   });
+  std::vector<std::string> skipped;
+  std::erase_if(files, [&](const fs::path& file) {
+    if (isDocumentation(file)) skipped.push_back(file.filename().string());
+    return isDocumentation(file);
+  });
   const FileKind* kind = commonestKind(files);
   if (!kind) throw InputError(fmt::format("The folder holds no samples. Put {} in it.", kKindsInWords));
 
   Listing listing{.kind = *kind, .notes = walk.notes};
-  std::vector<std::string> skipped;
   for (const fs::path& file : files) {
     if (kindOf(file) == kind) {
       listing.files.push_back(file);

@@ -22,6 +22,7 @@ struct Listing {
   std::vector<std::filesystem::path> files;  // in natural order: 2 comes before 10
   std::vector<int64_t> classes;              // empty, or for each file its subfolder's
   std::vector<std::string> notes;
+  int64_t countedClasses = 0;  // the number of subfolders, if only their order tells their classes
 };
 
 // Leaves out hidden files and the labels. Throws InputError, without the path, if there are no samples.

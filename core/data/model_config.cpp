@@ -1,10 +1,21 @@
 #include "core/data/model_config.h"
 
+#include <algorithm>
+
 #include "core/base/parse.h"
 #include "core/data/source.h"
 #include "core/model/model_folder.h"
 
 namespace quantscope {
+
+namespace {
+
+std::string withSpaces(std::string name) {
+  std::ranges::replace_if(name, [](char c) { return c == '_' || c == '-'; }, ' ');
+  return name;
+}
+
+}  // namespace
 
 JsonValue readJsonFile(const std::filesystem::path& path) {
   return reading("settings", path, [&] {
@@ -43,16 +54,24 @@ NumberNames readTokenNames(const std::filesystem::path& model) {
 }
 
 std::optional<int64_t> ClassNames::find(std::string_view name) const {
-  const auto found = numbers().find(lowercase(name));
-  return found == numbers().end() ? std::nullopt : std::optional(found->second);
+  const std::map<std::string, int64_t>& numbers = table().numbers;
+  auto found = numbers.find(lowercase(name));
+  if (found == numbers.end()) found = numbers.find(withSpaces(lowercase(name)));
+  return found == numbers.end() ? std::nullopt : std::optional(found->second);
 }
 
-const std::map<std::string, int64_t>& ClassNames::numbers() const {
-  if (numbers_) return *numbers_;
+const ClassNames::Table& ClassNames::table() const {
+  if (table_) return *table_;
   const NumberNames names = readClassNames(model_);
-  numbers_.emplace();
-  for (const auto& [number, name] : names) numbers_->emplace(lowercase(trimmed(name)), number);
-  return *numbers_;
+  Table& table = table_.emplace(Table{.count = std::ssize(names)});
+  // The exact spellings come first, so that they win.
+  for (const auto& [number, name] : names) table.numbers.emplace(lowercase(trimmed(name)), number);
+  for (const auto& [number, name] : names) {
+    const std::string spaced = withSpaces(lowercase(trimmed(name)));
+    table.numbers.emplace(spaced, number);
+    table.numbers.emplace(spaced.substr(0, spaced.find(',')), number);
+  }
+  return table;
 }
 
 }  // namespace quantscope

@@ -26,14 +26,19 @@ class ClassNames {
  public:
   explicit ClassNames(std::filesystem::path model = {}) : model_(std::move(model)) {}
 
-  std::optional<int64_t> find(std::string_view name) const;  // in any letter case
-  int64_t count() const { return std::ssize(numbers()); }
+  // In any letter case, with _ or - for a space, and by the first of "tench, Tinca tinca" too.
+  std::optional<int64_t> find(std::string_view name) const;
+  int64_t count() const { return table().count; }
 
  private:
-  const std::map<std::string, int64_t>& numbers() const;
+  struct Table {
+    std::map<std::string, int64_t> numbers;
+    int64_t count = 0;
+  };
+  const Table& table() const;
 
   std::filesystem::path model_;
-  mutable std::optional<std::map<std::string, int64_t>> numbers_;
+  mutable std::optional<Table> table_;
 };
 
 }  // namespace quantscope

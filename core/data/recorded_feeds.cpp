@@ -32,6 +32,21 @@ bool feedsAll(const RecordedModel& recorded, const std::vector<Port>& inputs) {
          });
 }
 
+// A second stage gets an empty batch whenever the first finds nothing.
+RecordedFeeds withoutEmpty(RecordedFeeds feeds, const ReadRequest& request) {
+  const size_t skipped = std::erase_if(feeds.files, [&](const fs::path& file) {
+    request.progress.throwIfStopped();
+    return reading("samples", file, [&] {
+      return std::ranges::all_of(readNumpy(file, request).arrays, [](const NamedArray& array) {
+        return elementCount(array.open().shape) == 0;
+      });
+    });
+  });
+  if (feeds.files.empty()) throw InputError("It holds no samples: every recorded feed is empty.");
+  if (skipped > 0) feeds.notes.push_back(fmt::format("Empty feeds were skipped: {}.", skipped));
+  return feeds;
+}
+
 }  // namespace
 
 std::vector<RecordedModel> recordedModels(const fs::path& folder, const Progress& progress) {
@@ -53,7 +68,7 @@ std::vector<RecordedModel> recordedModels(const fs::path& folder, const Progress
 std::optional<RecordedFeeds> findRecordedFeeds(const fs::path& folder, const ReadRequest& request) {
   const std::vector<RecordedModel> models = recordedModels(folder, request.progress);
   if (models.empty()) return std::nullopt;
-  if (models.front().folder == folder) return RecordedFeeds{models.front().feeds};
+  if (models.front().folder == folder) return withoutEmpty({models.front().feeds}, request);
   const std::string digest = request.model.empty() ? "" : digestOf(request.model);
   const auto likeness = [&](const RecordedModel& recorded) {
     std::error_code missing;
@@ -69,7 +84,7 @@ std::optional<RecordedFeeds> findRecordedFeeds(const fs::path& folder, const Rea
     alike.push_back(nameOf(recorded));
     found.files.insert(found.files.end(), recorded.feeds.begin(), recorded.feeds.end());
   }
-  if (isSame) return found;
+  if (isSame) return withoutEmpty(found, request);
   if (!isInPlace && (!fits || alike.size() > 1)) {
     throw InputError(fmt::format("It holds the feeds of {}, and none was recorded with this model. {}",
                                  listed(alike, 8),
@@ -77,7 +92,7 @@ std::optional<RecordedFeeds> findRecordedFeeds(const fs::path& folder, const Rea
   }
   found.notes.push_back(fmt::format("The feeds in {} were recorded with another {}.", listed(alike),
                                     isInPlace ? "version of the model" : "model that has the same inputs"));
-  return found;
+  return withoutEmpty(found, request);
 }
 
 }  // namespace quantscope

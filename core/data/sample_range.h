@@ -1,6 +1,7 @@
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
+#include <vector>
 
 #include "core/data/samples.h"
 
@@ -10,17 +11,20 @@ namespace quantscope {
 struct SampleRange {
   const Samples* samples;
   int64_t count;
+  std::vector<int64_t> picks;  // for a fitted plan: it is spread over these alone, the held-out ones first
 
-  static SampleRange all(const Samples& samples) { return {&samples, samples.count()}; }
-  static SampleRange spread(const Samples& samples, int64_t most) {
-    return {&samples, std::min(most, samples.count())};
-  }
-  int64_t at(int64_t i) const { return i * samples->count() / count; }
-  std::vector<int64_t> indices() const {
-    std::vector<int64_t> all(count);
-    for (int64_t i = 0; i < count; ++i) all[i] = at(i);
-    return all;
-  }
+  static SampleRange all(const Samples& samples) { return spread(samples, INT64_MAX); }
+  static SampleRange spread(const Samples& samples, int64_t most);
+  static SampleRange heldOut(const Samples& samples, int64_t most);  // may be empty
+
+  SampleRange withFitted() const;  // of all held-out ones: followed by all others
+  bool judgesAFit() const { return !picks.empty(); }
+  int64_t at(int64_t i) const;
+  std::vector<int64_t> indices() const;
 };
+
+// At most `most` of `count` samples, in an order of which any beginning is spread over all of them, and has
+// its share of held-out ones.
+std::vector<int64_t> spreadSamples(int64_t count, int64_t most);
 
 }  // namespace quantscope

@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/data/file_samples.h"
+#include "core/data/model_config.h"
 #include "core/data/synthetic.h"
 #include "core/formats/convert.h"
 
@@ -72,32 +73,67 @@ std::optional<int64_t> mostClasses(const std::vector<Port>& outputs) {
   return most;
 }
 
+// Whether the model may have just so many classes.
+bool mayHaveClasses(const Model& model, int64_t count) {
+  if (const int64_t named = ClassNames(model.path).count(); named > 0) return named == count;
+  bool isKnown = false;
+  for (const Port& output : model.outputs) {
+    const std::optional<int64_t> classes = mostClasses({output});
+    if (classes == count) return true;
+    isKnown = isKnown || classes;
+  }
+  return !isKnown;
+}
+
+void dropLabels(Samples& samples, std::string why) {
+  samples.notes.push_back(std::move(why));
+  samples.labels.clear();
+  samples.identity = samples.feedIdentity;
+}
+
 void dropLabelsBeyondClasses(Samples& samples, const Model& model) {
   const std::optional<int64_t> classes = mostClasses(model.outputs);
   if (!classes || samples.labels.empty()) return;
   const auto [least, greatest] = std::ranges::minmax(samples.labels);
   if (greatest < *classes) return;
-  samples.notes.push_back(fmt::format(
-      "The labels run from {} to {}, and the model has only the classes 0 to {}, so no accuracy is "
-      "measured.{}",
-      least, greatest, *classes - 1, least > 0 && greatest == *classes ? " Count them from 0." : ""));
-  samples.labels.clear();
-  samples.identity = samples.feedIdentity;
+  dropLabels(
+      samples,
+      fmt::format(
+          "The labels run from {} to {}, and the model has only the classes 0 to {}, so no accuracy is "
+          "measured.{}",
+          least, greatest, *classes - 1, least > 0 && greatest == *classes ? " Count them from 0." : ""));
 }
 
 std::shared_ptr<FileSamples> openEvaluation(const fs::path& path, const Model& model,
                                             const ReadRequest& request) {
   auto samples = openFiles(path, request.settings.labels, request);
   if (request.settings.labels.empty() && samples->hasClassFolders()) {
-    samples->notes.emplace_back(
-        "Subfolders were taken as classes: by their numbers, by the model's names for its classes, or else "
-        "in the order of their names.");
+    const int64_t counted = samples->countedClasses();
+    if (counted == 0) {
+      samples->notes.emplace_back(
+          "Subfolders were taken as classes, by the model's names or by their numbers.");
+    } else if (mayHaveClasses(model, counted)) {
+      samples->notes.emplace_back("Subfolders were taken as classes, in the order of their names.");
+    } else {
+      dropLabels(*samples,
+                 fmt::format("No accuracy is measured: the {} subfolders are not one for each of the model's "
+                             "classes. Name them by their class numbers, or give labels.",
+                             counted));
+    }
   }
   dropLabelsBeyondClasses(*samples, model);
   return samples;
 }
 
 }  // namespace
+
+bool Samples::isHeldOut(int64_t index) const {
+  if (count() < 4) return index > 0 && index == count() - 1;
+  // Its place among the eight follows the golden ratio, since data often has a period, as positive and
+  // negative pairs in turn do.
+  constexpr uint32_t kGoldenStep = 0x9E3779B9;
+  return index % 8 == (3 + (static_cast<uint32_t>(index / 8) * kGoldenStep >> 29)) % 8;
+}
 
 Data openData(const DataSettings& settings, const Model& model, const Progress& progress) {
   checkInputShapes(settings.inputShapes, model.inputs);

@@ -37,6 +37,12 @@ class Samples {
   }
   virtual Glimpse glimpse(int64_t /*index*/) const { return {}; }
 
+  // One calibration sample in eight takes no part in fitting weights, so that it can judge them. Of two or
+  // three it is the last, and a lone one cannot be spared.
+  virtual bool isHeldOut(int64_t index) const;
+  // The samples that these are derived from, whose held-out ones they hold out too.
+  virtual const Samples& source() const { return *this; }
+
   std::string origin;                        // the file or folder's name, or "synthetic inputs"
   std::vector<std::filesystem::path> files;  // all that they are made from, with links resolved
   Fingerprint identity = 0;                  // equal identities mean equal samples and labels

@@ -96,6 +96,7 @@ using Filler = std::function<double(int64_t)>;
 
 std::optional<double> constantFor(const Port& input, int64_t size, int64_t sequenceLength) {
   if (isSampleRate(input)) return kSampleRate;
+  if (roleOf(input) == Role::KeptLogits) return 0;
   if (mentions(input.name, "token_type use_cache padding_mask training")) return 0;
   // Not "audio_segment" or "grayscale", which are data.
   if (mentions(input.name, "segment") && (!isFloat(input.type) || mentions(input.name, "_ids"))) return 0;

@@ -200,6 +200,12 @@ bool NumberReader::isNumber(std::string_view cell) {
   return parseCell(cell).has_value();
 }
 
+std::optional<double> NumberReader::valueOf(std::string_view cell) {
+  const auto number = parseCell(cell);
+  if (!number || (number->decimalMark == ',' && isGrouped(cell, ','))) return std::nullopt;
+  return number->value;
+}
+
 void refuseCell(const TableRow& row, size_t column) {
   const std::string_view cell = row.cell(column);
   const std::string problem =

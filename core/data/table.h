@@ -67,6 +67,7 @@ class NumberReader {
   explicit NumberReader(char separator) : separator_(separator) {}
 
   static bool isNumber(std::string_view cell);
+  static std::optional<double> valueOf(std::string_view cell);  // none for "1,234", which may mean either
 
   // Throws InputError that names the line and the column.
   double read(const TableRow& row, size_t column);

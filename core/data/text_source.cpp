@@ -13,11 +13,11 @@ namespace fs = std::filesystem;
 using Rows = std::vector<std::vector<std::string>>;  // for each part, the cells that are fed
 using ColumnChoice = std::function<std::vector<size_t>(const TextTable&)>;
 
-std::optional<int64_t> classOf(std::string_view cell, const ClassNames& names) {
-  const auto number = parseNumber<double>(cell);
-  if (!number) return names.find(cell);
-  const bool isClass = *number >= 0 && *number <= INT32_MAX && *number == static_cast<int32_t>(*number);
-  return isClass ? std::optional(static_cast<int64_t>(*number)) : std::nullopt;
+std::vector<std::string> cellsOf(const TextTable& table, size_t column) {
+  std::vector<std::string> cells;
+  cells.reserve(table.rows.size());
+  for (const TableRow& row : table.rows) cells.emplace_back(row.cell(column));
+  return cells;
 }
 
 // The column headed so, or else the only other one, if it holds nothing but the model's classes.
@@ -27,33 +27,41 @@ std::optional<size_t> labelColumnOf(const TextTable& table, const std::vector<si
   if (headed != table.headings.end()) return headed - table.headings.begin();
   std::vector<size_t> fitting;
   for (size_t column = 0; column < table.width(); ++column) {
-    const bool fits = std::ranges::count(fed, column) == 0 && std::ssize(table.rows) > names.count() &&
-                      std::ranges::all_of(table.rows, [&](const TableRow& row) {
-                        return classOf(row.cell(column), names).value_or(INT64_MAX) < names.count();
-                      });
+    const bool fits =
+        std::ranges::count(fed, column) == 0 && std::ssize(table.rows) > names.count() && names.count() > 0 &&
+        std::ranges::all_of(classesOf(cellsOf(table, column), names),
+                            [&](const auto& label) { return label.value_or(INT64_MAX) < names.count(); });
     if (fits) fitting.push_back(column);
   }
   return fitting.size() == 1 ? std::optional(fitting.front()) : std::nullopt;
 }
 
-// Calibration needs no labels, so those that cannot be used are no reason to refuse the text.
-void addLabels(const TextTable& table, const std::vector<size_t>& fed, const ClassNames& names,
-               Source& source) {
-  const std::optional<size_t> column = labelColumnOf(table, fed, names);
-  if (!column) return;
-  for (const TableRow& row : table.rows) {
-    const std::optional<int64_t> label = classOf(row.cell(*column), names);
-    if (!label) {
-      source.notes.push_back(fmt::format(
-          "The labels were not used: \"{}\" on line {} is neither a class number nor a name in config.json.",
-          row.cell(*column), row.line));
-      return;
-    }
-    source.labels.push_back(*label);
-  }
-  if (table.headings.empty() || !isLabelHeading(table.headings[*column]))
+void addLabels(const TextTable& table, size_t column, const ClassNames& names, Source& source) {
+  std::vector<int64_t> lines(table.rows.size());
+  std::ranges::transform(table.rows, lines.begin(), &TableRow::line);
+  const std::vector<int64_t> labels = usableLabels(cellsOf(table, column), lines, names, source.notes);
+  source.labels.insert(source.labels.end(), labels.begin(), labels.end());
+  if (table.headings.empty() || !isLabelHeading(table.headings[column]))
     source.notes.push_back(
-        fmt::format("Column {} holds the model's classes, and was taken as the labels.", *column + 1));
+        fmt::format("Column {} holds the model's classes, and was taken as the labels.", column + 1));
+}
+
+// Of each column that was not asked for, and has more text than those that are fed.
+void noteUnusedText(const TextTable& table, const std::vector<size_t>& fed, Source& source) {
+  const auto lengthOf = [&](size_t column) {
+    size_t length = 0;
+    for (const TableRow& row : table.rows) length += row.cell(column).size();
+    return length;
+  };
+  size_t used = 0;
+  for (const size_t column : fed) used += lengthOf(column);
+  for (size_t column = 0; column < table.headings.size(); ++column) {
+    if (lengthOf(column) > used) {
+      source.notes.push_back(fmt::format(
+          "The column \"{}\" has most of the text, and was not used. --text-column names the columns to use.",
+          table.headings[column]));
+    }
+  }
 }
 
 // Gives the source a part for each row that has text.
@@ -70,7 +78,8 @@ Rows readRows(Files files, const ReadRequest& request, const ColumnChoice& choos
       empty += static_cast<int64_t>(std::erase_if(table.rows, [&](const TableRow& row) {
         return std::ranges::all_of(fed, [&](size_t column) { return row.cell(column).empty(); });
       }));
-      addLabels(table, fed, names, source);
+      if (const auto column = labelColumnOf(table, fed, names)) addLabels(table, *column, names, source);
+      if (request.settings.textColumns.empty()) noteUnusedText(table, fed, source);
       for (const TableRow& row : table.rows) {
         source.parts.push_back({file, row.line});
         rows.emplace_back();
@@ -80,7 +89,6 @@ Rows readRows(Files files, const ReadRequest& request, const ColumnChoice& choos
   }
   if (rows.empty()) throw InputError("It holds no samples: no row of it has text.");
   if (empty > 0) source.notes.push_back(fmt::format("Rows without text were skipped: {}.", empty));
-  if (source.labels.size() != rows.size()) source.labels.clear();
   return rows;
 }
 
@@ -142,22 +150,26 @@ Source sentenceSource(Files files, const ReadRequest& request, const Tokenizer& 
 }
 
 // A table's rows follow each other as paragraphs.
-std::string runningTextOf(const fs::path& file, const ReadRequest& request) {
-  if (lowercase(file.extension().string()) == ".txt" && request.settings.textColumns.empty())
+std::string runningTextOf(const fs::path& file, const ReadRequest& request, std::vector<std::string>& notes) {
+  const std::vector<std::string>& wanted = request.settings.textColumns;
+  if (lowercase(file.extension().string()) == ".txt" && wanted.empty())
     return reading("samples", file, [&] { return readText(file); });
-  Source ignored;
+  const auto choose = [&](const TextTable& table) { return runningTextColumnsOf(table, wanted); };
+  Source table;
   std::string text;
-  for (const auto& row : readRows({&file, 1}, request, textColumns(request), ignored)) {
-    for (const std::string& cell : row) text += cell + "\n\n";
+  for (const auto& row : readRows({&file, 1}, request, choose, table)) {
+    for (const std::string& cell : row) text += cell.empty() ? "" : cell + "\n\n";
   }
+  notes.insert(notes.end(), table.notes.begin(), table.notes.end());
   return text;
 }
 
 Source passageSource(Files files, const ReadRequest& request, const Tokenizer& tokenizer) {
+  Source source{Holds::OneSample};
   std::vector<std::string> texts;
-  for (const fs::path& file : files) texts.push_back(runningTextOf(file, request));
+  for (const fs::path& file : files) texts.push_back(runningTextOf(file, request, source.notes));
   const auto encoded = tokenizer.cutIntoPassages(texts, request.progress);
-  Source source{.holds = Holds::OneSample, .notes = encoded->notes};
+  source.notes.insert(source.notes.end(), encoded->notes.begin(), encoded->notes.end());
   for (const auto& passage : encoded->samples)
     source.parts.push_back({static_cast<size_t>(passage.at("text"))});
   source.open = [encoded, tokenizer](const std::vector<size_t>&, const Progress&) -> Source::Reader {

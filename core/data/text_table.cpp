@@ -24,8 +24,11 @@ constexpr size_t kNone = std::string_view::npos;
 
 // As the common data sets have them, the likeliest first.
 constexpr std::string_view kTextHeadings =
-    "text sentence texts sentences content review comment comment_text tweet message messages prompt "
-    "document article body passage question query premise sentence1 sentence_a question1 text1 text_a";
+    "text sentence texts sentences content review comment comment_text tweet message messages conversations "
+    "prompt document article body passage question query premise sentence1 sentence_a question1 text1 text_a";
+// In the order in which they are spoken.
+constexpr std::string_view kTurnHeadings =
+    "system system_prompt instruction context prompt question input completion response answer chosen output";
 constexpr auto kPairHeadings =
     std::to_array<std::pair<std::string_view, std::string_view>>({{"sentence1", "sentence2"},
                                                                   {"sentence_a", "sentence_b"},
@@ -84,11 +87,15 @@ std::vector<TableRow> linesOf(std::string_view text) {
   return rows;
 }
 
-// A conversation is a list of turns, each with its content.
+// A conversation is a list of turns. A turn's content is a text, or a list of parts of which some are texts.
 std::string textOf(const JsonValue& value) {
+  if (value.kind == JsonValue::Kind::Object) {
+    return textOf(value["content"] ? value["content"] : value["text"] ? value["text"] : value["value"]);
+  }
   std::string text = value ? value.text : "";
   for (const JsonValue& turn : value.children) {
-    if (turn["content"]) text += (text.empty() ? "" : "\n") + turn["content"].text;
+    const std::string more = turn.kind == JsonValue::Kind::Object ? textOf(turn) : "";
+    text += (text.empty() || more.empty() ? "" : "\n") + more;
   }
   return text;
 }
@@ -304,6 +311,16 @@ std::vector<size_t> textColumnsOf(const TextTable& table, const std::vector<std:
       fmt::format("It has {}, and which holds the text is unclear. Name the text column (--text-column), or "
                   "two for pairs.",
                   describeColumns(table)));
+}
+
+std::vector<size_t> runningTextColumnsOf(const TextTable& table, const std::vector<std::string>& wanted) {
+  std::vector<size_t> turns;
+  for (const std::string_view heading : split(kTurnHeadings, " ")) {
+    if (const auto column = table.column(heading)) turns.push_back(*column);
+  }
+  // Data sets often hold the whole exchange once more, under one of these.
+  const bool hasWhole = table.column("text") || table.column("messages");
+  return wanted.empty() && turns.size() > 1 && !hasWhole ? turns : textColumnsOf(table, wanted);
 }
 
 }  // namespace quantscope

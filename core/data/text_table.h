@@ -26,5 +26,7 @@ TextTable readTextTable(const std::filesystem::path& path, const std::vector<std
 
 // One column, or two for pairs: the wanted ones, by heading or number, or else those that hold the sentences.
 std::vector<size_t> textColumnsOf(const TextTable& table, const std::vector<std::string>& wanted);
+// For a language model, which also reads the turns of an exchange, such as a prompt and its completion.
+std::vector<size_t> runningTextColumnsOf(const TextTable& table, const std::vector<std::string>& wanted);
 
 }  // namespace quantscope

@@ -64,7 +64,7 @@ Feed Decoding::feedFor(const Model& decoder, std::span<const int64_t> tokens) co
   for (const Port& input : decoder.inputs) {
     if (const auto given = context_.find(input.name); given != context_.end())
       feed[input.name] = convert(given->second, input.type);
-    if (cache_.empty() || roleOf(input) != Role::Cache) continue;
+    if (cache_.empty() || (roleOf(input) != Role::Cache && roleOf(input) != Role::State)) continue;
     const auto cached = cache_.find(cacheKeyOf(input.name));
     if (cached == cache_.end())
       throw InputError(fmt::format("The decoder has no output that fills its cache \"{}\".", input.name));

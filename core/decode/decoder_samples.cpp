@@ -66,6 +66,8 @@ class DecoderSamples : public Samples {
   }
 
   Glimpse glimpse(int64_t index) const override { return source_->glimpse(index / ways_); }
+  bool isHeldOut(int64_t index) const override { return source_->isHeldOut(index / ways_); }
+  const Samples& source() const override { return source_->source(); }
 
  private:
   // In the order of Thue and Morse, so that every second or fourth sample still reaches both branches.

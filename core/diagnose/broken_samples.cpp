@@ -1,6 +1,7 @@
 #include "core/diagnose/broken_samples.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <QString>
 #include <cmath>
@@ -31,6 +32,12 @@ std::string spelledOut(const std::string& token) {
       .toStdString();
 }
 
+std::string startOfText(std::span<const std::string> tokens) {
+  constexpr qsizetype kMostCharacters = 160;
+  const QString text = QString::fromStdString(fmt::format("{}", fmt::join(tokens, " "))).remove(" ##");
+  return (text.size() > kMostCharacters ? text.first(kMostCharacters) + u'…' : text).toStdString();
+}
+
 class Answerer {
  public:
   Answerer(const Model& model, const Task& task) : model_(model), task_(task) {
@@ -43,7 +50,11 @@ class Answerer {
   }
 
   void answer(const Observation& seen, BrokenSample& sample) const {
-    if (!seen.labels.empty()) sample.context = "Labelled " + className(seen.labels.front());
+    sample.context = startOfText(sample.glimpse.tokens);
+    if (!seen.labels.empty()) {
+      sample.context = "Labelled " + className(seen.labels.front()) + (sample.context.empty() ? "" : ": ") +
+                       sample.context;
+    }
     if (task_.boxes) {
       sample.expected = detect(seen.expected, sample.glimpse.picture);
       sample.actual = detect(seen.actual, sample.glimpse.picture);

@@ -23,7 +23,7 @@ struct BrokenSample {
   int64_t index = 0;
   std::string name;
   Glimpse glimpse;
-  std::string context;  // its label, or the text before the token that is shown
+  std::string context;  // its label and how its text starts, or the text before the token that is shown
   Figure figure;        // its own, by the steady metric
   bool flipped = false;
   Answer expected;

@@ -4,6 +4,7 @@
 
 #include "core/calibrate/sweep.h"
 #include "core/diagnose/variant.h"
+#include "core/evaluate/test_samples.h"
 #include "core/formats/convert.h"
 #include "core/model/value_types.h"
 
@@ -83,8 +84,9 @@ ErrorPath traceError(const Workspace& workspace, const Variant& variant, std::op
                      const Progress& progress) {
   const VariantRunner runner(workspace, variant, progress);
   const Samples& samples = *workspace.data().evaluation;
-  const std::vector<int64_t> picks =
-      sample ? std::vector{*sample} : SampleRange::spread(samples, kPathSamples).indices();
+  const SampleRange range = variant.file ? SampleRange::spread(samples, kPathSamples)
+                                         : testSamples(workspace, variant.plan, kPathSamples, progress);
+  const std::vector<int64_t> picks = sample ? std::vector{*sample} : range.indices();
   const GraphIndex index(runner.network());
   ErrorPath path{commonTensors(runner.floatModel(), runner.network(), index), std::ssize(picks), sample};
 

@@ -5,6 +5,7 @@
 
 #include "core/base/parallel.h"
 #include "core/evaluate/preview.h"
+#include "core/evaluate/test_samples.h"
 #include "core/evaluate/trial.h"
 #include "core/execute/slicer.h"
 #include "core/formats/convert.h"
@@ -55,8 +56,7 @@ class Prober {
  public:
   Prober(const Workspace& workspace, const Plan& plan, const Progress& progress)
       : workspace_(workspace),
-        samples_(*workspace.data().evaluation),
-        sampleCount_(std::min(kLayerOutputSamples, samples_.count())),
+        samples_(testSamples(workspace, plan, kLayerOutputSamples, progress)),
         applied_(workspace.quantizer().apply(plan, progress)),
         encoding_(applied_->encoding),
         graph_(encoding_.prepared->network->proto.graph()),
@@ -69,7 +69,7 @@ class Prober {
     const PreparedLayer& prepared = encoding_.prepared->layers[layer];
     Fingerprint key =
         fingerprint(layer, encoded.scheme.activations, encoded.weight ? encoded.weight->codes.identity : 0,
-                    encoded.weight && !encoded.weight->outputShift.empty());
+                    encoded.weight && !encoded.weight->outputShift.empty(), samples_.judgesAFit());
     std::set<int> nodes;
     std::vector<std::string> outputs;
     for (const Product& product : prepared.products) {
@@ -99,14 +99,14 @@ class Prober {
       taps.insert(taps.end(), probe.slice.outputs.begin(), probe.slice.outputs.end());
     }
     const Pipeline pipeline = workspace_.quantizer().preparer().pipeline(*encoding_.prepared, taps);
-    std::vector<Feed> values(sampleCount_);
+    std::vector<Feed> values(samples_.count);
     const auto pass = [&](const Pipeline::Tap& tap) {
-      parallelFor(sampleCount_, [&](int64_t i) {
-        tap(SampleRange{&samples_, sampleCount_}.at(i),
+      parallelFor(samples_.count, [&](int64_t i) {
+        tap(samples_.at(i),
             [&](const std::string& name, const Tensor& tensor) { spillIfLarge(values[i][name] = tensor); });
       });
     };
-    pipeline.tap(samples_, pass, progress);
+    pipeline.tap(*samples_.samples, pass, progress);
     return values;
   }
 
@@ -140,7 +140,7 @@ class Prober {
                    .target = encoding_.target,
                    .prepared = encoding_.prepared,
                    .layers = encoding_.layers};
-    alone.layerOf[encoding_.model->layers[probe.layer].value] = probe.layer;
+    alone.indexChange(probe.layer);
     return rewrite(std::move(part), alone);
   }
 
@@ -156,8 +156,7 @@ class Prober {
   }
 
   const Workspace& workspace_;
-  const Samples& samples_;
-  int64_t sampleCount_;
+  SampleRange samples_;
   std::shared_ptr<const AppliedPlan> applied_;
   const Encoding& encoding_;
   const onnx::GraphProto& graph_;

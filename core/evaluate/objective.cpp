@@ -68,7 +68,7 @@ Diagnostics warningsAbout(const Quality& quality) {
     messages.push_back(
         fmt::format("On {} of {}, the length of {} differs from the float model's. What only one of them "
                     "gave counts as error.",
-                    changed, countedSamples(quality.sampleCount, quality.synthetic), listed(reshaped)));
+                    changed, basisOf(&quality), listed(reshaped)));
   }
   if (leftOut > 0) {
     messages.push_back(fmt::format(
@@ -92,7 +92,7 @@ Objective::Objective(const Model& model, const Judging& judging, const Samples& 
                      std::span<const Tensor> outputs)
     : identity_(fingerprint(identityOf(judging), samples.identity)) {
   const bool labelled = !samples.labels.empty();
-  const std::vector<OutputRole> roles = findOutputRoles(model);
+  const std::vector<OutputRole> roles = findOutputRoles(model, outputs);
   std::vector<ClassScores> scores = findClassScores(model);
   // Labels say that it is a classifier, even where its graph does not.
   if (labelled && std::ranges::count(scores, ClassScores::None) == std::ssize(scores))
@@ -105,6 +105,14 @@ Objective::Objective(const Model& model, const Judging& judging, const Samples& 
   }
   task_ = recognizeTask({model, roles, judged, outputs, labelled}, judging.task);
   if (!judging.metric.empty()) headline_ = &findMetric(judging.metric);
+  // The files beside the model have a say in these, and may change between two runs.
+  identity_ = fingerprint(identity_, describe(task_), task_.output, task_.blank,
+                          task_.embedding ? task_.embedding->pooling : EmbeddingLayout::Pooling());
+}
+
+bool Objective::comparesValuesOf(size_t output) const {
+  const OutputRule& rule = rules_[output];
+  return rule.judged && !rule.role.isChoice && !rule.role.isSelection;
 }
 
 SampleReading Objective::read(const Samples& samples, int64_t sample, std::span<const Tensor> expected,
@@ -127,7 +135,18 @@ SampleReading Objective::read(const Samples& samples, int64_t sample, std::span<
   return reading;
 }
 
-Quality Objective::pool(std::span<const SampleReading> readings, bool synthetic) const {
+Quality Objective::pool(std::span<const SampleReading> readings, const SampleRange& range) const {
+  const Samples& samples = *range.samples;
+  Quality all = poolAll(readings, samples.synthetic);
+  if (!range.judgesAFit()) return all;
+  const auto isHeldOut = [&](const SampleReading& one) { return samples.isHeldOut(one.sample); };
+  Quality heldOut =
+      poolAll({readings.begin(), std::ranges::partition_point(readings, isHeldOut)}, samples.synthetic);
+  heldOut.heldOut = true;
+  return all.steady.loss() > heldOut.steady.loss() && all.sqnrDb() < heldOut.sqnrDb() ? all : heldOut;
+}
+
+Quality Objective::poolAll(std::span<const SampleReading> readings, bool synthetic) const {
   Quality quality{.task = task_.kind,
                   .taskDescription = describe(task_),
                   .sampleCount = std::ssize(readings),

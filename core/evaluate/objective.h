@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "core/data/sample_range.h"
 #include "core/data/samples.h"
 #include "core/evaluate/quality.h"
 #include "core/evaluate/task/task.h"
@@ -30,9 +31,15 @@ class Objective {
   // Outputs come with their scores exposed. Safe from any thread.
   SampleReading read(const Samples& samples, int64_t sample, std::span<const Tensor> expected,
                      std::span<const Tensor> actual) const;
-  Quality pool(std::span<const SampleReading> readings, bool synthetic) const;
+  // `range` is what they are from. Of a fitted plan's samples the held-out ones count, unless all together do
+  // worse: fitting only flatters, so then those few were lucky.
+  Quality pool(std::span<const SampleReading> readings, const SampleRange& range) const;
+
+  // Whether the output is judged by its values, place by place.
+  bool comparesValuesOf(size_t output) const;
 
  private:
+  Quality poolAll(std::span<const SampleReading> readings, bool synthetic) const;
   void poolSqnr(std::span<const SampleReading> readings, Quality& quality) const;
   void chooseHeadline(Quality& quality) const;
   void addNoises(std::span<const SampleReading> readings, Quality& quality) const;

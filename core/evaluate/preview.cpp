@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/evaluate/test_samples.h"
 #include "core/evaluate/trial.h"
 #include "core/quantize/placement/fitting.h"
 #include "core/quantize/quantizer.h"
@@ -14,19 +15,22 @@ std::string whyNotRunnable(const Workspace& workspace, const Progress& progress)
 
 Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress& progress,
                     const std::function<void(const Preview&)>& onPartial) {
-  const SampleRange samples = SampleRange::all(*workspace.data().evaluation);
-  // Only a caller who watches will edit next, so only then are boundaries worth their memory.
-  if (!onPartial || !whyNotRunnable(workspace, progress).empty())
-    return previewSubset(workspace, plan, samples.count, progress);
+  if (std::string obstacle = whyNotRunnable(workspace, progress); !obstacle.empty())
+    return {.notRun = std::move(obstacle)};
+  const SampleRange samples = allTestSamples(workspace, plan, progress);
   const auto report = [&](const Quality& quality) { onPartial({quality, samples.count}); };
-  return {Trial(workspace, plan, progress).measureLive(samples, progress, report), samples.count};
+  const Trial trial(workspace, plan, progress);
+  // Only a caller who watches will edit next, so only then are boundaries worth their memory.
+  const Quality quality =
+      onPartial ? trial.measureLive(samples, progress, report) : trial.measure(samples, progress);
+  return {quality, quality.sampleCount};
 }
 
 Preview previewSubset(const Workspace& workspace, const Plan& plan, int64_t mostSamples,
                       const Progress& progress) {
   if (std::string obstacle = whyNotRunnable(workspace, progress); !obstacle.empty())
     return {.notRun = std::move(obstacle)};
-  const SampleRange samples = SampleRange::spread(*workspace.data().evaluation, mostSamples);
+  const SampleRange samples = testSamples(workspace, plan, mostSamples, progress);
   return {Trial(workspace, plan, progress).measure(samples, progress), samples.count};
 }
 
@@ -58,7 +62,7 @@ std::optional<ErrorShares> measureErrorShares(const Workspace& workspace, const 
   }
   Preparation preparation = preparationFor(plan, workspace.model());
   preparation.quick = true;
-  const SampleRange samples = SampleRange::spread(*workspace.data().evaluation, kSubsetSamples);
+  const SampleRange samples = testSamples(workspace, plan, kSubsetSamples, progress);
   const auto sqnrOf = [&](const Plan& part) {
     return Trial(workspace, part, progress, preparation).measure(samples, progress).sqnrDb();
   };

@@ -10,7 +10,7 @@
 
 namespace quantscope {
 
-// The graph that would be exported, run on the evaluation samples.
+// The graph that would be exported, run on its testSamples().
 struct Preview {
   Quality quality;
   int64_t totalSamples = 0;  // quality.sampleCount is lower while results still arrive

@@ -34,10 +34,10 @@ std::string describeLoss(const Quality& quality) {
     return fmt::format(
         "The output is far from the float model's. {}, on {}. A generated signal can be so and still be "
         "good, which only your own evaluation can tell.",
-        describe(*quality.ruined()), countedSamples(quality.sampleCount, quality.synthetic));
+        describe(*quality.ruined()), basisOf(&quality));
   }
   return fmt::format("The quantized model does its task far worse. {}, on {}.", describe(*quality.ruined()),
-                     countedSamples(quality.sampleCount, quality.synthetic));
+                     basisOf(&quality));
 }
 
 std::string whyUnmeasured(const Metric& metric, const Quality& quality) {
@@ -53,8 +53,8 @@ std::string whyUnmeasured(const Metric& metric, const Quality& quality) {
       metric.name, quality.taskDescription, names.empty() ? "none" : listed(names, names.size()));
 }
 
-std::string countedSamples(int64_t count, bool synthetic) {
-  return counted(count, synthetic ? "synthetic input" : "sample");
+std::string countedSamples(int64_t count, bool synthetic, bool heldOut) {
+  return counted(count, synthetic ? "synthetic input" : heldOut ? "held-out sample" : "sample");
 }
 
 }  // namespace quantscope

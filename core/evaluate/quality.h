@@ -31,6 +31,7 @@ struct Quality {
   Figure cautiousSqnr;  // for probabilities, also no better than that of their roots
   int64_t sampleCount = 0;
   bool synthetic = false;
+  bool heldOut = false;  // they are the calibration samples that played no part in fitting the weights
   Diagnostics warnings;
 
   Figure headline() const { return figures.empty() ? Figure() : figures.front(); }
@@ -44,10 +45,10 @@ std::string describeLoss(const Quality& quality);  // of one that is ruined()
 // Why the metric is not among the figures, and what would bring it there.
 std::string whyUnmeasured(const Metric& metric, const Quality& quality);
 
-// "64 samples", or "8 synthetic inputs".
-std::string countedSamples(int64_t count, bool synthetic);
+// "64 samples", "8 synthetic inputs" or "8 held-out samples".
+std::string countedSamples(int64_t count, bool synthetic, bool heldOut = false);
 inline std::string basisOf(const Quality* quality) {
-  return quality ? countedSamples(quality->sampleCount, quality->synthetic) : "no samples";
+  return quality ? countedSamples(quality->sampleCount, quality->synthetic, quality->heldOut) : "no samples";
 }
 
 }  // namespace quantscope

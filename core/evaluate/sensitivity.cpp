@@ -1,6 +1,7 @@
 #include "core/evaluate/sensitivity.h"
 
 #include "core/evaluate/preview.h"
+#include "core/evaluate/test_samples.h"
 #include "core/evaluate/trial.h"
 #include "core/execute/in_order.h"
 #include "core/execute/remembered.h"
@@ -34,7 +35,7 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
   if (const std::string obstacle = whyNotRunnable(workspace, progress); !obstacle.empty()) {
     throw InputError("Sensitivity is measured by running the model. " + obstacle);
   }
-  const SampleRange samples = SampleRange::all(*workspace.data().evaluation);
+  const SampleRange samples = testSamples(workspace, plan, INT64_MAX, progress);
   Preparation preparation = preparationFor(plan, workspace.model());
   preparation.quick = true;
   const Trial whole(workspace, plan, progress);
@@ -44,9 +45,9 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
                      .synthetic = samples.samples->synthetic};
 
   const std::vector<LayerEncoding>& layers = whole.encoding().layers;
-  const auto key =
-      fingerprint("sensitivity", whole.pipeline().identity(), identityOf(plan), identityOf(plan.judging),
-                  mode, samples.samples->identity, workspace.data().calibration->identity);
+  const auto key = fingerprint("sensitivity", whole.pipeline().identity(), identityOf(plan),
+                               objectiveOf(workspace, plan.judging, progress)->identity(), mode,
+                               workspace.data().calibration->identity);
   if (auto known = recall<std::vector<LayerSensitivity>>(key)) {
     result.layers = std::move(*known);
     for (LayerSensitivity& layer : result.layers) layer.scheme = layers[layer.layer].scheme;

@@ -57,7 +57,7 @@ Quality measureFloat(const Workspace& workspace, const Judging& judging, const S
     readings[i] = objective->read(*range.samples, range.at(i), *outputs, *outputs);
     stage.advance();
   });
-  return objective->pool(readings, range.samples->synthetic);
+  return objective->pool(readings, range);
 }
 
 Trial::Trial(const Workspace& workspace, const Plan& plan, const Progress& progress,
@@ -79,7 +79,7 @@ int64_t Trial::fileBytes() const {
 
 Quality Trial::measure(const SampleRange& range, const Progress& progress, const Trial* base) const {
   const auto objective = objectiveOf(workspace_, judging_, progress);
-  return objective->pool(*read(*objective, range, progress, base), range.samples->synthetic);
+  return objective->pool(*read(*objective, range, progress, base), range);
 }
 
 std::shared_ptr<const Readings> Trial::read(const Objective& objective, const SampleRange& range,
@@ -90,15 +90,15 @@ std::shared_ptr<const Readings> Trial::read(const Objective& objective, const Sa
 Quality Trial::measureLive(const SampleRange& range, const Progress& progress,
                            const OnPartial& onPartial) const {
   const auto objective = objectiveOf(workspace_, judging_, progress);
-  return objective->pool(*run(*objective, range, pipeline_.boundaryCount(), progress, onPartial),
-                         range.samples->synthetic);
+  return objective->pool(*run(*objective, range, pipeline_.boundaryCount(), progress, onPartial), range);
 }
 
 std::shared_ptr<const Readings> Trial::run(const Objective& objective, const SampleRange& range, size_t keep,
                                            const Progress& progress, const OnPartial& onPartial) const {
   const Samples& samples = *range.samples;
   Cache<Readings>& known = workspace_.previewCaches().readings;
-  const auto key = fingerprint(pipeline_.identity(), objective.identity(), samples.identity, range.count);
+  const auto key = fingerprint(pipeline_.identity(), objective.identity(), samples.identity, range.count,
+                               range.judgesAFit());
   if (auto found = known.find(key)) return found;
 
   // Keeping more than the budget holds would push the first samples out, again and again.
@@ -124,7 +124,7 @@ std::shared_ptr<const Readings> Trial::run(const Objective& objective, const Sam
   const auto gather = [&](int64_t i, SampleReading reading) {
     readings.push_back(std::move(reading));
     if (!onPartial || i < nextPartial) return;
-    onPartial(objective.pool(readings, samples.synthetic));
+    onPartial(objective.pool(readings, range));
     nextPartial = i + std::max(kSamplesAStep * threadCount(), i / 8);  // pooling takes longer as they grow
   };
   const int64_t early = onPartial ? 1 : 0;

@@ -8,6 +8,7 @@
 
 #include "core/base/parse.h"
 #include "core/base/subprocess.h"
+#include "core/data/companions.h"
 #include "core/evaluate/trial.h"
 #include "core/model/network_writer.h"
 #include "core/plan/plan_identity.h"
@@ -15,6 +16,8 @@
 
 namespace quantscope {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr std::string_view kPlaceholder = "{model}";
 
@@ -26,7 +29,48 @@ std::string endOf(const std::string& text, std::string_view stream) {
                      fmt::join(std::span(lines).last(std::min(kLines, lines.size())), "\n"));
 }
 
-double runOn(const std::string& command, const std::filesystem::path& file, const Progress& progress) {
+ModelFolder folderAround(const fs::path& model) {
+  fs::path root = model.parent_path();
+  const fs::path above = root.parent_path();
+  if (root.filename() == "onnx" || fs::exists(above / "model_index.json") ||
+      (fs::exists(above / "config.json") && !fs::exists(root / "config.json")))
+    root = above;
+  ModelFolder folder =
+      model.extension() == ".onnx" && fs::exists(model) ? listModelFolder(root) : ModelFolder{root};
+  const fs::path name = model.lexically_relative(root);
+  if (std::ranges::count(folder.models, name) == 0) folder.models.push_back(name);
+  return folder;
+}
+
+// A script may load a model's whole folder. This links to what an export of that would hold, and so to
+// nothing that a script made of the float model, such as an engine.
+class Mirror {
+ public:
+  explicit Mirror(const fs::path& model) {
+    if (!temporary_.isValid())
+      throw Error("No temporary folder can be made: " + temporary_.errorString().toStdString());
+    const fs::path root = temporary_.path().toStdString();
+    const fs::path own = fs::absolute(model).lexically_normal();
+    const ModelFolder folder = folderAround(own);
+    model_ = root / own.lexically_relative(folder.root);
+    fs::create_directories(model_.parent_path());
+    const Companions files = findCompanions(folder, {});
+    for (const auto* names : {&files.models, &files.copied}) {
+      for (const fs::path& name : *names) {
+        fs::create_directories((root / name).parent_path());
+        fs::create_symlink(folder.root / name, root / name);
+      }
+    }
+  }
+
+  const fs::path& model() const { return model_; }
+
+ private:
+  QTemporaryDir temporary_;
+  fs::path model_;
+};
+
+double runEvaluation(const std::string& command, const fs::path& file, const Progress& progress) {
   std::vector<std::string> words = splitCommand(command);
   const std::string path = std::filesystem::absolute(file).string();
   for (std::string& word : words) {
@@ -47,6 +91,10 @@ double runOn(const std::string& command, const std::filesystem::path& file, cons
 
 }  // namespace
 
+double evaluateApart(const std::string& command, const fs::path& file, const Progress& progress) {
+  return runEvaluation(command, Mirror(file).model(), progress);
+}
+
 void checkCommand(const std::string& command) {
   splitCommand(command);
   if (command.find(kPlaceholder) == std::string::npos)
@@ -57,21 +105,19 @@ Figure evaluateFile(const Workspace& workspace, const std::string& command, cons
                     const Progress& progress) {
   checkCommand(command);
   const double original = *workspace.previewCaches().scores.get(
-      fingerprint(command), [&] { return runOn(command, workspace.model().path, progress); });
-  return {&kCommand, file == workspace.model().path ? original : runOn(command, file, progress), original};
+      fingerprint(command), [&] { return runEvaluation(command, workspace.model().path, progress); });
+  return {&kCommand, file == workspace.model().path ? original : runEvaluation(command, file, progress),
+          original};
 }
 
 Figure evaluatePlan(const Workspace& workspace, const std::string& command, const Plan& plan,
                     const Progress& progress) {
   Figure figure = evaluateFile(workspace, command, workspace.model().path, progress);
   figure.value = *workspace.previewCaches().scores.get(fingerprint(command, identityOf(plan)), [&] {
-    const QTemporaryDir folder;
-    if (!folder.isValid())
-      throw Error("No temporary folder can be made: " + folder.errorString().toStdString());
-    const std::filesystem::path file =
-        std::filesystem::path(folder.path().toStdString()) / workspace.model().path.filename();
-    const StagedModel staged(workspace.quantizer().apply(plan, progress)->network(), file, progress);
-    return runOn(command, staged.path(), progress);
+    const Mirror mirror(workspace.model().path);
+    fs::remove(mirror.model());  // the link, which an export would follow
+    StagedModel(workspace.quantizer().apply(plan, progress)->network(), mirror.model(), progress).commit();
+    return runEvaluation(command, mirror.model(), progress);
   });
   return figure;
 }

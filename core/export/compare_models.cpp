@@ -9,12 +9,15 @@
 #include "core/base/parallel.h"
 #include "core/base/units.h"
 #include "core/evaluate/preview.h"
+#include "core/evaluate/test_samples.h"
 #include "core/evaluate/trial.h"
 #include "core/execute/fixed_draws.h"
 #include "core/execute/slicer.h"
 #include "core/execute/whole_session.h"
 #include "core/export/correspondence.h"
+#include "core/export/least_runtime.h"
 #include "core/export/prove.h"
+#include "core/export/shape_runs.h"
 #include "core/model/graph.h"
 #include "core/quantize/quantizer.h"
 
@@ -56,21 +59,30 @@ auto refusing(const auto& work) {
   }
 }
 
+// What a comparison runs.
+struct Scope {
+  SampleRange all;
+  SampleRange unoptimized;  // among those
+  bool forThisRuntime = true;
+  bool otherShapes = false;
+};
+
 // Loads one copy of the model at a time, but for the latency.
 class Comparison {
  public:
-  Comparison(const Workspace& workspace, const Model& changed, const Judging& judging,
+  Comparison(const Workspace& workspace, const Model& changed, const Judging& judging, Scope scope,
              const Progress& progress)
       : workspace_(workspace),
         original_(workspace.model()),
         changed_(changed),
         samples_(*workspace.data().evaluation),
         judging_(judging),
+        scope_(std::move(scope)),
         progress_(progress),
         correspondence_(original_, changed),
         verdict_(compareSizes(original_, changed)) {}
 
-  Verdict run(References& references, int64_t mostUnoptimized, bool forThisRuntime) {
+  Verdict run(References& references) {
     references_ = &references;
     verdict_.notRun = whyNotRunnable(workspace_, progress_);
     const std::string notWhole = whyNotWhole(original_);
@@ -78,14 +90,15 @@ class Comparison {
     if (verdict_.notRun.empty()) objective_ = objectiveOf(workspace_, judging_, progress_);
     verdict_.runtime = Runtime::current().info();
     try {
-      notWhole.empty() ? runUnoptimized(SampleRange::spread(samples_, mostUnoptimized)) : runInParts();
+      notWhole.empty() ? runUnoptimized(scope_.unoptimized) : runInParts();
     } catch (const Refusal& refusal) {
       verdict_.fail(fmt::format("{} does not load or run. {}", changedName(), refusal.what()));
       return verdict_;
     }
     if (notWhole.empty()) {
-      runAtDefaults(forThisRuntime);
+      runAtDefaults();
     } else {
+      if (scope_.forThisRuntime) verdict_.notAtDefaults = notWhole;
       verdict_.warnings.push_back({Diagnostic::Kind::Runtime,
                                    "The file was run in parts and unoptimized; its error at the runtime's "
                                    "defaults and its latency are "
@@ -96,8 +109,6 @@ class Comparison {
   }
 
  private:
-  using Run = std::function<std::vector<Tensor>(int64_t sample)>;
-
   // Then the changed one must load too, even if there is nothing to run it on.
   bool floatLoads() const {
     try {
@@ -109,7 +120,7 @@ class Comparison {
     }
   }
 
-  Readings read(const SampleRange& range, const Run& run) const {
+  Readings read(const SampleRange& range, const RunSample& run) const {
     Readings readings(range.count);
     Stage stage(progress_, "Verifying on samples", range.count);
     parallelFor(range.count, [&](int64_t i) {
@@ -132,11 +143,11 @@ class Comparison {
     progress_.report("Loading the file");
     const WholeSessionTurn turn(wholeSessionBytes(changed_), progress_);
     const Session session = refusing([&] { return sessionOf(changed_, Optimization::Off, progress_); });
-    if (objective_) verdict_.unoptimized = objective_->pool(read(range, session), samples_.synthetic);
+    if (objective_) verdict_.unoptimized = objective_->pool(read(range, session), range);
   }
 
   void runInParts() {
-    const SampleRange range = SampleRange::all(samples_);
+    const SampleRange& range = scope_.unoptimized;
     references_->prepare(range, progress_);
     const auto more = withScoresExposed(*changed_.network);
     const auto network = more ? more : changed_.network;
@@ -145,7 +156,20 @@ class Comparison {
     const auto fed = correspondence_.samplesFor(workspace_.data().evaluation);
     refusing([&] { pipeline.prepareRuns(*fed, range.indices(), 0, progress_); });
     const auto run = [&](int64_t sample) { return pipeline.run(*fed, sample, 0, progress_).outputs; };
-    verdict_.unoptimized = objective_->pool(read(range, run), samples_.synthetic);
+    verdict_.unoptimized = objective_->pool(read(range, run), range);
+    if (!scope_.otherShapes) return;
+    const auto shapes = std::make_shared<const OtherShapes>(original_.inputs, samples_);
+    const auto others = correspondence_.samplesFor(shapes);
+    verifyOtherShapes(
+        verdict_, *objective_, *shapes, [&](int64_t i) { return *references_->of(*shapes, i, progress_); },
+        [&](int64_t i) { return pipeline.run(*others, i, 0, progress_).outputs; });
+  }
+
+  void runOtherShapes(const Session& baseline, const Session& session) {
+    const OtherShapes shapes(original_.inputs, samples_);
+    verifyOtherShapes(
+        verdict_, *objective_, shapes, [&](int64_t i) { return baseline.run(shapes.read(i), progress_); },
+        [&](int64_t i) { return session.run(shapes.read(i), progress_); });
   }
 
   // None if the float model itself fails there.
@@ -159,20 +183,36 @@ class Comparison {
     }
   }
 
-  void runAtDefaults(bool forThisRuntime) {
+  void measureAtDefaults() {
+    // The CPU's integer kernels are not another runtime's, and overflow where those do not. They are only
+    // timed.
+    const bool standsIn = !scope_.forThisRuntime && Runtime::current().isOnCpu() && objective_;
+    std::optional<Session> session;
+    const auto load = [&](Optimization optimization) {
+      session.reset();
+      session.emplace(refusing([&] { return sessionOf(changed_, optimization, progress_); }));
+    };
+    load(standsIn ? Optimization::Faithful : Optimization::Default);
+    if (objective_) verdict_.setOptimized(*objective_, read(scope_.all, *session), scope_.all);
+    returnFreedMemory();
+    if (const std::optional<Session> baseline = objective_ ? loadBaseline() : std::nullopt) {
+      if (scope_.otherShapes) runOtherShapes(*baseline, *session);
+      if (standsIn) load(Optimization::Default);
+      refusing([&] { measureLatency(*baseline, *session); });
+    }
+    if (!Runtime::current().isOnCpu()) verdict_.partition = session->partition();
+  }
+
+  void runAtDefaults() {
     // There the changed model may unpack its weights to the original's size, and the original is timed beside
     // it.
     const WholeSessionTurn turn(2 * wholeSessionBytes(original_), progress_);
     try {
-      const Session session = refusing([&] { return sessionOf(changed_, Optimization::Default, progress_); });
-      if (objective_) {
-        verdict_.setOptimized(*objective_, read(SampleRange::all(samples_), session), samples_.synthetic);
-        measureLatency(session);
-      }
-      if (!Runtime::current().isOnCpu()) verdict_.partition = session.partition();
+      measureAtDefaults();
     } catch (const Refusal& refusal) {
+      if (scope_.forThisRuntime && !verdict_.optimized) verdict_.notAtDefaults = refusal.what();
       const bool floatRuns = loadBaseline().has_value();
-      (floatRuns && forThisRuntime ? verdict_.failures : verdict_.warnings)
+      (floatRuns && scope_.forThisRuntime ? verdict_.failures : verdict_.warnings)
           .push_back(
               {Diagnostic::Kind::Runtime,
                fmt::format("{} does not load or run at the runtime's default settings{}. {}", changedName(),
@@ -189,12 +229,9 @@ class Comparison {
     }
   }
 
-  void measureLatency(const Session& session) {
-    returnFreedMemory();
-    const std::optional<Session> baseline = loadBaseline();
-    if (!baseline) return;
+  void measureLatency(const Session& baseline, const Session& session) {
     const auto timeOn = [&](const Feed& feed) {
-      return compareLatency(*baseline, feed, session, correspondence_.feedFor(feed), progress_);
+      return compareLatency(baseline, feed, session, correspondence_.feedFor(feed), progress_);
     };
     verdict_.latency = timeOn(samples_.read(0));
     try {
@@ -215,6 +252,7 @@ class Comparison {
   const Model& changed_;
   const Samples& samples_;
   const Judging& judging_;
+  Scope scope_;
   const Progress& progress_;
   Correspondence correspondence_;
   References* references_ = nullptr;
@@ -242,12 +280,14 @@ void warnOfRuns(Verdict& verdict, const Model& original, bool inItsRuntime) {
     if (decibelsLost(plain, optimized, original) > kToleratedLossDb) {
       verdict.warnings.push_back(
           {Diagnostic::Kind::Runtime,
-           fmt::format("At the runtime's default settings the output SQNR falls from {} to {}. {}",
-                       formatDecibels(plain), formatDecibels(optimized),
-                       onIntegers ? "Integer kernels can overflow on x86 processors without VNNI; a reduced "
-                                    "range (--reduce-range) prevents that."
-                                  : "Its fused kernels compute less precisely. Lower the session's "
-                                    "optimization level, or choose the storage target.")});
+           fmt::format(
+               "At the runtime's default settings the output SQNR falls from {} to {}. {}",
+               formatDecibels(plain), formatDecibels(optimized),
+               onIntegers
+                   ? "Its integer kernels compute otherwise than the file says. On x86 without VNNI they can "
+                     "overflow, which a reduced range (--reduce-range) prevents."
+                   : "Its fused kernels compute less precisely. Lower the session's "
+                     "optimization level, or choose the storage target.")});
     }
   }
   if (const auto ratio = verdict.latencyRatio(); ratio && *ratio > kSlowerRatio) {
@@ -267,6 +307,7 @@ Verdict compareSizes(const Model& original, const Model& changed) {
   Verdict verdict{.floatBytes = original.fileBytes, .bytes = changed.fileBytes};
   std::ranges::set_difference(runtimeOperatorsOf(changed), runtimeOperatorsOf(original),
                               std::back_inserter(verdict.runtimeOperators));
+  verdict.leastRuntime = leastRuntimeFor(*changed.network);
   const double ratio = static_cast<double>(verdict.bytes) / static_cast<double>(verdict.floatBytes);
   if (ratio > 1.01) {
     verdict.warnings.push_back(
@@ -282,7 +323,8 @@ Verdict compareSizes(const Model& original, const Model& changed) {
 Verdict compareModels(const Workspace& original, const Model& changed, const Judging& judging,
                       const Progress& progress) {
   References references(original, Optimization::Off);  // so that an unchanged copy is exact
-  Verdict verdict = Comparison(original, changed, judging, progress).run(references, INT64_MAX, true);
+  const SampleRange all = SampleRange::all(*original.data().evaluation);
+  Verdict verdict = Comparison(original, changed, judging, {all, all}, progress).run(references);
   warnOfRuns(verdict, original.model(), true);
   return verdict;
 }
@@ -292,9 +334,12 @@ Verdict compareExport(const Workspace& original, const Model& written, const Pla
   const Backend& backend = backendOf(findTarget(plan.target));
   const bool forThisRuntime = backend.runsHere || backend.isProvider(Runtime::current().info().provider);
   References references = Trial(original, plan, progress).references(progress);
-  Verdict verdict =
-      Comparison(original, written, plan.judging, progress).run(references, mostUnoptimized, forThisRuntime);
-  proveInTarget(verdict, original, written, plan, references, progress);
+  const Scope scope{.all = allTestSamples(original, plan, progress),
+                    .unoptimized = testSamples(original, plan, mostUnoptimized, progress),
+                    .forThisRuntime = forThisRuntime,
+                    .otherShapes = !backend.takesWholeGraphs()};  // whose shapes are fixed
+  Verdict verdict = Comparison(original, written, plan.judging, scope, progress).run(references);
+  proveInTarget(verdict, original, written, plan, scope.all, references, progress);
   warnOfRuns(verdict, original.model(),
              forThisRuntime || (verdict.proof && verdict.proof->kind == Proof::Kind::Ran));
   return verdict;

@@ -15,8 +15,9 @@ Verdict compareSizes(const Model& original, const Model& changed);
 Verdict compareModels(const Workspace& original, const Model& changed, const Judging& judging = {},
                       const Progress& progress = {});
 
-// The same for an export, which is also proven for its backend; if that is another runtime, it need not do
-// well in this one. The unoptimized run takes an even `mostUnoptimized` of the samples.
+// The same for an export, on its plan's testSamples() and at other shapes. It is also proven for its backend;
+// if that is another runtime, it need not do well in this one. The unoptimized run takes an even
+// `mostUnoptimized` of the samples.
 Verdict compareExport(const Workspace& original, const Model& written, const Plan& plan,
                       int64_t mostUnoptimized, const Progress& progress);
 

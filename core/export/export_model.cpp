@@ -123,26 +123,41 @@ void requireExportable(const Workspace& workspace, const Plan& plan) {
   if (!request.empty()) throw InputError(request);
 }
 
-Exported exportModel(const Workspace& workspace, const Plan& plan, const fs::path& path,
-                     Verification verification, const Progress& progress) {
+StagedExport::StagedExport(const Workspace& workspace, const Plan& plan, const fs::path& path,
+                           Verification verification, const Progress& progress, DataFileName dataFileName)
+    : path_(path) {
   checkDestination(path, workspace.model(), workspace.data());
   requireExportable(workspace, plan);
-  Exported exported{.estimate = estimatePlan(workspace, plan, progress)};
-  StagedModel staged(workspace.quantizer().apply(plan, progress)->network(), path, progress);
-  judgeFile(workspace, plan, staged.path(), verification, exported, progress);
-  if (!exported.verdict.passed() && fs::exists(path)) {
-    exported.verdict.fail(fmt::format("The earlier {} was kept in its place.", path.filename().string()));
+  exported_.estimate = estimatePlan(workspace, plan, progress);
+  staged_.emplace(workspace.quantizer().apply(plan, progress)->network(), path, progress, kSingleFileLimit,
+                  dataFileName);
+  judgeFile(workspace, plan, staged_->path(), verification, exported_, progress);
+  std::vector<fs::path>& files = exported_.verdict.files = staged_->dataFiles();
+  files.insert(files.begin(), staged_->path());
+}
+
+Exported StagedExport::commit(bool isAccepted) {
+  Exported exported = std::move(exported_);
+  exported.verdict.files.clear();
+  if ((!isAccepted || !exported.verdict.passed()) && fs::exists(path_)) {
+    if (!exported.verdict.passed())
+      exported.verdict.fail(fmt::format("The earlier {} was kept in its place.", path_.filename().string()));
     return exported;
   }
-  for (const fs::path& file : dataFilesOf(path)) {
+  for (const fs::path& file : dataFilesOf(path_)) {
     exported.verdict.warnings.push_back(
         {Diagnostic::Kind::Size,
          fmt::format(
              "{} belongs to the export that was replaced. Remove it unless a copy of that still needs it.",
              file.string())});
   }
-  exported.files = exported.verdict.files = staged.commit();
+  exported.files = exported.verdict.files = staged_->commit();
   return exported;
+}
+
+Exported exportModel(const Workspace& workspace, const Plan& plan, const fs::path& path,
+                     Verification verification, const Progress& progress) {
+  return StagedExport(workspace, plan, path, verification, progress).commit();
 }
 
 }  // namespace quantscope

@@ -7,6 +7,7 @@
 #include "core/evaluate/estimate.h"
 #include "core/evaluate/preview.h"
 #include "core/export/verdict.h"
+#include "core/model/network_writer.h"
 
 namespace quantscope {
 
@@ -29,8 +30,26 @@ struct Exported {
 void requireExportable(const Workspace& workspace, const Plan& plan);
 
 // Writes beside `path` and reopens the file there. To verify it, previews the plan, runs the file with
-// optimizations off and on, and holds it against the preview. Only then does the file take its place, so an
-// earlier export is whole after a stop, an error or a failed verification. See also checkDestination().
+// optimizations off and on, and holds it against the preview. Only commit() puts the file in its place, so an
+// earlier export is whole after a stop or an error. See also checkDestination().
+class StagedExport {
+ public:
+  StagedExport(const Workspace& workspace, const Plan& plan, const std::filesystem::path& path,
+               Verification verification, const Progress& progress,
+               DataFileName dataFileName = DataFileName::Dotted);
+
+  const Verdict& verdict() const { return exported_.verdict; }  // whose files are the staged ones
+
+  // A file that failed its verification, or that the caller does not accept, replaces no earlier one.
+  Exported commit(bool isAccepted = true);
+
+ private:
+  std::filesystem::path path_;
+  Exported exported_;
+  std::optional<StagedModel> staged_;
+};
+
+// Both steps at once.
 Exported exportModel(const Workspace& workspace, const Plan& plan, const std::filesystem::path& path,
                      Verification verification, const Progress& progress = {});
 

@@ -2,55 +2,33 @@
 
 #include <fmt/format.h>
 
+#include <fstream>
+#include <nlohmann/json.hpp>
+
 #include "core/base/atomic_file.h"
-#include "core/base/parse.h"
 #include "core/data/byte_source.h"
-#include "core/data/listing.h"
+#include "core/data/source.h"
 #include "core/export/destination.h"
+#include "core/export/export_record.h"
 
 namespace quantscope {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kDeepestCompanion = 2;
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kBrowserSettings = "transformers.js_config";
+
+Json configurationIn(const fs::path& folder) {
+  return Json::parse(std::ifstream(folder / "config.json"), nullptr, false);
+}
 
 bool liesIn(const fs::path& path, const fs::path& folder) {
   std::error_code ignored;
   const fs::path way = fs::weakly_canonical(fs::absolute(path), ignored)
                            .lexically_relative(fs::weakly_canonical(fs::absolute(folder), ignored));
   return !way.empty() && *way.begin() != "..";
-}
-
-// What libraries read beside the weights, and the licence.
-bool isCompanion(const fs::path& file) {
-  const auto matches = [name = lowercase(file.filename().string())](std::string_view globs) {
-    return std::ranges::any_of(split(globs, " "),
-                               [&](std::string_view glob) { return matchesGlob(glob, name); });
-  };
-  return matches(
-             "*.json *vocab*.txt merges.txt *.model *.spm *.tiktoken *.codes *.jinja licen?e* notice* "
-             "readme.md") &&
-         !matches("*.index.json *plan.json");
-}
-
-// Folders of samples, and those of models that are not ours, such as an earlier export, are left out.
-void addCompanions(const fs::path& folder, int depth, const ModelFolder& source, const DataSettings& data,
-                   std::vector<fs::path>& companions) {
-  const FolderEntries entries = entriesOf(folder);
-  const auto isOurs = [&](const fs::path& name) {
-    return liesIn((source.root / name).parent_path(), folder);
-  };
-  const bool holdsModels = std::ranges::count(entries.files, fs::path(".onnx"), &fs::path::extension) > 0 ||
-                           std::ranges::count(entries.folders, fs::path("onnx"), &fs::path::filename) > 0;
-  const bool holdsSamples = isSameFile(folder, data.samples) || isSameFile(folder, data.evaluation);
-  if (depth > 0 && std::ranges::none_of(source.models, isOurs) && (holdsModels || holdsSamples)) return;
-  for (const fs::path& file : entries.files) {
-    if (isCompanion(file)) companions.push_back(file.lexically_relative(source.root));
-  }
-  for (const fs::path& inner : entries.folders) {
-    if (depth < kDeepestCompanion) addCompanions(inner, depth + 1, source, data, companions);
-  }
 }
 
 // By content, since the source may be a link into a hub's cache, and read-only.
@@ -67,22 +45,25 @@ void copyCompanion(const fs::path& from, const fs::path& to) {
 }  // namespace
 
 StagedFolder::StagedFolder(const ModelFolder& source, std::span<const FolderMember> members,
-                           const DataSettings& data, const fs::path& destination)
+                           const DataSettings& data, const fs::path& destination, const Progress& progress)
     : destination_(destination.has_filename() ? destination : destination.parent_path()),
       models_(source.models) {
   if (liesIn(source.root, destination_)) refuseIfSame(destination_, destination_, "the source models");
   if (destination_.filename() == "." || destination_.filename() == "..")
     throw InputError("The export is a folder of its own. Give it a name.");
-  addCompanions(source.root, 0, source, data, companions_);
-  for (const fs::path& file : checkReplaceable()) {
+  companions_ = findCompanions(source, data);
+  for (const fs::path& file : replacedFiles()) {
+    replacesAnExport_ = true;
     for (const FolderMember& member : members) checkDestination(file, *member.model, member.data);
     refuseIfSame(file, source.root / file.lexically_relative(destination_), "a file of the source");
   }
+  checkReplaceable(progress);
   std::error_code problem;
   fs::create_directories(fs::absolute(destination_).parent_path(), problem);
   staging_.emplace(destination_);
   for (const fs::path& name : models_) fs::create_directories(stagedPath(name).parent_path());
-  for (const fs::path& name : companions_) copyCompanion(source.root / name, stagedPath(name));
+  for (const fs::path& name : companions_.copied) copyCompanion(source.root / name, stagedPath(name));
+  if (configurationIn(staging_->path()).contains(kBrowserSettings)) dataFileName_ = DataFileName::Underscored;
 }
 
 fs::path StagedFolder::finalPath(const fs::path& staged) const {
@@ -93,7 +74,7 @@ bool StagedFolder::wouldHold(const fs::path& path) const {
   return liesIn(path, destination_);
 }
 
-std::vector<fs::path> StagedFolder::checkReplaceable() const {
+std::vector<fs::path> StagedFolder::replacedFiles() const {
   std::error_code problem;
   if (!fs::exists(destination_, problem)) return {};
   if (!fs::is_directory(destination_, problem))
@@ -101,23 +82,51 @@ std::vector<fs::path> StagedFolder::checkReplaceable() const {
         fmt::format("{} is a file, and the export is a folder. Choose another name.", destination_.string()));
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(destination_)) {
-    if (entry.is_directory() && !entry.is_symlink()) continue;
-    const std::string name = entry.path().lexically_relative(destination_).string();
-    const auto isOfModel = [&](const fs::path& model) {
-      return name == model || matchesGlob(model.string() + "*.data", name);
-    };
-    if (std::ranges::count(companions_, fs::path(name)) == 0 && std::ranges::none_of(models_, isOfModel)) {
-      throw InputError(
-          fmt::format("{} holds {}, which is no part of an export and would be lost. Choose a new folder.",
-                      destination_.string(), name));
-    }
-    files.push_back(entry.path());
+    if ((entry.is_symlink() || !entry.is_directory()) &&
+        entry.path() != destination_ / ExportRecord::kFileName)
+      files.push_back(entry.path());
   }
+  std::ranges::sort(files);
   return files;
 }
 
-void StagedFolder::commit() {
-  checkReplaceable();
+void StagedFolder::checkReplaceable(const Progress& progress) const {
+  const ExportRecord record(destination_);
+  for (const fs::path& file : replacedFiles()) {
+    record.requireReplaceable(file, progress);
+    const fs::path name = file.lexically_relative(destination_);
+    if (name.extension() == ".onnx" && std::ranges::count(models_, name) == 0) {
+      throw InputError(
+          fmt::format("{} holds {}, which is the export of another model and would be lost. Move it away, or "
+                      "choose a new folder.",
+                      destination_.string(), name.string()));
+    }
+  }
+}
+
+// transformers.js fetches as many data files as config.json counts for each model.
+void StagedFolder::declareDataFiles() const {
+  constexpr const char* kCounts = "use_external_data_format";
+  Json config = configurationIn(staging_->path());
+  if (!config.contains(kBrowserSettings) || !config[kBrowserSettings].is_object()) return;
+  Json counts = Json::object();
+  for (const fs::path& model : models_) {
+    if (fs::exists(stagedPath(model.string() + "_data"))) counts[model.filename().string()] = 1;
+  }
+  Json& settings = config[kBrowserSettings];
+  if (counts.empty() && settings.erase(kCounts) == 0) return;
+  if (!counts.empty()) settings[kCounts] = counts;
+  writeFileAtomically(stagedPath("config.json"), config.dump(2) + '\n');
+}
+
+void StagedFolder::commit(const Progress& progress) {
+  declareDataFiles();
+  ExportRecord record(staging_->path());
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(staging_->path())) {
+    if (!entry.is_directory()) record.add(entry, progress);
+  }
+  record.save();
+  checkReplaceable(progress);  // the user may have changed something meanwhile
   staging_->commitFolder();
 }
 
@@ -126,20 +135,22 @@ ExportedFolder exportFolder(const ModelFolder& source, const FolderPlan& plans, 
                             const Progress& progress) {
   const std::vector<FolderMember> members = openFolder(source, plans.common.data, progress);
   for (const FolderMember& member : members) checkPlanFits(plans.planFor(member.model->path), *member.model);
-  StagedFolder staged(source, members, plans.common.data, destination);
-  ExportedFolder result;
+  StagedFolder staged(source, members, plans.common.data, destination, progress);
+  ExportedFolder result{.warnings = plans.strayEntries(source), .companions = staged.companions()};
   for (const FolderMember& member : members) {
     std::optional<Workspace> own;
     if (member.model->path != open.model().path) own.emplace(member.model, member.data);
     if (member.data.calibration->synthetic && !plans.common.data.samples.empty())
       append(result.warnings, Diagnostic::Kind::Samples, member.data.calibration->notes);
-    Exported& exported =
-        result.models.emplace_back(exportModel(own ? *own : open, plans.planFor(member.model->path),
-                                               staged.stagedPath(member.name), verification, progress));
+    Exported& exported = result.models.emplace_back(
+        StagedExport(own ? *own : open, plans.planFor(member.model->path), staged.stagedPath(member.name),
+                     verification, progress, staged.dataFileName())
+            .commit());
     if (!exported.verdict.passed()) return result;
     for (fs::path& file : exported.files) file = staged.finalPath(file);
   }
-  staged.commit();
+  // A cancelled verification keeps the files.
+  staged.commit(verification == Verification::Optional ? Progress() : progress);
   result.isWritten = true;
   return result;
 }

@@ -17,6 +17,13 @@ namespace {
 // Samples go to the prover in batches of about this size, with their outputs. Each costs a compilation.
 constexpr int64_t kBatchBytes = 400'000'000;
 
+bool linksOut(const Model& model) {
+  const std::filesystem::path folder = weakly_canonical(absolute(model.path).parent_path());
+  return std::ranges::any_of(model.dataFiles, [&](const std::filesystem::path& file) {
+    return weakly_canonical(absolute(file)).parent_path() != folder;
+  });
+}
+
 class Prover {
  public:
   Prover(Verdict& verdict, const Backend& backend, const Model& original, const Model& written,
@@ -38,25 +45,34 @@ class Prover {
     }
   }
 
-  void run(const Samples& samples, const Objective& objective, References& references) {
+  void run(const SampleRange& range, const Objective& objective, References& references) {
+    const Samples& samples = *range.samples;
     // Metrics need the scores behind a model's choices, which the file itself does not put out.
     std::optional<StagedModel> staged;
     if (const auto exposed = withScoresExposed(*written_.network))
       staged.emplace(*exposed, written_.path.parent_path() / "scores.onnx", progress_);
 
-    std::vector<SampleReading> readings(samples.count());
-    const int64_t batch = batchSize(samples.read(0), *references.of(samples, 0, progress_));
+    // OpenVINO refuses a data file that links out of the model's folder, as in a hub's cache.
+    std::optional<StagedModel> plain;
+    if (linksOut(original_))
+      plain.emplace(*original_.network, written_.path.parent_path() / "float.onnx", progress_);
+    const std::filesystem::path& baseline = plain ? plain->path() : original_.path;
+
+    std::vector<SampleReading> readings(range.count);
+    const int64_t batch =
+        batchSize(samples.read(range.at(0)), *references.of(samples, range.at(0), progress_));
     ProverAnswer timed;
-    for (int64_t start = 0; start < samples.count(); start += batch) {
+    for (int64_t start = 0; start < range.count; start += batch) {
       std::vector<Feed> feeds;
-      for (int64_t i = start; i < std::min(start + batch, samples.count()); ++i)
-        feeds.push_back(samples.read(i));
+      for (int64_t i = start; i < std::min(start + batch, range.count); ++i)
+        feeds.push_back(samples.read(range.at(i)));
       ProverAnswer answer = ask({backend_.prover, staged ? staged->path() : written_.path,
-                                 start == 0 ? original_.path : std::filesystem::path(), feeds});
+                                 start == 0 ? baseline : std::filesystem::path(), feeds});
       if (refuses(answer)) return;
       parallelFor(std::ssize(feeds), [&](int64_t i) {
-        readings[start + i] = objective.read(
-            samples, start + i, *references.of(samples, start + i, progress_), answer.outputs.at(i));
+        const int64_t sample = range.at(start + i);
+        readings[start + i] =
+            objective.read(samples, sample, *references.of(samples, sample, progress_), answer.outputs.at(i));
       });
       answer.outputs.clear();
       if (start == 0) timed = std::move(answer);
@@ -64,7 +80,7 @@ class Prover {
     verdict_.proof = {Proof::Kind::Ran, std::string(backend_.runtime), timed.runtime};
     verdict_.runtime = timed.runtime;
     verdict_.partition.reset();
-    verdict_.setOptimized(objective, readings, samples.synthetic);
+    verdict_.setOptimized(objective, readings, range);
     verdict_.kernels = timed.kernels;
     verdict_.latency = timed.turns.empty() ? std::nullopt : std::optional(latencyOf(timed.turns));
     verdict_.promptLatency.reset();
@@ -98,7 +114,7 @@ class Prover {
 }  // namespace
 
 void proveInTarget(Verdict& verdict, const Workspace& original, const Model& written, const Plan& plan,
-                   References& references, const Progress& progress) {
+                   const SampleRange& samples, References& references, const Progress& progress) {
   if (!verdict.passed()) return;
   const Backend& backend = backendOf(findTarget(plan.target));
   const bool tookPart = !verdict.partition || verdict.partition->taken > 0;
@@ -116,7 +132,7 @@ void proveInTarget(Verdict& verdict, const Workspace& original, const Model& wri
     if (backend.takesWholeGraphs() || !verdict.unoptimized || drawsAtRandom(*original.model().network)) {
       prover.compile();
     } else {
-      prover.run(*original.data().evaluation, *objectiveOf(original, plan.judging, progress), references);
+      prover.run(samples, *objectiveOf(original, plan.judging, progress), references);
     }
   } catch (const InputError& error) {
     verdict.proof->obstacle = error.what();

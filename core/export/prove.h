@@ -9,6 +9,6 @@ namespace quantscope {
 // file too; and if it runs it, its error, latency and kernels take the place of those at ONNX Runtime's
 // defaults.
 void proveInTarget(Verdict& verdict, const Workspace& original, const Model& written, const Plan& plan,
-                   References& references, const Progress& progress);
+                   const SampleRange& samples, References& references, const Progress& progress);
 
 }  // namespace quantscope

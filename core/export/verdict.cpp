@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "core/base/text.h"
 #include "core/base/units.h"
@@ -26,13 +27,20 @@ std::string describeSize(const Verdict& verdict) {
 }
 
 std::string describeError(const Quality& quality, const std::optional<Quality>& optimized) {
-  std::string line = fmt::format("Output SQNR: {} on {}", formatDecibels(quality.sqnrDb()),
-                                 countedSamples(quality.sampleCount, quality.synthetic));
+  std::string line =
+      fmt::format("Output SQNR: {} on {}", formatDecibels(quality.sqnrDb()), basisOf(&quality));
   if (!optimized) return line;
   line += fmt::format("; {} with the runtime's optimizations", formatDecibels(optimized->sqnrDb()));
   if (optimized->sampleCount > quality.sampleCount)
     line += fmt::format(", on all {}", optimized->sampleCount);
   return line;
+}
+
+std::string describeShapes(std::span<const Verdict::ShapeRun> runs) {
+  std::vector<std::string> phrases;
+  for (const auto& [name, sqnrDb] : runs)
+    phrases.push_back(std::isnan(sqnrDb) ? name : fmt::format("{} ({})", name, formatDecibels(sqnrDb)));
+  return "Also ran on " + listed(phrases);
 }
 
 std::string describeLatency(std::string_view what, const Latency& latency) {
@@ -67,12 +75,15 @@ const Quality* Verdict::fullest() const {
   return unoptimized && unoptimized->sampleCount == quality()->sampleCount ? &*unoptimized : quality();
 }
 
-void Verdict::setOptimized(const Objective& objective, std::span<const SampleReading> all, bool synthetic) {
-  optimized = objective.pool(all, synthetic);
+void Verdict::setOptimized(const Objective& objective, std::span<const SampleReading> all,
+                           const SampleRange& range) {
+  optimized = objective.pool(all, range);
+  std::unordered_map<int64_t, const SampleReading*> bySample;
+  for (const SampleReading& reading : all) bySample[reading.sample] = &reading;
   std::vector<SampleReading> alike;
   alike.reserve(unoptimized->samples.size());
-  for (const Quality::Sample& sample : unoptimized->samples) alike.push_back(all[sample.index]);
-  optimizedAlike = objective.pool(alike, synthetic);
+  for (const Quality::Sample& sample : unoptimized->samples) alike.push_back(*bySample.at(sample.index));
+  optimizedAlike = objective.pool(alike, range);
 }
 
 std::vector<Figure> Verdict::figures() const {
@@ -99,6 +110,7 @@ std::vector<std::string> describe(const Verdict& verdict) {
     if (quality->headline().metric != &kSqnr) lines.push_back(describe(quality->headline()));
     lines.push_back(describeError(verdict.unoptimized.value_or(*quality), verdict.optimized));
   }
+  if (!verdict.otherShapes.empty()) lines.push_back(describeShapes(verdict.otherShapes));
   if (verdict.promptLatency) lines.push_back(describeLatency("Latency of a prompt", *verdict.promptLatency));
   if (verdict.latency)
     lines.push_back(
@@ -108,6 +120,8 @@ std::vector<std::string> describe(const Verdict& verdict) {
     lines.push_back(
         fmt::format("Needs ONNX Runtime's own operators: {}", listed(verdict.runtimeOperators, 4)));
   }
+  if (!verdict.leastRuntime.empty())
+    lines.push_back(fmt::format("In ONNX Runtime, needs release {} or later", verdict.leastRuntime));
   const bool named = verdict.proof && verdict.proof->kind == Proof::Kind::Ran;
   if (verdict.runtime && !named) lines.push_back("Measured in " + describe(*verdict.runtime));
   if (verdict.proof) lines.push_back(describe(*verdict.proof));

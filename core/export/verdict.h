@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/base/diagnostic.h"
+#include "core/data/sample_range.h"
 #include "core/evaluate/quality.h"
 #include "core/evaluate/timing.h"
 #include "core/execute/session.h"
@@ -22,6 +23,12 @@ bool wasMeasured(const Quality& quality);  // any of its outputs
 struct Verdict {
   enum class Outcome { Passed, Failed, Unverified };  // the last: it shows no fault, but was not run
 
+  // A feed of another shape than the samples have.
+  struct ShapeRun {
+    std::string name;
+    double sqnrDb;  // of the worst output; NaN if none can be compared place by place
+  };
+
   int64_t floatBytes = 0;
   int64_t bytes = 0;
   std::vector<std::filesystem::path> files;  // once they are in place, the model first
@@ -29,15 +36,18 @@ struct Verdict {
   std::optional<Quality> optimized;          // at the runtime's defaults, on all samples
   std::optional<Quality> optimizedAlike;     // the same on the samples of `unoptimized`
   std::string notRun;                        // why not
-  std::optional<Latency> latency;            // of one sample, or of a decoder's one new token
-  std::optional<Latency> promptLatency;      // a decoder's, of a whole sample
+  std::string notAtDefaults;  // why `optimized` is missing, where this runtime is the one that counts
+  std::vector<ShapeRun> otherShapes;
+  std::optional<Latency> latency;        // of one sample, or of a decoder's one new token
+  std::optional<Latency> promptLatency;  // a decoder's, of a whole sample
   std::optional<KernelCensus> kernels;
   std::vector<std::string> runtimeOperators;  // ONNX Runtime's own, which the float model did not use
-  std::optional<RuntimeInfo> runtime;         // that `optimized` and the latency come from
-  std::optional<Partition> partition;         // if its provider is not the CPU
-  std::optional<Proof> proof;                 // of an export that was verified
-  Diagnostics warnings;                       // larger, slower, unchanged, or much worse at the defaults
-  Diagnostics failures;                       // verification did not hold
+  std::string leastRuntime;  // the oldest release of ONNX Runtime that computes it rightly; empty if unknown
+  std::optional<RuntimeInfo> runtime;  // that `optimized` and the latency come from
+  std::optional<Partition> partition;  // if its provider is not the CPU
+  std::optional<Proof> proof;          // of an export that was verified
+  Diagnostics warnings;                // larger, slower, unchanged, or much worse at the defaults
+  Diagnostics failures;                // verification did not hold
 
   void fail(std::string message) { failures.push_back({Diagnostic::Kind::Verification, std::move(message)}); }
   Outcome outcome() const {
@@ -49,7 +59,7 @@ struct Verdict {
   std::optional<double> latencyRatio() const;  // this file's time over the float one's
   const Quality* quality() const;              // what a user of the file gets; null if it was not run
   const Quality* fullest() const;  // of the two runs, the one on more samples; the unoptimized if alike
-  void setOptimized(const Objective& objective, std::span<const SampleReading> all, bool synthetic);
+  void setOptimized(const Objective& objective, std::span<const SampleReading> all, const SampleRange& range);
   std::vector<Figure> figures() const;  // those, with the size and the latency
 };
 

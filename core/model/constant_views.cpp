@@ -251,7 +251,7 @@ ConstantViews::ConstantViews(const Network& network, const GraphIndex& index) {
   forEachGraph(network.proto.graph(), [&](const onnx::GraphProto& graph) {
     for (const auto& tensor : graph.initializer()) {
       const auto type = static_cast<ElementType>(tensor.data_type());
-      if (!isFloat(type) && !index.constant(tensor.name())) continue;
+      if (!index.constant(tensor.name())) continue;
       ConstantView view{.shape = {tensor.dims().begin(), tensor.dims().end()}, .isFloat = isFloat(type)};
       if ((type == ElementType::Int64 || type == ElementType::Int32) && !isStub(tensor)) {
         const Tensor values = convert(tensorFromProto(tensor), ElementType::Int64);

@@ -106,6 +106,8 @@ void describeUses(Layer& layer, const std::vector<Use>& uses, const GraphIndex& 
   layer.layout = {1, 1, layer.source.size()};
   if (layer.source.size() == 0) {
     layer.reason = "It is empty.";
+  } else if (!index.constant(layer.value)) {
+    layer.reason = "It is the default of an input, which a caller may replace.";
   } else if (!uses.empty()) {
     layer.reason = reasonFor(uses.front());
   } else {

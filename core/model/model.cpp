@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/model/cache_shapes.h"
 #include "core/model/constant_views.h"
 #include "core/model/flatten.h"
 #include "core/model/layer_roles.h"
@@ -113,15 +114,30 @@ void spellOutTransposes(Network& network) {
   }
 }
 
-// A weight that can be quantized cannot also be fed in its float form.
-void dropWeightsFromInputs(onnx::GraphProto& graph, const std::vector<Layer>& layers) {
-  std::unordered_set<std::string_view> weights;
-  for (const Layer& layer : layers) {
-    if (layer.quantizable) weights.insert(layer.value);
-  }
+// An input with a default, such as an adapter, stays one, and so stays float. But where such matrices are
+// most of the model, an exporter has listed its weights, and nothing would be left to quantize. Returns their
+// names.
+std::vector<std::string> dropListedWeights(onnx::GraphProto& graph) {
+  std::unordered_set<std::string_view> fed;
+  for (const auto& input : graph.input()) fed.insert(input.name());
+  std::vector<std::string> names;
+  int64_t lead = 0;  // in elements, of the listed matrices over the others
+  forEachGraph(graph, [&](const onnx::GraphProto& each) {
+    for (const auto& tensor : each.initializer()) {
+      if (tensor.dims_size() < 2) continue;
+      const int64_t size = elementCount({tensor.dims().begin(), tensor.dims().end()});
+      const bool isListed =
+          fed.contains(tensor.name()) && isFloat(static_cast<ElementType>(tensor.data_type()));
+      lead += isListed ? size : -size;
+      if (isListed) names.push_back(tensor.name());
+    }
+  });
+  if (lead <= 0) return {};
+  const std::unordered_set<std::string_view> weights(names.begin(), names.end());
   auto& inputs = *graph.mutable_input();
   const auto isWeight = [&](const auto& input) { return weights.contains(input.name()); };
   inputs.erase(std::ranges::remove_if(inputs, isWeight).begin(), inputs.end());
+  return names;
 }
 
 Port checkedPort(const onnx::ValueInfoProto& declaration) {
@@ -157,14 +173,19 @@ Model read(const std::filesystem::path& path, const Progress& progress) {
 
   onnx::GraphProto& graph = *network.proto.mutable_graph();
   editEachGraph(graph, sortNodes);
+  if (const std::vector<std::string> dropped = dropListedWeights(graph); !dropped.empty()) {
+    model.notes.push_back(
+        fmt::format("The file lists most of its weights as inputs. In an export, {} can no longer be fed.",
+                    listed(dropped)));
+  }
   spellOutTransposes(network);
   progress.throwIfStopped();
   model.layers = listLayers(network, origins);
   assignRoles(model.layers, network);
-  dropWeightsFromInputs(graph, model.layers);
   for (const auto& input : graph.input()) {
     if (!origins.contains(input.name())) model.inputs.push_back(checkedPort(input));
   }
+  closeCacheShapes(model.inputs, path);
   for (const auto& output : graph.output()) model.outputs.push_back(checkedPort(output));
   model.network = std::make_shared<const Network>(std::move(network));
   return model;

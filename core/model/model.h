@@ -74,6 +74,7 @@ struct Model {
   std::vector<Port> outputs;
   std::vector<Layer> layers;  // in order of first use
   std::shared_ptr<const Network> network;
+  std::vector<std::string> notes;  // where an export's inputs will differ from the file's
 };
 
 // What the weights take in a runtime, which computes on most of them as float32.

@@ -33,8 +33,9 @@ void addModelsIn(const fs::path& folder, std::vector<fs::path>& models) {
 
 // The endings that optimum, sentence-transformers and transformers.js give to what they derive from a model.
 bool isVariantOf(const fs::path& file, const fs::path& original) {
-  static constexpr std::array kEndings{"fp16", "int8*", "uint8*", "qint8*",     "quint8*",    "int4*",
-                                       "q4*",  "q8*",   "bnb4",   "quantized*", "optimized*", "o?"};
+  static constexpr std::array kEndings{"fp16",  "bf16", "int8*", "uint8*",     "qint8*",     "quint8*",
+                                       "int4*", "q1*",  "q2*",   "q3*",        "q4*",        "q5*",
+                                       "q6*",   "q8*",  "bnb4",  "quantized*", "optimized*", "o?"};
   const std::string stem = lowercase(file.stem().string());
   const std::string start = lowercase(original.stem().string());
   if (file.parent_path() != original.parent_path() || stem.size() <= start.size() || !stem.starts_with(start))

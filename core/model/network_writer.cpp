@@ -133,9 +133,9 @@ void write(const Contents& contents, const fs::path& path, Stage& stage) {
 }
 
 // No file is overwritten: an earlier export, or a copy of it, needs its data.
-fs::path freeDataPath(const fs::path& model) {
+fs::path freeDataPath(const fs::path& model, DataFileName name) {
   std::error_code missing;
-  fs::path path = model.string() + ".data";
+  fs::path path = model.string() + (name == DataFileName::Dotted ? ".data" : "_data");
   for (int number = 2; fs::exists(fs::symlink_status(path, missing)); ++number)
     path = fmt::format("{}.{}.data", model.string(), number);
   return path;
@@ -149,10 +149,10 @@ int64_t writtenSize(const Network& network, int64_t singleFileLimit) {
 }
 
 StagedModel::StagedModel(const Network& network, const fs::path& destination, const Progress& progress,
-                         int64_t singleFileLimit)
+                         int64_t singleFileLimit, DataFileName dataFileName)
     : staging_(destination) {
   const auto nameDataFile = [&] {
-    return dataFiles_.emplace_back(path().parent_path() / freeDataPath(destination).filename())
+    return dataFiles_.emplace_back(path().parent_path() / freeDataPath(destination, dataFileName).filename())
         .filename()
         .string();
   };

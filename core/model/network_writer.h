@@ -18,14 +18,18 @@ inline constexpr int64_t kSingleFileLimit = 2'000'000'000;
 // file, its name (which each large tensor repeats) is taken to be "model.onnx.data".
 int64_t writtenSize(const Network& network, int64_t singleFileLimit = kSingleFileLimit);
 
+// How a data file's name goes on from its model's. transformers.js fetches only NAME.onnx_data.
+enum class DataFileName { Dotted, Underscored };
+
 // A network streamed to files beside its destination, one tensor in memory at a time. The same network gives
 // the same bytes. Until commit(), nothing else changes; and that replaces no file but the destination.
 class StagedModel {
  public:
   StagedModel(const Network& network, const std::filesystem::path& destination, const Progress& progress,
-              int64_t singleFileLimit = kSingleFileLimit);
+              int64_t singleFileLimit = kSingleFileLimit, DataFileName dataFileName = DataFileName::Dotted);
 
   const std::filesystem::path& path() const { return staging_.path(); }
+  const std::vector<std::filesystem::path>& dataFiles() const { return dataFiles_; }
   std::vector<std::filesystem::path> commit() { return staging_.commit(dataFiles_); }  // the model first
 
  private:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/base/diagnostic.h"
+#include "core/model/model_folder.h"
 #include "core/plan/plan.h"
 
 namespace quantscope {
@@ -12,6 +14,11 @@ struct FolderPlan {
   // The model's path may start outside the folder.
   Plan planFor(const std::filesystem::path& model) const;
   void assign(const std::filesystem::path& name, Plan plan);  // leaves no entry that says what `common` says
+
+  // A warning of the entries that serve none of the folder's models, if there are any.
+  Diagnostics strayEntries(const ModelFolder& folder) const;
+  // Takes over the plans that an earlier file keeps, but for those of the same names.
+  void inheritKept(const FolderPlan& earlier);
 };
 
 // Without entries, these are the same as the functions of plan_file.h.

@@ -8,7 +8,7 @@
 
 namespace quantscope {
 
-inline constexpr int kPlanVersion = 2;
+inline constexpr int kPlanVersion = 3;
 
 // Readable JSON. Paths to samples are written relative to `folder` where they lie below it.
 std::string planToJson(const Plan& plan, const std::filesystem::path& folder = {});

@@ -11,6 +11,7 @@
 #include "core/plan/edited_json.h"
 #include "core/plan/folder_plan.h"
 #include "core/plan/plan_file.h"
+#include "core/plan/plan_migration.h"
 
 namespace quantscope {
 namespace {
@@ -211,13 +212,6 @@ int64_t versionOf(Value root) {
   return version;
 }
 
-// Version 1 knew no preprocessor_config.json, so the images that it feeds do not follow one.
-void migrate(int64_t version, DataSettings& data) {
-  const bool mayFeedImages =
-      !data.samples.empty() || !data.evaluation.empty() || data.images != ImageSettings();
-  if (version == 1 && mayFeedImages) data.images.ignoresPreprocessor = true;
-}
-
 void readJudging(Value object, Judging& judging) {
   const auto readOutputs = [&](Value list) {
     judging.outputs.clear();
@@ -235,11 +229,7 @@ void readKept(Value list, Plan& plan);
 // What each model of a folder may have of its own.
 std::vector<Key> modelKeys(Plan& plan) {
   return {{"target", [&](Value v) { plan = parsed(v, planForTarget); }},
-          {"defaults",
-           [&](Value v) {
-             readObject(v, schemeKeys(plan.defaults));
-             plan.protects = plan.relaxes = false;  // defaults that are spelled out hold as they stand
-           }},
+          {"defaults", [&](Value v) { readObject(v, schemeKeys(plan.defaults)); }},
           {"protect", [&](Value v) { plan.protects = flagOf(v); }},
           {"relax", [&](Value v) { plan.relaxes = flagOf(v); }},
           {"min_elements", [&](Value v) { plan.minElements = countOf(v); }},
@@ -278,15 +268,14 @@ void readModels(Value list, FolderPlan& plans) {
 
 FolderPlan folderPlanFromJson(std::string_view text, const fs::path& folder) {
   if (trimmed(text).empty()) throw InputError("The plan is empty.");
-  const JsonValue root = parseEditedJson(text);
-  const int64_t version = versionOf(root);
+  JsonValue root = parseEditedJson(text);
+  migratePlan(root, versionOf(root));
   FolderPlan plans;
   std::vector<Key> keys = modelKeys(plans.common);
   keys.insert(keys.begin(), {"version", [](Value) {}});
   keys.insert(keys.end(), {{"models", [&](Value v) { readModels(v, plans); }},
                            {"data", [&](Value v) { readData(v, folder, plans.common.data); }}});
   readObject(root, keys);
-  migrate(version, plans.common.data);
   return plans;
 }
 

@@ -154,8 +154,8 @@ Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
   Pieces members{std::move(first), member("target", text(plan.target)),
                  member("defaults", block("{}", settingsOf(plan.defaults), depth)),
                  member("min_elements", std::to_string(plan.minElements))};
-  if (plan.protects) members.push_back(member("protect", "true"));
-  if (plan.relaxes) members.push_back(member("relax", "true"));
+  members.push_back(member("protect", plan.protects ? "true" : "false"));
+  members.push_back(member("relax", plan.relaxes ? "true" : "false"));
   if (plan.plainDequantize) members.push_back(member("weight_form", text(nameOfWeightForm(true))));
   members.push_back(member("layers", block("[]", layerEntries(plan), depth)));
   members.push_back(member("nodes", block("[]", nodeEntries(plan), depth)));

@@ -18,7 +18,7 @@ struct Segmentation;
 // What a plan needs done to the graph before it can be carried.
 struct Preparation {
   bool fold = false;
-  int opset = 0;  // at least
+  int opset = 0;  // at least; any also brings a model down to kNewestOpset
   // For comparing many plans: rounding may differ from the export's. Without `fold`, it brings in those
   // steps of folding that touch no weight.
   bool quick = false;

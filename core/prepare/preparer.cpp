@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/data/other_shapes.h"
 #include "core/formats/convert.h"
 #include "core/prepare/fix_shapes.h"
 #include "core/prepare/fold.h"
@@ -51,7 +52,11 @@ Preparer::Preparer(std::shared_ptr<const Model> model, std::shared_ptr<const Sam
 }
 
 std::shared_ptr<const PreparedModel> Preparer::prepare(Preparation wanted, const Progress& progress) const {
-  if (wanted.opset <= model_->network->opset()) wanted.opset = 0;
+  if (wanted.opset > 0 && model_->network->opset() > kNewestOpset) {
+    wanted.opset = kNewestOpset;
+  } else if (wanted.opset <= model_->network->opset()) {
+    wanted.opset = 0;
+  }
   if (wanted.fold) wanted.quick = false;
   wanted.widen = wanted.widen && std::ranges::any_of(model_->layers, [](const Layer& layer) {
                    return layer.quantizable && layer.source.type == ElementType::Float16;
@@ -60,7 +65,7 @@ std::shared_ptr<const PreparedModel> Preparer::prepare(Preparation wanted, const
     if (wanted.fixedShapes)
       return fix(*prepare({.fold = wanted.fold, .opset = wanted.opset, .widen = wanted.widen}, progress),
                  wanted, progress);
-    if (wanted.opset > 0) return raise(*prepare(withOpset(wanted, 0), progress), wanted, progress);
+    if (wanted.opset > 0) return convert(*prepare(withOpset(wanted, 0), progress), wanted, progress);
     if (wanted.fuse) return fuse(*prepare({.fold = true, .widen = wanted.widen}, progress), progress);
     if (wanted.widen)
       return fold([](Network network) { return foldForQuantization(widenHalves(std::move(network))); },
@@ -97,6 +102,7 @@ PreparedModel Preparer::fuse(const PreparedModel& from, const Progress& progress
     PreparedModel fused(*model_, std::make_shared<Network>(std::move(*network)));
     check(fused, kFusing, progress);
     if (!fused.warnings.empty()) return from;
+    checkOtherShapes(fused, progress);
     fused.warnings = from.warnings;
     return fused;
   } catch (const InputError&) {
@@ -109,20 +115,23 @@ PreparedModel Preparer::fuse(const PreparedModel& from, const Progress& progress
   }
 }
 
-PreparedModel Preparer::raise(const PreparedModel& from, const Preparation& wanted,
-                              const Progress& progress) const {
-  progress.report("Raising the opset");
+PreparedModel Preparer::convert(const PreparedModel& from, const Preparation& wanted,
+                                const Progress& progress) const {
+  progress.report("Changing the opset");
+  const int own = from.network->opset();
   try {
-    Raised raised = raiseOpset(*from.network, wanted.opset);
+    Raised raised = own < wanted.opset ? raiseOpset(*from.network, wanted.opset)
+                                       : lowerOpset(*from.network, wanted.opset);
     PreparedModel result(*model_, std::make_shared<Network>(std::move(raised.network)));
     result.warnings = from.warnings;
-    if (raised.needsCheck) check(result, "raising the opset", progress);
+    if (raised.needsCheck)
+      check(result, own < wanted.opset ? "raising the opset" : "lowering the opset", progress);
     return result;
   } catch (const InputError&) {
     throw;
   } catch (const Error& error) {
     const auto* const lower =
-        std::ranges::find_if(kUsefulOpsets, [&](int opset) { return opset < wanted.opset; });
+        std::ranges::find_if(kUsefulOpsets, [&](int opset) { return own < opset && opset < wanted.opset; });
     PreparedModel result = *prepare(withOpset(wanted, lower == kUsefulOpsets.end() ? 0 : *lower), progress);
     result.warnings.push_back(
         {Diagnostic::Kind::Preparation,
@@ -182,6 +191,25 @@ void Preparer::check(PreparedModel& changed, const char* change, const Progress&
     return;
   }
   throw Error(fmt::format("In a trial run, {} changed the outputs.", change));
+}
+
+void Preparer::checkOtherShapes(const PreparedModel& changed, const Progress& progress) const {
+  const OtherShapes others(model_->inputs, *samples_);
+  const Pipeline original = pipeline(*prepare({}, progress));
+  for (int64_t i = 0; i < others.count(); ++i) {
+    std::vector<Tensor> expected;
+    try {
+      expected = original.run(others, i, 0, progress).outputs;
+    } catch (const Error&) {
+      continue;  // the model declares more than it takes
+    }
+    try {
+      if (agree(*model_, expected, pipeline(changed).run(others, i, 0, progress).outputs)) continue;
+    } catch (const InputError& error) {
+      throw Error(error.what());  // the user's samples are not to blame
+    }
+    throw Error(fmt::format("On {}, that changed the outputs.", others.nameOf(i)));
+  }
 }
 
 std::string Preparer::whyNotRunnable(const Samples& samples, const Progress& progress) const {

@@ -29,10 +29,12 @@ class Preparer {
  private:
   PreparedModel fold(Network (*passes)(Network), const Progress& progress) const;
   PreparedModel fuse(const PreparedModel& from, const Progress& progress) const;
-  PreparedModel raise(const PreparedModel& from, const Preparation& wanted, const Progress& progress) const;
+  PreparedModel convert(const PreparedModel& from, const Preparation& wanted, const Progress& progress) const;
   PreparedModel fix(const PreparedModel& from, const Preparation& wanted, const Progress& progress) const;
   // Throws Error if `changed` computes something else. Adds a warning where that cannot be told.
   void check(PreparedModel& changed, const char* change, const Progress& progress) const;
+  // The same at the other shapes that the model's inputs allow.
+  void checkOtherShapes(const PreparedModel& changed, const Progress& progress) const;
 
   std::shared_ptr<const Model> model_;
   std::shared_ptr<const Samples> samples_;

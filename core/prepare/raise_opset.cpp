@@ -24,6 +24,12 @@ int64_t irVersionFor(int opset) {
   return 4;
 }
 
+void setOpset(Network& network, int opset) {
+  for (auto& entry : *network.proto.mutable_opset_import()) {
+    if (entry.domain().empty()) entry.set_version(opset);
+  }
+}
+
 // Unless a row of operatorChanges() rewrites them, newer versions of these only admit more types or options.
 bool onlyWidens(const onnx::NodeProto& node) {
   return isAnyOp(node, {"Add",    "Sub",      "Mul",     "Div",     "Pow",     "Sqrt",      "Erf",
@@ -45,9 +51,7 @@ class OpsetRaiser {
       editEachGraph(*network.proto.mutable_graph(),
                     [](onnx::GraphProto& graph) { graph.clear_value_info(); });
     }
-    for (auto& entry : *network.proto.mutable_opset_import()) {
-      if (entry.domain().empty()) entry.set_version(context_.opset);
-    }
+    setOpset(network, context_.opset);
     network.proto.set_ir_version(std::max(network.proto.ir_version(), irVersionFor(context_.opset)));
     return {std::move(network), needsCheck_};
   }
@@ -115,6 +119,25 @@ Raised raiseOpset(const Network& network, int opset) {
         network.opset(), kOldestOpset));
   }
   return OpsetRaiser(network, opset).run();
+}
+
+Raised lowerOpset(Network network, int opset) {
+  forEachGraph(network.proto.graph(), [&](const onnx::GraphProto& graph) {
+    for (const onnx::NodeProto& node : graph.node()) {
+      if (!node.domain().empty() || isOp(node, "SimplifiedLayerNormalization")) continue;
+      try {
+        const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type(), opset);
+        if (!schema) throw Error("it is newer");
+        schema->Verify(node);
+      } catch (const std::runtime_error& error) {
+        throw Error(fmt::format("Its {} does not fit opset {}: {}.", printable(node.op_type()), opset,
+                                printable(error.what())));
+      }
+    }
+  });
+  setOpset(network, opset);
+  network.proto.set_ir_version(std::min(network.proto.ir_version(), irVersionFor(opset)));
+  return {std::move(network)};
 }
 
 }  // namespace quantscope

@@ -14,4 +14,11 @@ struct Raised {
 // names of existing values and metadata stay as they are. Throws Error if a node has no equivalent there.
 Raised raiseOpset(const Network& network, int opset);
 
+// ONNX Runtime 1.32 loads opset 28, but has no QuantizeLinear or DequantizeLinear there.
+inline constexpr int kNewestOpset = 27;
+
+// The same nodes under an older opset, which only a trial run can show to mean the same. Throws Error if a
+// node does not fit its older definition.
+Raised lowerOpset(Network network, int opset);
+
 }  // namespace quantscope

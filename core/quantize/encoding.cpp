@@ -46,9 +46,13 @@ void Encoding::indexChange(size_t layer) {
 }
 
 bool Encoding::usesSamples() const {
-  return std::ranges::any_of(layers, [](const LayerEncoding& layer) {
-    return layer.scheme.isCalibrated() || layer.scheme.rounding == Rounding::Gptq;
-  });
+  return fitsWeights() ||
+         std::ranges::any_of(layers, [](const LayerEncoding& layer) { return layer.scheme.isCalibrated(); });
+}
+
+bool Encoding::fitsWeights() const {
+  return std::ranges::any_of(
+      layers, [](const LayerEncoding& layer) { return layer.scheme.rounding == Rounding::Gptq; });
 }
 
 const QdqPair* Encoding::inputOf(const Product& product) const {

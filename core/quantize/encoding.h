@@ -95,6 +95,7 @@ struct Encoding {
   void indexChanges();
   void indexChange(size_t layer);
   bool usesSamples() const;
+  bool fitsWeights() const;  // to the samples, by GPTQ
 
   // The pair that a layer's product reads; null if it has none.
   const QdqPair* inputOf(const Product& product) const;

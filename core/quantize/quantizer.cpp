@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "core/base/text.h"
-#include "core/calibrate/held_back.h"
+#include "core/data/sample_range.h"
 #include "core/plan/edits.h"
 #include "core/plan/plan_identity.h"
 #include "core/prepare/fix_shapes.h"
@@ -23,7 +23,7 @@ namespace {
 constexpr int64_t kMostKeptCodes = 140'000'000;
 // One edit leads to questions about its plan and, beside activations, about that plan's two halves.
 constexpr int kPlansKept = 4;
-constexpr int64_t kMostJudges = 32;  // held-back samples
+constexpr int64_t kMostJudges = 32;  // held-out samples
 constexpr double kClearlyWorse = 1.1;
 
 bool codesFit(const Model& model) {
@@ -60,6 +60,38 @@ void warnOfNotes(Encoding& encoding) {
     encoding.warnings.push_back({note.first, fmt::format("{}: {}", listed(names), note.second)});
 }
 
+Plan roundedToNearest(Plan plan, Rounding asked) {
+  return withEachScheme(std::move(plan), [&](Scheme& scheme) {
+    if (scheme.rounding == asked) scheme.rounding = Rounding::Nearest;
+  });
+}
+
+// Ranges from synthetic inputs clip or flatten real data, and no run on those inputs would show it. Dynamic
+// activations are no safe stand-in either: only samples show which layers one scale ruins.
+Plan withoutTargetsRanges(Plan plan) {
+  const Scheme& own = findTarget(plan.target).defaults;
+  if (!plan.relaxes || !own.isCalibrated()) return plan;
+  return withEachScheme(std::move(plan), [&](Scheme& scheme) {
+    if (scheme.activations == own.activations) scheme.activations = Activations::Float;
+  });
+}
+
+void noteMissingSamples(Encoding& encoding, const Plan& asked, const Plan& given) {
+  const std::string note =
+      "Activations stay float, since their ranges need real samples. Give samples, or choose dynamic "
+      "activations.";
+  bool any = false;
+  for (size_t i = 0; i < encoding.layers.size(); ++i) {
+    const Layer& layer = encoding.model->layers[i];
+    if (asked.schemeOf(layer).activations == given.schemeOf(layer).activations ||
+        encoding.prepared->layers[i].products.empty())
+      continue;
+    addNote(encoding.layers[i], note);
+    any = true;
+  }
+  if (any) encoding.warnings.push_back({Diagnostic::Kind::Calibration, note});
+}
+
 }  // namespace
 
 Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<const Samples>& samples,
@@ -71,14 +103,21 @@ Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<c
       applied_(Remaking::Cheap, kPlansKept) {}
 
 Encoding Quantizer::resolve(const Plan& asked, const Progress& progress, const Preparation& atLeast) const {
-  const bool synthetic = calibrator_.samples().synthetic;
-  const Plan plan = withEachScheme(asked, [&](Scheme& scheme) {
-    if (synthetic && scheme.rounding == Rounding::Automatic) scheme.rounding = Rounding::Nearest;
-  });
-  const Relaxations harmed = synthetic ? Relaxations() : harmedLayers(plan, progress);
+  const Samples& samples = calibrator_.samples();
+  const bool canValidate = !samples.synthetic && SampleRange::heldOut(samples, 1).count > 0;
+  const Plan plan = canValidate ? asked : roundedToNearest(asked, Rounding::Automatic);
+  if (samples.synthetic) {
+    const Plan given = withoutTargetsRanges(plan);
+    Encoding encoding = encode(given, {}, progress, atLeast);
+    noteMissingSamples(encoding, plan, given);
+    return encoding;
+  }
+  const Relaxations harmed = harmedLayers(plan, progress);
   Encoding encoding = encode(plan, harmed, progress, atLeast);
-  if (!synthetic && !atLeast.quick)
-    append(encoding.warnings, judgeGptq(plan, harmed, encoding, progress, atLeast));
+  if (atLeast.quick || !encoding.fitsWeights()) return encoding;
+  if (canValidate) return validateGptq(std::move(encoding), plan, harmed, progress, atLeast);
+  encoding.warnings.push_back({Diagnostic::Kind::Calibration,
+                               "gptq was fitted to the only sample, so figures on it flatter. Give more."});
   return encoding;
 }
 
@@ -111,49 +150,72 @@ Relaxations Quantizer::harmedLayers(const Plan& plan, const Progress& progress) 
   return harmed;
 }
 
-Diagnostics Quantizer::judgeGptq(const Plan& plan, const Relaxations& harmed, const Encoding& encoding,
-                                 const Progress& progress, const Preparation& atLeast) const {
-  std::vector<int64_t> picks = spreadSamples(calibrator_.samples().count(), 8 * kMostJudges);
-  std::erase_if(picks, std::not_fn(isHeldBack));
-  const auto byGptq = [](const LayerEncoding& layer) {
-    return layer.weight && layer.scheme.rounding == Rounding::Gptq;
+Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Relaxations& harmed,
+                                 const Progress& progress, Preparation atLeast) const {
+  progress.report("Validating GPTQ on held-out samples");
+  const SampleRange judges = SampleRange::heldOut(calibrator_.samples(), kMostJudges);
+  const Audition audition(*model_, preparer_, calibrator_.samples(), judges.indices(), progress);
+  const auto errorOf = [&](const Encoding& candidate) {
+    const std::vector<double> errors = audition.errorsOf(candidate);
+    return std::reduce(errors.begin(), errors.end());
   };
-  if (picks.empty() || std::ranges::none_of(encoding.layers, byGptq)) return {};
+  atLeast.fold = true;
+  for (const Rounding asked : {Rounding::Automatic, Rounding::Gptq}) {
+    const auto isFitted = [&](size_t i) {
+      return encoding.layers[i].scheme.rounding == Rounding::Gptq &&
+             plan.schemeOf(model_->layers[i]).rounding == asked;
+    };
+    if (std::ranges::none_of(std::views::iota(size_t{0}, model_->layers.size()), isFitted)) continue;
+    const Plan plain = roundedToNearest(plan, asked);
+    Encoding nearest = encode(plain, harmed, progress, atLeast);
+    const double ratio = errorOf(encoding) / errorOf(nearest);
+    const std::string finding = fmt::format("On {}, gptq has {:.2f} times the error of nearest rounding",
+                                            counted(judges.count, "held-out sample"), ratio);
+    if (asked == Rounding::Automatic && ratio > 1) {
+      plan = plain;
+      encoding = std::move(nearest);
+      encoding.warnings.push_back(
+          {Diagnostic::Kind::Calibration, finding + ", so `auto` rounds to nearest. More samples may help."});
+    } else if (ratio > kClearlyWorse) {
+      encoding.warnings.push_back(
+          {Diagnostic::Kind::Calibration, finding + ". Give more samples, or round to nearest."});
+    }
+  }
+  return encoding;
+}
 
-  progress.report("Judging GPTQ on held-back samples");
-  const Audition audition(*model_, preparer_, calibrator_.samples(), picks, progress);
-  const Plan plain = withEachScheme(plan, [](Scheme& scheme) { scheme.rounding = Rounding::Nearest; });
-  Preparation folded = atLeast;
-  folded.fold = true;
-  const std::vector<double> ours = audition.errorsOf(encoding);
-  const std::vector<double> theirs = audition.errorsOf(encode(plain, harmed, progress, folded));
-  const double ratio = std::reduce(ours.begin(), ours.end()) / std::reduce(theirs.begin(), theirs.end());
-  if (!(ratio > kClearlyWorse)) return {};
-  return {
-      {Diagnostic::Kind::Calibration,
-       fmt::format(
-           "On the {} that gptq did not see, its error is {:.1f} times that of nearest rounding. Give more "
-           "samples, or round to nearest.",
-           picks.size() == 1 ? "sample" : fmt::format("{} samples", picks.size()), ratio)}};
+std::shared_ptr<const PreparedModel> Quantizer::prepare(const Plan& plan, const Preparation& needed,
+                                                        const Relaxations& harmed, const Progress& progress,
+                                                        const Preparation& atLeast) const {
+  const Target& target = findTarget(plan.target);
+  const bool fold = needed.fold || atLeast.fold;
+  Preparation wanted{.fold = fold,
+                     .quick = atLeast.quick,
+                     .widen = needed.widen || atLeast.widen || atLeast.calibrate,
+                     // A plan that names nodes needs them as they are.
+                     .fuse = fold && target.runtimeOperators && !plan.plainDequantize && plan.nodes.empty(),
+                     .fixedShapes = atLeast.fixedShapes ? atLeast.fixedShapes : needed.fixedShapes};
+  int opset = needed.opset;
+  // That is only a bound: the forms that the layers get show what is needed.
+  if (opset > std::max(atLeast.opset, model_->network->opset()) && !wanted.fixedShapes) {
+    Encoding forecast{.model = model_, .target = &target, .prepared = preparer_.prepare(wanted, progress)};
+    fitSchemes(forecast, plan, opset,
+               needed.fold ? preparer_.whyNotRunnable(calibrator_.samples(), progress) : "", harmed);
+    opset = std::min(opset, opsetFor(forecast, plan));
+  }
+  wanted.opset = std::max(opset, atLeast.opset);
+  return preparer_.prepare(wanted, progress);
 }
 
 Encoding Quantizer::encode(const Plan& plan, const Relaxations& harmed, const Progress& progress,
                            const Preparation& atLeast) const {
   const Preparation needed = preparationFor(plan, *model_);
-  Encoding encoding{.model = model_, .target = &findTarget(plan.target)};
-  const bool fold = needed.fold || atLeast.fold;
-  // A plan that names nodes needs them as they are.
-  const bool fuse = fold && encoding.target->runtimeOperators && !plan.plainDequantize && plan.nodes.empty();
-  encoding.prepared =
-      preparer_.prepare({.fold = fold,
-                         .opset = std::max(needed.opset, atLeast.opset),
-                         .quick = atLeast.quick,
-                         .widen = needed.widen || atLeast.widen || atLeast.calibrate,
-                         .fuse = fuse,
-                         .fixedShapes = atLeast.fixedShapes ? atLeast.fixedShapes : needed.fixedShapes},
-                        progress);
+  Encoding encoding{.model = model_,
+                    .target = &findTarget(plan.target),
+                    .prepared = prepare(plan, needed, harmed, progress, atLeast)};
   const Samples& samples = calibrator_.samples();
-  fitSchemes(encoding, plan, needed.fold ? preparer_.whyNotRunnable(samples, progress) : "", harmed);
+  fitSchemes(encoding, plan, encoding.prepared->network->opset(),
+             needed.fold ? preparer_.whyNotRunnable(samples, progress) : "", harmed);
 
   const AlgorithmContext context{
       preparer_, calibrator_, encoder_, progress, needed.calibrate || atLeast.calibrate, atLeast.quick};
@@ -168,6 +230,7 @@ Encoding Quantizer::encode(const Plan& plan, const Relaxations& harmed, const Pr
   encodeBiases(encoding, encoder_);
   encoding.indexChanges();
   warnOfNotes(encoding);
+  append(encoding.warnings, Diagnostic::Kind::Preparation, model_->notes);
   if (needed.fixedShapes) {
     if (std::string request = askForShapes(*model_, *needed.fixedShapes, samples); !request.empty())
       encoding.warnings.push_back({Diagnostic::Kind::Runtime, std::move(request)});

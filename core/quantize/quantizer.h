@@ -33,9 +33,14 @@ class Quantizer {
   Encoding encode(const Plan& plan, const Relaxations& harmed, const Progress& progress,
                   const Preparation& atLeast) const;
   Relaxations harmedLayers(const Plan& plan, const Progress& progress) const;
-  // A warning if GPTQ does worse than nearest rounding on the samples that it has not seen.
-  Diagnostics judgeGptq(const Plan& plan, const Relaxations& harmed, const Encoding& encoding,
-                        const Progress& progress, const Preparation& atLeast) const;
+  // Holds GPTQ against nearest rounding on the held-out samples. Where it loses, `auto` gives way, and a
+  // named `gptq` earns a warning.
+  Encoding validateGptq(Encoding encoding, Plan plan, const Relaxations& harmed, const Progress& progress,
+                        Preparation atLeast) const;
+  // The graph that the plan needs, at the lowest opset that holds what will be written.
+  std::shared_ptr<const PreparedModel> prepare(const Plan& plan, const Preparation& needed,
+                                               const Relaxations& harmed, const Progress& progress,
+                                               const Preparation& atLeast) const;
 
   std::shared_ptr<const Model> model_;
   Preparer preparer_;

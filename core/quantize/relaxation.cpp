@@ -8,9 +8,9 @@
 #include <map>
 #include <numeric>
 
-#include "core/calibrate/held_back.h"
 #include "core/calibrate/tapper.h"
 #include "core/calibrate/unfold.h"
+#include "core/data/sample_range.h"
 #include "core/execute/in_order.h"
 #include "core/execute/slicer.h"
 #include "core/quantize/algorithms/fed_rows.h"

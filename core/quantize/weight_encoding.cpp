@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/execute/remembered.h"
 #include "core/formats/convert.h"
+#include "core/formats/tiles.h"
 #include "core/quantize/algorithms/saturation.h"
 #include "core/tensor/spill.h"
 
@@ -43,7 +45,8 @@ struct KeptWeight {
   void serialize(Archive& archive) {
     Grid& grid = weight.grid;
     archive(grid.format, grid.tiling, grid.lowestCode, grid.highestCode, grid.scales, grid.zeroPoints,
-            grid.halfScales, codes, weight.error, weight.outputShift, weight.outputNoise);
+            grid.halfScales, codes, weight.error, weight.outputShift, weight.outputNoise,
+            weight.fittedSamples);
   }
 };
 
@@ -105,17 +108,22 @@ TensorSource keptCodes(const Tensor& codes, Fingerprint identity) {
 
 Grid WeightRequest::plainGrid(std::span<const float> floats) const {
   const Tiling tiling = tile(layout, scheme.granularity);
-  if (sharedRange) return gridFor(*sharedRange, tiling, gridSettingsOf(scheme));
-  Grid grid = chooseGrid(floats, tiling, gridSettingsOf(scheme));
-  if (pairedTaps) widenAgainstSaturation(grid, floats, layout, *pairedTaps);
+  const GridSettings settings = gridSettingsOf(scheme);
+  Grid grid = sharedRange ? gridFor(*sharedRange, tiling, settings) : chooseGrid(floats, tiling, settings);
+  if (sharedPairSums || pairedTaps) {
+    widenAgainstSaturation(
+        grid, sharedPairSums ? std::vector{*sharedPairSums} : pairSums(floats, layout, *pairedTaps),
+        settings.symmetric);
+  }
   return grid;
 }
 
 Fingerprint WeightRequest::identity() const {
   const Interval shared = sharedRange.value_or(Interval{1, -1});
+  const Interval sums = sharedPairSums.value_or(Interval{1, -1});
   const Fingerprint key = fingerprint(values.identity, identityOf(gridSettingsOf(scheme)), layout.channels,
                                       layout.inner, scheme.granularity.kind, scheme.granularity.blockSize,
-                                      shared.low, shared.high, pairedTaps.value_or(0));
+                                      shared.low, shared.high, sums.low, sums.high, pairedTaps.value_or(0));
   return scheme.rounding == Rounding::Nearest
              ? key
              : fingerprint(key, contentFingerprint<float>(inputFactors), owner, upstream, quick);
@@ -219,6 +227,15 @@ std::optional<Interval> WeightEncoder::wholeRange(const TensorSource& values, co
     const Tiling whole = tile({.inner = tensor.size()}, {Granularity::Kind::Tensor});
     const Interval reach = chooseGrid(tensor.floats(), whole, settings).reach(0);
     return settings.symmetric ? Interval{-reach.high, reach.high} : reach;
+  });
+}
+
+Interval WeightEncoder::wholePairSums(const WeightRequest& request) const {
+  return **ranges_.get(fingerprint(request.values.identity, "pairs", *request.pairedTaps), [&] {
+    const Tensor tensor = request.values.read();
+    if (std::isnan(extremes(tensor.floats()).low)) return std::optional(Interval());  // it will stay float
+    const std::vector<Interval> sums = pairSums(tensor.floats(), request.layout, *request.pairedTaps);
+    return std::optional(std::accumulate(sums.begin(), sums.end(), Interval(), hull));
   });
 }
 

@@ -38,7 +38,9 @@ struct WeightRequest {
   std::optional<Interval> sharedRange;
   std::vector<float> inputFactors;  // as in WeightScaling, to scale the Hessian to match
 
-  std::optional<int64_t> pairedTaps;  // set where an integer kernel could saturate; see saturation.h
+  // Where an integer kernel could saturate; see saturation.h. Layers that share a scale widen it alike.
+  std::optional<int64_t> pairedTaps;
+  std::optional<Interval> sharedPairSums;
 
   bool hasBias = false;      // which takes up the mean error of GPTQ
   Fingerprint upstream = 0;  // of all that a sequential rounding's inputs follow from
@@ -58,6 +60,7 @@ struct EncodedWeight {
   std::vector<double> outputShift;  // for each channel, the mean error of its output, where known
   double outputNoise =
       0;  // the mean squared error of the outputs once that is corrected; with a Hessian only
+  int64_t fittedSamples = 0;  // by a sequential rounding
 };
 
 // Encodes each distinct request once. Safe from any thread.
@@ -85,6 +88,8 @@ class WeightEncoder {
 
   // The interval that the scheme would give the whole tensor; none if a value is not finite.
   std::optional<Interval> wholeRange(const TensorSource& values, const Scheme& scheme) const;
+  // The range of all pairSums() of a request with `pairedTaps`.
+  Interval wholePairSums(const WeightRequest& request) const;
 
  private:
   EncodedWeight compute(const WeightRequest& request, const Rounder& rounder, const Progress& progress) const;

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <QCryptographicHash>
-#include <QFile>
 #include <algorithm>
 #include <map>
 
+#include "core/base/file_hash.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/diagnose/variant.h"
@@ -18,35 +17,20 @@ namespace {
 constexpr int64_t kReviewBytes = int64_t{128} << 20;
 constexpr size_t kHighlights = 6;
 
-std::string hashFile(const std::filesystem::path& path, const Progress& progress) {
-  constexpr qint64 kChunk = 1 << 20;
-  QFile file(QFile::decodeName(path.c_str()));
-  if (!file.open(QIODevice::ReadOnly)) {
-    throw InputError(fmt::format("Cannot read {}: {}.", path.string(), file.errorString().toStdString()));
-  }
-  QCryptographicHash hash(QCryptographicHash::Sha256);
-  Stage stage(progress, "Hashing the model", file.size());
-  for (QByteArray chunk = file.read(kChunk); !chunk.isEmpty(); chunk = file.read(kChunk)) {
-    hash.addData(chunk);
-    stage.advance(chunk.size());
-  }
-  return hash.result().toHex().toStdString();
-}
-
 auto hashFiles(const std::vector<std::filesystem::path>& files, const Progress& progress) {
   std::vector<std::pair<std::string, std::string>> hashes;
   for (const std::filesystem::path& file : files) {
     if (std::filesystem::exists(file))
-      hashes.emplace_back(file.filename().string(), hashFile(file, progress));
+      hashes.emplace_back(file.filename().string(), sha256Of(file, progress));
   }
   return hashes;
 }
 
 void measureErrors(const Workspace& workspace, Report& report, const Progress& progress) {
   const Verdict* verdict = report.verdict();
-  report.preview = previewSubset(
-      workspace, report.plan, verdict && verdict->unoptimized ? verdict->unoptimized->sampleCount : INT64_MAX,
-      progress);
+  report.preview = verdict && verdict->unoptimized
+                       ? previewSubset(workspace, report.plan, verdict->unoptimized->sampleCount, progress)
+                       : previewPlan(workspace, report.plan, progress);
   if (!report.previewed()) return;
   report.layerOutputs = measureLayerOutputs(workspace, report.plan, progress);
   report.errorShares = measureErrorShares(workspace, report.plan, progress);

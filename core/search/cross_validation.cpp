@@ -51,7 +51,7 @@ Quality CrossValidation::measure(const Plan& plan, int64_t mostSamples, const Pr
                           .read(*objective, range, progress, &fold.unquantized);
     readings.insert(readings.end(), half->begin(), half->end());
   }
-  return objective->pool(readings, all.synthetic);
+  return objective->pool(readings, SampleRange::all(all));
 }
 
 Quality CrossValidation::probe(const Plan& plan, int64_t mostSamples, const Progress& progress) const {
@@ -62,7 +62,7 @@ Quality CrossValidation::probe(const Plan& plan, int64_t mostSamples, const Prog
   const auto readings =
       Trial(*fold.workspace, plan, progress, preparation_)
           .read(*objective, SampleRange::spread(heldBack, mostSamples), progress, &fold.unquantized);
-  return objective->pool(*readings, heldBack.synthetic);
+  return objective->pool(*readings, SampleRange::all(heldBack));
 }
 
 Encoding CrossValidation::resolve(const Plan& plan, const Progress& progress) const {

@@ -9,6 +9,7 @@
 #include "core/backend/backend.h"
 #include "core/base/units.h"
 #include "core/evaluate/preview.h"
+#include "core/evaluate/test_samples.h"
 #include "core/evaluate/user_evaluation.h"
 #include "core/quantize/quantizer.h"
 #include "core/search/uniform_plans.h"
@@ -222,7 +223,12 @@ bool Search::confirmBest() {
   if (!tried.meets || tried.sampleCount >= samples_.count() || std::isinf(tried.safeDb)) return true;
   progress_.report("Confirming on all samples");
   const Progress silent = progress_.silent();
-  judge(tried, Trial(workspace_, tried.point.plan, silent).measure(SampleRange::all(samples_), silent),
+  const SampleRange range = testSamples(workspace_, tried.point.plan, samples_, INT64_MAX, silent);
+  // Cross-validation can use every sample of a fitted plan, where its held-out ones would be too few.
+  judge(tried,
+        range.judgesAFit() && validation_
+            ? validation_->measure(tried.point.plan, samples_.count(), silent)
+            : Trial(workspace_, tried.point.plan, silent).measure(range, silent),
         silent);
   if (tried.meets) return true;
   mostSamples_ = samples_.count() + 1;

@@ -132,10 +132,11 @@ SearchSpace::SearchSpace(const Workspace& workspace, Plan plan, Price price,
     : model_(workspace.model()),
       plan_(std::move(plan)),
       price_(price),
+      hasRealSamples_(!workspace.data().calibration->synthetic),
       validation_(validation),
       steering_(std::move(steering)) {
   const auto prepared = validation.resolve(floatPlan(plan_), progress).prepared;
-  const bool gptq = steering_ && !workspace.data().calibration->synthetic;
+  const bool gptq = steering_ && hasRealSamples_;
   Choice anchors;
   for (const size_t layer : freeLayers(model_, plan_)) {
     if (prepared->layers[layer].users.empty()) continue;
@@ -252,7 +253,7 @@ std::vector<Activations> SearchSpace::activationsFor(const Scheme& own, const Pr
   std::vector<Activations> kinds;
   if (own.activations != Activations::Float) kinds.push_back(own.activations);
   if (price_ != Price::Time || prepared.products.empty()) return kinds;
-  if (!own.isCalibrated()) kinds.push_back(Activations::UInt8);
+  if (!own.isCalibrated() && hasRealSamples_) kinds.push_back(Activations::UInt8);
   if (own.activations != Activations::Dynamic && !prepared.products.front().isConvolution())
     kinds.push_back(Activations::Dynamic);
   return kinds;

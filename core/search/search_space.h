@@ -81,6 +81,7 @@ class SearchSpace {
   const Model& model_;
   Plan plan_;
   Price price_;
+  bool hasRealSamples_;
   const CrossValidation& validation_;
   Noise steering_;
   std::vector<Slot> slots_;

@@ -1,5 +1,6 @@
 #include "core/search/uniform_plans.h"
 
+#include "core/evaluate/test_samples.h"
 #include "core/evaluate/trial.h"
 #include "core/quantize/quantizer.h"
 
@@ -32,7 +33,8 @@ void measurePoint(FrontierPoint& point, const Workspace& workspace, const Sample
   const Trial trial(workspace, point.plan, progress);
   point.bytes = trial.fileBytes();
   if (workspace.quantizer().preparer().whyNotRunnable(samples, progress).empty())
-    point.figures = trial.measure(SampleRange::all(samples), progress).figures;
+    point.figures =
+        trial.measure(testSamples(workspace, point.plan, samples, INT64_MAX, progress), progress).figures;
 }
 
 std::vector<FrontierPoint> measureUniformPlans(const Workspace& workspace, const Plan& plan,

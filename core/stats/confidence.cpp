@@ -40,15 +40,22 @@ Mean meanOf(std::span<const Share> shares, Spread spread) {
   double variance = 0;
   for (const Share& share : shares) variance += std::pow((share.part - mean * share.whole) / total.whole, 2);
 
+  // Trials within a sample, such as an image's pixels, count only as far as the samples' spread shows them to
+  // be independent; and that spread is itself an estimate (Korn and Graubard, 1998).
+  const bool clustered = total.whole > count;
+  if (count < 2 && (clustered || (spread != Spread::Proportion && spread != Spread::Difference)))
+    return {mean, kUnknown, kUnknown};
+  const double widening = clustered ? std::pow(studentT(count - 1) / kZ, 2) * count / (count - 1) : 1;
   if (spread == Spread::Proportion) {
     const double share = std::clamp(mean, 0.0, 1.0);
-    return wilson(share, variance > 0 ? std::min(total.whole, share * (1 - share) / variance) : total.whole);
+    const bool hasSpread = variance > 0 && share > 0 && share < 1;
+    return wilson(share,
+                  std::min(total.whole, hasSpread ? share * (1 - share) / variance : total.whole) / widening);
   }
   if (spread == Spread::Difference) {
-    const double reach = kZ * std::sqrt(variance + 2 / (total.whole * total.whole));
+    const double reach = kZ * std::sqrt(variance * widening + 2 / (total.whole * total.whole));
     return {mean, std::max(mean - reach, -1.0), std::min(mean + reach, 1.0)};
   }
-  if (count < 2) return {mean, kUnknown, kUnknown};
   const double reach = studentT(count - 1) * std::sqrt(variance * count / (count - 1));
   if (spread == Spread::Normal || mean <= 0) return {mean, mean - reach, mean + reach};
   return {mean, mean * std::exp(-reach / mean), mean * std::exp(reach / mean)};

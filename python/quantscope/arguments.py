@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, Union
 
@@ -98,6 +98,17 @@ def spell(value: object) -> str:
     return "x".join(map(str, value)) if isinstance(value, (tuple, list)) else str(value)
 
 
+def image_size(name: str, sides: Sequence[int]) -> object:
+    """Return a pair of sides as one size."""
+    if len(set(sides)) != 1:
+        message = (
+            f"{name}={sides!r} may be width and height, or height and width. "
+            'Write it as "WIDTHxHEIGHT".'
+        )
+        raise InputError(message)
+    return spell(sides)
+
+
 def flags(options: Mapping[str, Any], work: Path) -> list[str]:
     """Return the flags. A list repeats its flag, and a dictionary does so with NAME=VALUE."""
     words = []
@@ -111,6 +122,8 @@ def flags(options: Mapping[str, Any], work: Path) -> list[str]:
             value = write_arrays(value if hasattr(value, "shape") else list(value), work / name)
         elif name in {"mean", "std"} and not isinstance(value, (str, float)):
             value = ",".join(map(str, value))
+        elif name in {"resize", "crop"} and isinstance(value, (list, tuple)):
+            value = image_size(name, value)
         if isinstance(value, Mapping):
             value = [f"{key}={spell(each)}" for key, each in value.items()]
         values = value if isinstance(value, (list, tuple)) else [value]

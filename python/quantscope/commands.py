@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import json
 import subprocess
 import tempfile
 import threading
@@ -23,6 +24,19 @@ if TYPE_CHECKING:
     Limits = Mapping[str, float]
 
 
+def forget_temporary(plan: Path, work: Path) -> None:
+    """Take what lies in a temporary folder out of a saved plan, which would not open without it."""
+    text = plan.read_text(encoding="utf-8", errors="replace") if plan.is_file() else ""
+    if work.name not in text:
+        return
+
+    def lasting(members: dict[str, Any]) -> dict[str, Any]:
+        return {k: v for k, v in members.items() if not (isinstance(v, str) and work.name in v)}
+
+    kept = json.loads(text, object_hook=lasting)
+    plan.write_text(json.dumps(kept, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
 def call(subcommand: str, models: Sequence[Model], options: dict[str, Any]) -> dict[str, Any]:
     """Run a subcommand on files in a temporary folder."""
     progress = bool(options.pop("progress", True))
@@ -32,6 +46,8 @@ def call(subcommand: str, models: Sequence[Model], options: dict[str, Any]) -> d
             callback = Callback(options["evaluate"], work)
             stack.enter_context(callback.socket)
             options["evaluate"] = callback.command
+        if options.get("save_plan"):
+            stack.callback(forget_temporary, Path(options["save_plan"]), work)
         paths = [model_path(model, work / str(i)) for i, model in enumerate(models)]
         return program.run([subcommand, *paths, *flags(options, work)], callback, progress=progress)
 

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 SESSIONS = "onnxruntime.capi.onnxruntime_inference_collection"
 END_BYTES = 1 << 20
+# NumPy's codes for ONNX's element types, by which a binding may give its type.
+ELEMENT_TYPES = dict(zip((1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13), "fBbHhiq?edIQ"))
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -224,7 +226,8 @@ class Recording:
             if device_type != "cpu":
                 message = f'"{name}" is bound to memory of {device_type}:{device_id}'
                 raise TypeError(message)
-            array = sys.modules["numpy"].empty(tuple(shape), element_type)
+            kind = ELEMENT_TYPES[element_type] if isinstance(element_type, int) else element_type
+            array = sys.modules["numpy"].empty(tuple(shape), kind)
             ctypes.memmove(array.ctypes.data, buffer_ptr, array.nbytes)
             return array
 

@@ -18,7 +18,8 @@ PASSAGE_LENGTH = 256
 SENTENCES_PER_REPORT = 256
 CHARACTERS_AT_ONCE = 1 << 18  # a tokenizer takes some hundred bytes for each
 VISIBLE_SPACES = str.maketrans(" \n\t", "␣↵⇥")
-LINE_START = re.compile(r"(?<=\S\n)\S|(?<=\S) \S")  # where a cut changes no token
+# Where a cut changes no token, and failing that, where it changes the fewest.
+BOUNDARIES = re.compile(r"(?<=\S\n)\S|(?<=\S) \S"), re.compile(r"(?<=\n)\S")
 
 
 class Encoder:
@@ -95,11 +96,12 @@ def sentences(request: dict[str, Any], answer: Answer) -> None:
 
 
 def pieces(text: str) -> Iterator[str]:
-    """Cut a long text between words."""
+    """Cut a long text between words, or else between lines, or else anywhere."""
     start = 0
     while start < len(text):
-        boundary = LINE_START.search(text, start + CHARACTERS_AT_ONCE)
-        end = boundary.start() if boundary else len(text)
+        least, most = start + CHARACTERS_AT_ONCE, start + 2 * CHARACTERS_AT_ONCE
+        found = (boundary.search(text, least, most) for boundary in BOUNDARIES)
+        end = next((each.start() for each in found if each), most if most >= len(text) else least)
         yield text[start:end]
         start = end
 

@@ -137,7 +137,7 @@ class CommandLineTest : public QObject {
 
   void theLastLayerRuleWinsAndFloatSparesActivations() {
     const QJsonObject result =
-        run("quantize model.onnx --target server --layer *=float --layer b=int4 --json").json();
+        run("quantize model.onnx --activations uint8 --layer *=float --layer b=int4 --json").json();
     QCOMPARE(layerOf(result, "a")["scheme"], "float");
     QCOMPARE(layerOf(result, "b")["format"], "int4");
     QCOMPARE(layerOf(result, "b")["activations"], "uint8");
@@ -177,11 +177,27 @@ class CommandLineTest : public QObject {
   void gatesDecideTheExitStatus() {
     QCOMPARE(run("quantize model.onnx --require-sqnr 30 --require-cosine 0.999 --require-mse 10").status, 0);
     for (const char* gate : {"--require-sqnr=60", "--require-cosine=0.9999999", "--require-mse=1e-6"}) {
+      fs::remove(at("out.onnx"));
       const Finished done = run({"quantize", "model.onnx", "-o", "out.onnx", "--json", gate});
       QCOMPARE(done.status, 1);
       QVERIFY(done.err.contains("is not met"));
       QCOMPARE(done.json()["failures"].toArray().size(), 1);
       QCOMPARE(run({"compare", "model.onnx", "out.onnx", gate}).status, 1);
+    }
+  }
+
+  void aGateIsMetOnlyByAFigureThatCounts() {
+    const Finished synthetic = run("quantize model.onnx --activations uint8 --require-sqnr 10");
+    QCOMPARE(synthetic.status, 1);
+    QVERIFY2(synthetic.err.contains("synthetic inputs alone"), qPrintable(synthetic.err));
+
+    test::writeModel(at("large.onnx"), "g (float[1,512] x) => (float[1,512] y) { y = MatMul(x, w) }",
+                     {{"w", test::randomTensor({512, 512})}});
+    QCOMPARE(run("quantize large.onnx --memory 2MB -o out.onnx").status, 0);
+    for (const char* gate : {"--require-sqnr=10", "--at-least=sqnr=10"}) {
+      const Finished streamed = run({"quantize", "large.onnx", "--memory", "2MB", "-o", "out.onnx", gate});
+      QCOMPARE(streamed.status, 1);
+      QVERIFY2(streamed.err.contains("not run at the runtime's defaults"), qPrintable(streamed.err));
     }
   }
 
@@ -194,7 +210,7 @@ class CommandLineTest : public QObject {
     QVERIFY(done.err.contains("bad.onnx"));
     QCOMPARE(done.json()["failed"], QJsonArray{"bad.onnx"});
     QCOMPARE(QDir(at("small").c_str()).entryList(QDir::Files | QDir::Hidden),
-             QStringList({"one-net.onnx", "two-net.onnx"}));
+             QStringList({".quantscope-export.json", "one-net.onnx", "two-net.onnx"}));
   }
 
   void sensitivityFindsTheCoarseLayer() {

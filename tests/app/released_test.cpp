@@ -71,6 +71,18 @@ class ReleasedTest : public QObject {
           if (layer["quantizable"]) now["schemes"][layer["name"].get<std::string>()] = layer["scheme"];
         }
         QCOMPARE(now.dump(), meaning.dump());
+
+        // Saved again, a plan for one model says all that it said.
+        if (!plan.ends_with(".json")) continue;
+        Json stored = Json::parse(readFile(folder / plan));
+        if (stored.contains("models")) continue;
+        run("quantize model.onnx --no-verify --save-plan again.json --plan " + plan, folder);
+        stored.erase("version");
+        const Json before = stored.flatten();
+        const Json after = Json::parse(readFile(folder / "again.json")).flatten();
+        for (const auto& [place, value] : before.items())
+          QVERIFY2(value.is_null() || after.value(place, Json()) == value, place.c_str());
+        fs::remove(folder / "again.json");
       }
     }
     QVERIFY(releases > 0);

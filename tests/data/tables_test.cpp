@@ -150,8 +150,37 @@ class TablesTest : public QObject {
     const DataSettings settings{
         put(scratch_ / "a.npy", countingNpy({3, 2})), {}, put(scratch_ / "l.txt", "cat\ndog\nCAT\n")};
     QCOMPARE(openBeside(scratch_ / "named", settings, {input({1, 2})})->labels, (Labels{1, 0, 1}));
+    const std::u32string_view words = U"catdogcat";
+    const DataSettings array{
+        settings.samples,
+        {},
+        put(scratch_ / "l.npy", npy("<U3", {3}, std::vector(words.begin(), words.end())))};
+    QCOMPARE(openBeside(scratch_ / "named", array, {input({1, 2})})->labels, (Labels{1, 0, 1}));
     for (const char* name : {"sorted/cat/1.npy", "sorted/dog/1.npy"}) put(scratch_ / name, countingNpy({2}));
     QCOMPARE(openBeside(scratch_ / "named", {scratch_ / "sorted"}, {input({1, 2})})->labels, (Labels{1, 0}));
+  }
+
+  void subfoldersAreClassesOnlyWhereTheyCanMeanNothingElse() {
+    const auto labelsOf = [](std::initializer_list<const char*> folders, const std::string& names) {
+      const Scratch root;
+      if (!names.empty()) put(root / "config.json", R"({"id2label": {)" + names + "}}");
+      for (const char* name : folders) put(root / "samples" / name / "a.npy", countingNpy({2}));
+      const Model model{.path = root / "model.onnx", .inputs = {input({1, 2})}, .outputs = {input({1, 3})}};
+      return openData({root / "samples"}, model).evaluation->labels;
+    };
+    QCOMPARE(labelsOf({"a", "b", "c"}, ""), (Labels{0, 1, 2}));
+    QCOMPARE(labelsOf({"a", "c"}, ""), Labels{});
+    QCOMPARE(labelsOf({"0", "2"}, ""), (Labels{0, 2}));
+    QCOMPARE(labelsOf({"1", "2", "10"}, R"("0": "1", "1": "10", "2": "2")"), (Labels{0, 2, 1}));
+    const std::string animals = R"("0": "sea lion", "1": "tench, Tinca tinca", "2": "ant")";
+    QCOMPARE(labelsOf({"ant", "sea_lion", "tench"}, animals), (Labels{2, 0, 1}));
+    QCOMPARE(labelsOf({"ant", "seal", "tench"}, animals), Labels{});
+  }
+
+  void measuredLabelsCostNoSamples() {
+    const auto samples = open({put(scratch_ / "a.csv", "a,b,label\n1,2,0.5\n3,4,-7\n")}, {input({-1, 2})});
+    QCOMPARE(valuesOf(*samples, 1), (Floats{3, 4}));
+    QVERIFY(samples->labels.empty() && hasNote(*samples, "\"0.5\" on line 2"));
   }
 
   void labelsBeyondTheClassesGiveNoAccuracy() {

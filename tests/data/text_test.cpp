@@ -128,6 +128,22 @@ class TextTest : public QObject {
                     "at most 16 tokens");
   }
 
+  void aLanguageModelReadsEveryTurnOfAnExchange() {
+    const std::vector inputs{input({-1, -1}, "x", ElementType::Int64),
+                             input({-1, 2, -1, 4}, "past_key_values.0.key")};
+    for (const char* row : {R"({"completion": "good film", "prompt": "a"})",
+                            R"({"messages": [{"content": "a"}, {"content": [{"text": "good film"}]}]})"}) {
+      const auto samples = openText({.samples = put(folder_ / "a.jsonl", row), .sequenceLength = 4}, inputs);
+      QCOMPARE(valuesOf(*samples, 0), (Floats{2, 4, 5, 7}));
+    }
+  }
+
+  void aReadmeIsNoSample() {
+    put(folder_ / "set/README.txt", "a film\n");
+    put(folder_ / "set/a.csv", "text,label\ngood,1\nbad,0\n");
+    QCOMPARE(openText({folder_ / "set"})->labels, (Labels{1, 0}));
+  }
+
   void anOlderVocabularyGoesThroughTransformers() {
     put(folder_ / "old/vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\ngood\nfilm\n##s\n");
     put(folder_ / "old/tokenizer_config.json", R"({"tokenizer_class": "BertTokenizer"})");

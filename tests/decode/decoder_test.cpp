@@ -51,9 +51,26 @@ class DecoderTest : public QObject {
     QCOMPARE(tokensUnder(R"({"eos_token_id": 99, "max_target_positions": 5})"), (Floats{8, 9, 10, 11, 0}));
   }
 
+  void theInputsOfNewerDecodersAreFilledIn() {
+    const fs::path folder =
+        put(scratch_ / "genai/genai_config.json", R"({"model": {"decoder": {"head_size": 8}}})")
+            .parent_path();
+    const auto model = readModel(writeModel(folder / "model.onnx", R"(
+        g (int64[batch, length] input_ids, float[batch, 2, past, size] "past_key_values.0.key",
+           float[batch, 16, 3] "past_conv.0", int64 num_logits_to_keep) => (int64[batch, length] y) {
+          y = Identity(input_ids) })"));
+    for (const DataSettings& settings : {DataSettings(), DataSettings{put(folder / "ids.csv", "4,5,6\n")}}) {
+      const auto samples = openData(settings, *model).calibration;
+      QCOMPARE(samples->read(0).at("past_key_values.0.key").shape(), (Shape{1, 2, 0, 8}));
+      QCOMPARE(valuesOf(*samples, 0, "num_logits_to_keep"), Floats{0});
+      if (!samples->synthetic) QCOMPARE(valuesOf(*samples, 0, "past_conv.0"), Floats(48));
+    }
+  }
+
   void aFolderListsItsModelsWithoutTheirVariants() {
     const fs::path root = putTranslator(scratch_ / "listed", "onnx");
     fs::create_symlink("encoder_model.onnx", root / "onnx/encoder_model_q4f16.onnx");
+    fs::create_symlink("encoder_model.onnx", root / "onnx/encoder_model_q2.onnx");
     writeModel(root / "onnx/vocoder.onnx", "g (float[1, 2] x) => (float[1, 2] y) { y = Neg(x) }");
     const ModelFolder folder = listModelFolder(root);
     QCOMPARE(folder.models, (std::vector<fs::path>{"onnx/encoder_model.onnx",

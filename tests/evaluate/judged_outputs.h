@@ -28,7 +28,7 @@ struct Judged {
     readings.reserve(samples.size());
     for (const auto& [expected, actual] : samples)
       readings.push_back(objective.read(listed, std::ssize(readings), expected, actual));
-    return objective.pool(readings, /*synthetic=*/false);
+    return objective.pool(readings, SampleRange::all(listed));
   }
 
   Figure figure(const Metric& metric) const {

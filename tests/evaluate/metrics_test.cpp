@@ -1,5 +1,6 @@
 #include <QTest>
 #include <cmath>
+#include <random>
 
 #include "core/evaluate/limits.h"
 #include "core/stats/softmax.h"
@@ -237,6 +238,23 @@ class MetricsTest : public QObject {
     QVERIFY(held >= 364 && held <= 394);
   }
 
+  // Each image has a rate of its own, which all its pixels share.
+  void pixelsCountNoMoreThanTheirImagesShow() {
+    QVERIFY(std::isnan(meanOf(std::vector<Share>{{900, 1000}}, Spread::Proportion).low));
+    for (const size_t images : {2, 4, 8, 32}) {
+      std::mt19937 generator(images);
+      std::uniform_real_distribution rate(0.8, 1.0);
+      int held = 0;
+      for (int trial = 0; trial < 1000; ++trial) {
+        std::vector<Share> shares(images);
+        for (Share& share : shares) share = {std::round(1e4 * rate(generator)), 1e4};
+        const Mean mean = meanOf(shares, Spread::Proportion);
+        held += mean.low <= 0.9 && mean.high >= 0.9;
+      }
+      QVERIFY2(held >= 910 && held <= 980, std::to_string(held).c_str());
+    }
+  }
+
   void statesAreJudgedOnlyOnRequest() {
     Judged judged{
         "g (float[1,4] x, float[1,4] h0) => (float[1,4] y, float[1,4] hn) { y = Tanh(x) hn = Tanh(h0) }",
@@ -292,4 +310,5 @@ class MetricsTest : public QObject {
 };
 
 QTEST_GUILESS_MAIN(MetricsTest)
+
 #include "metrics_test.moc"

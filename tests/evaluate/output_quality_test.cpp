@@ -99,6 +99,14 @@ class OutputQualityTest : public QObject {
              INFINITY);
   }
 
+  void rowsThatARouterOnlySteersKeepTheirPlaces() {
+    const Judged routed{R"(g (float[3,4] x) => (float[3,4] y) <int64[1] k = {2}, int64[1] last = {1}> {
+        scores = MatMul(x, w)  best, experts = TopK(scores, k)  gate = ReduceSum(best, last)  y = Mul(x, gate) })",
+                        {{{floats({3, 4}, {1, 1, 1, 1, 2, 2, 2, 2, 0, 0, 0, 0})},
+                          {floats({3, 4}, {2, 2, 2, 2, 1, 1, 1, 1, 0, 0, 0, 0})}}}};
+    QVERIFY(isNear(routed.quality().sqnrDb(), 10 * std::log10(20.0 / 8)));
+  }
+
   void lostRowsAreCountedAndOnlyAFewAreForgiven() {
     const Outputs rows{floats({1, 3, 2}, {1, 2, 3, 4, 5, 6})};
     const Quality quality = Judged{kSorted, {{rows, {floats({1, 1, 2}, {1, 2})}}}}.quality();

@@ -76,6 +76,7 @@ class CostTest : public QObject {
     QCOMPARE(streamed.outcome(), Verdict::Outcome::Passed);
     QVERIFY(std::abs(streamed.unoptimized->sqnrDb() - whole.unoptimized->sqnrDb()) < 0.01);
     QVERIFY(whole.optimized && !streamed.optimized);
+    QVERIFY(whole.notAtDefaults.empty() && !streamed.notAtDefaults.empty());
     QVERIFY(contains(streamed.warnings, Diagnostic::Kind::Runtime));
   }
 
@@ -146,6 +147,20 @@ class CostTest : public QObject {
     cache.open(folder / "cache", 2500);
     for (Fingerprint key = 1; key <= 5; ++key) cache.write(key, std::string(1000, 'a'));
     QCOMPARE(entriesIn(folder / "cache").size(), 2);
+  }
+
+  // Only a listing would find the entry that another process has added.
+  void theDiskCacheIsListedOnlyWhenItsOwnWritesFillIt() {
+    const Scratch folder;
+    const std::filesystem::path foreign = folder / "cache/foreign.result";
+    DiskCache cache;
+    cache.open(folder / "cache", 10'000);
+    cache.write(0, "first");
+    writeFileAtomically(foreign, std::string(20'000, 'a'));
+    for (Fingerprint key = 1; key <= 8; ++key) cache.write(key, std::string(1000, 'a'));
+    QVERIFY(exists(foreign));
+    for (Fingerprint key = 9; key <= 10; ++key) cache.write(key, std::string(1000, 'a'));
+    QVERIFY(!exists(foreign));
   }
 
   void aDeepModelsNoisesComeFromFewRuns() {

@@ -1,11 +1,14 @@
 #include "core/plan/plan_file.h"
 
+#include <fmt/format.h>
+
 #include <QTest>
 #include <random>
 
 #include "core/base/atomic_file.h"
 #include "core/base/error.h"
 #include "core/plan/edits.h"
+#include "core/plan/folder_plan.h"
 #include "core/plan/target.h"
 #include "tests/support/test_models.h"
 
@@ -130,7 +133,9 @@ class PlanFileTest : public QObject {
 
   void writesOnlyWhatDiffersFromTheDefaults() {
     QString expected = QString::fromStdString(versionOneFile());
-    expected.replace(R"("version": 1)", R"("version": 2)");
+    expected.replace(R"("version": 1)", R"("version": 3)");
+    expected.replace(R"("min_elements": 64,)",
+                     "\"min_elements\": 64,\n  \"protect\": false,\n  \"relax\": false,");
     expected.replace(R"("bgr": true)", "\"bgr\": true,\n      \"ignore_preprocessor\": true");
     QCOMPARE(planToJson(versionOnePlan(), "/plans"), expected.toStdString());
   }
@@ -140,6 +145,32 @@ class PlanFileTest : public QObject {
     QVERIFY(ignores(R"({"version": 1, "data": {"samples": "photos"}})"));
     QVERIFY(!ignores(R"({"version": 2, "data": {"samples": "photos"}})"));
     QVERIFY(!ignores(R"({"version": 1})"));
+  }
+
+  void aSwitchIsOffOnlyWhereAnEarlierVersionMeantThat() {
+    const std::string saved = R"("defaults": {"format": "int4", "symmetry": "auto", "granularity": "channel",
+        "range": "auto", "rounding": "auto", "reduce_range": false, "scale_group": "", "activations": "float",
+        "activation_range": "auto"})";
+    const std::string typed = R"("Defaults": {"rounding": "nearest"})";
+    const auto switchesOf = [](int version, const std::string& members) {
+      const test::Scratch scratch;
+      writeFileAtomically(
+          scratch / "plan.json",
+          fmt::format(
+              R"({{"version": {0}, {1}, "kept": [{{"name": "k", {1}}}], "models": [{{"name": "m.onnx", {1}}}]}})",
+              version, members));
+      const FolderPlan plans = loadFolderPlan(scratch / "plan.json");
+      std::string switches;
+      for (const Plan& plan : {plans.common, *plans.common.kept.at(0).plan, plans.planFor("m.onnx")})
+        switches += fmt::format("{:d}{:d} ", plan.protects, plan.relaxes);
+      return switches;
+    };
+    QCOMPARE(switchesOf(1, typed), "00 00 00 ");
+    QCOMPARE(switchesOf(2, saved), "00 00 00 ");
+    QCOMPARE(switchesOf(2, saved + R"(, "relax": true)"), "01 01 01 ");
+    QCOMPARE(switchesOf(2, typed), "11 11 11 ");
+    QCOMPARE(switchesOf(3, saved), "11 11 11 ");
+    QCOMPARE(switchesOf(3, typed + R"(, "protect": false)"), "01 01 01 ");
   }
 
   void randomPlansSurviveTheRoundTrip() {

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import os
 import signal
 import tempfile
@@ -81,6 +82,12 @@ class InterfaceTest(unittest.TestCase):
         self.assertEqual(len({result["metrics"]["sqnr"]["value"] for result in results}), 1)
         self.assertEqual(self.shown.getvalue(), "")
 
+    def test_every_released_name_is_still_there(self):
+        releases = (SAMPLE.parents[1] / "tests/app/released").glob("*/offered.json")
+        names = " ".join(json.loads(each.read_text()).get("python", "") for each in releases)
+        self.assertIn("quantize", names)
+        self.assertEqual([name for name in names.split() if not hasattr(quantscope, name)], [])
+
     def test_inspect_compare_and_report(self):
         out, table = self.folder / "out.onnx", self.folder / "layers.csv"
         layers = [layer["name"] for layer in quantscope.inspect(MODEL)["layers"]]
@@ -122,6 +129,17 @@ class InterfaceTest(unittest.TestCase):
         ):
             quantscope.show(MODEL, samples=IMAGES)
 
+    def test_a_plan_saved_beside_arrays_opens_without_them(self):
+        plan = self.folder / "plan.json"
+        quantscope.quantize(MODEL, samples=IMAGES, weights="int4", save_plan=plan)
+        result = quantscope.quantize(MODEL, plan=plan)
+        self.assertTrue(result["synthetic"])
+        self.assertEqual(result["layers"][0]["format"], "int4")
+
+    def test_unlike_sides_must_say_which_is_the_width(self):
+        with self.assertRaisesRegex(quantscope.InputError, "WIDTHxHEIGHT"):
+            quantscope.quantize(MODEL, resize=(24, 32))
+
     def test_ctrl_c_stops_the_work_and_leaves_no_file(self):
         with self.assertRaises(KeyboardInterrupt):
             quantscope.quantize(
@@ -131,6 +149,18 @@ class InterfaceTest(unittest.TestCase):
                 output=self.folder / "out.onnx",
             )
         self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_record_takes_a_binding_by_element_type_and_an_empty_batch(self):
+        session = onnxruntime.InferenceSession(MODEL)
+        with quantscope.record(self.folder / "feeds") as feeds:
+            binding = session.io_binding()
+            binding.bind_input(INPUT, "cpu", 0, 1, IMAGES[:1].shape, IMAGES.ctypes.data)
+            binding.bind_output(session.get_outputs()[0].name)
+            session.run_with_iobinding(binding)
+        (kept,) = feeds.rglob("*.npz")
+        np.savez(kept.with_name("999999.npz"), **{INPUT: IMAGES[:0]})
+        recorded, given = (quantscope.quantize(MODEL, samples=each) for each in (feeds, IMAGES[:1]))
+        self.assertEqual(recorded["metrics"], given["metrics"])
 
     def test_record_keeps_only_the_feeds_within_the_block(self):
         session = onnxruntime.InferenceSession(MODEL)

@@ -3,7 +3,6 @@
 #include <QTest>
 #include <cmath>
 
-#include "core/calibrate/held_back.h"
 #include "core/plan/plan_file.h"
 #include "tests/quantize/bench.h"
 #include "tests/support/transformers.h"
@@ -103,37 +102,6 @@ class LanguageTest : public QObject {
       plan.defaults.rounding = Rounding::Gptq;
       QVERIFY2(bench.sqnrOf(plan) > nearest + 4, body);
     }
-  }
-
-  void gptqThatMisleadsIsSaidTo() {
-    const auto warns = [](bool alike) {
-      std::vector<Feed> feeds;
-      for (int i = 0; i < 16; ++i) {
-        Tensor x = randomTensor({16, 32}, i);
-        const std::span<float> values = x.fill<float>();
-        for (size_t k = 0; k < values.size() && (alike || !isHeldBack(i)); ++k)
-          values[k] = k % 32 < 8 ? values[k] : values[k - 8] + values[k] / 8;
-        feeds.push_back({{"x", x}});
-      }
-      const Bench bench(makeModel("m (float[N,32] x) => (float[] y) { a = MatMul(x, w)  y = Neg(a) }",
-                                  {{"w", randomTensor({32, 32})}}),
-                        std::make_shared<ListedSamples>(std::move(feeds)));
-      const Plan plan{.defaults = {.format = Format::Int4, .rounding = Rounding::Gptq}};
-      return contains(bench.quantizer.resolve(plan, {}).warnings, Diagnostic::Kind::Calibration);
-    };
-    QVERIFY(warns(false));
-    QVERIFY(!warns(true));
-  }
-
-  void anyBeginningOfTheSpreadSamplesHoldsBackItsShare() {
-    for (const int64_t count : {1, 7, 8, 9, 100, 129, 1000}) {
-      const std::vector<int64_t> all = spreadSamples(count, count);
-      QCOMPARE(std::ssize(std::set(all.begin(), all.end())), count);
-      QVERIFY(std::ranges::max(all) < count);
-    }
-    const std::vector<int64_t> some = spreadSamples(1000, 32);
-    QCOMPARE(std::ranges::count_if(some, isHeldBack), 4);
-    QVERIFY(std::ranges::max(some) > 750);
   }
 
   void transformersRoundsByGptqThroughATiedHeadThatIsStoredOnce() {

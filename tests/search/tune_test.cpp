@@ -136,6 +136,16 @@ class TuneTest : public QObject {
     QVERIFY(findFigure(tuned.best.figures, kLatency)->value > 0);
   }
 
+  void aSearchOffersNoRangesFromSyntheticInputs() {
+    const auto samples = randomSamples({1, 64}, 8);
+    samples->synthetic = true;
+    const Workspace workspace(classifier(), dataOf(samples));
+    const Tuned tuned = tunePlan(workspace, {}, {{atMost("kl=1")}, TuneGoal::Minimize::Latency});
+    QVERIFY(tuned.frontier.size() > 1);
+    for (const FrontierPoint& point : tuned.frontier)
+      QVERIFY(!estimatePlan(workspace, point.plan).usesSamples);
+  }
+
   void theUsersEvaluationIsCalledAHandfulOfTimes() {
     // The larger the file, the better its score.
     const Scratch scratch;

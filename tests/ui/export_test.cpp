@@ -7,6 +7,19 @@
 using namespace quantscope;
 using namespace quantscope::test;
 
+namespace {
+
+// Its loop never ends, and so neither does a verification.
+std::filesystem::path writeEndlessModel(const std::filesystem::path& path) {
+  return writeModel(path, R"(g (float[1,32] x) => (float[1,32] y) <bool always = {1}> {
+      start = MatMul(x, w)
+      y = Loop("", always, start) <body = b (int64 i, bool go, float[1,32] s) => (bool again, float[1,32] next) {
+        again = Identity(go)  next = Neg(s) }> })",
+                    {{"w", randomTensor({32, 32})}});
+}
+
+}  // namespace
+
 class WindowExportTest : public QObject {
   Q_OBJECT
 
@@ -27,15 +40,35 @@ class WindowExportTest : public QObject {
     QCOMPARE(readFile(folder / "samples.csv"), samples);
   }
 
-  // The loop never ends, and so neither does the verification.
+  void closingDuringAnExportAsksFirst() {
+    const Scratch folder;
+    WindowDriver user;
+    user.drop({writeEndlessModel(folder / "m.onnx")});
+    waitUntil([&] { return user.document.isOpen(); });
+    user.document.exports().writeModel(folder / "q.onnx", Verification::Required);
+    QVERIFY(!user.window.close());
+    user.click("Cancel");
+    QVERIFY(user.window.isVisible() && user.document.exports().isWriting());
+    QVERIFY(!user.window.close());
+    user.click("Stop It and Close");
+    waitUntil([&] { return !user.window.isVisible(); });
+    QVERIFY(!exists(folder / "q.onnx"));
+  }
+
+  void aWindowThatWaitsForItsExportClosesAfterIt() {
+    const Scratch folder;
+    WindowDriver user;
+    user.openSample();
+    user.document.exports().writeModel(folder / "q.onnx", Verification::Required);
+    QVERIFY(!user.window.close());
+    waitUntil([&] { return !user.window.isVisible(); });
+    QVERIFY(user.document.exports().last().value->verdict.passed() && exists(folder / "q.onnx"));
+  }
+
   void cancellingOrSkippingTheVerificationKeepsTheExport() {
     const Scratch folder;
     WindowDriver user;
-    user.drop({writeModel(folder / "m.onnx", R"(g (float[1,32] x) => (float[1,32] y) <bool always = {1}> {
-        start = MatMul(x, w)
-        y = Loop("", always, start) <body = b (int64 i, bool go, float[1,32] s) => (bool again, float[1,32] next) {
-          again = Identity(go)  next = Neg(s) }> })",
-                          {{"w", randomTensor({32, 32})}})});
+    user.drop({writeEndlessModel(folder / "m.onnx")});
     waitUntil([&] { return user.document.isOpen(); });
     user.press(Qt::Key_E, Qt::ControlModifier | Qt::ShiftModifier);
     user.answerFileDialog(folder / "skipped.onnx");

@@ -342,7 +342,8 @@ class FilesTest : public QObject {
         user.click("Export");
         user.answerFileDialog(folder / "out.onnx");
         QTest::qWait(delayMs);
-        QVERIFY(user.window.close());
+        if (!user.window.close()) user.click("Stop It and Close");
+        waitUntil([&] { return !user.window.isVisible(); });
       }
       if (fs::exists(folder / "out.onnx")) QCOMPARE(readModel(folder / "out.onnx")->outputs.size(), 1);
       fs::remove(folder / "out.onnx");

@@ -28,6 +28,10 @@ constexpr int kUndoSteps = 200;
 
 void reportProblems(Document& document, const Loaded& loaded) {
   if (!loaded.planProblem.empty()) document.notify({Topic::Plan, Severity::Error, loaded.planProblem});
+  if (const Diagnostics stray =
+          document.folder() ? loaded.plans.strayEntries(*document.folder()) : Diagnostics();
+      !stray.empty())
+    document.notify({Topic::Plan, Severity::Warning, joined(stray)});
   if (!loaded.samplesProblem.empty())
     document.notify({Topic::Samples, Severity::Error, loaded.samplesProblem});
 }

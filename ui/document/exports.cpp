@@ -43,9 +43,10 @@ Notice noticeOf(const ExportedFolder& exported, const ModelFolder& source,
   }
   const std::string wrote = "Wrote " + path.string() + " (" + counted(std::ssize(exported.models), "model") +
                             ", " + formatBytes(bytes) + ")";
-  if (!doubts.empty())
-    return {Notice::Topic::Export, Notice::Severity::Warning, wrote + ". " + std::string(trimmed(doubts))};
-  return {Notice::Topic::Export, Notice::Severity::Information, wrote + ", and verified it."};
+  const std::string told =
+      wrote + (doubts.empty() ? ", and verified it." : ". " + std::string(trimmed(doubts)));
+  return {Notice::Topic::Export, doubts.empty() ? Notice::Severity::Information : Notice::Severity::Warning,
+          std::string(trimmed(told + " " + describe(exported.companions)))};
 }
 
 }  // namespace
@@ -59,6 +60,10 @@ bool Exports::isLastCurrent() const {
   return last_.plan && *last_.plan == document_.plan();
 }
 
+bool Exports::isWriting() const {
+  return document_.jobs().isRunning(JobKind::Export) || document_.jobs().isRunning(JobKind::Report);
+}
+
 void Exports::writeModel(const std::filesystem::path& path, Verification verification) {
   if (!document_.isOpen()) return;
   document_.jobs().start(JobKind::Export, "Exporting",
@@ -67,7 +72,7 @@ void Exports::writeModel(const std::filesystem::path& path, Verification verific
                            auto result = measured(
                                exportModel(*workspace, *plan, path, verification, job.progress), plan);
                            job.post([this, workspace, path, result] {
-                             document_.notify(noticeOf(*result.value, path));
+                             tell(noticeOf(*result.value, path));
                              keep(workspace, result);
                            });
                          });
@@ -82,13 +87,18 @@ void Exports::writeFolder(const std::filesystem::path& path, Verification verifi
         const ExportedFolder exported =
             exportFolder(source, plans, *workspace, path, verification, job.progress);
         job.post([=, this] {
-          document_.notify(noticeOf(exported, source, path));
+          tell(noticeOf(exported, source, path));
           for (size_t i = 0; i < exported.models.size(); ++i) {
             if (source.root / source.models[i] == workspace->model().path)
               keep(workspace, measured(Exported(exported.models[i]), plan));
           }
         });
       });
+}
+
+void Exports::tell(const Notice& notice) {
+  hasFailed_ = notice.severity == Notice::Severity::Error;
+  document_.notify(notice);
 }
 
 void Exports::keep(const SharedWorkspace& workspace, const Measured<Exported>& result) {
@@ -99,18 +109,18 @@ void Exports::keep(const SharedWorkspace& workspace, const Measured<Exported>& r
 
 void Exports::writeReport(const std::filesystem::path& path) {
   if (!document_.isOpen()) return;
-  document_.jobs().start(JobKind::Report, "Writing the report",
-                         [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path,
-                          known = findings(), frontier = document_.studies().frontier(),
-                          uniform = document_.studies().uniformPlans()](const Job& job) mutable {
-                           for (const SharedPoint& point : frontier) known.frontier.push_back(*point);
-                           for (const SharedPoint& point : uniform) known.uniformPlans.push_back(*point);
-                           quantscope::writeReport(*workspace, *plan, std::move(known), path, job.progress);
-                           job.post([this, path] {
-                             document_.notify({Notice::Topic::Export, Notice::Severity::Information,
-                                               "Wrote " + path.string() + "."});
-                           });
-                         });
+  document_.jobs().start(
+      JobKind::Report, "Writing the report",
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path, known = findings(),
+       frontier = document_.studies().frontier(),
+       uniform = document_.studies().uniformPlans()](const Job& job) mutable {
+        for (const SharedPoint& point : frontier) known.frontier.push_back(*point);
+        for (const SharedPoint& point : uniform) known.uniformPlans.push_back(*point);
+        quantscope::writeReport(*workspace, *plan, std::move(known), path, job.progress);
+        job.post([this, path] {
+          tell({Notice::Topic::Export, Notice::Severity::Information, "Wrote " + path.string() + "."});
+        });
+      });
 }
 
 Findings Exports::findings() const {

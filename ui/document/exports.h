@@ -3,6 +3,7 @@
 #include "core/export/export_model.h"
 #include "core/report/report.h"
 #include "ui/document/measurements.h"
+#include "ui/document/notice.h"
 
 namespace quantscope {
 
@@ -19,16 +20,20 @@ class Exports : public QObject {
 
   const Measured<Exported>& last() const { return last_; }
   bool isLastCurrent() const;
+  bool isWriting() const;                        // a model, a folder or a report
+  bool hasFailed() const { return hasFailed_; }  // the verification of what was written last
 
  Q_SIGNALS:
   void modelWritten();
 
  private:
+  void tell(const Notice& notice);
   void keep(const SharedWorkspace& workspace, const Measured<Exported>& result);
   Findings findings() const;  // but for the frontier, whose plans are copied on the worker
 
   Document& document_;
   Measured<Exported> last_;
+  bool hasFailed_ = false;
 };
 
 }  // namespace quantscope

@@ -56,6 +56,7 @@ Loaded loadModel(const OpenRequest& request, const Progress& progress) {
     if (!request.plan.empty()) {
       FolderPlan plans = loadFolderPlan(request.plan);
       loaded.plan = fittingPlan(plans, *model);
+
       loaded.plans = std::move(plans);
     }
   } catch (const InputError& error) {

@@ -9,8 +9,9 @@ namespace quantscope {
 
 struct Loaded {
   SharedWorkspace workspace;
-  Plan plan;                   // its `data` names the samples that the workspace really has
-  std::string planProblem;     // why the plan is not the one asked for
+  Plan plan;                // its `data` names the samples that the workspace really has
+  std::string planProblem;  // why the plan is not the one asked for
+
   std::string samplesProblem;  // likewise for the samples
   std::optional<ModelFolder> folder;
   FolderPlan plans;  // of that folder

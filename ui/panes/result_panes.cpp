@@ -92,8 +92,10 @@ QStringList OutputsPane::remarks() const {
   } else if (samples.evaluation->synthetic) {
     lines << "⚠ Measured on synthetic inputs, which can mislead. Add real samples for figures to rely on.";
   } else if (preview) {
-    lines << shown("Measured on " + counted(preview->quality.sampleCount, "sample") + " from " +
-                   samples.evaluation->origin + ".");
+    lines << shown("Measured on " + basisOf(&preview->quality) + " from " + samples.evaluation->origin + "." +
+                   (preview->quality.heldOut ? " The weights were fitted to the others; evaluation samples "
+                                               "of their own give narrower intervals."
+                                             : ""));
   }
   if (const auto& shares = measurements.shares(); shares.isFor(document_.sharedPlan()) && *shares.value) {
     lines << shown("With only the weights quantized: " + formatDecibels((*shares.value)->weightsSqnrDb) +

@@ -17,9 +17,9 @@ constexpr const char* kUnknown = "–";
 
 std::string basisOf(const Preview& preview) {
   const Quality& quality = preview.quality;
-  const std::string all = countedSamples(preview.totalSamples, quality.synthetic);
-  return quality.sampleCount < preview.totalSamples ? std::to_string(quality.sampleCount) + " of " + all
-                                                    : all;
+  if (quality.sampleCount == preview.totalSamples) return basisOf(&quality);
+  return std::to_string(quality.sampleCount) + " of " +
+         countedSamples(preview.totalSamples, quality.synthetic);
 }
 
 QString ratioOf(int64_t before, int64_t after) {

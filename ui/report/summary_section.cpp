@@ -78,7 +78,7 @@ std::string sizeSentence(const Headline& headline) {
 std::string errorSentences(const Headline& headline) {
   if (!headline.quality) return " The model was not run, so nothing is known of the effect on its results.";
   const Quality& quality = *headline.quality;
-  const std::string samples = countedSamples(quality.sampleCount, quality.synthetic);
+  const std::string samples = basisOf(&quality);
   std::string text;
   if (const std::optional<Figure>& task = headline.task) {
     const std::string interval = describeInterval(*task);

@@ -49,11 +49,12 @@ void addProvenance(Pages& pages, const Report& report) {
 
 void addOutputs(Pages& pages, const Report& report) {
   const Samples& samples = *report.data.evaluation;
-  std::string introduction = fmt::format("Each output against the float model's, on {}.",
-                                         countedSamples(samples.count(), samples.synthetic));
+  const Quality* quality = report.quality();
+  std::string introduction = fmt::format("Each output against the float model's, on {}.", basisOf(quality));
   if (report.verdict())
     introduction += " The written file was run with the runtime's optimizations off, and again with them on.";
-  if (const Quality* previewed = report.previewed(); previewed && previewed->sampleCount < samples.count())
+  if (const Quality* previewed = report.previewed();
+      previewed && previewed->sampleCount < quality->sampleCount)
     introduction +=
         fmt::format(" The preview and the run without optimizations took an even {} of the samples.",
                     previewed->sampleCount);
@@ -97,11 +98,9 @@ void addLayerTable(Pages& pages, const Report& report) {
     table.columns.insert(table.columns.begin(), numbers);
     std::string introduction =
         "Every layer that can be quantized, in the order of the graph. Sizes include scales.";
-    if (report.previewed()) {
-      const Samples& samples = *report.data.evaluation;
-      introduction +=
-          fmt::format(" Layer outputs were measured on {}.",
-                      countedSamples(std::min(samples.count(), kLayerOutputSamples), samples.synthetic));
+    if (const Quality* quality = report.previewed()) {
+      introduction += fmt::format(" Layer outputs were measured on at most {}.",
+                                  countedSamples(kLayerOutputSamples, quality->synthetic));
     }
     addTableSection(pages, "Layers", introduction, table);
   }

@@ -98,7 +98,7 @@ void SamplesView::describeList() {
                                             : "This plan");
   list_->headerItem()->setText(kFigure, shown(quality->steady.metric->title));
   const size_t count = diagnoses.broken().value->size();
-  const QString all = shown(countedSamples(quality->sampleCount, quality->synthetic));
+  const QString all = shown(basisOf(quality));
   caption_->setText(
       count == 0
           ? "None of " + all + " has changed that much."

@@ -11,6 +11,7 @@
 #include "ui/dialogs/samples_dialog.h"
 #include "ui/dialogs/tune_dialog.h"
 #include "ui/document/edits.h"
+#include "ui/document/exports.h"
 #include "ui/document/reviews.h"
 #include "ui/tree/layer_menu.h"
 #include "ui/widgets/glyphs.h"
@@ -90,9 +91,7 @@ void Commands::addFileMenu(const RecentFiles& recent) {
   add(
       menu, "Run&time and Memory…", {Qt::CTRL | Qt::SHIFT | Qt::Key_R},
       [this] { (new RuntimeDialog(document_, &window_))->open(); },
-      [this] {
-        return !document_.jobs().isRunning(JobKind::Export) && !document_.jobs().isRunning(JobKind::Report);
-      });
+      [this] { return !document_.exports().isWriting(); });
   menu->addSeparator();
   add(menu, "Open &Plan…", {Qt::CTRL | Qt::SHIFT | Qt::Key_O}, [this] { files_.askToOpenPlan(); });
   add(menu, "&Save Plan", {QKeySequence::Save}, [this] { files_.savePlan(); });

@@ -2,6 +2,7 @@
 
 #include <QCoreApplication>
 #include <QMessageBox>
+#include <QPushButton>
 
 #include "core/base/text.h"
 #include "core/data/listing.h"
@@ -168,6 +169,31 @@ void FileCommands::askToExportReport(const QString& extension) {
   askToWrite("Export a Report", QString("%1 files (*.%2)").arg(extension.toUpper(), extension),
              ".report." + extension,
              [this](const std::filesystem::path& path) { document_.exports().writeReport(path); });
+}
+
+void FileCommands::confirmLeavingExport(const std::function<void()>& proceed) {
+  if (!document_.exports().isWriting()) {
+    proceed();
+    return;
+  }
+  auto* question = new QMessageBox(QMessageBox::Question, "Export in Progress",
+                                   "An export is still being written. The window will close when it is done.",
+                                   QMessageBox::Abort | QMessageBox::Cancel, &window_);
+  question->setAttribute(Qt::WA_DeleteOnClose);
+  question->button(QMessageBox::Abort)->setText("Stop It and Close");
+  question->setDefaultButton(QMessageBox::Cancel);
+  // After a failure the user has a notice to read first.
+  connect(&document_.jobs(), &Jobs::ended, question, [this, question](JobKind kind, Outcome outcome) {
+    if ((kind != JobKind::Export && kind != JobKind::Report) || document_.exports().isWriting()) return;
+    question->done(outcome == Outcome::Done && !document_.exports().hasFailed() ? QMessageBox::Ok
+                                                                                : QMessageBox::Cancel);
+  });
+  connect(question, &QMessageBox::finished, this, [this, proceed](int answer) {
+    if (answer == QMessageBox::Cancel) return;
+    for (const JobKind kind : {JobKind::Export, JobKind::Report}) document_.jobs().drop(kind);
+    proceed();
+  });
+  question->open();
 }
 
 void FileCommands::confirmLeavingPlan(const std::function<void()>& proceed) {

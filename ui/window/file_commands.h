@@ -31,6 +31,8 @@ class FileCommands : public QObject {
 
   // Calls `proceed` once the plan is saved or given up; at once if it is unmodified.
   void confirmLeavingPlan(const std::function<void()>& proceed);
+  // Proceeds once nothing is being written, or at once if the user gives that up.
+  void confirmLeavingExport(const std::function<void()>& proceed);
 
  private:
   using Chosen = std::function<void(const std::filesystem::path&)>;

@@ -15,6 +15,7 @@
 #include "core/data/python.h"
 #include "core/execute/runtime.h"
 #include "ui/dialogs/manual_dialog.h"
+#include "ui/document/exports.h"
 #include "ui/widgets/plain_text.h"
 #include "ui/window/notice_list.h"
 #include "ui/window/start_page.h"
@@ -178,11 +179,13 @@ void MainWindow::saveLayout() const {
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
-  if (document_.isModified() && !mayClose_) {
+  if ((document_.isModified() || document_.exports().isWriting()) && !mayClose_) {
     event->ignore();
-    files_.confirmLeavingPlan([this] {
-      mayClose_ = true;
-      close();
+    files_.confirmLeavingExport([this] {
+      files_.confirmLeavingPlan([this] {
+        mayClose_ = true;
+        close();
+      });
     });
     return;
   }

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "core/base/parse.h"
 #include "core/data/input_roles.h"
+#include "core/formats/convert.h"
 #include "core/model/graph.h"
 
 namespace quantscope {
@@ -36,13 +39,35 @@ const onnx::NodeProto* chooserOf(const std::string& output, const GraphIndex& in
   return ranks || thresholds || isAnyOp(*node, {"ArgMax", "ArgMin"}) ? node : nullptr;
 }
 
+// The numbers of rows that the selections before a value keep.
+using RowCounts = std::set<int64_t>;
+constexpr int64_t kAnyCount = -1;
+
+bool selects(const onnx::NodeProto& node) {
+  return isAnyOp(node, {"TopK", "NonMaxSuppression", "NonZero", "Compress"});
+}
+
+RowCounts rowsChosenBy(const onnx::NodeProto& node, const Network& network, const GraphIndex& index) {
+  if (isOp(node, "TopK")) {
+    const onnx::TensorProto* k = hasInput(node, 1) ? index.constant(node.input(1)) : nullptr;
+    if (!k) return {intAttribute(node, "k", kAnyCount)};
+    const Tensor count = convert(network.sourceOf(*k).read(), ElementType::Int64);
+    return {count.size() == 1 ? count.values<int64_t>()[0] : kAnyCount};
+  }
+  bool chooses = selects(node);
+  for (const auto& attribute : node.attribute()) {
+    forEachGraph(attribute.g(), [&](const onnx::GraphProto& body) {
+      chooses = chooses || std::ranges::any_of(body.node(), selects);
+    });
+  }
+  return chooses ? RowCounts{kAnyCount} : RowCounts();
+}
+
 // The values that depend on a selection among computed ones. Arithmetic on shapes is none.
-std::unordered_set<std::string> selectedValues(const onnx::GraphProto& graph) {
-  const auto selects = [](const onnx::NodeProto& node) {
-    return isAnyOp(node, {"TopK", "NonMaxSuppression", "NonZero", "Compress"});
-  };
+std::unordered_map<std::string, RowCounts> selectedValues(const Network& network, const GraphIndex& index) {
+  const onnx::GraphProto& graph = network.proto.graph();
   std::unordered_set<std::string> computed;
-  std::unordered_set<std::string> selected;
+  std::unordered_map<std::string, RowCounts> selected;
   for (const auto& input : graph.input()) {
     if (isFloat(static_cast<ElementType>(input.type().tensor_type().elem_type())))
       computed.insert(input.name());
@@ -50,20 +75,29 @@ std::unordered_set<std::string> selectedValues(const onnx::GraphProto& graph) {
   for (const auto& node : graph.node()) {
     if (isAnyOp(node, {"Shape", "Size"})) continue;
     const std::vector<std::string> read = valuesReadBy(node);
-    const auto readsFrom = [&](const auto& values) {
-      return std::ranges::any_of(read, [&](const std::string& value) { return values.contains(value); });
-    };
-    if (!readsFrom(computed) && !traitsOf(node).isProduct()) continue;
+    const auto isComputed = [&](const std::string& value) { return computed.contains(value); };
+    if (std::ranges::none_of(read, isComputed) && !traitsOf(node).isProduct()) continue;
     computed.insert(node.output().begin(), node.output().end());
-    bool chooses = selects(node) || readsFrom(selected);
-    for (const auto& attribute : node.attribute()) {
-      forEachGraph(attribute.g(), [&](const onnx::GraphProto& body) {
-        chooses = chooses || std::ranges::any_of(body.node(), selects);
-      });
+    // A router's experts put the rows that they were given back in their places.
+    if (isAnyOp(node, {"Scatter", "ScatterElements", "ScatterND"}) && hasInput(node, 1) &&
+        selected.contains(node.input(1)) && !selected.contains(node.input(0)))
+      continue;
+    RowCounts counts = rowsChosenBy(node, network, index);
+    for (const std::string& value : read) {
+      if (const auto found = selected.find(value); found != selected.end())
+        counts.insert(found->second.begin(), found->second.end());
     }
-    if (chooses) selected.insert(node.output().begin(), node.output().end());
+    if (counts.empty()) continue;
+    for (const std::string& output : node.output()) selected[output] = counts;
   }
   return selected;
+}
+
+// A router's choice steers an output too, but what its k experts give is summed, and leaves no axis of k
+// rows.
+bool holdsChosenRows(const Tensor& output, const RowCounts& counts) {
+  return counts.contains(kAnyCount) ||
+         std::ranges::any_of(output.shape(), [&](int64_t size) { return size > 1 && counts.contains(size); });
 }
 
 // "h0", "hn" and "h_out" all give "h".
@@ -89,18 +123,20 @@ bool isState(const Port& output, const Model& model) {
 
 }  // namespace
 
-std::vector<OutputRole> findOutputRoles(const Model& model) {
+std::vector<OutputRole> findOutputRoles(const Model& model, std::span<const Tensor> outputs) {
   const GraphIndex index(*model.network);
-  const std::unordered_set<std::string> selected = selectedValues(model.network->proto.graph());
+  const auto selected = selectedValues(*model.network, index);
   std::vector<OutputRole> roles;
   size_t exposed = model.outputs.size();
   for (const Port& output : model.outputs) {
     OutputRole& role = roles.emplace_back();
     role.isState = isState(output, model);
-    role.isSelection = selected.contains(output.name);
+    const auto chosen = selected.find(output.name);
+    role.isSelection = chosen != selected.end() &&
+                       (outputs.empty() || holdsChosenRows(outputs[roles.size() - 1], chosen->second));
     const bool counts = output.type == ElementType::Int64 || output.type == ElementType::Int32;
     role.isChoice = output.type == ElementType::String || output.type == ElementType::Bool ||
-                    (counts && role.isSelection);
+                    (counts && chosen != selected.end());
     const onnx::NodeProto* origin = originOf(output.name, index);
     if (const onnx::NodeProto* chooser = chooserOf(output.name, index)) {
       role.isChoice = true;

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "core/model/model.h"
+#include "core/tensor/tensor.h"
 
 namespace quantscope {
 
@@ -19,7 +21,9 @@ struct OutputRole {
   int64_t classAxis = -1;        // of those scores
 };
 
-std::vector<OutputRole> findOutputRoles(const Model& model);  // one for each of Model::outputs
+// One for each of Model::outputs. `outputs` are the float model's for one sample; only their shapes tell a
+// selection from what a router steers.
+std::vector<OutputRole> findOutputRoles(const Model& model, std::span<const Tensor> outputs = {});
 
 // With the scores behind its choices as further outputs. Null if it has none, and so needs no change.
 std::shared_ptr<const Network> withScoresExposed(const Network& network);

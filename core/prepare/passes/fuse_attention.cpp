@@ -48,7 +48,15 @@ class Fuser {
       return;
 
     std::vector inputs{query->value, key->value, value->value};
-    if (!mask.empty()) inputs.insert(inputs.end(), {"", "", biasFrom(mask, *query, *key, *joining)});
+    const std::string source = sourceOf(query->value);
+    const bool isSelfAttention = sourceOf(key->value) == source && sourceOf(value->value) == source;
+    if (!isSelfAttention) broadcastBatches(inputs, *joining);
+    if (!mask.empty()) {
+      // The layers of a stack share one, where the mask alone tells the lengths.
+      std::string& bias = biases_[{mask, query->count, isSelfAttention ? "" : query->value}];
+      if (bias.empty()) bias = biasFrom(mask, *query, *key, *joining);
+      inputs.insert(inputs.end(), {"", "", bias});
+    }
     onnx::NodeProto& fused = editor_.replace(*joining, "MultiHeadAttention", inputs);
     fused.set_domain(kRuntimeDomain);
     setIntAttribute(fused, "num_heads", query->count);
@@ -147,29 +155,72 @@ class Fuser {
     return Heads{splitting->input(0), sizes[2] > 0 ? sizes[2] : sizes[3] > 0 ? channels / sizes[3] : 0};
   }
 
-  // The operator broadcasts a mask over the batch and the heads, but not over positions.
+  // The value that this one is a projection of, and whose batch and length it has.
+  std::string sourceOf(std::string value) const {
+    while (const onnx::NodeProto* node = index_.producer(value)) {
+      const auto isConstant = [&](int input, int mostAxes) {
+        const onnx::TensorProto* constant = index_.constant(node->input(input));
+        return constant && constant->dims_size() <= mostAxes;
+      };
+      if (isAnyOp(*node, {"Add", "Mul"}) && isConstant(0, 1)) {
+        value = node->input(1);
+      } else if ((isAnyOp(*node, {"Add", "Mul", "Div"}) && isConstant(1, 1)) ||
+                 (isOp(*node, "MatMul") && isConstant(1, 2)) ||
+                 (isOp(*node, "Split") && (intAttribute(*node, "axis", 0) + 3) % 3 == 2)) {
+        value = node->input(0);
+      } else {
+        break;
+      }
+    }
+    return value;
+  }
+
+  std::string add(const std::string& op, const std::vector<std::string>& inputs,
+                  const onnx::NodeProto& place) {
+    onnx::NodeProto node = makeNode(op, inputs, editor_.freshName(place.output(0) + "_" + op));
+    if (op == "Concat") setIntAttribute(node, "axis", 0);
+    std::string output = node.output(0);
+    editor_.insertBefore(place, std::move(node));
+    return output;
+  }
+
+  std::string list(const std::vector<int64_t>& values) {
+    std::string& name = lists_[values];
+    if (name.empty()) {
+      name = editor_.addConstant(
+          "attention_sizes", TensorSource::of(Tensor::of(ElementType::Int64, {std::ssize(values)}, values)));
+    }
+    return name;
+  }
+
+  std::string sizeOf(const std::string& value, int64_t axis, const onnx::NodeProto& place) {
+    return add("Gather", {add("Shape", {value}, place), list({axis})}, place);
+  }
+
+  // MatMul broadcasts a batch of one, as learned queries have, and the operator does not.
+  void broadcastBatches(std::vector<std::string>& operands, const onnx::NodeProto& place) {
+    const std::vector<std::string> given = operands;
+    for (size_t i = 0; i < given.size(); ++i) {
+      const std::string& other = given[i == 0 ? 1 : 0];
+      const std::string shape = add("Concat", {sizeOf(other, 0, place), list({1, 1})}, place);
+      operands[i] = add("Expand", {given[i], shape}, place);
+    }
+  }
+
+  // The operator broadcasts a mask over the batch, but not over positions. Over the heads, ONNX Runtime 1.17
+  // to 1.19 refuse to, and 1.20 does it wrongly.
   std::string biasFrom(const std::string& mask, const Heads& query, const Heads& key,
                        const onnx::NodeProto& place) {
-    std::string& bias = biases_[mask];
-    if (!bias.empty()) return bias;
-    const auto add = [&](const std::string& op, const std::vector<std::string>& inputs) {
-      onnx::NodeProto node = makeNode(op, inputs, editor_.freshName(mask + "_" + op));
-      if (op == "Concat") setIntAttribute(node, "axis", 0);
-      std::string output = node.output(0);
-      editor_.insertBefore(place, std::move(node));
-      return output;
-    };
-    const std::string one = editor_.addConstant(
-        mask + "_one", TensorSource::of(Tensor::of(ElementType::Int64, {1}, std::vector<int64_t>{1})));
-    const auto positions = [&](const Heads& heads) {
-      return add("Gather", {add("Shape", {heads.value}), one});
-    };
-    return bias = add("Expand", {mask, add("Concat", {one, one, positions(query), positions(key)})});
+    const std::string shape =
+        add("Concat", {list({1, query.count}), sizeOf(query.value, 1, place), sizeOf(key.value, 1, place)},
+            place);
+    return add("Expand", {mask, shape}, place);
   }
 
   GraphEditor& editor_;
   const GraphIndex& index_;
-  std::map<std::string, std::string> biases_;  // by mask
+  std::map<std::tuple<std::string, int64_t, std::string>, std::string> biases_;  // by mask, heads and queries
+  std::map<std::vector<int64_t>, std::string> lists_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "core/quantize/algorithms/gptq.h"
 #include "core/quantize/algorithms/rounding.h"
+#include "core/quantize/algorithms/saturation.h"
 
 namespace quantscope {
 namespace {
@@ -51,6 +52,7 @@ EncodedWeight roundToward(std::span<const float> aim, std::span<const float> val
                                ? roundByGptqOnGrid(aim, layout, request.plainGrid(aim), steering, progress)
                                : roundByGptq(aim, layout, tile(layout, request.scheme.granularity),
                                              gridSettingsOf(request.scheme), steering, progress);
+  if (request.pairedTaps) clampPairs(quantized.codes.fill<int8_t>(), layout, *request.pairedTaps);
   Tensor change = dequantize(quantized.codes, grid);
   EncodedWeight weight{.grid = std::move(grid),
                        .codes = keptCodes(quantized.codes, request.identity()),

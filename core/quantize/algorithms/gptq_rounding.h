@@ -12,8 +12,8 @@ EncodedWeight roundToward(std::span<const float> aim, std::span<const float> val
                           const Progress& progress);
 
 // Rounds solitary layers in graph order, each on the inputs that the quantized model really gives it, and
-// toward the float model's outputs. All other layers must have their weights. Returns the requests that are
-// left where the model cannot be run step by step.
+// toward the float model's outputs. All other layers must have their weights. Where the model cannot be run
+// step by step, it warns, and returns the requests that are left.
 std::vector<WeightRequest> roundInSequence(Encoding& encoding, std::vector<WeightRequest> requests,
                                            const AlgorithmContext& context);
 

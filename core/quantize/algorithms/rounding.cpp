@@ -23,6 +23,27 @@ WeightScaling scalingOf(const Encoding& encoding, const PreparedLayer& layer) {
   return scaling;
 }
 
+void shareScales(std::vector<WeightRequest>& requests, const WeightEncoder& encoder) {
+  std::map<std::string, std::vector<WeightRequest*>> groups;
+  for (WeightRequest& request : requests) {
+    if (!request.scheme.scaleGroup.empty() && infoOf(request.scheme.format).hasScale())
+      groups[request.scheme.scaleGroup].push_back(&request);
+  }
+  for (const auto& [name, members] : groups) {
+    Interval range;
+    std::optional<Interval> sums;
+    for (const WeightRequest* member : members) {
+      range = hull(range, encoder.wholeRange(member->values, member->scheme).value_or(Interval()));
+      if (member->pairedTaps) sums = hull(sums.value_or(Interval()), encoder.wholePairSums(*member));
+    }
+    for (WeightRequest* member : members) {
+      member->sharedRange = range;
+      if (member->scheme.format == Format::Int8 && !member->scheme.reducedRange)
+        member->sharedPairSums = sums;
+    }
+  }
+}
+
 class NearestRounding : public Algorithm {
  public:
   void apply(Encoding& encoding, const AlgorithmContext& context) const override {
@@ -40,7 +61,6 @@ std::unique_ptr<Algorithm> makeNearestRounding() {
 std::vector<WeightRequest> requestWeights(Encoding& encoding, Rounding rounding,
                                           const WeightEncoder& encoder) {
   std::vector<WeightRequest> requests;
-  std::map<std::string, Interval> shared;
   for (size_t i = 0; i < encoding.layers.size(); ++i) {
     LayerEncoding& layer = encoding.layers[i];
     const PreparedLayer& prepared = encoding.prepared->layers[i];
@@ -49,20 +69,17 @@ std::vector<WeightRequest> requestWeights(Encoding& encoding, Rounding rounding,
     layer.equalized = !scaling.inputs.empty() || !scaling.outputs.empty();
     layer.values = scaledWeights(prepared.values, prepared.layout, scaling);
     if (layer.scheme.format == Format::Float) continue;
-    const bool saturates = layer.form == WeightForm::Dequantize && layer.usesIntegerKernel() &&
-                           encoding.backend().saturates(layer.scheme, prepared);
-    requests.push_back({i, layer.values, prepared.layout, layer.scheme, std::nullopt,
-                        std::move(scaling.inputs),
-                        saturates ? std::optional(prepared.products.front().taps) : std::nullopt,
-                        std::ranges::all_of(prepared.products, &Product::biasNode)});
-    if (layer.scheme.scaleGroup.empty() || !infoOf(layer.scheme.format).hasScale()) continue;
-    Interval& all = shared[layer.scheme.scaleGroup];
-    all = hull(all, encoder.wholeRange(layer.values, layer.scheme).value_or(Interval{}));
+    const bool saturates = encoding.backend().saturates(layer.scheme, prepared);
+    requests.push_back(
+        {.owner = i,
+         .values = layer.values,
+         .layout = prepared.layout,
+         .scheme = layer.scheme,
+         .inputFactors = std::move(scaling.inputs),
+         .pairedTaps = saturates ? std::optional(prepared.products.front().taps) : std::nullopt,
+         .hasBias = std::ranges::all_of(prepared.products, &Product::biasNode)});
   }
-  for (WeightRequest& request : requests) {
-    if (const auto group = shared.find(request.scheme.scaleGroup); group != shared.end())
-      request.sharedRange = group->second;
-  }
+  shareScales(requests, encoder);
   return requests;
 }
 

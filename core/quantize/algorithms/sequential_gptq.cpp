@@ -3,12 +3,16 @@
 // GPTAQ and Qronos. A layer that adds to a residual stream aims at the float model's sum, and so also makes
 // up for the error that the stream carries.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
-#include "core/calibrate/held_back.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/calibrate/sweep.h"
 #include "core/calibrate/unfold.h"
+#include "core/data/sample_range.h"
 #include "core/execute/in_order.h"
 #include "core/formats/convert.h"
 #include "core/quantize/algorithms/fed_rows.h"
@@ -24,6 +28,11 @@ constexpr int64_t kRowsAtOnce = 1024;
 // A transformer parks huge values in a few tokens' residual stream. The next normalization divides their
 // errors by as much, so no row counts as larger than this many times the median.
 constexpr double kLoudestRow = 3;
+
+// Of the fitted samples, one in seven first validates the regression that the others give.
+constexpr bool validates(int64_t place) {
+  return place % 7 == 2;
+}
 
 // Layers that multiply the same rows.
 struct Step {
@@ -119,16 +128,17 @@ class StepRounder {
         groups_(step.product->groups),
         width_(first_.layout.outer * first_.layout.inner),
         fitted_(groups_, width_, chooseColumns()),
-        heldBack_(groups_ == 1 ? fitted_ : Regression(1, 1, 0)) {
+        validation_(groups_ == 1 ? fitted_ : Regression(1, 1, 0)) {
     if (ofOutputs_) matrix_ = asMatrix(first_.values.read(), first_.layout);
   }
 
   void gather(std::span<const Sweep::Sample> samples) {
-    const int64_t mostRows = rowsWanted(width_) / std::ssize(samples) + 1;
+    sampleCount_ = std::ssize(samples);
+    const int64_t mostRows = rowsWanted(width_) / sampleCount_ + 1;
     std::array<std::vector<Rows>, 2> waiting;
     std::array<int64_t, 2> counts{};
     const auto take = [&](int64_t i, Rows rows) {
-      const bool held = isHeldBack(samples[i].index);
+      const bool held = groups_ == 1 && validates(i);
       counts[held] += rows.inputs.shape()[1];
       waiting[held].push_back(std::move(rows));
       if (counts[held] >= kRowsAtOnce || groups_ > 1)
@@ -141,7 +151,7 @@ class StepRounder {
   EncodedWeight round(const WeightRequest& request, std::span<const float> values,
                       const Progress& progress) const {
     Tensor aim = copyOf(values);
-    const bool regresses = groups_ == 1 && heldBack_.hessian().count(0) > 0;
+    const bool regresses = groups_ == 1 && validation_.hessian().count(0) > 0;
     const Tensor matrix = regresses && !ofOutputs_ ? asMatrix(aim, request.layout) : Tensor();
     const auto forLayer = [&](const Regression& moments) {
       return matrix.size() > 0 ? moments.through(matrix.floats()) : moments;
@@ -149,18 +159,23 @@ class StepRounder {
     const auto steered = [&](Regression moments) {
       return request.hasBias ? moments.centred() : std::move(moments);
     };
-    const Regression own = forLayer(fitted_);
-    const Regression steering = steered(own);
+    Regression own = forLayer(fitted_);
+    Regression::Step step;
     if (regresses) {
-      const Tensor step = copyOf(steering.step(steered(forLayer(heldBack_))));
-      addScaled(asStored(step, request.layout).floats(), 1, aim.fill<float>());
+      const Regression validation = forLayer(validation_);
+      step = steered(own).bestStepFor(steered(validation));
+      own += validation;
     }
+    const Regression steering = steered(own);
+    if (step.length > 0)
+      addScaled(asStored(copyOf(steering.changeBy(step)), request.layout).floats(), 1, aim.fill<float>());
     EncodedWeight weight =
         roundToward(aim.floats(), values, request, own.hessian(), steering.hessian(), progress);
     if (regresses)
       std::ranges::transform(weight.outputShift, own.meanMisses(), weight.outputShift.begin(), std::minus());
     if (!std::ranges::all_of(weight.outputShift, [](double shift) { return std::isfinite(shift); }))
       weight.outputShift.clear();
+    weight.fittedSamples = sampleCount_;
     return weight;
   }
 
@@ -242,7 +257,7 @@ class StepRounder {
 
   // A sample may have only a row or two, which would waste the matrix kernels.
   void flush(std::vector<Rows>& waiting, int64_t count, bool held) {
-    if (count > 0 && (groups_ == 1 || !held)) {
+    if (count > 0) {
       Tensor inputs(ElementType::Float32, {groups_, count, width_});
       Tensor misses(ElementType::Float32, {count, fitted_.columns()});
       std::vector<float> shares;
@@ -253,7 +268,7 @@ class StepRounder {
         if (groups_ == 1) miss = std::ranges::copy(rows.misses.floats(), miss).out;
         shares.insert(shares.end(), rows.shares.begin(), rows.shares.end());
       }
-      (held ? heldBack_ : fitted_).add(inputs, misses.floats(), shares);
+      (held ? validation_ : fitted_).add(inputs, misses.floats(), shares);
     }
     waiting.clear();
   }
@@ -265,7 +280,8 @@ class StepRounder {
   int64_t width_;
   bool ofOutputs_ = false;  // which the misses are; else they are the inputs'
   Regression fitted_;
-  Regression heldBack_;
+  Regression validation_;
+  int64_t sampleCount_ = 0;
   Tensor matrix_;  // the weights, with `ofOutputs_`
 };
 
@@ -275,8 +291,9 @@ Sweep sweepFor(std::span<const Step> steps, const Encoding& encoding, const Samp
     stops.push_back({step.product->input()});
     if (!step.residual.empty()) stops.back().push_back(step.residual);
   }
-  return {*encoding.prepared->network, samples, spreadSamples(samples.count(), kMostSamples),
-          std::move(stops)};
+  std::vector<int64_t> picks = spreadSamples(samples.count(), kMostSamples);
+  std::erase_if(picks, [&](int64_t sample) { return samples.isHeldOut(sample); });
+  return {*encoding.prepared->network, samples, picks, std::move(stops)};
 }
 
 // Whether all the step's layers were in the cache.
@@ -309,27 +326,32 @@ class Progressed {
   const WeightEncoder& encoder_;
 };
 
-}  // namespace
-
-std::vector<WeightRequest> roundInSequence(Encoding& encoding, std::vector<WeightRequest> requests,
-                                           const AlgorithmContext& context) {
-  std::vector<Step> all = stepsFor(std::move(requests), encoding);
-  chainIdentities(all, encoding, context);
-  std::span<const Step> steps = all;
+// Returns the steps that are left after one that does not run.
+std::span<const Step> roundSteps(std::span<const Step> steps, Encoding& encoding,
+                                 const AlgorithmContext& context) {
   while (!steps.empty() && recall(steps.front(), encoding, context.encoder)) steps = steps.subspan(1);
   if (steps.empty()) return {};
 
   Progressed model(encoding, context.encoder);
-  Sweep sweep = sweepFor(steps, encoding, context.calibrator.samples());
+  std::optional<Sweep> sweep;
   Stage stage(context.progress, "Rounding layer by layer", std::ssize(steps));
-  for (; !steps.empty(); steps = steps.subspan(1)) {
+  while (!steps.empty()) {
     const Step& step = steps.front();
     StepRounder rounder(step, encoding);
+    const bool resumes = sweep.has_value();
+    if (!resumes) sweep.emplace(sweepFor(steps, encoding, context.calibrator.samples()));
     try {
-      rounder.gather(sweep.advance(std::cref(model), context.progress));
+      rounder.gather(sweep->advance(std::cref(model), context.progress));
     } catch (const InputError&) {
       throw;
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      sweep.reset();
+      if (resumes) continue;  // from the inputs, since a sequence cannot be carried from step to step
+      encoding.warnings.push_back(
+          {Diagnostic::Kind::Calibration,
+           fmt::format("From {} on, gptq rounds each layer on the float model's inputs, which is less exact: "
+                       "the model does not run layer by layer there. {}",
+                       encoding.model->layers[step.requests.front().owner].title, error.what())});
       break;
     }
     for (const WeightRequest& request : step.requests) {
@@ -341,9 +363,40 @@ std::vector<WeightRequest> roundInSequence(Encoding& encoding, std::vector<Weigh
       model.update(request.owner);
     }
     stage.advance();
+    steps = steps.subspan(1);
   }
+  return steps;
+}
+
+void warnOfUnusedSamples(std::span<const Step> steps, Encoding& encoding, const Samples& samples) {
+  const int64_t offered = samples.count() - SampleRange::heldOut(samples, INT64_MAX).count;
+  int64_t fewest = offered;
+  for (const Step& step : steps) {
+    const EncodedWeight& weight = *encoding.layers[step.requests.front().owner].weight;
+    if (weight.problem == EncodedWeight::Problem::None) fewest = std::min(fewest, weight.fittedSamples);
+  }
+  if (fewest == offered) return;
+  encoding.warnings.push_back(
+      {Diagnostic::Kind::Calibration,
+       fmt::format(
+           "Some layers were fitted on only {} of the {} for gptq, spread evenly. It takes at most {} "
+           "samples, and holds at most {} of their activations.",
+           fewest, counted(offered, "sample"), kMostSamples, formatBytes(Sweep::kMostHeldBytes))});
+}
+
+}  // namespace
+
+std::vector<WeightRequest> roundInSequence(Encoding& encoding, std::vector<WeightRequest> requests,
+                                           const AlgorithmContext& context) {
+  std::vector<Step> steps = stepsFor(std::move(requests), encoding);
+  chainIdentities(steps, encoding, context);
+  const std::span<const Step> failed = roundSteps(steps, encoding, context);
+  warnOfUnusedSamples(std::span(steps).first(steps.size() - failed.size()), encoding,
+                      context.calibrator.samples());
   std::vector<WeightRequest> left;
-  for (const Step& step : steps) std::ranges::copy(step.requests, std::back_inserter(left));
+  for (const Step& step : failed) std::ranges::copy(step.requests, std::back_inserter(left));
+  for (WeightRequest& request : left)
+    request.upstream = 0;  // so that no cache takes them for sequential ones
   return left;
 }
 

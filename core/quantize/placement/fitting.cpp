@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/prepare/raise_opset.h"
 #include "core/quantize/emit/packed_weight.h"
 
 namespace quantscope {
@@ -18,7 +19,7 @@ constexpr int kBlockOpset = 21;
 
 int opsetFor(Activations type) {
   if (type == Activations::Float) return 0;
-  return bitsOf(codeTypeOf(type)) > 8 ? kBlockOpset : kPerChannelOpset;
+  return bitsOf(codeTypeOf(type)) > 8 ? kBlockOpset : kUnpackingOpset;
 }
 
 int opsetFor(const Scheme& scheme, WeightForm form) {
@@ -160,6 +161,8 @@ class Fitter {
       return "fixed ranges serve only in the main graph, beside weights that are read as they are stored.";
     if (opsetFor(scheme.activations) > opset_)
       return fmt::format("they need opset {}.", opsetFor(scheme.activations));
+    if (scheme.isCalibrated() && opset_ > kNewestOpset)
+      return fmt::format("ONNX Runtime has no QuantizeLinear of opset {}.", opset_);
     if (scheme.isCalibrated()) return notRun_.empty() ? "" : "they cannot be calibrated. " + notRun_;
     const auto isPlain = [](const Product& product) {
       return !product.isConvolution() && product.trailingAxes == 0;
@@ -215,7 +218,8 @@ class Fitter {
     const FormatInfo& format = infoOf(layer.scheme.format);
     if (plan_.plainDequantize && format.hasScale() && !format.canDequantize())
       addNote(layer, fmt::format("No DequantizeLinear reads {}, so it is unpacked at load.", format.name));
-    if (opsetFor(layer.scheme, layer.form) > opset_) layer.form = WeightForm::Unpacked;
+    if (opsetFor(layer.scheme, layer.form) > opset_ || opset_ > kNewestOpset)
+      layer.form = WeightForm::Unpacked;
     if (opsetFor(layer.scheme, layer.form) <= opset_) return;
     const Format nearest = infoOf(layer.scheme.format).bits < 16 ? Format::Int8 : Format::Fp16;
     addNote(layer, fmt::format("The scheme needs opset {}, so {} per channel is used.",
@@ -298,8 +302,19 @@ bool mayRelax(const Plan& plan, const Layer& layer, const Scheme& fitted) {
          fitted.activations == target.defaults.activations && !plan.layers.contains(layer.id);
 }
 
-void fitSchemes(Encoding& encoding, const Plan& plan, const std::string& notRun, const Relaxations& harmed) {
-  const Fitter fitter(plan, encoding.prepared->network->opset(), notRun);
+int opsetFor(const Encoding& encoding, const Plan& plan) {
+  int opset = 0;
+  for (const LayerEncoding& layer : encoding.layers) {
+    opset = std::max({opset, layer.packed ? kUnpackingOpset : opsetFor(layer.scheme, layer.form),
+                      opsetFor(layer.scheme.activations)});
+  }
+  for (const auto& [node, type] : plan.nodes) opset = std::max(opset, opsetFor(type));
+  return opset;
+}
+
+void fitSchemes(Encoding& encoding, const Plan& plan, int opset, const std::string& notRun,
+                const Relaxations& harmed) {
+  const Fitter fitter(plan, opset, notRun);
   encoding.layers.reserve(encoding.model->layers.size());
   for (size_t i = 0; i < encoding.model->layers.size(); ++i) {
     encoding.layers.push_back(fitter.fit(encoding.model->layers[i], encoding.prepared->layers[i],

@@ -1,0 +1,50 @@
+#include "core/export/export_record.h"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "core/base/atomic_file.h"
+#include "core/base/error.h"
+#include "core/base/file_hash.h"
+#include "core/base/text.h"
+
+namespace quantscope {
+
+namespace fs = std::filesystem;
+
+ExportRecord::ExportRecord(fs::path folder) : folder_(std::move(folder)) {
+  const auto record = nlohmann::json::parse(std::ifstream(folder_ / kFileName), nullptr, false);
+  if (!record.contains("sha256")) return;
+  for (const auto& [name, hash] : record["sha256"].items()) {
+    if (hash.is_string()) hashes_[name] = hash;
+  }
+}
+
+std::string ExportRecord::nameOf(const fs::path& file) const {
+  return printable(file.lexically_relative(folder_).generic_string());
+}
+
+void ExportRecord::requireReplaceable(const fs::path& file, const Progress& progress) const {
+  std::error_code missing;
+  const fs::file_status status = fs::symlink_status(file, missing);
+  if (!fs::exists(status)) return;
+  const auto written = hashes_.find(nameOf(file));
+  if (written != hashes_.end() && fs::is_regular_file(status) && sha256Of(file, progress) == written->second)
+    return;
+  throw InputError(fmt::format(
+      "{} holds {}, which {} and would be lost. Move it away, or choose a new folder.", folder_.string(),
+      nameOf(file),
+      written == hashes_.end() ? "is no part of a recorded export" : "was changed after the export"));
+}
+
+void ExportRecord::add(const fs::path& file, const Progress& progress) {
+  hashes_[nameOf(file)] = sha256Of(file, progress);
+}
+
+void ExportRecord::save() const {
+  writeFileAtomically(folder_ / kFileName, nlohmann::json{{"sha256", hashes_}}.dump(2) + '\n');
+}
+
+}  // namespace quantscope
