@@ -88,7 +88,6 @@ Regression Regression::centred() const {
 
 std::vector<float> Regression::changeBy(const Step& step) const {
   std::vector<float> change(cross_.size());
-  if (step.length == 0) return change;
   addScaled(cross_, static_cast<float>(step.length), change);
   hessian_.solve(change, step.ridge);
   return change;

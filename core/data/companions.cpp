@@ -24,8 +24,7 @@ namespace fs = std::filesystem;
 // FunASR, Piper, Ultralytics and Triton use.
 constexpr std::string_view kWholeNames =
     "*token*.model *piece*.model *bpe*.model *unigram*.model *vocab*.model sp*.model *.spm *.tiktoken "
-    "*.codes "
-    "*.jinja *.names *.mvn *.fst model_index.json modules.json metadata.y*ml ppocr*.txt";
+    "*.codes *.jinja *.names *.mvn *.fst model_index.json modules.json metadata.y*ml ppocr*.txt";
 constexpr std::string_view kTextExtensions = ".json .yaml .yml .toml .ini .cfg .pbtxt .txt .csv .tsv";
 constexpr std::string_view kSettingsWords =
     "config configuration settings params hparams hyperparams inference infer deploy processor "

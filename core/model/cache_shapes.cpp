@@ -8,9 +8,12 @@
 namespace quantscope {
 namespace {
 
+nlohmann::json settingsBeside(const std::filesystem::path& model, std::string_view file) {
+  return nlohmann::json::parse(std::ifstream(companionFile(model, file)), nullptr, false);
+}
+
 // 0 if the file or the number is missing.
-int64_t sizeIn(const std::filesystem::path& model, std::string_view file, const std::string& place) {
-  const auto settings = nlohmann::json::parse(std::ifstream(companionFile(model, file)), nullptr, false);
+int64_t sizeIn(const nlohmann::json& settings, const std::string& place) {
   const nlohmann::json::json_pointer pointer(place);
   return settings.contains(pointer) && settings[pointer].is_number_unsigned()
              ? settings[pointer].get<int64_t>()
@@ -18,10 +21,12 @@ int64_t sizeIn(const std::filesystem::path& model, std::string_view file, const 
 }
 
 int64_t headSizeOf(const std::filesystem::path& model) {
-  if (const int64_t size = sizeIn(model, "genai_config.json", "/model/decoder/head_size")) return size;
-  if (const int64_t size = sizeIn(model, "config.json", "/head_dim")) return size;
-  const int64_t heads = sizeIn(model, "config.json", "/num_attention_heads");
-  return heads > 0 ? sizeIn(model, "config.json", "/hidden_size") / heads : 0;
+  if (const int64_t size = sizeIn(settingsBeside(model, "genai_config.json"), "/model/decoder/head_size"))
+    return size;
+  const nlohmann::json config = settingsBeside(model, "config.json");
+  if (const int64_t size = sizeIn(config, "/head_dim")) return size;
+  const int64_t heads = sizeIn(config, "/num_attention_heads");
+  return heads > 0 ? sizeIn(config, "/hidden_size") / heads : 0;
 }
 
 }  // namespace

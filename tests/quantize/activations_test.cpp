@@ -192,6 +192,19 @@ class ActivationsTest : public QObject {
     QVERIFY(bench.sqnrOf(plan) > 38);
   }
 
+  void noPairOfWeightsCanSaturateSixteenBits() {
+    const Bench bench = residualNetwork();
+    const Encoding encoding = bench.quantizer.resolve(planForTarget("server"), {});
+    const Tensor codes = encoding.layers[layerIndex(*bench.model, "w2")].weight->codes.read();
+    const auto values = codes.values<int8_t>();
+    int largest = 0;
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (i / 9 % 2 == 0) largest = std::max(largest, std::abs(values[i] + values[i + 9]));
+    }
+    QVERIFY(255 * largest <= 32767);
+    QVERIFY(std::ranges::max(values) > 100);
+  }
+
   void aTargetsOwnActivationsNeedRealSamples() {
     const Bench real = residualNetwork();
     real.samples->synthetic = true;

@@ -151,7 +151,7 @@ class StepRounder {
   EncodedWeight round(const WeightRequest& request, std::span<const float> values,
                       const Progress& progress) const {
     Tensor aim = copyOf(values);
-    const bool regresses = groups_ == 1 && validation_.hessian().count(0) > 0;
+    const bool regresses = validation_.hessian().count(0) > 0;
     const Tensor matrix = regresses && !ofOutputs_ ? asMatrix(aim, request.layout) : Tensor();
     const auto forLayer = [&](const Regression& moments) {
       return matrix.size() > 0 ? moments.through(matrix.floats()) : moments;
