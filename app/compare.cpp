@@ -4,12 +4,12 @@
 #include "app/json_output.h"
 #include "app/terminal.h"
 #include "app/text_layout.h"
-#include "core/decode/model_data.h"
-#include "core/diagnose/variant.h"
-#include "core/evaluate/user_evaluation.h"
 #include "core/export/compare_models.h"
+#include "core/project/model_data.h"
 #include "core/report/charts.h"
 #include "core/report/diagnosis_tables.h"
+#include "core/study/diagnose/variant.h"
+#include "core/study/user_evaluation.h"
 
 namespace quantscope::cli {
 
@@ -19,7 +19,7 @@ Status runCompare(const Arguments& arguments, const Progress& progress) {
   const Data data = openModelData(overlayData({}, arguments.data), original, progress);
   const Workspace workspace(original, data);
   const Verdict verdict = compareModels(workspace, *changed, arguments.judging.given, progress);
-  std::vector<Figure> figures = verdict.figures();
+  std::vector<MetricValue> figures = verdict.figures();
   if (const std::string& command = arguments.judging.given.command; !command.empty())
     figures.push_back(evaluateFile(workspace, command, changed->path, progress));
   const LimitFindings limits = applyLimits(arguments.judging.limits, figures, basisOf(verdict.quality()));

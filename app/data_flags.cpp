@@ -1,7 +1,7 @@
 #include "app/data_flags.h"
 
 #include "app/options.h"
-#include "core/data/python.h"
+#include "core/base/python.h"
 #include "core/plan/overlay.h"
 
 namespace quantscope::cli {

@@ -7,9 +7,9 @@
 #include "app/destinations.h"
 #include "app/terminal.h"
 #include "core/base/text.h"
-#include "core/evaluate/user_evaluation.h"
 #include "core/export/folder_export.h"
 #include "core/search/size_shares.h"
+#include "core/study/user_evaluation.h"
 
 namespace quantscope::cli {
 namespace {
@@ -76,7 +76,7 @@ class FolderRun {
   static double bytesOf(std::span<const Outcome> outcomes) {
     double bytes = 0;
     for (const Outcome& outcome : outcomes)
-      bytes += findFigure(outcome.report.metrics(), kMegabytes)->value * 1e6;
+      bytes += findValue(outcome.report.metrics(), kMegabytes)->value * 1e6;
     return std::round(bytes);
   }
 
@@ -102,11 +102,11 @@ class FolderRun {
 
   // A size is the models' total, and the user's evaluation may load them together.
   void applyLimitsToAll(std::vector<Outcome>& outcomes, const Progress& progress) const {
-    const auto apply = [&](const Figure& figure, Outcome& outcome) {
+    const auto apply = [&](const MetricValue& figure, Outcome& outcome) {
       for (const Diagnostic& miss : applyLimits({limitOn(*figure.metric), 1}, {&figure, 1}, {}).misses)
         outcome.fail({miss.kind, "For the folder's models together: " + miss.message});
     };
-    const Figure size{&kMegabytes, bytesOf(outcomes) / 1e6};
+    const MetricValue size{&kMegabytes, bytesOf(outcomes) / 1e6};
     const std::string& command = arguments_.judging.given.command;
     for (Outcome& outcome : outcomes) {
       if (limitOn(kMegabytes)) apply(size, outcome);

@@ -6,7 +6,7 @@
 #include "app/text_layout.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/decode/model_data.h"
+#include "core/project/model_data.h"
 #include "core/report/diagnosis_tables.h"
 
 namespace quantscope::cli {

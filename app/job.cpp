@@ -13,15 +13,15 @@
 #include "app/terminal.h"
 #include "app/text_layout.h"
 #include "core/base/units.h"
-#include "core/decode/model_data.h"
-#include "core/evaluate/test_samples.h"
-#include "core/evaluate/trial.h"
-#include "core/evaluate/user_evaluation.h"
 #include "core/export/export_model.h"
 #include "core/export/export_record.h"
 #include "core/plan/plan_file.h"
+#include "core/project/model_data.h"
 #include "core/report/charts.h"
 #include "core/report/diagnosis_tables.h"
+#include "core/study/test_samples.h"
+#include "core/study/trial.h"
+#include "core/study/user_evaluation.h"
 #include "ui/report/write_report.h"
 
 namespace quantscope::cli {
@@ -53,9 +53,9 @@ bool gatesQuality(const Arguments& arguments) {
 }
 
 // Those that are slow, and so are measured only when a flag asks for them.
-std::vector<Figure> askedFigures(const Job& job, const Arguments& arguments, const Findings& findings,
-                                 const Progress& progress) {
-  std::vector<Figure> figures;
+std::vector<MetricValue> askedFigures(const Job& job, const Arguments& arguments, const Findings& findings,
+                                      const Progress& progress) {
+  std::vector<MetricValue> figures;
   if (const std::string& command = arguments.judging.given.command; !command.empty())
     figures.push_back(evaluatePlan(*job.workspace, command, job.plan, progress));
   const std::vector<Limit>& limits = arguments.judging.limits;
@@ -131,7 +131,7 @@ std::string summaryBlock(const Outcome& outcome) {
       .bytes = report.estimate.fileBytes,
       .unoptimized = report.previewed() ? std::optional(*report.previewed()) : std::nullopt};
   for (const std::string& line : describe(verdict.value_or(forecast))) text += paragraph(line);
-  for (const Figure& figure : report.findings.figures) text += paragraph(describe(figure));
+  for (const MetricValue& figure : report.findings.figures) text += paragraph(describe(figure));
   if (report.errorShares) {
     text += paragraph(
         fmt::format("Output SQNR by cause: {} from weights alone, {} from activations alone, on {}",

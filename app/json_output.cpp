@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/diagnose/outlier_map.h"
-#include "core/execute/runtime.h"
 #include "core/report/diagnosis_tables.h"
+#include "core/runtime/runtime.h"
+#include "core/study/diagnose/outlier_map.h"
 
 namespace quantscope::cli {
 namespace {
@@ -173,9 +173,9 @@ Json outputsJson(const Quality* previewed, const Verdict* verdict) {
   return list;
 }
 
-Json metricsJson(std::span<const Figure> figures) {
+Json metricsJson(std::span<const MetricValue> figures) {
   Json json = Json::object();
-  for (const Figure& figure : figures)
+  for (const MetricValue& figure : figures)
     json[std::string(figure.metric->name)] = {{"value", figure.value},
                                               {"float_value", figure.floatValue},
                                               {"low", figure.low},
@@ -183,7 +183,7 @@ Json metricsJson(std::span<const Figure> figures) {
   return json;
 }
 
-Json judgementJson(const Quality* quality, std::span<const Figure> figures) {
+Json judgementJson(const Quality* quality, std::span<const MetricValue> figures) {
   return {{"task", quality ? Json{{"kind", nameOf(quality->task)}, {"description", quality->taskDescription}}
                            : Json()},
           {"headline", figures.front().metric->name},

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "app/job.h"
-#include "core/diagnose/quantized_layers.h"
+#include "core/study/diagnose/quantized_layers.h"
 
 // What --json prints, as docs/command-line.md lists it. Fields are only ever added.
 namespace quantscope::cli {
@@ -36,7 +36,7 @@ struct FileComparison {
   const Workspace& original;
   const Model& changed;
   Verdict verdict;
-  std::vector<Figure> figures;
+  std::vector<MetricValue> figures;
   std::vector<QuantizedLayer> layers;
   std::optional<Explanation> explanation;
   Diagnostics warnings;

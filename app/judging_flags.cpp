@@ -2,7 +2,7 @@
 
 #include "app/options.h"
 #include "core/base/units.h"
-#include "core/evaluate/user_evaluation.h"
+#include "core/study/user_evaluation.h"
 
 namespace quantscope::cli {
 namespace {

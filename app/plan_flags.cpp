@@ -112,7 +112,7 @@ Plan basePlan(const PlanFlags& flags, const std::filesystem::path& model) {
   plan.minElements = flags.minElements.value_or(plan.minElements);
   plan.plainDequantize = flags.plainDequantize.value_or(plan.plainDequantize);
   plan.defaults = overlay(plan.defaults, flags);
-  plan.relaxes = plan.relaxes && !flags.activations;
+  plan.fallsBack = plan.fallsBack && !flags.activations;
   for (auto& [id, scheme] : plan.layers) {
     const Format chosen = scheme.format;
     if (chosen == Format::Float) continue;

@@ -7,8 +7,8 @@
 #include "app/commands.h"
 #include "app/terminal.h"
 #include "core/base/process.h"
+#include "core/base/python.h"
 #include "core/base/text.h"
-#include "core/data/python.h"
 #include "core/data/recorded_feeds.h"
 
 namespace quantscope::cli {

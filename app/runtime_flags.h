@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/execute/runtime.h"
+#include "core/runtime/runtime.h"
 
 namespace quantscope::cli {
 

@@ -13,6 +13,8 @@ add_link_options(LINKER:--as-needed)
 # A fused multiply-add would round differently from ONNX Runtime and from one SIMD target to the next.
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers -Wno-sign-compare
                     -ffp-contract=off)
+# GCC takes each file of a unity build for a header.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 raises these wrongly inside std::string and std::optional.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow
@@ -28,16 +30,27 @@ add_compile_definitions(QT_NO_KEYWORDS)
 set(CMAKE_GLOBAL_AUTOGEN_TARGET ON)
 set(CMAKE_AUTOGEN_ORIGIN_DEPENDS OFF)
 
+# Compiles the files of each folder as one, since most of a file's time goes into headers and templates that its
+# neighbours have too. So names must be unique within a folder. Only in a file with "UnifiedSource" in its name
+# does Clang's analyzer look at the sources that are included.
+function(quantscope_unify target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    file(RELATIVE_PATH relative ${CMAKE_CURRENT_SOURCE_DIR} ${source})
+    string(REGEX MATCH "^[a-z_]+/" folder ${relative})
+    string(MAKE_C_IDENTIFIER "UnifiedSource_${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # A static library of every source file in and below `folder`, so that a new file needs no build change.
 function(quantscope_library name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
   add_library(quantscope_${name} STATIC ${sources})
-  set_target_properties(quantscope_${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_link_libraries(quantscope_${name} PUBLIC ${ARGN})
+  quantscope_unify(quantscope_${name})
 endfunction()
-
-# Most of a file's compile time goes into the libraries' headers. clang-tidy reads each file without these,
-# so a missing include still shows.
 function(quantscope_precompile target)
   target_precompile_headers(${target} PRIVATE <algorithm> <filesystem> <functional> <map> <mutex> <optional>
                             <ranges> <set> <span> <stop_token> <unordered_map> <unordered_set> <vector>

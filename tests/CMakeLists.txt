@@ -3,39 +3,36 @@ if(NOT CMAKE_CXX_FLAGS MATCHES fuzzer)
 endif()
 
 quantscope_library(test_support support quantscope_core Qt6::Test)
-quantscope_precompile(quantscope_test_support <QTest> <onnx/onnx_pb.h>)
+
 set_target_properties(quantscope_test_support PROPERTIES EXCLUDE_FROM_ALL ON)
 target_compile_definitions(quantscope_test_support PUBLIC
                            SAMPLE_FOLDER="${PROJECT_SOURCE_DIR}/resources/sample")
 
-# Each FOLDER/NAME_test.cpp is one program, FOLDER_NAME_test. The target `tests` builds them all, and
-# `core_tests` those with the label `core`.
+# Each FOLDER/NAME_test.cpp is one suite, FOLDER/NAME, which ctest runs in a process of its own.
+function(quantscope_tests label main suites)
+  add_executable(${label}_tests EXCLUDE_FROM_ALL ${CMAKE_CURRENT_SOURCE_DIR}/${main} ${suites})
+  set_target_properties(${label}_tests PROPERTIES AUTOMOC ON)
+  target_link_libraries(${label}_tests PRIVATE quantscope_test_support ${ARGN})
+  quantscope_unify(${label}_tests)
+  add_dependencies(tests ${label}_tests)
+  foreach(suite IN LISTS suites)
+    string(REGEX REPLACE "^.*/([^/]+/[^/]+)_test.cpp$" "\\1" name ${suite})
+    add_test(NAME ${name} COMMAND ${label}_tests ${name})
+    set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900 ENVIRONMENT
+                         "QT_QPA_PLATFORM=offscreen;QUANTSCOPE_NO_CACHE=1;QUANTSCOPE_PYTHON=${QUANTSCOPE_PYPI}")
+  endforeach()
+endfunction()
+
 add_custom_target(tests)
-add_custom_target(core_tests)
-add_dependencies(tests core_tests quantscope)
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
-foreach(source IN LISTS sources)
-  cmake_path(GET source PARENT_PATH folder)
-  cmake_path(GET source STEM stem)
-  set(name ${folder}_${stem})
-  add_executable(${name} EXCLUDE_FROM_ALL ${source})
-  set_target_properties(${name} PROPERTIES AUTOMOC ON)
-  target_link_libraries(${name} PRIVATE quantscope_test_support)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
-                       "QT_QPA_PLATFORM=offscreen;QUANTSCOPE_NO_CACHE=1;QUANTSCOPE_PYTHON=${QUANTSCOPE_PYPI}")
-  if(folder STREQUAL ui)
-    target_link_libraries(${name} PRIVATE quantscope_ui)
-  else()
-    target_precompile_headers(${name} REUSE_FROM quantscope_test_support)
-  endif()
-  if(folder MATCHES "^(ui|app)$")
-    add_dependencies(tests ${name})
-  else()
-    add_dependencies(core_tests ${name})
-    set_tests_properties(${name} PROPERTIES LABELS core)
-  endif()
-endforeach()
+add_dependencies(tests quantscope)
+file(GLOB core CONFIGURE_DEPENDS */*_test.cpp)
+file(GLOB app CONFIGURE_DEPENDS app/*_test.cpp)
+file(GLOB ui CONFIGURE_DEPENDS ui/*_test.cpp)
+list(REMOVE_ITEM core ${app} ${ui})
+quantscope_tests(core console_main.cpp "${core}")
+quantscope_tests(app console_main.cpp "${app}")
+quantscope_tests(ui ui/main.cpp "${ui}" quantscope_ui)
+quantscope_precompile(core_tests <QTest> <onnx/onnx_pb.h>)
 
 add_test(NAME python_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python
          COMMAND ${QUANTSCOPE_PYPI}/bin/python -B -m unittest interface_test)
@@ -43,5 +40,5 @@ set_tests_properties(python_test PROPERTIES TIMEOUT 900 ENVIRONMENT
                      "QUANTSCOPE_NO_CACHE=1;PYTHONPATH=${PROJECT_BINARY_DIR}/share/quantscope/python")
 
 add_subdirectory(benchmarks)
-add_subdirectory(execute)
+add_subdirectory(runtime)
 add_subdirectory(fuzz)

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/advise/review.h"
-#include "core/evaluate/estimate.h"
-#include "core/evaluate/layer_detail.h"
+#include "core/study/estimate.h"
+#include "core/study/layer_detail.h"
 
 namespace quantscope {
 

@@ -33,7 +33,7 @@ Blame rankByHarm(const LayerEvidence& evidence) {
 
 std::optional<Advice> lostTask(const Model& model, const Quality& quality, const LayerEvidence& evidence) {
   constexpr size_t kBlamed = 3;
-  const Figure* ruined = quality.ruined();
+  const MetricValue* ruined = quality.ruined();
   if (!ruined) return {};
   Blame blame = rankByHarm(evidence);
   blame.layers.resize(std::min(blame.layers.size(), kBlamed));

@@ -4,8 +4,8 @@
 #include <span>
 
 #include "core/advise/review.h"
-#include "core/evaluate/estimate.h"
 #include "core/plan/target.h"
+#include "core/study/estimate.h"
 
 namespace quantscope {
 

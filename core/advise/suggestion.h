@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/advise/review.h"
-#include "core/evaluate/sensitivity.h"
+#include "core/study/sensitivity.h"
 
 namespace quantscope {
 

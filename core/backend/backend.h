@@ -63,7 +63,7 @@ class Backend {
   bool runsHere = false;  // it is a build of the runtime that previews and verifies
 
   // A module of python/quantscope that hands a file to the runtime, where that is installed.
-  std::string_view prover;
+  std::string_view adapter;
 
   bool takesWholeGraphs() const { return qdq.reach == QdqRules::Reach::Everything; }
 

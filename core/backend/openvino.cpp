@@ -13,7 +13,7 @@ class OpenVino : public Backend {
     limits = {.activations = {Activations::Float, Activations::UInt8, Activations::Int8},
               .reason = "OpenVINO's integer kernels take only calibrated 8-bit activations."};
     qdq = {.reach = QdqRules::Reach::Inputs, .floatBias = true};
-    prover = "quantscope.prove_openvino";
+    adapter = "quantscope.prove_openvino";
   }
 
   bool isProvider(std::string_view provider) const override {

@@ -20,7 +20,7 @@ class Qnn : public Backend {
                   "QNN takes only int8, uint8 and int4 weights besides fp16 and float, no blocks, and "
                   "uint8, uint16 or float activations."};
     qdq = {.reach = QdqRules::Reach::Everything, .floatScales = true};
-    prover = "quantscope.prove_qnn";
+    adapter = "quantscope.prove_qnn";
   }
 
   bool isProvider(std::string_view provider) const override { return provider == "QNNExecutionProvider"; }

@@ -16,9 +16,9 @@ class Cache {
  public:
   using Pointer = std::shared_ptr<const Value>;
 
-  explicit Cache(Remaking remaking = Remaking::Dear, size_t mostEntries = SIZE_MAX,
+  explicit Cache(Priority priority = Priority::High, size_t mostEntries = SIZE_MAX,
                  MemoryBudget& budget = MemoryBudget::shared())
-      : budget_(budget), owner_(budget.open(remaking, mostEntries)) {}
+      : budget_(budget), owner_(budget.open(priority, mostEntries)) {}
   Cache(const Cache&) = delete;
   Cache& operator=(const Cache&) = delete;
   ~Cache() { budget_.close(owner_); }

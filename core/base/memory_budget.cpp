@@ -18,7 +18,7 @@ constexpr int64_t kWorthTrimming = 32'000'000;
 
 // Evicted values are freed after the lock is released: that may take long, and may close other accounts.
 
-MemoryBudget::Claim::Claim(int64_t bytes, MemoryBudget& budget) : bytes_(bytes), budget_(budget) {
+MemoryBudget::Reservation::Reservation(int64_t bytes, MemoryBudget& budget) : bytes_(bytes), budget_(budget) {
   {
     std::list<Entry> evicted;
     const std::scoped_lock lock(budget_.mutex_);
@@ -29,7 +29,7 @@ MemoryBudget::Claim::Claim(int64_t bytes, MemoryBudget& budget) : bytes_(bytes),
   if (bytes_ > kWorthTrimming) returnFreedMemory();
 }
 
-MemoryBudget::Claim::~Claim() {
+MemoryBudget::Reservation::~Reservation() {
   const std::scoped_lock lock(budget_.mutex_);
   budget_.used_ -= bytes_;
   budget_.cheap_ -= bytes_;
@@ -83,9 +83,9 @@ void MemoryBudget::setLimit(int64_t bytes) {
   shrink(evicted);
 }
 
-MemoryBudget::Owner MemoryBudget::open(Remaking remaking, size_t mostEntries) {
+MemoryBudget::Owner MemoryBudget::open(Priority priority, size_t mostEntries) {
   const std::scoped_lock lock(mutex_);
-  return accounts_.emplace(++clock_, Account{remaking, mostEntries}).first->first;
+  return accounts_.emplace(++clock_, Account{priority, mostEntries}).first->first;
 }
 
 void MemoryBudget::close(Owner owner) {
@@ -113,7 +113,7 @@ MemoryBudget::Pointer MemoryBudget::insert(Owner owner, Fingerprint key, Pointer
   account.entries.push_front({key, value, bytes, ++clock_});
   account.byKey[key] = account.entries.begin();
   used_ += bytes;
-  if (account.remaking == Remaking::Cheap) cheap_ += bytes;
+  if (account.priority == Priority::Low) cheap_ += bytes;
   if (account.entries.size() > account.mostEntries) evictOldest(account, evicted);
   shrink(evicted);
   return value;
@@ -121,14 +121,14 @@ MemoryBudget::Pointer MemoryBudget::insert(Owner owner, Fingerprint key, Pointer
 
 void MemoryBudget::evictOldest(Account& account, std::list<Entry>& evicted) {
   used_ -= account.entries.back().bytes;
-  if (account.remaking == Remaking::Cheap) cheap_ -= account.entries.back().bytes;
+  if (account.priority == Priority::Low) cheap_ -= account.entries.back().bytes;
   account.byKey.erase(account.entries.back().key);
   evicted.splice(evicted.end(), account.entries, std::prev(account.entries.end()));
 }
 
 void MemoryBudget::shrink(std::list<Entry>& evicted) {
   const auto turnOf = [](const Account& account) {
-    return std::pair(account.remaking, account.entries.back().lastUse);
+    return std::pair(account.priority, account.entries.back().lastUse);
   };
   while (used_ > limit_ || cheap_ > roomForCheap()) {
     Account* first = nullptr;
@@ -136,7 +136,7 @@ void MemoryBudget::shrink(std::list<Entry>& evicted) {
       if (account.entries.empty() || account.entries.back().lastUse == clock_) continue;
       if (!first || turnOf(account) < turnOf(*first)) first = &account;
     }
-    if (!first || (first->remaking == Remaking::Dear && used_ <= limit_)) return;
+    if (!first || (first->priority == Priority::High && used_ <= limit_)) return;
     evictOldest(*first, evicted);
   }
 }

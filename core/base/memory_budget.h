@@ -11,7 +11,7 @@
 namespace quantscope {
 
 // What it takes to make a cached value again. Cheap values give way first.
-enum class Remaking { Cheap, Dear };
+enum class Priority { Low, High };
 
 // The bytes that all caches and sessions of the process share. Safe from any thread.
 class MemoryBudget {
@@ -20,12 +20,12 @@ class MemoryBudget {
   using Pointer = std::shared_ptr<const void>;
 
   // Memory that is in use outside the caches, which make room for it.
-  class Claim {
+  class Reservation {
    public:
-    explicit Claim(int64_t bytes, MemoryBudget& budget = shared());
-    Claim(const Claim&) = delete;
-    Claim& operator=(const Claim&) = delete;
-    ~Claim();
+    explicit Reservation(int64_t bytes, MemoryBudget& budget = shared());
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+    ~Reservation();
 
    private:
     int64_t bytes_;
@@ -47,7 +47,7 @@ class MemoryBudget {
   int64_t cheapLimit() const;
 
   // An owner's least recently used values go once it has more than `mostEntries`.
-  Owner open(Remaking remaking, size_t mostEntries);
+  Owner open(Priority priority, size_t mostEntries);
   void close(Owner owner);  // drops its values
 
   Pointer find(Owner owner, Fingerprint key);
@@ -62,7 +62,7 @@ class MemoryBudget {
     uint64_t lastUse;
   };
   struct Account {
-    Remaking remaking;
+    Priority priority;
     size_t mostEntries;
     std::list<Entry> entries;  // the latest used first
     std::map<Fingerprint, std::list<Entry>::iterator> byKey;

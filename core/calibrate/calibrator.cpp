@@ -3,13 +3,13 @@
 #include <map>
 #include <ranges>
 
+#include "core/base/in_order.h"
 #include "core/calibrate/followers.h"
 #include "core/calibrate/tapper.h"
 #include "core/calibrate/unfold.h"
-#include "core/execute/in_order.h"
-#include "core/execute/remembered.h"
 #include "core/formats/convert.h"
 #include "core/model/value_types.h"
+#include "core/runtime/remembered.h"
 
 namespace quantscope {
 namespace {

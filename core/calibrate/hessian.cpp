@@ -15,7 +15,6 @@ namespace quantscope {
 namespace {
 
 constexpr int64_t kWidestWhole = 4608;  // a 3×3 convolution of 512 channels
-constexpr int64_t kStripRows = 384;     // of a matrix, for one thread
 
 int64_t blockFor(int64_t width, Hessian::Blocks blocks) {
   if (width == 0) return 1;

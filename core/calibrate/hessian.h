@@ -10,6 +10,8 @@
 
 namespace quantscope {
 
+inline constexpr int64_t kStripRows = 384;  // of a matrix, for one thread
+
 // Damped Hessian H of some of a group's inputs, as H = Fᵀ diag(pivots) F with F unit upper
 // triangular. The unit of H is the same throughout a layer's group, and otherwise arbitrary.
 struct HessianFactor {

@@ -11,8 +11,7 @@
 namespace quantscope {
 namespace {
 
-constexpr int64_t kStripRows = 384;  // of a matrix, for one thread
-// As multiples of GPTQ's damping. Most of a miss cannot be told from the inputs, which calls for more.
+// As multiples of GPTQ's damping. Most of a residual cannot be told from the inputs, which calls for more.
 constexpr std::array kRidges{1.0, 8.0};
 
 }  // namespace
@@ -31,34 +30,34 @@ void addProduct(std::span<const float> left, std::span<const float> right, int64
 }
 
 Regression::Regression(int64_t groups, int64_t width, int64_t columns)
-    : hessian_(groups, width), cross_(width * columns), missSums_(columns) {}
+    : hessian_(groups, width), cross_(width * columns), residualSums_(columns) {}
 
-void Regression::add(const Tensor& inputs, std::span<const float> misses, std::span<const float> shares) {
+void Regression::add(const Tensor& inputs, std::span<const float> residuals, std::span<const float> shares) {
   const int64_t rows = inputs.shape()[1];
   const int64_t width = hessian_.width();
   parallelFor(hessian_.groups(), [&](int64_t group) {
     hessian_.add(group, inputs.floats().subspan(group * rows * width, rows * width), shares);
   });
-  if (misses.empty()) return;
+  if (residuals.empty()) return;
   forEachChunk(width, kStripRows, [&](int64_t top, int64_t height) {
     cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, height, columns(), rows, 1, &inputs.floats()[top],
-                width, misses.data(), columns(), 1, &cross_[top * columns()], columns());
+                width, residuals.data(), columns(), 1, &cross_[top * columns()], columns());
   });
   std::vector<float> sums(columns());
-  cblas_sgemv(CblasRowMajor, CblasTrans, rows, columns(), 1, misses.data(), columns(), shares.data(), 1, 0,
+  cblas_sgemv(CblasRowMajor, CblasTrans, rows, columns(), 1, residuals.data(), columns(), shares.data(), 1, 0,
               sums.data(), 1);
-  std::ranges::transform(missSums_, sums, missSums_.begin(), std::plus());
+  std::ranges::transform(residualSums_, sums, residualSums_.begin(), std::plus());
 }
 
 Regression& Regression::operator+=(const Regression& other) {
   hessian_ += other.hessian_;
   addScaled(other.cross_, 1, cross_);
-  std::ranges::transform(missSums_, other.missSums_, missSums_.begin(), std::plus());
+  std::ranges::transform(residualSums_, other.residualSums_, residualSums_.begin(), std::plus());
   return *this;
 }
 
-std::vector<double> Regression::meanMisses() const {
-  std::vector<double> means = missSums_;
+std::vector<double> Regression::meanResiduals() const {
+  std::vector<double> means = residualSums_;
   for (double& mean : means) mean /= std::max(hessian_.count(0), 1.0);
   return means;
 }
@@ -69,20 +68,20 @@ Regression Regression::through(std::span<const float> matrix) const {
   result.cross_.assign(hessian_.width() * outputs, 0);
   addProduct(cross_, matrix, columns(), result.cross_);
   std::vector<float> sums(outputs);
-  addProduct(std::vector<float>(missSums_.begin(), missSums_.end()), matrix, columns(), sums);
-  result.missSums_.assign(sums.begin(), sums.end());
+  addProduct(std::vector<float>(residualSums_.begin(), residualSums_.end()), matrix, columns(), sums);
+  result.residualSums_.assign(sums.begin(), sums.end());
   return result;
 }
 
 Regression Regression::centred() const {
   Regression result = *this;
   result.hessian_ = hessian_.centred();
-  const std::vector<double> means = meanMisses();
+  const std::vector<double> means = meanResiduals();
   float* cross = result.cross_.data();
   for (const double sum : hessian_.sums(0)) {
     for (const double mean : means) *cross++ -= static_cast<float>(sum * mean);
   }
-  std::ranges::fill(result.missSums_, 0);
+  std::ranges::fill(result.residualSums_, 0);
   return result;
 }
 
@@ -98,7 +97,7 @@ Regression::Step Regression::bestStepFor(const Regression& validation) const {
   double mostGain = 0;
   for (const double ridge : kRidges) {
     const std::vector<float> change = changeBy({ridge, 1});
-    // A step of length t removes 2 t along − t² square of the squared misses.
+    // A step of length t removes 2 t along − t² square of the squared residuals.
     const double along = std::inner_product(change.begin(), change.end(), validation.cross_.begin(), 0.0);
     const std::vector<double> squares =
         validation.hessian_.meanSquareShift(change, {hessian_.width(), columns(), 1});

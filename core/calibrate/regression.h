@@ -8,28 +8,28 @@
 
 namespace quantscope {
 
-// A layer's inputs beside its misses, which are what its outputs fall short of their targets by. All matrices
-// are row-major; a change of weights has a row for each input and a column for each output.
+// A layer's inputs beside its residuals, which are what its outputs fall short of their targets by. All
+// matrices are row-major; a change of weights has a row for each input and a column for each output.
 class Regression {
  public:
-  // Only an ungrouped layer can have misses.
+  // Only an ungrouped layer can have residuals.
   Regression(int64_t groups, int64_t width, int64_t columns);
 
-  // `inputs` is [groups, rows, width], and `misses` [rows, columns]. `shares` is as in Hessian::add().
-  void add(const Tensor& inputs, std::span<const float> misses, std::span<const float> shares);
+  // `inputs` is [groups, rows, width], and `residuals` [rows, columns]. `shares` is as in Hessian::add().
+  void add(const Tensor& inputs, std::span<const float> residuals, std::span<const float> shares);
 
   Regression& operator+=(const Regression& other);  // of the same shape
 
   const Hessian& hessian() const { return hessian_; }
-  int64_t columns() const { return std::ssize(missSums_); }
-  std::vector<double> meanMisses() const;
+  int64_t columns() const { return std::ssize(residualSums_); }
+  std::vector<double> meanResiduals() const;
 
-  // With misses that are these times the matrix.
+  // The same regression, with its input residuals projected through `matrix`.
   Regression through(std::span<const float> matrix) const;
-  // With inputs and misses less their means.
+  // With inputs and residuals less their means.
   Regression centred() const;
 
-  // A step of ridge regression, which changes the weights to make up for the misses.
+  // A step of ridge regression, which changes the weights to make up for the residuals.
   struct Step {
     double ridge = 1;
     double length = 0;  // zero where it would only fit noise
@@ -39,8 +39,8 @@ class Regression {
 
  private:
   Hessian hessian_;
-  std::vector<float> cross_;  // inputsᵀ × misses
-  std::vector<double> missSums_;
+  std::vector<float> cross_;  // inputsᵀ × residuals
+  std::vector<double> residualSums_;
 };
 
 // result += factor × values

@@ -46,7 +46,7 @@ FileSamples::FileSamples(const fs::path& path, Listing listing, const ReadReques
       listing_(std::move(listing)),
       inputs_(request.inputs),
       source_(listing_.kind.source(listing_.files, request)),
-      open_(Remaking::Cheap, kPartsKeptOpen) {
+      open_(Priority::Low, kPartsKeptOpen) {
   origin = (path.has_filename() ? path : path.parent_path()).filename().string();
   addNotes(listing_.notes);
   addNotes(source_.notes);
@@ -98,12 +98,12 @@ std::string FileSamples::nameOf(int64_t index) const {
                      file == path_ ? origin : (origin / file.lexically_relative(path_)).string());
 }
 
-Glimpse FileSamples::glimpse(int64_t index) const {
+Thumbnail FileSamples::thumbnail(int64_t index) const {
   if (source_.holds != Holds::OneSample) return {};
   const size_t part = placeOf(index * piecesPerFeed_).part;
   return reading("samples", fileOf(part), [&] {
     const SampleFile content = readPart_(part, {});
-    return content.glimpse ? content.glimpse() : Glimpse();
+    return content.thumbnail ? content.thumbnail() : Thumbnail();
   });
 }
 

@@ -17,7 +17,7 @@ class FileSamples : public Samples {
   int64_t count() const override { return chosenCount_ / piecesPerFeed_; }
   Feed read(int64_t index) const override;
   std::string nameOf(int64_t index) const override;
-  Glimpse glimpse(int64_t index) const override;
+  Thumbnail thumbnail(int64_t index) const override;
 
   bool hasClassFolders() const { return !listing_.classes.empty(); }
   int64_t countedClasses() const { return listing_.countedClasses; }

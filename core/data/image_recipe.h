@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/base/json.h"
 #include "core/plan/data_settings.h"
-#include "core/plan/edited_json.h"
 
 namespace quantscope {
 

@@ -263,7 +263,7 @@ Source imageSource(Files files, const ReadRequest& request) {
         const Tensor rgba = fitted(Picture(path), recipe, layout);
         const Tensor pixels = convert(pixelsOf(rgba, layout, normalization, recipe.bgr), input.type);
         return SampleFile{.arrays = {sampleFor(input, arrayOf(pixels))},
-                          .glimpse = [=] { return Glimpse{pictureOf(rgba, layout)}; },
+                          .thumbnail = [=] { return Thumbnail{pictureOf(rgba, layout)}; },
                           .preprocessing = summary};
       });
   source.notes = notesFor(recipe, layout, input.type);

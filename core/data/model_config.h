@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/plan/edited_json.h"
+#include "core/base/json.h"
 
 namespace quantscope {
 

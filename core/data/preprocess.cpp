@@ -6,9 +6,9 @@
 #include "core/base/atomic_file.h"
 #include "core/base/cache.h"
 #include "core/base/parse.h"
+#include "core/base/python.h"
 #include "core/data/model_config.h"
 #include "core/data/npy.h"
-#include "core/data/python.h"
 #include "core/data/source.h"
 
 namespace quantscope {
@@ -54,7 +54,7 @@ std::optional<Array> Preprocessed::array(size_t sample, const std::string& name)
 }
 
 std::shared_ptr<const Preprocessed> preprocess(const Preprocessing& job, const Progress& progress) {
-  static Cache<Preprocessed> cache(Remaking::Dear, kResultsKept);
+  static Cache<Preprocessed> cache(Priority::High, kResultsKept);
   constexpr int64_t kEntryBytes = 256;
   return cache.get(
       fingerprint(job.key, job.stage, pythonInterpreter().native()), [&] { return run(job, progress); },

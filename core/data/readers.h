@@ -31,7 +31,7 @@ struct SampleFile {
   std::vector<int64_t> lines;  // of those rows
   std::vector<int64_t> labels;
   std::vector<std::string> notes;
-  std::function<Glimpse()> glimpse;
+  std::function<Thumbnail()> thumbnail;
   std::string preprocessing;
 };
 

@@ -154,7 +154,9 @@ Source recordingSource(Files files, const ReadRequest& request) {
                                  : listener.sampleOf(waveform(), std::nullopt);
       file.notes = notes;
       file.preprocessing = listener.summary() + (features ? ", " + features->summary : "");
-      file.glimpse = [listener, path = chosen[index]] { return Glimpse{.waveform = listener.hear(path)}; };
+      file.thumbnail = [listener, path = chosen[index]] {
+        return Thumbnail{.waveform = listener.hear(path)};
+      };
       return file;
     };
   };

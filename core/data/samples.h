@@ -13,11 +13,8 @@
 
 namespace quantscope {
 
-// A tensor for each of the model's inputs, in the type and shape that it takes.
-using Feed = std::map<std::string, Tensor>;
-
 // A sample in the form that people know it by. Arrays have none of these.
-struct Glimpse {
+struct Thumbnail {
   Tensor picture;  // uint8 height×width×3, as it is fed but for mean and deviation
   std::vector<std::string> tokens;
   std::vector<float> waveform;
@@ -35,7 +32,7 @@ class Samples {
   virtual std::string nameOf(int64_t index) const {
     return "sample " + std::to_string(index + 1) + " (" + origin + ")";
   }
-  virtual Glimpse glimpse(int64_t /*index*/) const { return {}; }
+  virtual Thumbnail thumbnail(int64_t /*index*/) const { return {}; }
 
   // One calibration sample in eight takes no part in fitting weights, so that it can judge them. Of two or
   // three it is the last, and a lone one cannot be spared.

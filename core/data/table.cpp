@@ -12,7 +12,6 @@ namespace quantscope {
 namespace {
 
 constexpr int64_t kChunkBytes = 1 << 18;
-constexpr size_t kNone = std::string_view::npos;
 
 std::string withoutQuotedText(std::string_view text) {
   std::string result;
@@ -44,14 +43,15 @@ std::string withPlainSigns(std::string_view cell) {
       {{"\u2212", "-"}, {"\u00a0", " "}, {"\u202f", " "}, {"\u2009", " "}});
   std::string text = lowercase(cell);
   for (const auto& [sign, plain] : kSigns) {
-    for (size_t at = 0; (at = text.find(sign, at)) != kNone;) text.replace(at, sign.size(), plain);
+    for (size_t at = 0; (at = text.find(sign, at)) != std::string::npos;)
+      text.replace(at, sign.size(), plain);
   }
   return std::string(trimmed(text));
 }
 
 std::optional<WrittenNumber> parseCell(std::string_view cell) {
   if (const auto plain = parseNumber<double>(cell))
-    return WrittenNumber{*plain, cell.find('.') != kNone ? '.' : '\0'};
+    return WrittenNumber{*plain, cell.find('.') != std::string::npos ? '.' : '\0'};
   constexpr size_t kLongestNumber = 400;
   if (cell.size() > kLongestNumber) return std::nullopt;
   std::string text = withPlainSigns(cell);
@@ -59,13 +59,13 @@ std::optional<WrittenNumber> parseCell(std::string_view cell) {
 
   // The last mark is the decimal one, unless it is repeated.
   size_t decimal = text.find_last_of(".,");
-  if (decimal != kNone && text.find(text[decimal]) != decimal) decimal = kNone;
-  const char decimalMark = decimal == kNone ? '\0' : text[decimal];
+  if (decimal != std::string::npos && text.find(text[decimal]) != decimal) decimal = std::string::npos;
+  const char decimalMark = decimal == std::string::npos ? '\0' : text[decimal];
   std::string digits = text.substr(0, decimal);
   for (const char mark : {',', '.', ' ', '\''}) {
     if (isGrouped(digits, mark)) std::erase(digits, mark);
   }
-  if (decimal != kNone) digits += "." + text.substr(decimal + 1);
+  if (decimal != std::string::npos) digits += "." + text.substr(decimal + 1);
   const auto value = parseNumber<double>(digits);
   if (!value) return std::nullopt;
   return WrittenNumber{*value, decimalMark};
@@ -85,7 +85,7 @@ bool isTotal(const TableRow& row) {
 
 TableReader::TableReader(ByteSource bytes) : bytes_(std::move(bytes)), decode_(bytes_.text(0, 4)) {
   refill();
-  if (buffer_.starts_with("PK\x03\x04") || buffer_.find('\0') != kNone) {
+  if (buffer_.starts_with("PK\x03\x04") || buffer_.find('\0') != std::string::npos) {
     throw InputError("It is not text. From a spreadsheet, save it as CSV in UTF-8.");
   }
   chooseSeparator();
@@ -127,9 +127,9 @@ void TableReader::chooseSeparator() {
   std::erase_if(lines, [](std::string_view line) { return line.empty() || line.starts_with('#'); });
   if (lines.size() > 1 && offset_ < bytes_.size) lines.pop_back();  // cut short
   for (const char candidate : {';', '\t', '|', ','}) {
-    const auto holders =
-        std::ranges::count_if(lines, [&](std::string_view line) { return line.find(candidate) != kNone; });
-    const bool padsCommas = candidate == '\t' && text.find(",\t") != kNone;
+    const auto holders = std::ranges::count_if(
+        lines, [&](std::string_view line) { return line.find(candidate) != std::string::npos; });
+    const bool padsCommas = candidate == '\t' && text.find(",\t") != std::string::npos;
     if (2 * holders > std::ssize(lines) && !padsCommas) {
       separator_ = candidate;
       return;
@@ -142,12 +142,15 @@ void TableReader::chooseSeparator() {
 bool TableReader::opensCell() const {
   if (!isProse_) return true;
   size_t closing = buffer_.find('"', position_);
-  while (closing != kNone && buffer_[closing + 1] == '"') closing = buffer_.find('"', closing + 2);
-  if (closing == kNone) return false;
+  while (closing != std::string::npos && buffer_[closing + 1] == '"')
+    closing = buffer_.find('"', closing + 2);
+  if (closing == std::string::npos) return false;
   const std::string_view inside = std::string_view(buffer_).substr(position_, closing - position_);
-  if (separator_ == '\t' && inside.find('\t') != kNone && inside.find('\n') != kNone) return false;
+  if (separator_ == '\t' && inside.find('\t') != std::string::npos && inside.find('\n') != std::string::npos)
+    return false;
   const size_t next = buffer_.find_first_not_of(' ', closing + 1);
-  return next == kNone || buffer_[next] == separator_ || buffer_[next] == '\n' || buffer_[next] == '\r';
+  return next == std::string::npos || buffer_[next] == separator_ || buffer_[next] == '\n' ||
+         buffer_[next] == '\r';
 }
 
 void TableReader::readQuoted(std::string& cell) {

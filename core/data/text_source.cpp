@@ -124,7 +124,7 @@ Source stringSource(Files files, const ReadRequest& request) {
   const auto rows = std::make_shared<const Rows>(readRows(files, headed, choose, source));
   source.open = [=, parts = source.parts](const std::vector<size_t>&, const Progress&) -> Source::Reader {
     return [=](size_t part, const Progress&) {
-      SampleFile file{.glimpse = [=] { return Glimpse{.tokens = (*rows)[part]}; }};
+      SampleFile file{.thumbnail = [=] { return Thumbnail{.tokens = (*rows)[part]}; }};
       for (size_t i = 0; i < inputs.size(); ++i)
         file.arrays.push_back(sampleFor(inputs[i], cellFor(inputs[i], (*rows)[part][i], parts[part].line)));
       return file;

@@ -5,11 +5,11 @@
 #include <array>
 #include <map>
 
+#include "core/base/json.h"
 #include "core/base/parse.h"
 #include "core/base/units.h"
 #include "core/data/input_roles.h"
 #include "core/data/labels.h"
-#include "core/plan/edited_json.h"
 
 namespace quantscope {
 namespace {
@@ -20,7 +20,6 @@ constexpr int64_t kLargestTextBytes = 256'000'000;
 constexpr size_t kRowsInSight = 50;
 constexpr size_t kBytesInSight = 1 << 20;
 constexpr size_t kMostTitleRows = 10;
-constexpr size_t kNone = std::string_view::npos;
 
 // As the common data sets have them, the likeliest first.
 constexpr std::string_view kTextHeadings =
@@ -171,7 +170,8 @@ char chooseSeparator(const std::string& text, std::string_view candidates,
 
 bool isSentence(std::string_view cell) {
   // Some scripts have no spaces.
-  return cell.find(' ') != kNone || std::ranges::count_if(cell, [](char c) { return (c & 0x80) != 0; }) > 12;
+  return cell.find(' ') != std::string::npos ||
+         std::ranges::count_if(cell, [](char c) { return (c & 0x80) != 0; }) > 12;
 }
 
 // Headings are words above numbers, or single words above sentences.
@@ -257,7 +257,7 @@ std::string readText(const fs::path& path) {
   const std::string stored = bytes.text(0, bytes.size);
   TextDecoder decode(stored);
   std::string text = decode(stored);
-  if (text.starts_with("PK\x03\x04") || text.find('\0') != kNone)
+  if (text.starts_with("PK\x03\x04") || text.find('\0') != std::string::npos)
     throw InputError("It is not text. From a spreadsheet, save it as CSV in UTF-8.");
   size_t kept = 0;
   for (size_t at = 0; at < text.size(); ++at) {

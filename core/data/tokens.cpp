@@ -105,12 +105,12 @@ SampleFile Tokenizer::sampleOf(const std::shared_ptr<const Preprocessed>& encode
     if (const auto array = encoded->array(index, name); input && array)
       file.arrays.push_back(sampleFor(*input, *array));
   }
-  file.glimpse = [encoded, ids] {
+  file.thumbnail = [encoded, ids] {
     Tensor values(ids.type, ids.shape);
     ids.values.read(0, values.fill<char>());
-    Glimpse glimpse;
-    for (const int64_t id : values.values<int64_t>()) glimpse.tokens.push_back(encoded->tokens.at(id));
-    return glimpse;
+    Thumbnail thumbnail;
+    for (const int64_t id : values.values<int64_t>()) thumbnail.tokens.push_back(encoded->tokens.at(id));
+    return thumbnail;
   };
   return file;
 }

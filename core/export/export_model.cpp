@@ -6,13 +6,13 @@
 #include "core/advise/blame.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/evaluate/layer_output.h"
-#include "core/execute/whole_session.h"
 #include "core/export/compare_models.h"
 #include "core/export/destination.h"
 #include "core/model/network_writer.h"
 #include "core/prepare/fix_shapes.h"
 #include "core/quantize/quantizer.h"
+#include "core/runtime/deployed.h"
+#include "core/study/layer_output.h"
 
 namespace quantscope {
 namespace {

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "core/evaluate/estimate.h"
-#include "core/evaluate/preview.h"
 #include "core/export/verdict.h"
 #include "core/model/network_writer.h"
+#include "core/study/estimate.h"
+#include "core/study/preview.h"
 
 namespace quantscope {
 

@@ -2,9 +2,9 @@
 
 #include "core/base/staging.h"
 #include "core/data/companions.h"
-#include "core/decode/model_data.h"
 #include "core/export/export_model.h"
 #include "core/plan/folder_plan.h"
+#include "core/project/model_data.h"
 
 namespace quantscope {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "core/execute/runtime.h"
-#include "core/execute/session.h"
+#include "core/runtime/runtime.h"
+#include "core/runtime/session.h"
 
 namespace quantscope {
 

@@ -4,12 +4,12 @@
 
 #include "core/backend/backend.h"
 #include "core/base/parallel.h"
-#include "core/evaluate/task/output_roles.h"
-#include "core/evaluate/trial.h"
-#include "core/execute/fixed_draws.h"
-#include "core/execute/prover.h"
-#include "core/execute/whole_session.h"
 #include "core/model/network_writer.h"
+#include "core/runtime/adapter.h"
+#include "core/runtime/deployed.h"
+#include "core/runtime/fixed_draws.h"
+#include "core/score/task/output_roles.h"
+#include "core/study/trial.h"
 
 namespace quantscope {
 namespace {
@@ -31,7 +31,7 @@ class Prover {
       : verdict_(verdict), backend_(backend), original_(original), written_(written), progress_(progress) {}
 
   void compile() {
-    const ProverAnswer answer = ask({backend_.prover, written_.path});
+    const AdapterAnswer answer = ask({backend_.adapter, written_.path});
     if (refuses(answer)) return;
     verdict_.proof = {Proof::Kind::Compiled, std::string(backend_.runtime), answer.runtime, answer.partition};
     if (!answer.partition || (answer.partition->left.empty() && answer.partition->parts == 1)) return;
@@ -58,16 +58,16 @@ class Prover {
       plain.emplace(*original_.network, written_.path.parent_path() / "float.onnx", progress_);
     const std::filesystem::path& baseline = plain ? plain->path() : original_.path;
 
-    std::vector<SampleReading> readings(range.count);
+    std::vector<SampleStatistics> readings(range.count);
     const int64_t batch =
         batchSize(samples.read(range.at(0)), *references.of(samples, range.at(0), progress_));
-    ProverAnswer timed;
+    AdapterAnswer timed;
     for (int64_t start = 0; start < range.count; start += batch) {
       std::vector<Feed> feeds;
       for (int64_t i = start; i < std::min(start + batch, range.count); ++i)
         feeds.push_back(samples.read(range.at(i)));
-      ProverAnswer answer = ask({backend_.prover, staged ? staged->path() : written_.path,
-                                 start == 0 ? baseline : std::filesystem::path(), feeds});
+      AdapterAnswer answer = ask({backend_.adapter, staged ? staged->path() : written_.path,
+                                  start == 0 ? baseline : std::filesystem::path(), feeds});
       if (refuses(answer)) return;
       parallelFor(std::ssize(feeds), [&](int64_t i) {
         const int64_t sample = range.at(start + i);
@@ -94,11 +94,11 @@ class Prover {
     return std::max<int64_t>(1, kBatchBytes / bytes);
   }
 
-  ProverAnswer ask(const ProverRequest& request) const {
-    return askProver(request, fmt::format("Handing the file to {}", backend_.runtime), progress_);
+  AdapterAnswer ask(const AdapterRequest& request) const {
+    return askAdapter(request, fmt::format("Handing the file to {}", backend_.runtime), progress_);
   }
 
-  bool refuses(const ProverAnswer& answer) {
+  bool refuses(const AdapterAnswer& answer) {
     if (answer.problem.empty()) return false;
     verdict_.fail(fmt::format("{} does not take the file. {}", describe(answer.runtime), answer.problem));
     return true;
@@ -124,7 +124,7 @@ void proveInTarget(Verdict& verdict, const Workspace& original, const Model& wri
     return;
   }
   verdict.proof = {.target = std::string(backend.runtime)};
-  if (backend.prover.empty()) return;
+  if (backend.adapter.empty()) return;
   try {
     const WholeSessionTurn turn = claimWholeSession(original.model(), progress);
     Prover prover(verdict, backend, original.model(), written, progress);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/evaluate/references.h"
 #include "core/export/verdict.h"
+#include "core/study/references.h"
 
 namespace quantscope {
 

@@ -28,7 +28,7 @@ double sqnrDbOf(const Tensor& expected, const Tensor& actual, const ErrorMetrics
 void compare(Verdict& verdict, const Objective& objective, const std::string& name,
              std::span<const Tensor> expected, std::span<const Tensor> actual) {
   const std::vector<OutputQuality>& outputs = verdict.quality()->outputs;
-  double least = Figure::kUnknown;
+  double least = MetricValue::kUnknown;
   for (size_t i = 0; i < outputs.size(); ++i) {
     // A length may follow from values, as a synthesizer's does.
     if (!objective.comparesValuesOf(i) || outputs[i].error.count == 0 || !isFloat(expected[i].type()) ||

@@ -3,9 +3,9 @@
 #include <functional>
 #include <vector>
 
-#include "core/data/other_shapes.h"
-#include "core/evaluate/objective.h"
 #include "core/export/verdict.h"
+#include "core/run/other_shapes.h"
+#include "core/score/objective.h"
 
 namespace quantscope {
 

@@ -7,7 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/evaluate/objective.h"
+#include "core/score/objective.h"
 
 namespace quantscope {
 namespace {
@@ -75,19 +75,19 @@ const Quality* Verdict::fullest() const {
   return unoptimized && unoptimized->sampleCount == quality()->sampleCount ? &*unoptimized : quality();
 }
 
-void Verdict::setOptimized(const Objective& objective, std::span<const SampleReading> all,
+void Verdict::setOptimized(const Objective& objective, std::span<const SampleStatistics> all,
                            const SampleRange& range) {
   optimized = objective.pool(all, range);
-  std::unordered_map<int64_t, const SampleReading*> bySample;
-  for (const SampleReading& reading : all) bySample[reading.sample] = &reading;
-  std::vector<SampleReading> alike;
+  std::unordered_map<int64_t, const SampleStatistics*> bySample;
+  for (const SampleStatistics& stats : all) bySample[stats.sample] = &stats;
+  std::vector<SampleStatistics> alike;
   alike.reserve(unoptimized->samples.size());
   for (const Quality::Sample& sample : unoptimized->samples) alike.push_back(*bySample.at(sample.index));
   optimizedAlike = objective.pool(alike, range);
 }
 
-std::vector<Figure> Verdict::figures() const {
-  std::vector<Figure> all = quality() ? quality()->figures : std::vector<Figure>();
+std::vector<MetricValue> Verdict::figures() const {
+  std::vector<MetricValue> all = quality() ? quality()->figures : std::vector<MetricValue>();
   all.push_back({&kMegabytes, static_cast<double>(bytes) / 1e6, static_cast<double>(floatBytes) / 1e6});
   if (latency) all.push_back(latency->ratio);
   return all;

@@ -6,16 +6,16 @@
 #include <vector>
 
 #include "core/base/diagnostic.h"
-#include "core/data/sample_range.h"
-#include "core/evaluate/quality.h"
-#include "core/evaluate/timing.h"
-#include "core/execute/session.h"
 #include "core/export/proof.h"
+#include "core/run/subset.h"
+#include "core/runtime/session.h"
+#include "core/score/quality.h"
+#include "core/study/timing.h"
 
 namespace quantscope {
 
 class Objective;
-struct SampleReading;
+struct SampleStatistics;
 
 bool wasMeasured(const Quality& quality);  // any of its outputs
 
@@ -59,8 +59,9 @@ struct Verdict {
   std::optional<double> latencyRatio() const;  // this file's time over the float one's
   const Quality* quality() const;              // what a user of the file gets; null if it was not run
   const Quality* fullest() const;  // of the two runs, the one on more samples; the unoptimized if alike
-  void setOptimized(const Objective& objective, std::span<const SampleReading> all, const SampleRange& range);
-  std::vector<Figure> figures() const;  // those, with the size and the latency
+  void setOptimized(const Objective& objective, std::span<const SampleStatistics> all,
+                    const SampleRange& range);
+  std::vector<MetricValue> figures() const;  // those, with the size and the latency
 };
 
 std::string nameOf(Verdict::Outcome outcome);

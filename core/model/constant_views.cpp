@@ -154,7 +154,7 @@ bool slice(const Step& step, ConstantView& view) {
   return true;
 }
 
-bool split(const Step& step, ConstantView& view) {
+bool splitView(const Step& step, ConstantView& view) {
   keepAxes(step, view);
   const auto axis = checkedAxis(intAttribute(step.node, "axis", 0), step.rank());
   const auto sizes = step.argument("split", 1);
@@ -241,7 +241,7 @@ using Rule = bool (*)(const Step&, ConstantView&);
 const std::unordered_map<std::string_view, Rule> kRules = {
     {"Identity", keep},   {"Cast", keep},           {"CastLike", keep},      {"Transpose", permute},
     {"Reshape", reshape}, {"Flatten", flattenAxes}, {"Squeeze", squeeze},    {"Unsqueeze", unsqueeze},
-    {"Slice", slice},     {"Split", split},         {"Concat", concatenate}, {"Expand", expand},
+    {"Slice", slice},     {"Split", splitView},     {"Concat", concatenate}, {"Expand", expand},
     {"Tile", repeat},     {"Gather", gather},       {"Shape", measure},
 };
 

@@ -59,7 +59,7 @@ Plan withDefaults(Plan plan, const Scheme& defaults) {
 Plan withTarget(Plan plan, const Target& target) {
   if (plan.target == target.name) return plan;
   plan.target = target.name;
-  plan.protects = plan.relaxes = true;
+  plan.protects = plan.fallsBack = true;
   return withDefaults(std::move(plan), target.defaults);
 }
 

@@ -31,7 +31,8 @@ std::vector<std::string> missingNodes(const Plan& plan, const Model& model) {
 
 Scheme schemeFor(LayerRole role, Scheme scheme, std::string_view target) {
   if (role == LayerRole::FrontEnd) return {.format = Format::Float};
-  if (role == LayerRole::Inner || infoOf(scheme.format).bits >= 8 || !findTarget(target).wideEnds)
+  if (role == LayerRole::Inner || infoOf(scheme.format).bits >= 8 ||
+      !findTarget(target).highPrecisionEmbeddings)
     return scheme;
   return {.rounding = scheme.rounding,
           .activations = scheme.activations,

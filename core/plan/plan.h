@@ -28,8 +28,8 @@ struct Plan {
   std::string target = "portable";
   Scheme defaults;
   int64_t minElements = 128;  // a smaller layer stays float unless `layers` names it
-  bool protects = true;  // a layer that `layers` does not name gets the precision that its role calls for
-  bool relaxes = true;   // the target's own type of activations gives way where it does too much harm
+  bool protects = true;   // a layer that `layers` does not name gets the precision that its role calls for
+  bool fallsBack = true;  // the target's own type of activations gives way where it does too much harm
   std::map<LayerId, Scheme> layers;
   std::set<LayerId> pinned;  // a search leaves these as they are
   // Operators without weights follow their neighbours unless they are named here.

@@ -21,9 +21,9 @@ Fingerprint identityOf(const Scheme& scheme) {
 }
 
 Fingerprint identityOf(const Plan& plan) {
-  const auto& [target, defaults, minElements, protects, relaxes, layers, pinned, nodes, data, plainDequantize,
-               judging, kept] = plan;
-  Fingerprint identity = fingerprint(target, identityOf(defaults), minElements, protects, relaxes,
+  const auto& [target, defaults, minElements, protects, fallsBack, layers, pinned, nodes, data,
+               plainDequantize, judging, kept] = plan;
+  Fingerprint identity = fingerprint(target, identityOf(defaults), minElements, protects, fallsBack,
                                      layers.size(), plainDequantize);
   for (const auto& [input, shape] : data.inputShapes) identity = fingerprint(identity, input, spelled(shape));
   for (const auto& [id, scheme] : layers)

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/plan/edited_json.h"
+#include "core/base/json.h"
 
 namespace quantscope {
 

@@ -6,9 +6,9 @@
 #include <functional>
 
 #include "core/base/error.h"
+#include "core/base/json.h"
 #include "core/base/parse.h"
 #include "core/base/text.h"
-#include "core/plan/edited_json.h"
 #include "core/plan/folder_plan.h"
 #include "core/plan/plan_file.h"
 #include "core/plan/plan_migration.h"
@@ -231,7 +231,7 @@ std::vector<Key> modelKeys(Plan& plan) {
   return {{"target", [&](Value v) { plan = parsed(v, planForTarget); }},
           {"defaults", [&](Value v) { readObject(v, schemeKeys(plan.defaults)); }},
           {"protect", [&](Value v) { plan.protects = flagOf(v); }},
-          {"relax", [&](Value v) { plan.relaxes = flagOf(v); }},
+          {"relax", [&](Value v) { plan.fallsBack = flagOf(v); }},
           {"min_elements", [&](Value v) { plan.minElements = countOf(v); }},
           {"weight_form", [&](Value v) { plan.plainDequantize = parsed(v, parseWeightForm); }},
           {"layers", [&](Value v) { readLayers(v, plan); }},

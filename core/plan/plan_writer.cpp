@@ -4,7 +4,7 @@
 #include <QByteArray>
 
 #include "core/base/atomic_file.h"
-#include "core/plan/edited_json.h"
+#include "core/base/json.h"
 #include "core/plan/folder_plan.h"
 #include "core/plan/plan_file.h"
 
@@ -155,7 +155,7 @@ Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
                  member("defaults", block("{}", settingsOf(plan.defaults), depth)),
                  member("min_elements", std::to_string(plan.minElements))};
   members.push_back(member("protect", plan.protects ? "true" : "false"));
-  members.push_back(member("relax", plan.relaxes ? "true" : "false"));
+  members.push_back(member("relax", plan.fallsBack ? "true" : "false"));
   if (plan.plainDequantize) members.push_back(member("weight_form", text(nameOfWeightForm(true))));
   members.push_back(member("layers", block("[]", layerEntries(plan), depth)));
   members.push_back(member("nodes", block("[]", nodeEntries(plan), depth)));

@@ -85,7 +85,7 @@ std::vector<Target> makeTargets() {
                     .symmetry = Symmetry::Asymmetric,
                     .granularity = {Granularity::Kind::Block, 32},
                     .rounding = Rounding::Automatic},
-       .wideEnds = true,
+       .highPrecisionEmbeddings = true,
        .runtimeOperators = true},
       {.name = "extreme",
        .description = "For the smallest file at any cost: 2-bit, ternary and binary weights, unpacked once "

@@ -26,7 +26,7 @@ struct Target {
   std::optional<WeightForm> weightForm;      // none: the backend chooses, layer by layer
   int advisedSamples = 0;                    // to calibrate
   bool equalize = false;                     // uneven activation channels may be evened out
-  bool wideEnds = false;                     // tables and heads keep 8 bits where the other layers get fewer
+  bool highPrecisionEmbeddings = false;      // tables and heads keep 8 bits where the other layers get fewer
   bool runtimeOperators = false;             // ONNX Runtime's own operators are written where they are faster
 };
 

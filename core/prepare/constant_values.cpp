@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/execute/session.h"
 #include "core/model/graph.h"
+#include "core/runtime/session.h"
 
 namespace quantscope {
 

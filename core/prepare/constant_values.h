@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/execute/slicer.h"
+#include "core/model/slicer.h"
 
 namespace quantscope {
 

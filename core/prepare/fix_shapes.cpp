@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/execute/session.h"
-#include "core/execute/slicer.h"
+#include "core/model/slicer.h"
 #include "core/prepare/passes/graph_editor.h"
+#include "core/runtime/session.h"
 
 namespace quantscope {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/execute/segmentation.h"
 #include "core/model/weight_uses.h"
+#include "core/run/segmentation.h"
 
 namespace quantscope {
 namespace {

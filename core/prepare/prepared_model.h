@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "core/base/diagnostic.h"
-#include "core/execute/cuts.h"
 #include "core/model/graph.h"
 #include "core/model/model.h"
+#include "core/run/cuts.h"
 
 namespace quantscope {
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/data/other_shapes.h"
 #include "core/formats/convert.h"
 #include "core/prepare/fix_shapes.h"
 #include "core/prepare/fold.h"
 #include "core/prepare/raise_opset.h"
+#include "core/run/other_shapes.h"
 #include "core/stats/error_metrics.h"
 
 namespace quantscope {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "core/execute/pipeline.h"
 #include "core/prepare/prepared_model.h"
+#include "core/run/runner.h"
 
 namespace quantscope {
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <mutex>
 
-#include "core/execute/pipeline.h"
 #include "core/quantize/encoding.h"
+#include "core/run/runner.h"
 
 namespace quantscope {
 

@@ -10,7 +10,6 @@ namespace quantscope {
 namespace {
 
 // Half of int32's range; the sum of products gets the other half.
-constexpr float kLargestBiasCode = 0x1p30F;
 
 Tensor floatBias(const Encoding& encoding, const LayerEncoding& layer, const Product& product) {
   const PreparedModel& model = *encoding.prepared;

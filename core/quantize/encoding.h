@@ -39,6 +39,8 @@ struct QdqPair {
 ElementType codeTypeOf(Activations type);
 QuantParams activationParams(Interval covered, Activations type, const Backend& backend);
 
+inline constexpr int32_t kLargestBiasCode = 1 << 30;
+
 struct Bias {
   int input = 0;
   Tensor values;              // float32, or int32 with scales

@@ -7,14 +7,14 @@
 #include <numeric>
 
 #include "core/base/text.h"
-#include "core/data/sample_range.h"
 #include "core/plan/edits.h"
 #include "core/plan/plan_identity.h"
 #include "core/prepare/fix_shapes.h"
+#include "core/quantize/activation_fallback.h"
 #include "core/quantize/audition.h"
 #include "core/quantize/biases.h"
 #include "core/quantize/placement/qdq_placement.h"
-#include "core/quantize/relaxation.h"
+#include "core/run/subset.h"
 
 namespace quantscope {
 namespace {
@@ -70,7 +70,7 @@ Plan roundedToNearest(Plan plan, Rounding asked) {
 // activations are no safe stand-in either: only samples show which layers one scale ruins.
 Plan withoutTargetsRanges(Plan plan) {
   const Scheme& own = findTarget(plan.target).defaults;
-  if (!plan.relaxes || !own.isCalibrated()) return plan;
+  if (!plan.fallsBack || !own.isCalibrated()) return plan;
   return withEachScheme(std::move(plan), [&](Scheme& scheme) {
     if (scheme.activations == own.activations) scheme.activations = Activations::Float;
   });
@@ -100,7 +100,7 @@ Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<c
       preparer_(model_, samples, trialRuns),
       calibrator_(preparer_, samples),
       encoder_(codesFit(*model_)),
-      applied_(Remaking::Cheap, kPlansKept) {}
+      applied_(Priority::Low, kPlansKept) {}
 
 Encoding Quantizer::resolve(const Plan& asked, const Progress& progress, const Preparation& atLeast) const {
   const Samples& samples = calibrator_.samples();
@@ -112,24 +112,24 @@ Encoding Quantizer::resolve(const Plan& asked, const Progress& progress, const P
     noteMissingSamples(encoding, plan, given);
     return encoding;
   }
-  const Relaxations harmed = harmedLayers(plan, progress);
-  Encoding encoding = encode(plan, harmed, progress, atLeast);
+  const Fallbacks fallbacks = fallbacksOf(plan, progress);
+  Encoding encoding = encode(plan, fallbacks, progress, atLeast);
   if (atLeast.quick || !encoding.fitsWeights()) return encoding;
-  if (canValidate) return validateGptq(std::move(encoding), plan, harmed, progress, atLeast);
+  if (canValidate) return validateGptq(std::move(encoding), plan, fallbacks, progress, atLeast);
   encoding.warnings.push_back({Diagnostic::Kind::Calibration,
                                "gptq was fitted to the only sample, so figures on it flatter. Give more."});
   return encoding;
 }
 
 // They are judged with every layer on the type in question, so that edits to single layers change nothing.
-Relaxations Quantizer::harmedLayers(const Plan& plan, const Progress& progress) const {
+Fallbacks Quantizer::fallbacksOf(const Plan& plan, const Progress& progress) const {
   std::set<Activations> types;
   for (const Layer& layer : model_->layers) {
     const Scheme scheme = plan.schemeOf(layer);
-    if (layer.quantizable && mayRelax(plan, layer, scheme)) types.insert(scheme.activations);
+    if (layer.quantizable && mayFallBack(plan, layer, scheme)) types.insert(scheme.activations);
   }
-  Relaxations harmed;
-  if (types.empty() || !preparer_.whyNotRunnable(calibrator_.samples(), progress).empty()) return harmed;
+  Fallbacks fallbacks;
+  if (types.empty() || !preparer_.whyNotRunnable(calibrator_.samples(), progress).empty()) return fallbacks;
   for (const Activations type : types) {
     Plan uniform{.target = plan.target,
                  .defaults = {.activations = type},
@@ -137,20 +137,18 @@ Relaxations Quantizer::harmedLayers(const Plan& plan, const Progress& progress) 
                  .data = plan.data};
     if (uniform.defaults.isCalibrated())
       uniform.defaults.activationRange = plan.defaults.rangeForActivations();
-    const auto encodeRelaxed = [&](const Relaxations& relaxed) {
-      return encode(uniform, relaxed, progress, {});
-    };
-    const auto found = harmed_.get(identityOf(uniform), [&] {
-      return findHarmedLayers(encodeRelaxed, preparer_, calibrator_.samples(), progress);
+    const auto encodeWith = [&](const Fallbacks& relaxed) { return encode(uniform, relaxed, progress, {}); };
+    const auto found = fallbacks_.get(identityOf(uniform), [&] {
+      return findFallbacks(encodeWith, preparer_, calibrator_.samples(), progress);
     });
-    std::ranges::copy_if(*found, std::inserter(harmed, harmed.end()), [&](const auto& entry) {
+    std::ranges::copy_if(*found, std::inserter(fallbacks, fallbacks.end()), [&](const auto& entry) {
       return plan.schemeOf(model_->layers[entry.first]).activations == type;
     });
   }
-  return harmed;
+  return fallbacks;
 }
 
-Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Relaxations& harmed,
+Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Fallbacks& fallbacks,
                                  const Progress& progress, Preparation atLeast) const {
   progress.report("Validating GPTQ on held-out samples");
   const SampleRange judges = SampleRange::heldOut(calibrator_.samples(), kMostJudges);
@@ -167,7 +165,7 @@ Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Relaxations
     };
     if (std::ranges::none_of(std::views::iota(size_t{0}, model_->layers.size()), isFitted)) continue;
     const Plan plain = roundedToNearest(plan, asked);
-    Encoding nearest = encode(plain, harmed, progress, atLeast);
+    Encoding nearest = encode(plain, fallbacks, progress, atLeast);
     const double ratio = errorOf(encoding) / errorOf(nearest);
     const std::string finding = fmt::format("On {}, gptq has {:.2f} times the error of nearest rounding",
                                             counted(judges.count, "held-out sample"), ratio);
@@ -185,7 +183,7 @@ Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Relaxations
 }
 
 std::shared_ptr<const PreparedModel> Quantizer::prepare(const Plan& plan, const Preparation& needed,
-                                                        const Relaxations& harmed, const Progress& progress,
+                                                        const Fallbacks& fallbacks, const Progress& progress,
                                                         const Preparation& atLeast) const {
   const Target& target = findTarget(plan.target);
   const bool fold = needed.fold || atLeast.fold;
@@ -200,22 +198,22 @@ std::shared_ptr<const PreparedModel> Quantizer::prepare(const Plan& plan, const 
   if (opset > std::max(atLeast.opset, model_->network->opset()) && !wanted.fixedShapes) {
     Encoding forecast{.model = model_, .target = &target, .prepared = preparer_.prepare(wanted, progress)};
     fitSchemes(forecast, plan, opset,
-               needed.fold ? preparer_.whyNotRunnable(calibrator_.samples(), progress) : "", harmed);
+               needed.fold ? preparer_.whyNotRunnable(calibrator_.samples(), progress) : "", fallbacks);
     opset = std::min(opset, opsetFor(forecast, plan));
   }
   wanted.opset = std::max(opset, atLeast.opset);
   return preparer_.prepare(wanted, progress);
 }
 
-Encoding Quantizer::encode(const Plan& plan, const Relaxations& harmed, const Progress& progress,
+Encoding Quantizer::encode(const Plan& plan, const Fallbacks& fallbacks, const Progress& progress,
                            const Preparation& atLeast) const {
   const Preparation needed = preparationFor(plan, *model_);
   Encoding encoding{.model = model_,
                     .target = &findTarget(plan.target),
-                    .prepared = prepare(plan, needed, harmed, progress, atLeast)};
+                    .prepared = prepare(plan, needed, fallbacks, progress, atLeast)};
   const Samples& samples = calibrator_.samples();
   fitSchemes(encoding, plan, encoding.prepared->network->opset(),
-             needed.fold ? preparer_.whyNotRunnable(samples, progress) : "", harmed);
+             needed.fold ? preparer_.whyNotRunnable(samples, progress) : "", fallbacks);
 
   const AlgorithmContext context{
       preparer_, calibrator_, encoder_, progress, needed.calibrate || atLeast.calibrate, atLeast.quick};

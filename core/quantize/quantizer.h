@@ -29,17 +29,17 @@ class Quantizer {
   const WeightEncoder& encoder() const { return encoder_; }
 
  private:
-  // With the activations of the `harmed` layers relaxed where they may be.
-  Encoding encode(const Plan& plan, const Relaxations& harmed, const Progress& progress,
+  // With the activations of the `fallbacks` layers relaxed where they may be.
+  Encoding encode(const Plan& plan, const Fallbacks& fallbacks, const Progress& progress,
                   const Preparation& atLeast) const;
-  Relaxations harmedLayers(const Plan& plan, const Progress& progress) const;
+  Fallbacks fallbacksOf(const Plan& plan, const Progress& progress) const;
   // Holds GPTQ against nearest rounding on the held-out samples. Where it loses, `auto` gives way, and a
   // named `gptq` earns a warning.
-  Encoding validateGptq(Encoding encoding, Plan plan, const Relaxations& harmed, const Progress& progress,
+  Encoding validateGptq(Encoding encoding, Plan plan, const Fallbacks& fallbacks, const Progress& progress,
                         Preparation atLeast) const;
   // The graph that the plan needs, at the lowest opset that holds what will be written.
   std::shared_ptr<const PreparedModel> prepare(const Plan& plan, const Preparation& needed,
-                                               const Relaxations& harmed, const Progress& progress,
+                                               const Fallbacks& fallbacks, const Progress& progress,
                                                const Preparation& atLeast) const;
 
   std::shared_ptr<const Model> model_;
@@ -48,7 +48,7 @@ class Quantizer {
   std::vector<std::unique_ptr<Algorithm>> algorithms_ = makeAlgorithms();
   WeightEncoder encoder_;
   mutable Cache<AppliedPlan> applied_;
-  mutable Cache<Relaxations> harmed_;
+  mutable Cache<Fallbacks> fallbacks_;
 };
 
 }  // namespace quantscope

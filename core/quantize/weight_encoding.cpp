@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/execute/remembered.h"
 #include "core/formats/convert.h"
 #include "core/formats/tiles.h"
 #include "core/quantize/algorithms/saturation.h"
+#include "core/runtime/remembered.h"
 #include "core/tensor/spill.h"
 
 namespace quantscope {

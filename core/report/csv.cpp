@@ -107,10 +107,10 @@ void addSensitivity(Line& line, const Report& report, const LayerSensitivity* pa
   line.number("activations_sqnr_db", measured.activations.value_or(Effect{NAN}).sqnrDb);
 }
 
-void addTask(Line& line, const Report& report, const LayerRow& row, std::span<const Figure> metrics) {
+void addTask(Line& line, const Report& report, const LayerRow& row, std::span<const MetricValue> metrics) {
   line.group("", true);
   line.text("title", row.layer->title);
-  const Figure& effect = orBlank(row.sensitivity).whole.steady;
+  const MetricValue& effect = orBlank(row.sensitivity).whole.steady;
   line.group("sensitivity_", row.sensitivity != nullptr);
   line.text("metric", effect.metric->name);
   line.number("value", effect.value);
@@ -119,7 +119,7 @@ void addTask(Line& line, const Report& report, const LayerRow& row, std::span<co
   line.text("task", nameOf(orBlank(report.quality()).task));
   line.text("metric", metrics.front().metric->name);
   for (const Metric* metric : metricTable()) {
-    const Figure* found = findFigure(metrics, *metric);
+    const MetricValue* found = findValue(metrics, *metric);
     line.group(fmt::format("metric_{}", metric->name), found != nullptr);
     line.number("", orBlank(found).value);
     line.number("_float", orBlank(found).floatValue);
@@ -161,7 +161,7 @@ void addReview(Line& line, const LayerReview* part) {
 }
 
 std::string lineOf(Line line, const Report& report, const LayerRow& row, const std::string& advice,
-                   std::span<const Figure> metrics) {
+                   std::span<const MetricValue> metrics) {
   addIdentity(line, *row.layer);
   addScheme(line, *row.estimate);
   addError(line, "", row.isQuantized() ? &row.estimate->error : nullptr);
@@ -182,7 +182,7 @@ std::string lineOf(Line line, const Report& report, const LayerRow& row, const s
   line.group("export_", report.verdict() != nullptr);
   const Verdict& exported = orBlank(report.verdict());
   const auto decibels = [](const std::optional<Quality>& run) {
-    return run ? run->sqnrDb() : Figure::kUnknown;
+    return run ? run->sqnrDb() : MetricValue::kUnknown;
   };
   line.text("verdict", nameOf(exported.outcome()));
   line.number("sqnr_db", decibels(exported.unoptimized));
@@ -211,7 +211,7 @@ std::string reportToCsv(const Report& report) {
     for (const size_t layer : hazard.layers)
       advice[layer] += (advice[layer].empty() ? "" : " ") + hazard.kind;
   }
-  const std::vector<Figure> metrics = report.metrics();
+  const std::vector<MetricValue> metrics = report.metrics();
   const Layer anyLayer;
   const LayerEstimate anyEstimate;
   std::string csv = "\xef\xbb\xbf" + lineOf(Line(true), report, {&anyLayer, &anyEstimate}, "", metrics);

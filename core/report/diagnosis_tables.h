@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/diagnose/quantized_layers.h"
 #include "core/report/figure_tables.h"
+#include "core/study/diagnose/quantized_layers.h"
 
 namespace quantscope {
 

@@ -8,8 +8,8 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/execute/runtime.h"
 #include "core/report/tabulator.h"
+#include "core/runtime/runtime.h"
 
 namespace quantscope {
 namespace {
@@ -197,7 +197,7 @@ FigureTable planTable(const Report& report) {
   return rows.table;
 }
 
-FigureTable metricsTable(std::span<const Figure> figures) {
+FigureTable metricsTable(std::span<const MetricValue> figures) {
   Tabulator rows(figures.size());
   rows.add("Metric", Text, [&](size_t i) { return std::string(figures[i].metric->title); });
   rows.add("Name", Text, [&](size_t i) { return std::string(figures[i].metric->name); });
@@ -303,7 +303,7 @@ FigureTable frontierTable(const Model& model, std::span<const FrontierPoint> poi
   }
   for (const Metric* metric : shown) {
     rows.add(std::string(metric->title), Number, [&](size_t i) {
-      const Figure* figure = findFigure(points[i].figures, *metric);
+      const MetricValue* figure = findValue(points[i].figures, *metric);
       if (!figure || std::isnan(figure->value)) return std::string();
       return (points[i].measured ? "" : "estimated ") + metric->format(figure->value);
     });

@@ -45,7 +45,7 @@ FigureTable planTable(const Report& report);
 FigureTable keptReasonTable(const Model& model, std::span<const LayerReview> reviews);
 
 // A row for each figure, with the float model's value and the interval.
-FigureTable metricsTable(std::span<const Figure> figures);
+FigureTable metricsTable(std::span<const MetricValue> figures);
 
 // A row for each output of the model. Either argument may be null.
 FigureTable outputTable(const Quality* previewed, const Verdict* verdict);

@@ -27,12 +27,12 @@ bool isPlacedByLoss(const Metric& metric) {
   return metric.response != Metric::Response::Flips && metric.response != Metric::Response::None;
 }
 
-double placeOf(const Figure& figure) {
+double placeOf(const MetricValue& figure) {
   if (isPlacedByLoss(*figure.metric)) return std::clamp(figure.decibels(), kWorstDb, kBestDb);
   return figure.metric->better == Metric::Better::Higher ? figure.value : -figure.value;
 }
 
-Axis axisFor(const Figure& figure) {
+Axis axisFor(const MetricValue& figure) {
   if (figure.metric == &kSqnr) return {"Output SQNR, dB"};
   const auto labelAt = [figure](double place) {
     const Metric& metric = *figure.metric;
@@ -97,7 +97,7 @@ Chart sensitivityChart(const Model& model, std::span<const LayerSensitivity> res
                        const std::function<Emphasis(const LayerSensitivity&)>& emphasisOf) {
   const bool alone = mode == SensitivityMode::Alone;
   Chart chart{.x = {.unit = Axis::Unit::Named},
-              .y = axisFor(results.empty() ? Figure() : results.front().whole.steady),
+              .y = axisFor(results.empty() ? MetricValue() : results.front().whole.steady),
               .series = {{{}, Look::Bars, Ink::Quantized},  // these three in the order of Emphasis
                          {{}, Look::FaintBars, Ink::Quantized},
                          {{}, Look::Bars, Ink::Original},
@@ -140,14 +140,14 @@ Chart frontierChart(std::span<const FrontierPoint* const> points, const Frontier
   // A click finds the first of two points that coincide, so the current plan comes last.
   enum Kind : size_t { kLine, kSearched, kEstimated, kUniform, kEdited, kKept, kCurrent };
   // The search's samples may lack the labels that the headline needs.
-  const auto isCommon = [&](const Figure& figure) {
+  const auto isCommon = [&](const MetricValue& figure) {
     return std::ranges::all_of(points, [&](const FrontierPoint* point) {
-      return !point->measured || findFigure(point->figures, *figure.metric);
+      return !point->measured || findValue(point->figures, *figure.metric);
     });
   };
   const auto common = std::ranges::find_if(current.figures, isCommon);
-  const Figure* chosen = axes.up ? findFigure(current.figures, *axes.up) : nullptr;
-  const Figure headline = chosen ? *chosen : common == current.figures.end() ? Figure() : *common;
+  const MetricValue* chosen = axes.up ? findValue(current.figures, *axes.up) : nullptr;
+  const MetricValue headline = chosen ? *chosen : common == current.figures.end() ? MetricValue() : *common;
   const bool bySize = axes.across == &kMegabytes;
   Chart chart{
       .x = bySize ? Axis{"File size", Axis::Unit::Bytes, true} : Axis{std::string(axes.across->title)},
@@ -161,9 +161,9 @@ Chart frontierChart(std::span<const FrontierPoint* const> points, const Frontier
                  {"This plan", Look::Diamond, Ink::Error}}};
   std::vector<std::string> texts;
   const auto add = [&](const FrontierPoint& point, Kind kind) {
-    const Figure* found = findFigure(point.figures, *headline.metric);
-    const Figure figure = found ? *found : Figure{headline.metric};
-    const Figure* cost = findFigure(point.figures, *axes.across);
+    const MetricValue* found = findValue(point.figures, *headline.metric);
+    const MetricValue figure = found ? *found : MetricValue{headline.metric};
+    const MetricValue* cost = findValue(point.figures, *axes.across);
     if (!std::isnan(figure.value) && (bySize || (cost && !std::isnan(cost->value)))) {
       chart.series[kind].add(bySize ? static_cast<double>(point.bytes) : cost->value, placeOf(figure),
                              texts.size(), kind == kUniform || kind == kKept ? point.label : "");
@@ -186,7 +186,7 @@ Chart frontierChart(std::span<const FrontierPoint* const> points, const Frontier
 FrontierPoint currentPoint(const Estimate& estimate, const Quality* quality) {
   return {.label = "This plan",
           .bytes = estimate.fileBytes,
-          .figures = quality ? quality->figures : std::vector<Figure>()};
+          .figures = quality ? quality->figures : std::vector<MetricValue>()};
 }
 
 }  // namespace quantscope

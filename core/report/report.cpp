@@ -8,8 +8,8 @@
 #include "core/base/file_hash.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
-#include "core/diagnose/variant.h"
-#include "core/evaluate/layer_output.h"
+#include "core/study/diagnose/variant.h"
+#include "core/study/layer_output.h"
 
 namespace quantscope {
 namespace {
@@ -113,17 +113,17 @@ const Quality* Report::quality() const {
   return verdict() && verdict()->quality() ? verdict()->quality() : previewed();
 }
 
-std::vector<Figure> Report::metrics() const {
+std::vector<MetricValue> Report::metrics() const {
   Verdict known =
       findings.verdict.value_or(Verdict{.floatBytes = model->fileBytes, .bytes = estimate.fileBytes});
   if (!known.quality() && previewed()) known.optimized = *previewed();
-  std::vector<Figure> all = known.figures();
-  for (const Figure& figure : findings.figures) {
-    if (!findFigure(all, *figure.metric)) all.push_back(figure);
+  std::vector<MetricValue> all = known.figures();
+  for (const MetricValue& figure : findings.figures) {
+    if (!findValue(all, *figure.metric)) all.push_back(figure);
   }
   if (!plan.judging.metric.empty()) {
     const Metric* headline = &findMetric(plan.judging.metric);
-    std::ranges::stable_partition(all, [&](const Figure& figure) { return figure.metric == headline; });
+    std::ranges::stable_partition(all, [&](const MetricValue& figure) { return figure.metric == headline; });
   }
   return all;
 }

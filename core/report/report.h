@@ -9,12 +9,12 @@
 #include "core/advise/advice.h"
 #include "core/advise/blame.h"
 #include "core/advise/suggestion.h"
-#include "core/diagnose/explanation.h"
-#include "core/evaluate/layer_detail.h"
-#include "core/evaluate/preview.h"
-#include "core/evaluate/sensitivity.h"
 #include "core/export/verdict.h"
 #include "core/search/tune.h"
+#include "core/study/diagnose/explanation.h"
+#include "core/study/layer_detail.h"
+#include "core/study/preview.h"
+#include "core/study/sensitivity.h"
 
 namespace quantscope {
 
@@ -25,7 +25,7 @@ struct Findings {
   std::vector<FrontierPoint> frontier;
   std::vector<FrontierPoint> uniformPlans;  // and kept ones
   Diagnostics warnings;                     // of a search
-  std::vector<Figure> figures;              // the user's own evaluation, or the latency without an export
+  std::vector<MetricValue> figures;         // the user's own evaluation, or the latency without an export
 };
 
 // How much a report measures. Each depth includes those before it.
@@ -86,10 +86,10 @@ struct Report {
   std::vector<Highlight> highlights;  // the layers that do the most harm, worst first
   std::string highlightBasis;         // by what they were ranked; see Blame
 
-  std::vector<LayerRow> rows() const;   // one for each of Model::layers
-  const Quality* previewed() const;     // null unless the plan was run
-  const Quality* quality() const;       // the file's if it was run, and else that
-  std::vector<Figure> metrics() const;  // all that is known of the same, the headline first
+  std::vector<LayerRow> rows() const;        // one for each of Model::layers
+  const Quality* previewed() const;          // null unless the plan was run
+  const Quality* quality() const;            // the file's if it was run, and else that
+  std::vector<MetricValue> metrics() const;  // all that is known of the same, the headline first
   LayerEvidence evidence() const;
   const Verdict* verdict() const { return findings.verdict ? &*findings.verdict : nullptr; }
 };

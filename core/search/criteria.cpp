@@ -9,8 +9,6 @@ namespace {
 
 using Response = Metric::Response;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 bool isOnAccuracy(const Limit& limit) {
   return limit.metric == &kAccuracy || limit.metric == &kAccuracyDrop;
 }
@@ -53,8 +51,8 @@ Criteria::Criteria(TuneGoal goal, const Quality* labelled, const Quality* search
   for (const Limit& limit : goal_.limits) {
     if (limit.metric->response == Response::None) continue;
     const Quality& source = isOnAccuracy(limit) ? *labelled : *searched;
-    if (!findFigure(source.figures, *limit.metric)) throw InputError(whyUnmeasured(*limit.metric, source));
-    const Figure* own = findFigure(searched->figures, *limit.metric);
+    if (!findValue(source.figures, *limit.metric)) throw InputError(whyUnmeasured(*limit.metric, source));
+    const MetricValue* own = findValue(searched->figures, *limit.metric);
     const bool varies =
         limit.metric->response == Response::Flips || limit.metric->response == Response::Relative;
     if (!own || (varies && !limit.allows(own->worstEnd()))) unsettled_.push_back(limit.metric);
@@ -78,24 +76,25 @@ double Criteria::noiseOf(const Quality& quality) const {
 }
 
 // A changed answer may be lost, won, or wrong either way. Counting half as lost is on the safe side.
-std::optional<Figure> Criteria::guessFromAgreement(const Limit& limit,
-                                                   std::span<const Figure> figures) const {
-  const Figure* agreement = findFigure(figures, kAgreement);
+std::optional<MetricValue> Criteria::guessFromAgreement(const Limit& limit,
+                                                        std::span<const MetricValue> figures) const {
+  const MetricValue* agreement = findValue(figures, kAgreement);
   if (!isOnAccuracy(limit) || !agreement) return {};
-  const double floatValue = findFigure(original_, *limit.metric)->floatValue;
-  return Figure{limit.metric, limit.metric->valueAt(agreement->loss() / 2, floatValue), floatValue};
+  const double floatValue = findValue(original_, *limit.metric)->floatValue;
+  return MetricValue{limit.metric, limit.metric->valueAt(agreement->loss() / 2, floatValue), floatValue};
 }
 
-std::optional<Figure> Criteria::figureFor(const Limit& limit, std::span<const Figure> figures) const {
-  const Figure* own = findFigure(figures, *limit.metric);
+std::optional<MetricValue> Criteria::figureFor(const Limit& limit,
+                                               std::span<const MetricValue> figures) const {
+  const MetricValue* own = findValue(figures, *limit.metric);
   return own ? *own : guessFromAgreement(limit, figures);
 }
 
-double Criteria::slackDb(std::span<const Figure> figures, bool ofCosts) const {
+double Criteria::slackDb(std::span<const MetricValue> figures, bool ofCosts) const {
   double least = kInfinity;
   for (const Limit& limit : goal_.limits) {
     if (isOnCost(limit) != ofCosts) continue;
-    const std::optional<Figure> figure = figureFor(limit, figures);
+    const std::optional<MetricValue> figure = figureFor(limit, figures);
     least = std::min(least, figure ? slackOf(limit, figure->value, figure->floatValue) : -kInfinity);
   }
   return least;
@@ -105,7 +104,7 @@ double Criteria::safeSlackDb(const Quality& quality) const {
   double least = kInfinity;
   for (const Limit& limit : goal_.limits) {
     if (limit.metric->response == Response::None) continue;
-    const std::optional<Figure> figure =
+    const std::optional<MetricValue> figure =
         limit.metric == &kSqnr ? quality.cautiousSqnr : figureFor(limit, quality.figures);
     if (!figure) return -kInfinity;
     const double slack = slackOf(limit, figure->value, figure->floatValue);
@@ -121,10 +120,10 @@ double Criteria::safeSlackDb(const Quality& quality) const {
   return least;
 }
 
-Diagnostics Criteria::doubtsAbout(std::span<const Figure> figures, const std::string& basis) const {
+Diagnostics Criteria::doubtsAbout(std::span<const MetricValue> figures, const std::string& basis) const {
   Diagnostics doubts = applyLimits(goal_.limits, figures, basis).doubts;
   for (const Limit& limit : goal_.limits) {
-    if (!isOnAccuracy(limit) || findFigure(figures, *limit.metric)) continue;
+    if (!isOnAccuracy(limit) || findValue(figures, *limit.metric)) continue;
     doubts.push_back({Diagnostic::Kind::Margin,
                       "The search's samples have no labels, so it took half of the answers that changed as "
                       "lost. The evaluation samples show the true accuracy."});

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/evaluate/quality.h"
+#include "core/score/quality.h"
 #include "core/search/tune.h"
 
 namespace quantscope {
@@ -22,16 +22,17 @@ class Criteria {
   bool countsFlips() const;
   double noiseOf(const Quality& quality) const;  // that steers
 
-  double slackDb(std::span<const Figure> figures, bool ofCosts) const;
+  double slackDb(std::span<const MetricValue> figures, bool ofCosts) const;
   double safeSlackDb(const Quality& quality) const;  // what new samples should leave of it
-  Diagnostics doubtsAbout(std::span<const Figure> figures, const std::string& basis) const;
+  Diagnostics doubtsAbout(std::span<const MetricValue> figures, const std::string& basis) const;
 
  private:
-  std::optional<Figure> figureFor(const Limit& limit, std::span<const Figure> figures) const;
-  std::optional<Figure> guessFromAgreement(const Limit& limit, std::span<const Figure> figures) const;
+  std::optional<MetricValue> figureFor(const Limit& limit, std::span<const MetricValue> figures) const;
+  std::optional<MetricValue> guessFromAgreement(const Limit& limit,
+                                                std::span<const MetricValue> figures) const;
 
   TuneGoal goal_;
-  std::vector<Figure> original_;
+  std::vector<MetricValue> original_;
   std::vector<const Metric*> unsettled_;  // the search's samples are too few to prove even the float model
 };
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/evaluate/trial.h"
+#include "core/study/trial.h"
 
 namespace quantscope {
 

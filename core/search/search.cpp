@@ -8,11 +8,11 @@
 
 #include "core/backend/backend.h"
 #include "core/base/units.h"
-#include "core/evaluate/preview.h"
-#include "core/evaluate/test_samples.h"
-#include "core/evaluate/user_evaluation.h"
 #include "core/quantize/quantizer.h"
 #include "core/search/uniform_plans.h"
+#include "core/study/preview.h"
+#include "core/study/test_samples.h"
+#include "core/study/user_evaluation.h"
 
 namespace quantscope {
 namespace {
@@ -83,7 +83,7 @@ void Search::judge(Tried& tried, const Quality& quality, const Progress& progres
     point.figures.push_back(measureLatency(workspace_, point.plan, progress).ratio);
   if (goal.limitOn(kCommand) && tried.choice)
     point.figures.push_back(evaluatePlan(workspace_, goal.command, point.plan, progress));
-  std::vector<Figure> all = point.figures;
+  std::vector<MetricValue> all = point.figures;
   all.push_back({&kMegabytes, static_cast<double>(point.bytes) / 1e6});
   const double qualitySlack = criteria_.slackDb(all, /*ofCosts=*/false);
   tried.slackDb = std::min(qualitySlack, criteria_.slackDb(all, /*ofCosts=*/true));
@@ -198,7 +198,7 @@ const Search::Tried& Search::best() const {
     if (!givesUpIntegers && !isSafe(tried)) return {1, -tried.safeDb, bytes};
     auto price = static_cast<double>(bytes);
     if (minimize == Minimize::Error) price = tried.noise;
-    if (minimize == Minimize::Latency) price = findFigure(tried.point.figures, kLatency)->value;
+    if (minimize == Minimize::Latency) price = findValue(tried.point.figures, kLatency)->value;
     if (minimize == Minimize::FloatWork && tried.current && wantsIntegers())
       price = totalOf(knapsack(), *tried.choice).price;
     return {givesUpIntegers ? 2 : 0, price, bytes};
@@ -237,12 +237,12 @@ bool Search::confirmBest() {
 }
 
 // From the measured plan that is most like it.
-std::optional<Figure> Search::predict(const Metric& metric, double noise) const {
+std::optional<MetricValue> Search::predict(const Metric& metric, double noise) const {
   const Knapsack items = knapsack();
-  std::optional<Figure> guess;
-  double nearest = std::numeric_limits<double>::infinity();
+  std::optional<MetricValue> guess;
+  double nearest = kInfinity;
   for (const Tried& tried : tried_) {
-    const Figure* figure = findFigure(tried.point.figures, metric);
+    const MetricValue* figure = findValue(tried.point.figures, metric);
     if (!figure || !(figure->loss() > 0)) continue;
     const double ratio = noise / (tried.current ? totalOf(items, *tried.choice).noise : tried.noise);
     const double distance = std::abs(std::log(ratio)) + (tried.current ? 0 : 10);
@@ -262,7 +262,7 @@ void Search::sketchFrontier() {
   for (const size_t layer : freeLayers(workspace_.model(), plan_))
     weights += static_cast<double>(workspace_.model().layers[layer].source.size());
   const Knapsack items = knapsack();
-  const Figure headline = best().point.headline();
+  const MetricValue headline = best().point.headline();
   Choice previous;
   for (const double bits : kSketchedBits) {
     const Choice choice = quietestWithin(items, weights * bits / 8);
@@ -273,7 +273,7 @@ void Search::sketchFrontier() {
                         .bytes = bytes + overheadBytes_.value_or(0),
                         .measured = false};
     const auto guess = [&](const Metric& metric) {
-      return predict(metric, totalOf(items, choice).noise).value_or(Figure{&metric});
+      return predict(metric, totalOf(items, choice).noise).value_or(MetricValue{&metric});
     };
     point.figures = {guess(*headline.metric)};
     if (headline.metric != &kSqnr) point.figures.push_back(guess(kSqnr));

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "core/evaluate/estimate.h"
 #include "core/search/criteria.h"
 #include "core/search/search_space.h"
 #include "core/search/tune.h"
+#include "core/study/estimate.h"
 
 namespace quantscope {
 
@@ -69,7 +69,7 @@ class Search {
  private:
   Criteria criteriaFor(const TuneGoal& goal) const;
   void judge(Tried& tried, const Quality& quality, const Progress& progress) const;
-  std::optional<Figure> predict(const Metric& metric, double noise) const;
+  std::optional<MetricValue> predict(const Metric& metric, double noise) const;
   bool confirmSize();
   void publish(const FrontierPoint& point);
 

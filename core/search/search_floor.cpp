@@ -24,7 +24,7 @@ void closeIn(Search& search) {
   for (int i = 0; i < kExtraTries; ++i) {
     const Knapsack items = search.knapsack();
     std::vector<double> prices;
-    double enough = std::numeric_limits<double>::infinity();
+    double enough = kInfinity;
     for (const Search::Tried& tried : search.tried()) {
       if (!tried.current) continue;
       prices.push_back(totalOf(items, *tried.choice).price);

@@ -70,7 +70,7 @@ bool isWorthOffering(Format format, const Scheme& own, const PreparedLayer& laye
   const double bits = infoOf(format).bits;
   if (format != Format::Float && bits >= bitsOf(layer.values.type)) return false;
   // Any other width would leave the packed kernels that this target is for.
-  if (target.wideEnds && layer.packable && bits != 4 && bits != 8) return false;
+  if (target.highPrecisionEmbeddings && layer.packable && bits != 4 && bits != 8) return false;
   // Kernels exist for 8-bit weights, and some for 4; wider ones serve only where the activations are given
   // up.
   if (price == Price::Bytes) return own.activations == Activations::Float || bits <= 8;

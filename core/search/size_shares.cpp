@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/evaluate/estimate.h"
 #include "core/plan/edits.h"
 #include "core/search/search_space.h"
+#include "core/study/estimate.h"
 
 namespace quantscope {
 

@@ -4,8 +4,8 @@
 #include <span>
 
 #include "core/base/progress.h"
-#include "core/evaluate/workspace.h"
 #include "core/plan/plan.h"
+#include "core/study/workspace.h"
 
 // One limit on the size of several models, which are searched one by one.
 namespace quantscope {

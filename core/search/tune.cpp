@@ -10,9 +10,9 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/evaluate/user_evaluation.h"
 #include "core/search/search.h"
 #include "core/search/uniform_plans.h"
+#include "core/study/user_evaluation.h"
 
 namespace quantscope {
 namespace {
@@ -81,7 +81,7 @@ void pursue(Search& search, Price price) {
 std::string summarize(const Tuned& tuned, const Search& search, const Search::Tried& best) {
   std::vector<std::string> wanted;
   std::vector<std::string> reached;
-  const auto mention = [&](const Figure* figure) {
+  const auto mention = [&](const MetricValue* figure) {
     if (!figure || figure->metric == &kMegabytes) return;
     const std::string value = formatValue(*figure->metric, figure->value);
     const std::string text =
@@ -91,7 +91,7 @@ std::string summarize(const Tuned& tuned, const Search& search, const Search::Tr
   for (const Limit& limit : search.criteria().goal().limits) {
     wanted.push_back(limit.metric == &kMegabytes ? "a size of at most " + kMegabytes.format(limit.value)
                                                  : describe(limit));
-    mention(findFigure(best.point.figures, *limit.metric));
+    mention(findValue(best.point.figures, *limit.metric));
   }
   std::string text =
       tuned.met ? "Reached"
@@ -102,8 +102,7 @@ std::string summarize(const Tuned& tuned, const Search& search, const Search::Tr
   if (!best.point.figures.empty()) mention(&best.point.figures.front());
   text += fmt::format(" {} at {}, on {}", listed(reached, reached.size()), formatBytes(best.point.bytes),
                       search.basisOf(best));
-  return text + (best.choice && best.sampleCount > 1 ? ", each held back from the calibration that it judged."
-                                                     : ".");
+  return text + (best.choice && best.sampleCount > 1 ? ", cross-validated." : ".");
 }
 
 Tuned searchPlans(const Workspace& workspace, const Plan& plan, const TuneGoal& goal,
@@ -187,8 +186,8 @@ void checkGoal(const TuneGoal& goal) {
 }
 
 double FrontierPoint::sqnrDb() const {
-  const Figure* figure = findFigure(figures, kSqnr);
-  return figure ? figure->value : Figure::kUnknown;
+  const MetricValue* figure = findValue(figures, kSqnr);
+  return figure ? figure->value : MetricValue::kUnknown;
 }
 
 Tuned tunePlan(const Workspace& workspace, const Plan& plan, const TuneGoal& goal, const Progress& progress,

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/evaluate/limits.h"
-#include "core/evaluate/workspace.h"
+#include "core/score/limits.h"
+#include "core/study/workspace.h"
 
 namespace quantscope {
 
@@ -44,10 +44,10 @@ struct FrontierPoint {
   std::string label;  // "int4", "int8 asymmetric"; for a searched plan, its bits per weight
   Plan plan;
   int64_t bytes = 0;
-  std::vector<Figure> figures;  // the headline first; none if the model cannot be run
-  bool measured = true;         // else predicted from single layers
+  std::vector<MetricValue> figures;  // the headline first; none if the model cannot be run
+  bool measured = true;              // else predicted from single layers
 
-  Figure headline() const { return figures.empty() ? Figure() : figures.front(); }
+  MetricValue headline() const { return figures.empty() ? MetricValue() : figures.front(); }
   double sqnrDb() const;  // NaN if unknown
 };
 

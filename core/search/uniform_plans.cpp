@@ -1,8 +1,8 @@
 #include "core/search/uniform_plans.h"
 
-#include "core/evaluate/test_samples.h"
-#include "core/evaluate/trial.h"
 #include "core/quantize/quantizer.h"
+#include "core/study/test_samples.h"
+#include "core/study/trial.h"
 
 namespace quantscope {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -92,5 +93,8 @@ class Tensor {
 
 // Axis i of the result is axis permutation[i] of the tensor. For types of 8 bits or more.
 Tensor transpose(const Tensor& tensor, const std::vector<int64_t>& permutation);
+
+// A tensor for each of a graph's inputs, in the type and shape that it takes.
+using Feed = std::map<std::string, Tensor>;
 
 }  // namespace quantscope

@@ -1,8 +1,7 @@
 #include "core/advise/advice.h"
 
-#include <QTest>
-
 #include "tests/support/random_values.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -120,5 +119,5 @@ class AdviceTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(AdviceTest)
+QUANTSCOPE_SUITE(AdviceTest)
 #include "advice_test.moc"

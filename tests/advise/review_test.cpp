@@ -1,6 +1,5 @@
 #include "core/advise/review.h"
 
-#include <QTest>
 #include <cmath>
 
 #include "core/advise/advice.h"
@@ -8,6 +7,7 @@
 #include "core/formats/convert.h"
 #include "core/plan/edits.h"
 #include "tests/support/random_values.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_samples.h"
 
 using namespace quantscope;
@@ -171,5 +171,5 @@ class ReviewTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(ReviewTest)
+QUANTSCOPE_SUITE(ReviewTest)
 #include "review_test.moc"

@@ -2,11 +2,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <QTest>
 #include <csignal>
 
 #include "core/base/atomic_file.h"
 #include "tests/app/program.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -299,5 +299,5 @@ class CommandLineTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(CommandLineTest)
+QUANTSCOPE_SUITE(CommandLineTest)
 #include "command_line_test.moc"

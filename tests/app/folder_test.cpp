@@ -1,8 +1,8 @@
-#include <QTest>
 #include <set>
 
 #include "tests/app/program.h"
 #include "tests/data/sample_files.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -260,5 +260,5 @@ class FolderTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(FolderTest)
+QUANTSCOPE_SUITE(FolderTest)
 #include "folder_test.moc"

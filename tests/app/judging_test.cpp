@@ -1,7 +1,7 @@
-#include <QTest>
 
 #include "core/base/atomic_file.h"
 #include "tests/app/program.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -76,5 +76,5 @@ class JudgingTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(JudgingTest)
+QUANTSCOPE_SUITE(JudgingTest)
 #include "judging_test.moc"

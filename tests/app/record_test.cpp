@@ -1,8 +1,8 @@
-#include <QTest>
 
-#include "core/data/python.h"
+#include "core/base/python.h"
 #include "tests/app/program.h"
 #include "tests/data/sample_files.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -82,5 +82,5 @@ class RecordTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(RecordTest)
+QUANTSCOPE_SUITE(RecordTest)
 #include "record_test.moc"

@@ -1,9 +1,9 @@
 #include <QProcess>
-#include <QTest>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/base/parse.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -89,5 +89,5 @@ class ReleasedTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(ReleasedTest)
+QUANTSCOPE_SUITE(ReleasedTest)
 #include "released_test.moc"

@@ -1,7 +1,7 @@
-#include <QTest>
 #include <cmath>
 
 #include "tests/backend/bench.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -251,5 +251,5 @@ class RulesTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(RulesTest)
+QUANTSCOPE_SUITE(RulesTest)
 #include "rules_test.moc"

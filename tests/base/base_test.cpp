@@ -1,4 +1,3 @@
-#include <QTest>
 #include <atomic>
 #include <limits>
 #include <thread>
@@ -10,6 +9,7 @@
 #include "core/base/progress.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -68,8 +68,8 @@ class BaseTest : public QObject {
 
   void cachesShareOneBudgetAndDropWhatWasUsedLongestAgo() {
     MemoryBudget budget(10'000);
-    Cache<int> first(Remaking::Dear, SIZE_MAX, budget);
-    Cache<int> second(Remaking::Dear, SIZE_MAX, budget);
+    Cache<int> first(Priority::High, SIZE_MAX, budget);
+    Cache<int> second(Priority::High, SIZE_MAX, budget);
     first.insert(1, 100, 4000);
     const auto held = second.insert(1, 200, 4000);
     first.find(1);
@@ -82,11 +82,11 @@ class BaseTest : public QObject {
 
   void cheapValuesGiveWayFirstAndAClosedCacheReturnsItsBytes() {
     MemoryBudget budget(10'000);
-    Cache<int> dear(Remaking::Dear, SIZE_MAX, budget);
+    Cache<int> dear(Priority::High, SIZE_MAX, budget);
     dear.insert(1, 100, 4000);
     const int64_t before = budget.used();
     {
-      Cache<int> cheap(Remaking::Cheap, SIZE_MAX, budget);
+      Cache<int> cheap(Priority::Low, SIZE_MAX, budget);
       for (int key = 0; key < 9; ++key) cheap.insert(key, key, 4000);
       QVERIFY(dear.find(1) && cheap.find(8) && !cheap.find(7));
       QVERIFY(budget.used() <= budget.limit());
@@ -129,5 +129,5 @@ class BaseTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(BaseTest)
+QUANTSCOPE_SUITE(BaseTest)
 #include "base_test.moc"

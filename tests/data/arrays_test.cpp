@@ -5,6 +5,7 @@
 
 #include "core/tensor/strings.h"
 #include "tests/data/sample_files.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -315,5 +316,5 @@ class ArraysTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(ArraysTest)
+QUANTSCOPE_SUITE(ArraysTest)
 #include "arrays_test.moc"

@@ -2,6 +2,7 @@
 #include <QImageWriter>
 
 #include "tests/data/sample_files.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -84,7 +85,7 @@ class ImagesTest : public QObject {
     const auto sizeFor = [&](const Shape& shape, const ImageSettings& images = {}) {
       const DataSettings settings{.samples = path, .images = images};
       const Shape fed = open(settings, {input(shape)})->read(0).at("x").shape();
-      const Shape seen = open(settings, {input(shape)})->glimpse(0).picture.shape();
+      const Shape seen = open(settings, {input(shape)})->thumbnail(0).picture.shape();
       return seen == Shape{fed[2], fed[3], 3} ? QSize(static_cast<int>(fed[3]), static_cast<int>(fed[2]))
                                               : QSize();
     };
@@ -218,5 +219,5 @@ class ImagesTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(ImagesTest)
+QUANTSCOPE_SUITE(ImagesTest)
 #include "images_test.moc"

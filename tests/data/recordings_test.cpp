@@ -1,6 +1,7 @@
 #include <sndfile.h>
 
 #include "tests/data/sample_files.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -28,7 +29,7 @@ class RecordingsTest : public QObject {
     QCOMPARE(valuesOf(*samples, 0, "sr"), Floats{8000});
     QCOMPARE(valuesOf(*samples, 0, "length"), Floats{800});
     QCOMPARE(valuesOf(*samples, 0, "attention_mask"), Floats(800, 1));
-    QCOMPARE(samples->glimpse(0).waveform, fed);
+    QCOMPARE(samples->thumbnail(0).waveform, fed);
   }
 
   void readsEachFormat() {
@@ -71,5 +72,5 @@ class RecordingsTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(RecordingsTest)
+QUANTSCOPE_SUITE(RecordingsTest)
 #include "recordings_test.moc"

@@ -2,6 +2,7 @@
 #include <QScopeGuard>
 
 #include "tests/data/sample_files.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -209,5 +210,5 @@ class TablesTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(TablesTest)
+QUANTSCOPE_SUITE(TablesTest)
 #include "tables_test.moc"

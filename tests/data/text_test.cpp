@@ -1,8 +1,9 @@
 #include <QScopeGuard>
 
-#include "core/data/python.h"
+#include "core/base/python.h"
 #include "core/tensor/strings.h"
 #include "tests/data/sample_files.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -99,7 +100,7 @@ class TextTest : public QObject {
     QCOMPARE(valuesOf(*samples, 1, "attention_mask"), Floats(4, 1));
     QCOMPARE(samples->labels, (Labels{1, 0}));
     QCOMPARE(samples->preprocessing, "tokenizer.json, at most 16 tokens");
-    QCOMPARE(samples->glimpse(1).tokens, (Strings{"[CLS]", "bad", "[UNK]", "[SEP]"}));
+    QCOMPARE(samples->thumbnail(1).tokens, (Strings{"[CLS]", "bad", "[UNK]", "[SEP]"}));
     QCOMPARE(samples->nameOf(1), "sample 2 (line 3 of a.csv)");
     QVERIFY(samples->notes.empty());
     QVERIFY(std::ranges::count(samples->files, fs::canonical(folder_ / "tokenizer.json")) == 1);
@@ -191,5 +192,5 @@ class TextTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(TextTest)
+QUANTSCOPE_SUITE(TextTest)
 #include "text_test.moc"

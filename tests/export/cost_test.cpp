@@ -1,14 +1,14 @@
 #include <QDir>
 #include <QScopeGuard>
-#include <QTest>
 #include <set>
 
 #include "core/base/atomic_file.h"
 #include "core/base/disk_cache.h"
-#include "core/evaluate/trial.h"
 #include "core/export/export_model.h"
 #include "core/quantize/quantizer.h"
 #include "core/search/apportion.h"
+#include "core/study/trial.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_samples.h"
 #include "tests/support/transformers.h"
 
@@ -28,7 +28,7 @@ std::shared_ptr<const Model> chain() {
   return makeModel(text + " }", weights);
 }
 
-std::shared_ptr<const Model> product() {
+std::shared_ptr<const Model> oneProduct() {
   return makeModel("m (float[1,32] x) => (float[1,64] y) { y = MatMul(x, w) }",
                    {{"w", randomTensor({32, 64})}});
 }
@@ -45,7 +45,7 @@ class CostTest : public QObject {
  private Q_SLOTS:
   void onlyTheRunAtTheDefaultsTakesAllSamplesUnlessAskedTo() {
     const Scratch folder;
-    const Workspace workspace(product(), dataOf(randomSamples({1, 32}, 100)));
+    const Workspace workspace(oneProduct(), dataOf(randomSamples({1, 32}, 100)));
     const Exported quick =
         exportModel(workspace, planForTarget("server"), folder / "q.onnx", Verification::Required);
     QVERIFY(quick.verdict.passed());
@@ -84,7 +84,7 @@ class CostTest : public QObject {
     const auto model = tinyDecoder();
     const auto samples = tokenSamples(*model);
     const Workspace workspace(model, dataOf(samples));
-    const Plan dynamic{.defaults = {.activations = Activations::Dynamic}, .relaxes = false};
+    const Plan dynamic{.defaults = {.activations = Activations::Dynamic}, .fallsBack = false};
     for (const Plan& plan : {Plan(), planForTarget("storage"), planForTarget("transformers"), dynamic}) {
       const auto applied = workspace.quantizer().apply(plan, {});
       QVERIFY(applied->isSeparable());
@@ -104,10 +104,10 @@ class CostTest : public QObject {
 
   void cachesMakeRoomForAClaim() {
     MemoryBudget budget(1000);
-    const MemoryBudget::Owner owner = budget.open(Remaking::Cheap, 10);
+    const MemoryBudget::Owner owner = budget.open(Priority::Low, 10);
     for (const Fingerprint key : {1, 2, 3}) budget.insert(owner, key, std::make_shared<int>(), 300);
     {
-      const MemoryBudget::Claim claim(500, budget);
+      const MemoryBudget::Reservation claim(500, budget);
       QCOMPARE(budget.used(), 800);
       QVERIFY(budget.find(owner, 3) && !budget.find(owner, 2));
     }
@@ -120,7 +120,7 @@ class CostTest : public QObject {
     const Scratch folder;
     DiskCache::shared().open(folder / "cache");
     const auto close = qScopeGuard([] { DiskCache::shared().open({}); });
-    const auto model = product();
+    const auto model = oneProduct();
     Plan plan = planForTarget("server");
     plan.defaults.rounding = Rounding::Gptq;
     std::set<std::string> files;
@@ -184,5 +184,5 @@ class CostTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(CostTest)
+QUANTSCOPE_SUITE(CostTest)
 #include "cost_test.moc"

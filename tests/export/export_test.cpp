@@ -1,4 +1,3 @@
-#include <QTest>
 #include <cmath>
 
 #include "core/base/atomic_file.h"
@@ -7,6 +6,7 @@
 #include "core/export/export_model.h"
 #include "core/report/csv.h"
 #include "core/report/report.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -312,5 +312,5 @@ class ExportTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(ExportTest)
+QUANTSCOPE_SUITE(ExportTest)
 #include "export_test.moc"

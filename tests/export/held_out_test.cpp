@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
 #include <QScopeGuard>
-#include <QTest>
 
 #include "core/base/disk_cache.h"
-#include "core/evaluate/test_samples.h"
 #include "core/export/export_model.h"
+#include "core/study/test_samples.h"
 #include "tests/quantize/bench.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -164,5 +164,5 @@ class HeldOutTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(HeldOutTest)
+QUANTSCOPE_SUITE(HeldOutTest)
 #include "held_out_test.moc"

@@ -1,15 +1,14 @@
 #include <fmt/format.h>
 
-#include <QTest>
-
 #include "core/base/text.h"
-#include "core/evaluate/layer_output.h"
-#include "core/evaluate/trial.h"
 #include "core/export/export_model.h"
 #include "core/export/least_runtime.h"
 #include "core/export/shape_runs.h"
 #include "core/model/graph.h"
+#include "core/study/layer_output.h"
+#include "core/study/trial.h"
 #include "tests/quantize/bench.h"
+#include "tests/support/suites.h"
 #include "tests/support/transformers.h"
 
 using namespace quantscope;
@@ -209,5 +208,5 @@ class PortabilityTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(PortabilityTest)
+QUANTSCOPE_SUITE(PortabilityTest)
 #include "portability_test.moc"

@@ -1,10 +1,9 @@
 #include "tests/support/transformers.h"
 
-#include <QTest>
-
 #include "core/advise/advice.h"
 #include "core/export/export_model.h"
 #include "core/quantize/quantizer.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -72,5 +71,5 @@ class TransformersTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(TransformersTest)
+QUANTSCOPE_SUITE(TransformersTest)
 #include "transformers_test.moc"

@@ -1,12 +1,12 @@
 #include "core/formats/kernels.h"
 
-#include <QTest>
 #include <cmath>
 #include <numeric>
 
 #include "core/base/error.h"
 #include "core/formats/convert.h"
 #include "tests/support/random_values.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -230,5 +230,5 @@ class KernelsTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(KernelsTest)
+QUANTSCOPE_SUITE(KernelsTest)
 #include "kernels_test.moc"

@@ -1,4 +1,3 @@
-#include <QTest>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -8,6 +7,7 @@
 #include "core/formats/packing.h"
 #include "core/grids/codes.h"
 #include "tests/support/random_values.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -283,5 +283,5 @@ class GridTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(GridTest)
+QUANTSCOPE_SUITE(GridTest)
 #include "grid_test.moc"

@@ -2,10 +2,9 @@
 #include <fmt/ranges.h>
 #include <onnx/onnx_pb.h>
 
-#include <QTest>
-
 #include "core/formats/convert.h"
 #include "core/model/layer_titles.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -209,5 +208,5 @@ class LayersTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(LayersTest)
+QUANTSCOPE_SUITE(LayersTest)
 #include "layers_test.moc"

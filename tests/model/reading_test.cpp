@@ -2,7 +2,6 @@
 #include <onnx/checker.h>
 #include <sys/stat.h>
 
-#include <QTest>
 #include <fstream>
 
 #include "core/base/atomic_file.h"
@@ -11,6 +10,7 @@
 #include "core/model/network_writer.h"
 #include "core/model/value_types.h"
 #include "core/model/wire_format.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -365,5 +365,5 @@ class ReadingTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(ReadingTest)
+QUANTSCOPE_SUITE(ReadingTest)
 #include "reading_test.moc"

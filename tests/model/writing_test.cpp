@@ -3,12 +3,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <QTest>
 #include <csignal>
 #include <map>
 
 #include "core/model/graph.h"
 #include "core/model/network_writer.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -167,5 +167,5 @@ class WritingTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(WritingTest)
+QUANTSCOPE_SUITE(WritingTest)
 #include "writing_test.moc"

@@ -1,7 +1,6 @@
 #include "core/plan/edits.h"
 
-#include <QTest>
-
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -37,5 +36,5 @@ class EditsTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(EditsTest)
+QUANTSCOPE_SUITE(EditsTest)
 #include "edits_test.moc"

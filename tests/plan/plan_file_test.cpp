@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <QTest>
 #include <random>
 
 #include "core/base/atomic_file.h"
@@ -10,6 +9,7 @@
 #include "core/plan/edits.h"
 #include "core/plan/folder_plan.h"
 #include "core/plan/target.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -27,7 +27,7 @@ Plan versionOnePlan() {
   plan.defaults.reducedRange = true;
   plan.defaults.activationRange = RangeMethod{RangeMethod::Kind::Percentile, 99.9};
   plan.minElements = 64;
-  plan.protects = plan.relaxes = false;
+  plan.protects = plan.fallsBack = false;
   const auto withFormat = [&](Format format) {
     Scheme scheme = plan.defaults;
     scheme.format = format;
@@ -63,7 +63,7 @@ class RandomPlans {
     plan.defaults = scheme();
     plan.minElements = below(1000);
     plan.protects = below(2);
-    plan.relaxes = below(2);
+    plan.fallsBack = below(2);
     plan.plainDequantize = below(2) == 1;
     for (int i = below(6); i > 0; --i) {
       const LayerId id{name(), below(2) ? name() : ""};
@@ -162,7 +162,7 @@ class PlanFileTest : public QObject {
       const FolderPlan plans = loadFolderPlan(scratch / "plan.json");
       std::string switches;
       for (const Plan& plan : {plans.common, *plans.common.kept.at(0).plan, plans.planFor("m.onnx")})
-        switches += fmt::format("{:d}{:d} ", plan.protects, plan.relaxes);
+        switches += fmt::format("{:d}{:d} ", plan.protects, plan.fallsBack);
       return switches;
     };
     QCOMPARE(switchesOf(1, typed), "00 00 00 ");
@@ -245,5 +245,5 @@ class PlanFileTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(PlanFileTest)
+QUANTSCOPE_SUITE(PlanFileTest)
 #include "plan_file_test.moc"

@@ -1,11 +1,10 @@
 #include "core/plan/plan.h"
 
-#include <QTest>
-
 #include "core/backend/backend.h"
 #include "core/base/error.h"
 #include "core/plan/plan_identity.h"
 #include "core/plan/target.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -171,5 +170,5 @@ class PlanTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(PlanTest)
+QUANTSCOPE_SUITE(PlanTest)
 #include "plan_test.moc"

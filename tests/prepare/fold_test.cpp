@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <QTest>
-
 #include "tests/prepare/same_function.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -158,5 +157,5 @@ class FoldTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(FoldTest)
+QUANTSCOPE_SUITE(FoldTest)
 #include "fold_test.moc"

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <QTest>
-
 #include "tests/prepare/same_function.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -133,5 +132,5 @@ class RaiseOpsetTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(RaiseOpsetTest)
+QUANTSCOPE_SUITE(RaiseOpsetTest)
 #include "raise_opset_test.moc"

@@ -5,10 +5,10 @@
 #include <QString>
 #include <cmath>
 
-#include "core/execute/session.h"
 #include "core/formats/convert.h"
 #include "core/model/network.h"
 #include "core/model/network_writer.h"
+#include "core/runtime/session.h"
 #include "tests/support/test_models.h"
 
 namespace quantscope::test {

@@ -1,7 +1,7 @@
-#include <QTest>
 #include <cmath>
 
 #include "tests/quantize/bench.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -172,7 +172,7 @@ class ActivationsTest : public QObject {
         makeModel("m (float[N,64] x) => (float[N,8] y) { y = MatMul(x, w) }", {{"w", randomTensor({64, 8})}}),
         std::make_shared<ListedSamples>(std::move(feeds)));
     Plan plan = planForTarget("server");
-    plan.relaxes = false;
+    plan.fallsBack = false;
     const std::vector<float> factors = bench.quantizer.resolve(plan, {}).pairs.at(0)->factors;
     QVERIFY(factors.at(1) < 0.4F);
     QVERIFY(factors.at(2) > 1.5F * factors.at(1));
@@ -216,7 +216,7 @@ class ActivationsTest : public QObject {
       QVERIFY(joined(real.layer(plan, "w1").notes).find("need real samples") != std::string::npos);
     }
     Plan named = planForTarget("server");
-    named.relaxes = false;
+    named.fallsBack = false;
     QVERIFY(real.count(named, "QuantizeLinear") > 0);
   }
 
@@ -300,5 +300,5 @@ class ActivationsTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(ActivationsTest)
+QUANTSCOPE_SUITE(ActivationsTest)
 #include "activations_test.moc"

@@ -1,12 +1,12 @@
 #include "core/quantize/algorithms/gptq.h"
 
-#include <QTest>
 #include <cmath>
 #include <numeric>
 
 #include "core/base/parallel.h"
 #include "core/formats/convert.h"
 #include "tests/support/random_values.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -17,8 +17,8 @@ using Kind = Granularity::Kind;
 const GridSettings kFourBits{.format = Format::Int4, .range = {RangeMethod::Kind::Mse}};
 
 // A layer with inputs that are correlated, uneven and off centre, as real ones are.
-struct Product {
-  Product(ChannelLayout shape, int64_t groups, int64_t rows)
+struct LinearLayer {
+  LinearLayer(ChannelLayout shape, int64_t groups, int64_t rows)
       : layout(shape),
         width(shape.outer * shape.inner),
         weights(bellCurve(shape.size())),
@@ -92,7 +92,7 @@ class GptqTest : public QObject {
 
  private Q_SLOTS:
   void hessianPredictsTheOutput() {
-    for (const Product& product : {Product({1, 6, 20}, 3, 50), Product({7, 5, 3}, 1, 50)}) {
+    for (const LinearLayer& product : {LinearLayer({1, 6, 20}, 3, 50), LinearLayer({7, 5, 3}, 1, 50)}) {
       const auto means = product.hessian.meanShift(product.weights, product.layout);
       const auto squares = product.hessian.meanSquareShift(product.weights, product.layout);
       const auto variances = product.hessian.centred().meanSquareShift(product.weights, product.layout);
@@ -106,7 +106,7 @@ class GptqTest : public QObject {
   }
 
   void scalingTheInputsIsScalingTheWeights() {
-    const Product product({1, 2, 20}, 2, 50);
+    const LinearLayer product({1, 2, 20}, 2, 50);
     const std::vector<float> factors = draw(40, std::lognormal_distribution<float>(), 5);
     std::vector<float> weights = product.weights;
     std::ranges::transform(weights, factors, weights.begin(), std::multiplies());
@@ -117,14 +117,14 @@ class GptqTest : public QObject {
   }
 
   void compensationAtLeastHalvesTheOutputError() {
-    QVERIFY(Product({1, 20, 150}, 1, 400).errorRatio(kFourBits) < 0.5);
-    QVERIFY(Product({150, 20, 1}, 1, 400).errorRatio(kFourBits, {Kind::Block, 32}) < 0.5);
-    QVERIFY(Product({1, 40, 9}, 40, 100).errorRatio(kFourBits) < 0.5);
+    QVERIFY(LinearLayer({1, 20, 150}, 1, 400).errorRatio(kFourBits) < 0.5);
+    QVERIFY(LinearLayer({150, 20, 1}, 1, 400).errorRatio(kFourBits, {Kind::Block, 32}) < 0.5);
+    QVERIFY(LinearLayer({1, 40, 9}, 40, 100).errorRatio(kFourBits) < 0.5);
   }
 
   void noFormatOrTilingIsWorseThanNearest() {
-    for (const Product& product :
-         {Product({1, 6, 70}, 2, 80), Product({33, 5, 1}, 1, 2), Product({1, 8, 1}, 8, 10)}) {
+    for (const LinearLayer& product :
+         {LinearLayer({1, 6, 70}, 2, 80), LinearLayer({33, 5, 1}, 1, 2), LinearLayer({1, 8, 1}, 8, 10)}) {
       for (const FormatInfo& info : formatTable()) {
         if (!info.hasScale()) continue;
         for (const Granularity granularity :
@@ -138,7 +138,7 @@ class GptqTest : public QObject {
   }
 
   void theReportedErrorAndHalfScalesAreTrue() {
-    const Product product({40, 9, 1}, 1, 100);
+    const LinearLayer product({40, 9, 1}, 1, 100);
     const Rounded rounded = product.compensated(
         {.format = Format::UInt4, .symmetric = false, .preferHalfScales = true}, {Kind::Block, 16});
     const Tensor restored = dequantize(rounded.quantized.codes, rounded.grid);
@@ -162,14 +162,14 @@ class GptqTest : public QObject {
 
   void veryWideInputsKeepBoundedMemory() {
     QVERIFY(Hessian::bytesFor(1, 100'000) < 200'000'000);
-    QVERIFY(Product({1, 2, 60'000}, 1, 4).errorRatio(kFourBits) < 0.5);
+    QVERIFY(LinearLayer({1, 2, 60'000}, 1, 4).errorRatio(kFourBits) < 0.5);
   }
 
   void resultsDoNotDependOnTheThreadCount() {
     const int threads = threadCount();
     const auto compute = [](int count) {
       setThreadCount(count);
-      const Rounded rounded = Product({100, 300, 1}, 1, 200).compensated(kFourBits);
+      const Rounded rounded = LinearLayer({100, 300, 1}, 1, 200).compensated(kFourBits);
       return std::pair(rounded.grid.scales, std::string(rounded.quantized.codes.bytes()));
     };
     QVERIFY(compute(1) == compute(4));
@@ -177,7 +177,7 @@ class GptqTest : public QObject {
   }
 
   void aStopRequestCancels() {
-    const Product product({1, 4, 24}, 1, 30);
+    const LinearLayer product({1, 4, 24}, 1, 30);
     std::stop_source stop;
     stop.request_stop();
     QVERIFY_THROWS_EXCEPTION(Cancelled, roundByGptq(product.weights, product.layout, tile(product.layout, {}),
@@ -185,5 +185,5 @@ class GptqTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(GptqTest)
+QUANTSCOPE_SUITE(GptqTest)
 #include "gptq_test.moc"

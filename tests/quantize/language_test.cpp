@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
-#include <QTest>
 #include <cmath>
 
 #include "core/plan/plan_file.h"
 #include "tests/quantize/bench.h"
+#include "tests/support/suites.h"
 #include "tests/support/transformers.h"
 
 using namespace quantscope;
@@ -73,7 +73,7 @@ class LanguageTest : public QObject {
                                 {{"w", weights}, {"b", randomTensor({24}, 2)}}),
                       unevenSamples(16));
     Plan plan = planWith("server", Rounding::Nearest);
-    plan.relaxes = false;
+    plan.fallsBack = false;
     plan.defaults.format = Format::Int5;
     const double nearest = bench.sqnrOf(plan);
     plan.defaults.rounding = Rounding::Gptq;
@@ -215,7 +215,7 @@ class LanguageTest : public QObject {
     QVERIFY(!bench.layer(plan, "first").packed);  // its one block holds the huge channel too
     QVERIFY(bench.sqnrOf(plan) > 30);
     QVERIFY(planFromJson(planToJson(plan, "")) == plan);
-    plan.relaxes = false;
+    plan.fallsBack = false;
     QCOMPARE(bench.layer(plan, "first").scheme.activations, Activations::UInt8);
   }
 
@@ -239,7 +239,7 @@ class LanguageTest : public QObject {
   void smoothingFactorsFoldIntoTheNormalization() {
     const Bench bench = outlierBench(30);
     Plan plan = planForTarget("server");
-    plan.relaxes = false;
+    plan.fallsBack = false;
     QVERIFY(bench.layer(plan, "first").equalized);
     QCOMPARE(bench.count(plan, "Mul"), 0);
     QCOMPARE(bench.count(plan, "LayerNormalization"), 1);
@@ -378,5 +378,5 @@ class LanguageTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(LanguageTest)
+QUANTSCOPE_SUITE(LanguageTest)
 #include "language_test.moc"

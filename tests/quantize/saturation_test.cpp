@@ -1,10 +1,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <QTest>
-
 #include "core/model/graph.h"
 #include "tests/quantize/bench.h"
+#include "tests/support/suites.h"
 #include "tests/support/transformers.h"
 
 using namespace quantscope;
@@ -82,7 +81,7 @@ class SaturationTest : public QObject {
                                   {.granularity = {Granularity::Kind::Tensor}},
                                   {.rounding = Rounding::Gptq},
                                   {.scaleGroup = "both"}}) {
-          Plan plan{.target = "server", .defaults = way, .relaxes = false};
+          Plan plan{.target = "server", .defaults = way, .fallsBack = false};
           plan.defaults.activations = type;
           plan.defaults.symmetry = symmetry;
           const std::string name = describe(plan.defaults);
@@ -97,7 +96,7 @@ class SaturationTest : public QObject {
   void aTiedHeadIsGuarded() {
     const auto model = tinyDecoder();
     const Bench bench(model, tokenSamples(*model));
-    const Plan plan{.defaults = {.activations = Activations::Dynamic}, .relaxes = false};
+    const Plan plan{.defaults = {.activations = Activations::Dynamic}, .fallsBack = false};
     QCOMPARE(bench.layer(plan, "embedding").scheme.activations, Activations::Dynamic);
     const int largest = largestSum(codesIn(bench.write(plan), "embedding"), 1);
     QVERIFY(largest <= kMostIn16Bits && largest > kMostIn16Bits * 9 / 10);
@@ -113,5 +112,5 @@ class SaturationTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(SaturationTest)
+QUANTSCOPE_SUITE(SaturationTest)
 #include "saturation_test.moc"

@@ -1,4 +1,3 @@
-#include <QTest>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -6,6 +5,7 @@
 #include "core/model/network_writer.h"
 #include "core/quantize/emit/rewrite.h"
 #include "core/quantize/quantizer.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_samples.h"
 
 using namespace quantscope;
@@ -232,5 +232,5 @@ class WeightsTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(WeightsTest)
+QUANTSCOPE_SUITE(WeightsTest)
 #include "weights_test.moc"

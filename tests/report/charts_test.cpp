@@ -1,8 +1,8 @@
 #include "core/report/charts.h"
 
-#include <QTest>
 #include <limits>
 
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
@@ -74,5 +74,5 @@ class ChartsTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(ChartsTest)
+QUANTSCOPE_SUITE(ChartsTest)
 #include "charts_test.moc"

@@ -1,12 +1,12 @@
 #include "core/search/tune.h"
 
-#include <QTest>
 #include <cmath>
 
 #include "core/base/parallel.h"
-#include "core/evaluate/estimate.h"
-#include "core/evaluate/preview.h"
 #include "core/search/knapsack.h"
+#include "core/study/estimate.h"
+#include "core/study/preview.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_samples.h"
 
 using namespace quantscope;
@@ -45,7 +45,7 @@ Limit atMost(const char* text) {
 
 double figureOf(const Workspace& workspace, const Plan& plan, const Metric& metric) {
   const Quality quality = previewPlan(workspace, plan).quality;
-  return findFigure(quality.figures, metric)->value;
+  return findValue(quality.figures, metric)->value;
 }
 
 }  // namespace
@@ -133,7 +133,7 @@ class TuneTest : public QObject {
     const Workspace workspace(classifier(), dataOf(randomSamples({1, 64}, 32)));
     const Tuned tuned = tunePlan(workspace, {}, {{atMost("kl=0.01")}, TuneGoal::Minimize::Latency});
     QVERIFY(tuned.met && figureOf(workspace, tuned.best.plan, kDivergence) <= 0.01);
-    QVERIFY(findFigure(tuned.best.figures, kLatency)->value > 0);
+    QVERIFY(findValue(tuned.best.figures, kLatency)->value > 0);
   }
 
   void aSearchOffersNoRangesFromSyntheticInputs() {
@@ -155,7 +155,7 @@ class TuneTest : public QObject {
     const Tuned tuned = tunePlan(
         workspace, {}, {.limits = {parseLimit("command=7000", Limit::Side::AtLeast)}, .command = command});
     QVERIFY(tuned.met && tuned.best.bytes >= 7000 && tuned.best.bytes < 8500);
-    QCOMPARE(findFigure(tuned.best.figures, kCommand)->value, tuned.best.bytes);
+    QCOMPARE(findValue(tuned.best.figures, kCommand)->value, tuned.best.bytes);
     QVERIFY(readFile(scratch / "calls").size() <= 8);
   }
 
@@ -235,5 +235,5 @@ class TuneTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(TuneTest)
+QUANTSCOPE_SUITE(TuneTest)
 #include "tune_test.moc"

@@ -1,10 +1,10 @@
-#include <QTest>
 #include <cmath>
 #include <numeric>
 
 #include "core/base/parallel.h"
 #include "core/stats/distribution.h"
 #include "tests/support/random_values.h"
+#include "tests/support/suites.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -221,5 +221,5 @@ class StatisticsTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(StatisticsTest)
+QUANTSCOPE_SUITE(StatisticsTest)
 #include "statistics_test.moc"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/atomic_file.h"
-#include "core/execute/session.h"
+#include "core/runtime/session.h"
 #include "core/stats/error_metrics.h"
 #include "tests/support/test_samples.h"
 

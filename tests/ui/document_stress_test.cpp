@@ -1,8 +1,8 @@
-#include <QTest>
 #include <atomic>
 #include <random>
 #include <semaphore>
 
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 #include "ui/document/edits.h"
 #include "ui/document/exports.h"
@@ -131,5 +131,5 @@ class DocumentStressTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(DocumentStressTest)
+QUANTSCOPE_SUITE(DocumentStressTest)
 #include "document_stress_test.moc"

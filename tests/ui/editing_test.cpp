@@ -8,6 +8,7 @@
 #include "core/base/units.h"
 #include "core/export/compare_models.h"
 #include "core/export/verdict.h"
+#include "tests/support/suites.h"
 #include "tests/ui/window_driver.h"
 #include "ui/document/focus.h"
 #include "ui/document/reviews.h"
@@ -19,7 +20,6 @@ using namespace quantscope::test;
 
 namespace {
 
-constexpr const char* kHidden = "head.hidden.weight";  // 160×576
 constexpr int64_t kHiddenWeights = 160 * 576;
 
 Plot& plotNamed(WindowDriver& user, const QString& name) {
@@ -41,9 +41,6 @@ void clickHeading(WindowDriver& user, Column column) {
 
 class EditingTest : public QObject {
   Q_OBJECT
-
- public:
-  static void initMain() { keepSettingsApart(); }
 
  private Q_SLOTS:
   void aBranchThatNoSampleTakesIsNotCalledExact() {
@@ -355,5 +352,5 @@ class EditingTest : public QObject {
   }
 };
 
-QTEST_MAIN(EditingTest)
+QUANTSCOPE_SUITE(EditingTest)
 #include "editing_test.moc"

@@ -1,6 +1,6 @@
-#include <QTest>
 
 #include "core/base/atomic_file.h"
+#include "tests/support/suites.h"
 #include "tests/ui/window_driver.h"
 #include "ui/document/exports.h"
 
@@ -86,5 +86,5 @@ class WindowExportTest : public QObject {
   }
 };
 
-QTEST_MAIN(WindowExportTest)
+QUANTSCOPE_SUITE(WindowExportTest)
 #include "export_test.moc"

@@ -6,6 +6,7 @@
 
 #include "core/base/atomic_file.h"
 #include "core/plan/plan_file.h"
+#include "tests/support/suites.h"
 #include "tests/ui/window_driver.h"
 
 using namespace quantscope;
@@ -13,8 +14,6 @@ using namespace quantscope::test;
 namespace fs = std::filesystem;
 
 namespace {
-
-constexpr const char* kHidden = "head.hidden.weight";
 
 fs::path openCopyOfSample(WindowDriver& user, const fs::path& path) {
   fs::copy_file(sampleFile("fashion_mnist.onnx"), path);
@@ -41,9 +40,6 @@ QStringList copiesIn(const fs::path& stateFolder) {
 
 class FilesTest : public QObject {
   Q_OBJECT
-
- public:
-  static void initMain() { keepSettingsApart(); }
 
  private Q_SLOTS:
   void aFailedOpenKeepsTheModelAndItsPlan() {
@@ -352,5 +348,5 @@ class FilesTest : public QObject {
   }
 };
 
-QTEST_MAIN(FilesTest)
+QUANTSCOPE_SUITE(FilesTest)
 #include "files_test.moc"

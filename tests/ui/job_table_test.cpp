@@ -1,12 +1,11 @@
 #include "ui/document/job_table.h"
 
-#include <QTest>
 #include <set>
 
+#include "tests/support/suites.h"
 #include "ui/document/jobs.h"
 
 using namespace quantscope;
-using enum JobKind;
 
 namespace {
 
@@ -56,6 +55,7 @@ Kinds droppedBy(Change change) {
 
 class JobTableTest : public QObject {
   Q_OBJECT
+  using enum JobKind;
 
  private Q_SLOTS:
   void eachKindHasItsRowAndNoneWaitsForItself() {
@@ -127,5 +127,5 @@ class JobTableTest : public QObject {
   }
 };
 
-QTEST_GUILESS_MAIN(JobTableTest)
+QUANTSCOPE_SUITE(JobTableTest)
 #include "job_table_test.moc"

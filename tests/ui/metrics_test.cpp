@@ -1,6 +1,6 @@
-#include <QTest>
 #include <QTreeWidget>
 
+#include "tests/support/suites.h"
 #include "tests/ui/window_driver.h"
 #include "ui/document/studies.h"
 
@@ -15,17 +15,14 @@ QStringList rowOf(WindowDriver& user, const QString& title) {
                          : QStringList{found[0]->text(1), found[0]->text(2), found[0]->text(3)};
 }
 
-Figure previewed(const WindowDriver& user, const Metric& metric) {
-  return *findFigure(user.document.measurements().preview().value->quality.figures, metric);
+MetricValue previewed(const WindowDriver& user, const Metric& metric) {
+  return *findValue(user.document.measurements().preview().value->quality.figures, metric);
 }
 
 }  // namespace
 
 class MetricsTest : public QObject {
   Q_OBJECT
-
- public:
-  static void initMain() { keepSettingsApart(); }
 
  private Q_SLOTS:
   void theHeadlineIsTheTasksMetricAndTheUserOverrulesIt() {
@@ -75,5 +72,5 @@ class MetricsTest : public QObject {
   }
 };
 
-QTEST_MAIN(MetricsTest)
+QUANTSCOPE_SUITE(MetricsTest)
 #include "metrics_test.moc"

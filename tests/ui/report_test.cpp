@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
 #include <QProcess>
-#include <QTest>
 #include <future>
 
 #include "core/base/atomic_file.h"
 #include "core/export/export_model.h"
 #include "core/plan/target.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_models.h"
 #include "ui/report/write_report.h"
 
@@ -139,5 +139,5 @@ class ReportTest : public QObject {
   }
 };
 
-QTEST_MAIN(ReportTest)
+QUANTSCOPE_SUITE(ReportTest)
 #include "report_test.moc"

@@ -1,8 +1,8 @@
-#include "core/execute/runtime.h"
+#include "core/runtime/runtime.h"
 
 #include <QCheckBox>
-#include <QTest>
 
+#include "tests/support/suites.h"
 #include "tests/support/test_runtimes.h"
 #include "tests/ui/window_driver.h"
 
@@ -69,5 +69,5 @@ class WindowRuntimeTest : public QObject {
   }
 };
 
-QTEST_MAIN(WindowRuntimeTest)
+QUANTSCOPE_SUITE(WindowRuntimeTest)
 #include "runtime_test.moc"

@@ -1,7 +1,8 @@
 #include <QScopeGuard>
 
-#include "core/data/python.h"
+#include "core/base/python.h"
 #include "core/plan/folder_plan.h"
+#include "tests/support/suites.h"
 #include "tests/support/test_folders.h"
 #include "tests/ui/window_driver.h"
 #include "ui/document/studies.h"
@@ -22,9 +23,6 @@ void typeSamples(WindowDriver& user, const fs::path& path, const QString& awaite
 class SamplesTest : public QObject {
   Q_OBJECT
 
- public:
-  static void initMain() { keepSettingsApart(); }
-
  private Q_SLOTS:
   void textShowsItsTokensAndOnlyItsSettings() {
     WindowDriver user;
@@ -38,8 +36,8 @@ class SamplesTest : public QObject {
     QVERIFY(!user.shows("Resize") && !user.shows("Sample rate"));
 
     user.type(user.find<QLineEdit>("Text column"), "story");
-    waitUntil([&] { return user.shows("glimpseProblem"); });
-    QVERIFY(user.label("glimpseProblem").contains("no column \"story\""));
+    waitUntil([&] { return user.shows("thumbnailProblem"); });
+    QVERIFY(user.label("thumbnailProblem").contains("no column \"story\""));
     user.type(user.find<QLineEdit>("Text column"), "");
     user.type(user.find<QLineEdit>("Sample limit"), "2");
     user.click("OK");
@@ -150,5 +148,5 @@ class SamplesTest : public QObject {
   }
 };
 
-QTEST_MAIN(SamplesTest)
+QUANTSCOPE_SUITE(SamplesTest)
 #include "samples_test.moc"

@@ -1,10 +1,10 @@
 #include <QCheckBox>
-#include <QTest>
 #include <QTextBrowser>
 #include <QTreeWidget>
 
 #include "core/base/units.h"
 #include "tests/support/plain_runs.h"
+#include "tests/support/suites.h"
 #include "tests/ui/window_driver.h"
 #include "ui/document/diagnoses.h"
 #include "ui/document/exports.h"
@@ -85,9 +85,6 @@ Member memberOf(const GraphOutline& outline, const std::string& name) {
 
 class ViewsTest : public QObject {
   Q_OBJECT
-
- public:
-  static void initMain() { keepSettingsApart(); }
 
  private Q_SLOTS:
   void theGraphOpensBlocksEditsNodesAndShowsTheirError() {
@@ -260,5 +257,5 @@ class ViewsTest : public QObject {
   }
 };
 
-QTEST_MAIN(ViewsTest)
+QUANTSCOPE_SUITE(ViewsTest)
 #include "views_test.moc"

@@ -22,6 +22,8 @@
 
 namespace quantscope::test {
 
+inline constexpr const char* kHidden = "head.hidden.weight";  // of the bundled sample, 160×576
+
 inline constexpr int kPatienceMs = 240'000;  // generous: a sanitizer on a busy machine
 
 // Call before the application exists.

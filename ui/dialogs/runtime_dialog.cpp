@@ -8,8 +8,8 @@
 #include <QPushButton>
 
 #include "core/base/memory_budget.h"
+#include "core/base/python.h"
 #include "core/base/units.h"
-#include "core/data/python.h"
 #include "ui/dialogs/fields.h"
 #include "ui/document/document.h"
 #include "ui/widgets/plain_text.h"

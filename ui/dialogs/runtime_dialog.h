@@ -3,7 +3,7 @@
 #include <QDialog>
 #include <functional>
 
-#include "core/execute/runtime.h"
+#include "core/runtime/runtime.h"
 
 class QComboBox;
 class QGridLayout;

@@ -9,14 +9,14 @@
 #include <QPushButton>
 #include <QScreen>
 
+#include "core/base/python.h"
 #include "core/base/text.h"
-#include "core/data/glimpses.h"
 #include "core/data/input_roles.h"
-#include "core/data/python.h"
-#include "core/decode/model_data.h"
+#include "core/data/thumbnails.h"
+#include "core/project/model_data.h"
 #include "ui/dialogs/fields.h"
-#include "ui/dialogs/glimpse_view.h"
 #include "ui/dialogs/image_options.h"
+#include "ui/dialogs/thumbnail_view.h"
 #include "ui/document/document.h"
 #include "ui/panes/facts_pane.h"
 #include "ui/widgets/labels.h"
@@ -28,7 +28,7 @@ namespace {
 constexpr int kTypingPauseMs = 250;
 constexpr int kProgressPollMs = 100;
 constexpr size_t kMostInputsListed = 4;
-constexpr int64_t kGlimpseCount = 4;
+constexpr int64_t kThumbnailCount = 4;
 constexpr const char* kSampleFilter =
     "Samples (*.npz *.npy *.csv *.tsv *.txt *.jsonl *.wav *.flac *.ogg *.mp3 *.jpg *.jpeg *.png);;All files "
     "(*)";
@@ -63,7 +63,7 @@ SamplesDialog::SamplesDialog(Document& document, QWidget* parent)
       text_(new QGroupBox("Text")),
       recordings_(new QGroupBox("Recordings")),
       interpreter_(new QWidget),
-      glimpses_(new GlimpseView),
+      thumbnails_(new ThumbnailView),
       message_(paragraph()),
       progress_(new QProgressBar),
       formerPython_(chosenPython()) {
@@ -78,7 +78,7 @@ SamplesDialog::SamplesDialog(Document& document, QWidget* parent)
   box->setSpacing(10);
   box->addLayout(makeFields());
   addKindSettings(*box);
-  box->addWidget(glimpses_);
+  box->addWidget(thumbnails_);
   box->addWidget(message_);
   box->addWidget(progress_);
   box->addStretch();
@@ -222,19 +222,19 @@ void SamplesDialog::look() {
           });
         };
         std::optional<DataKind> kind;
-        std::vector<Glimpse> glimpses;
+        std::vector<Thumbnail> thumbnails;
         std::string problem;
         try {
           const std::shared_ptr<const Model> entrance = entranceOf(model, job.progress);
           kind = kindOfData(chosen.samples, chosen, *entrance, job.progress);
           post([kind](SamplesDialog& self) { self.showKind(kind); });
           if (kind != DataKind::Arrays && kind != DataKind::Tables)
-            glimpses = glimpsesOf(chosen, *entrance, kGlimpseCount, job.progress);
+            thumbnails = thumbnailsOf(chosen, *entrance, kThumbnailCount, job.progress);
         } catch (const InputError& error) {
           if (kind) problem = error.what();  // a path without a kind is likewise still being typed
         }
         post([=](SamplesDialog& self) {
-          self.glimpses_->setGlimpses(glimpses, shownLines(problem));
+          self.thumbnails_->setThumbnails(thumbnails, shownLines(problem));
           self.showKind(kind);
         });
       });

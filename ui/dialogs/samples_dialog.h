@@ -13,7 +13,7 @@ class QProgressBar;
 namespace quantscope {
 
 class Document;
-class GlimpseView;
+class ThumbnailView;
 class ImageOptions;
 
 // Chooses samples and labels, offers the settings of their kind, and shows a few as the model gets them. It
@@ -51,7 +51,7 @@ class SamplesDialog : public QDialog {
   QWidget* text_;
   QWidget* recordings_;
   QWidget* interpreter_;
-  GlimpseView* glimpses_;
+  ThumbnailView* thumbnails_;
   QLabel* message_;
   QProgressBar* progress_;
   QTimer typingPause_;

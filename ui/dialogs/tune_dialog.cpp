@@ -56,7 +56,7 @@ TuneDialog::TuneDialog(Document& document, QWidget* parent)
   auto* grid = new QGridLayout;
   grid->addWidget(plainLabel("Fill in one or more limits."), 0, 0, 1, 3);
   addLimit(*grid, kMegabytes, estimate ? shown(formatBytes(estimate->fileBytes)) : "");
-  for (const Figure& figure : preview ? preview->quality.figures : std::vector<Figure>())
+  for (const MetricValue& figure : preview ? preview->quality.figures : std::vector<MetricValue>())
     addLimit(*grid, *figure.metric, shown(formatValue(*figure.metric, figure.value)));
   addLimit(*grid, kLatency, latency && *latency ? shown(describeChange((*latency)->ratio)) : "");
   addLimit(*grid, kCommand, "");

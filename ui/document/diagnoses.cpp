@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "core/diagnose/variant.h"
 #include "core/export/compare_models.h"
+#include "core/study/diagnose/variant.h"
 
 namespace quantscope {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "core/diagnose/explanation.h"
-#include "core/diagnose/quantized_layers.h"
 #include "core/export/verdict.h"
+#include "core/study/diagnose/explanation.h"
+#include "core/study/diagnose/quantized_layers.h"
 #include "ui/document/measurements.h"
 
 namespace quantscope {

@@ -5,9 +5,9 @@
 
 #include "core/base/memory_budget.h"
 #include "core/base/text.h"
-#include "core/execute/runtime.h"
 #include "core/export/destination.h"
 #include "core/plan/edits.h"
+#include "core/runtime/runtime.h"
 #include "ui/document/diagnoses.h"
 #include "ui/document/exports.h"
 #include "ui/document/focus.h"

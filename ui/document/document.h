@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <memory>
 
-#include "core/evaluate/workspace.h"
 #include "core/model/model_folder.h"
 #include "core/plan/folder_plan.h"
+#include "core/study/workspace.h"
 #include "ui/document/jobs.h"
 #include "ui/document/notice.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/evaluate/layer_detail.h"
+#include "core/study/layer_detail.h"
 #include "ui/document/measurements.h"
 
 namespace quantscope {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/decode/model_data.h"
-#include "core/evaluate/preview.h"
 #include "core/plan/overlay.h"
+#include "core/project/model_data.h"
+#include "core/study/preview.h"
 
 namespace quantscope {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/advise/blame.h"
-#include "core/evaluate/layer_output.h"
+#include "core/study/layer_output.h"
 #include "ui/document/outliers.h"
 #include "ui/document/reviews.h"
 

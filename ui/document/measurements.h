@@ -3,9 +3,9 @@
 #include <QTimer>
 
 #include "core/advise/advice.h"
-#include "core/evaluate/estimate.h"
-#include "core/evaluate/preview.h"
-#include "core/evaluate/timing.h"
+#include "core/study/estimate.h"
+#include "core/study/preview.h"
+#include "core/study/timing.h"
 #include "ui/document/document.h"
 
 namespace quantscope {

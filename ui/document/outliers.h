@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/diagnose/outlier_map.h"
+#include "core/study/diagnose/outlier_map.h"
 #include "ui/document/measurements.h"
 
 namespace quantscope {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "core/base/text.h"
-#include "core/evaluate/user_evaluation.h"
 #include "core/plan/plan_identity.h"
+#include "core/study/user_evaluation.h"
 #include "ui/document/reviews.h"
 #include "ui/widgets/plain_text.h"
 
@@ -171,7 +171,7 @@ void Studies::measurePoints(
 // The first that has no latency yet.
 void Studies::timePoints() {
   const auto isUntimed = [](const SharedPoint& point) {
-    return point->measured && !findFigure(point->figures, kLatency);
+    return point->measured && !findValue(point->figures, kLatency);
   };
   for (std::vector<SharedPoint>* points : {&kept_, &edited_, &uniform_, &searched_}) {
     const auto untimed = std::ranges::find_if(*points, isUntimed);

@@ -2,8 +2,8 @@
 
 #include <QTimer>
 
-#include "core/evaluate/sensitivity.h"
 #include "core/search/tune.h"
+#include "core/study/sensitivity.h"
 #include "ui/document/measurements.h"
 
 namespace quantscope {
@@ -29,7 +29,7 @@ class Studies : public QObject {
 
   // Runs the user's command on the present plan. Nothing else in the window does, but a goal that holds one.
   void evaluate(const std::string& command);
-  const Measured<Figure>& evaluation() const { return evaluation_; }
+  const Measured<MetricValue>& evaluation() const { return evaluation_; }
 
   void wantUniformPlans(bool wanted, bool withLatencies = false);  // and the kept ones
   std::vector<SharedPoint> uniformPlans() const;                   // likewise
@@ -63,7 +63,7 @@ class Studies : public QObject {
   std::map<size_t, LayerSensitivity> sensitivities_;
   std::map<size_t, SharedPlan> measuredOn_;
   Measured<Sensitivity> whole_;
-  Measured<Figure> evaluation_;
+  Measured<MetricValue> evaluation_;
   QTimer batch_;
   bool uniformWanted_ = false;
   std::vector<SharedPoint> uniform_;

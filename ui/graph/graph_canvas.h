@@ -3,7 +3,7 @@
 #include <QGraphicsView>
 #include <functional>
 
-#include "core/diagnose/graph_layout.h"
+#include "core/study/diagnose/graph_layout.h"
 #include "ui/graph/graph_looks.h"
 
 namespace quantscope {

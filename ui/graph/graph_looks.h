@@ -5,7 +5,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "core/diagnose/graph_outline.h"
+#include "core/study/diagnose/graph_outline.h"
 
 namespace quantscope {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/diagnose/graph_outline.h"
+#include "core/study/diagnose/graph_outline.h"
 #include "ui/widgets/pane.h"
 
 class QComboBox;

@@ -56,7 +56,7 @@ void FrontierPane::offerMetrics() {
   const QVariant chosen = up_->currentData();
   up_->clear();
   up_->addItem("The headline");
-  for (const Figure& figure : preview->quality.figures)
+  for (const MetricValue& figure : preview->quality.figures)
     up_->addItem(shown(figure.metric->title), shown(figure.metric->name));
   up_->setCurrentIndex(std::max(0, up_->findData(chosen)));
 }

@@ -100,14 +100,14 @@ void MetricsPane::refresh() {
   const Measurements& measurements = document_.measurements();
   const SharedPlan& plan = document_.sharedPlan();
   const auto& preview = measurements.preview().value;
-  std::vector<Figure> figures = preview ? preview->quality.figures : std::vector<Figure>();
+  std::vector<MetricValue> figures = preview ? preview->quality.figures : std::vector<MetricValue>();
   if (measurements.latency().isFor(plan) && *measurements.latency().value)
     figures.push_back((*measurements.latency().value)->ratio);
-  if (const Measured<Figure>& own = document_.studies().evaluation(); own.isFor(plan))
+  if (const Measured<MetricValue>& own = document_.studies().evaluation(); own.isFor(plan))
     figures.push_back(*own.value);
   std::vector<QStringList> rows;
   rows.reserve(figures.size());
-  for (const Figure& figure : figures) {
+  for (const MetricValue& figure : figures) {
     rows.push_back({shown(figure.metric->title), shown(formatValue(*figure.metric, figure.floatValue)),
                     shown(formatValue(*figure.metric, figure.value)), shown(describeInterval(figure))});
   }
@@ -127,7 +127,7 @@ void MetricsPane::showJudging() {
     headline_->clear();
     headline_->addItem("by the task", QString());
     for (const Metric* metric : metricTable()) {
-      if (metric->name == judging.metric || (preview && findFigure(preview->quality.figures, *metric)))
+      if (metric->name == judging.metric || (preview && findValue(preview->quality.figures, *metric)))
         headline_->addItem(shown(metric->title), shown(metric->name));
     }
     headline_->setCurrentIndex(std::max(0, headline_->findData(shown(judging.metric))));

@@ -54,7 +54,7 @@ class SummaryStrip::Total : public QWidget {
     setStale(value_, stale);
   }
 
-  void set(const QString& caption, const Figure& figure, bool stale) {
+  void set(const QString& caption, const MetricValue& figure, bool stale) {
     set(caption, shown(describeChange(figure)), stale);
     setToolTip(asTooltip(shown(figure.metric->meaning) + "\n" + shown(describe(figure))));
   }
@@ -124,13 +124,13 @@ void SummaryStrip::showQuality() {
     headline_->set("Quality", preview.value ? "not measured (see Outputs)" : kUnknown, true);
     return;
   }
-  const Figure& headline = quality->figures.front();
+  const MetricValue& headline = quality->figures.front();
   headline_->set((quality->ruined() ? "⚠ " : "") + shown(headline.metric->title) + ", on " +
                      shown(basisOf(*preview.value)),
                  headline, stale);
   if (quality->figures.size() < 2) return;
-  const Figure* second =
-      quality->steady.metric == headline.metric ? findFigure(quality->figures, kSqnr) : &quality->steady;
+  const MetricValue* second =
+      quality->steady.metric == headline.metric ? findValue(quality->figures, kSqnr) : &quality->steady;
   if (!second || second->metric == headline.metric) second = &quality->figures[1];
   second_->set(shown(second->metric->title), *second, stale);
 }

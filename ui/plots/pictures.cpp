@@ -46,9 +46,9 @@ QImage waveformOf(std::span<const float> values, QSize room, const QColor& ink) 
 
 }  // namespace
 
-QImage imageOf(const Glimpse& glimpse, QSize room, const QColor& ink, std::span<const Detection> boxes) {
-  if (glimpse.picture.size() > 0) return pictureOf(glimpse.picture, room, ink, boxes);
-  return glimpse.waveform.empty() ? QImage() : waveformOf(glimpse.waveform, room, ink);
+QImage imageOf(const Thumbnail& thumbnail, QSize room, const QColor& ink, std::span<const Detection> boxes) {
+  if (thumbnail.picture.size() > 0) return pictureOf(thumbnail.picture, room, ink, boxes);
+  return thumbnail.waveform.empty() ? QImage() : waveformOf(thumbnail.waveform, room, ink);
 }
 
 QImage heatStrip(const OutlierMap::Row& row, int mostPixels, const QColor& ink) {

@@ -4,15 +4,16 @@
 #include <span>
 
 #include "core/data/samples.h"
-#include "core/diagnose/outlier_map.h"
-#include "core/evaluate/task/boxes.h"
+#include "core/score/task/boxes.h"
+#include "core/study/diagnose/outlier_map.h"
 
 namespace quantscope {
 
 // Images that the window and the PDF both show. Safe on any thread.
 
 // A sample's picture with the boxes on it, or its waveform, within `room`. Null if it has neither.
-QImage imageOf(const Glimpse& glimpse, QSize room, const QColor& ink, std::span<const Detection> boxes = {});
+QImage imageOf(const Thumbnail& thumbnail, QSize room, const QColor& ink,
+               std::span<const Detection> boxes = {});
 
 // One line of pixels, each as strong as the widest of its channels lies beyond the median.
 QImage heatStrip(const OutlierMap::Row& row, int mostPixels, const QColor& ink);

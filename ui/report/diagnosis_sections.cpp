@@ -19,7 +19,8 @@ void drawPictures(QPainter& painter, const QRectF& area, std::span<const BrokenS
   const double step = area.width() / 8;
   for (size_t i = 0; i < samples.size(); ++i) {
     const Answer& answer = quantized ? samples[i].actual : samples[i].expected;
-    const QImage image = imageOf(samples[i].glimpse, {224, 224}, quantized ? kOrange : kGreen, answer.boxes);
+    const QImage image =
+        imageOf(samples[i].thumbnail, {224, 224}, quantized ? kOrange : kGreen, answer.boxes);
     const QSizeF size = QSizeF(image.size()).scaled(step - 40, area.height() - 30, Qt::KeepAspectRatio);
     painter.drawImage(QRectF(area.topLeft() + QPointF(i * step, 0), size), image);
   }
@@ -43,7 +44,7 @@ void addBrokenSamples(Pages& pages, const Report& report) {
   if (!report.explanation || report.explanation->samples.empty()) return;
   const std::vector<BrokenSample>& samples = report.explanation->samples;
   const bool hasImages =
-      samples.front().glimpse.picture.size() > 0 || !samples.front().glimpse.waveform.empty();
+      samples.front().thumbnail.picture.size() > 0 || !samples.front().thumbnail.waveform.empty();
   const bool hasBoxes =
       std::ranges::any_of(samples, [](const BrokenSample& sample) { return !sample.expected.boxes.empty(); });
   pages.heading("The samples that fare worst",

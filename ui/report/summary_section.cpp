@@ -35,7 +35,7 @@ struct Headline {
         bytes(verdict ? verdict->bytes : report.estimate.fileBytes),
         quality(report.quality()) {
     if (quality && quality->figures.empty()) quality = nullptr;
-    if (const Figure first = report.metrics().front();
+    if (const MetricValue first = report.metrics().front();
         first.metric != &kSqnr && first.metric != &kMegabytes && first.metric != &kLatency)
       task = first;
     if (verdict && verdict->unoptimized && verdict->optimized &&
@@ -56,7 +56,7 @@ struct Headline {
   int64_t floatBytes;
   int64_t bytes;
   const Quality* quality;
-  std::optional<Figure> task;  // the headline, where that says more than the SQNR
+  std::optional<MetricValue> task;  // the headline, where that says more than the SQNR
   std::optional<double> worseWhenOptimizedDb;
 };
 
@@ -80,7 +80,7 @@ std::string errorSentences(const Headline& headline) {
   const Quality& quality = *headline.quality;
   const std::string samples = basisOf(&quality);
   std::string text;
-  if (const std::optional<Figure>& task = headline.task) {
+  if (const std::optional<MetricValue>& task = headline.task) {
     const std::string interval = describeInterval(*task);
     text =
         fmt::format(" On {} its {} is {}, where the original has {}{}.", samples, inSentence(*task->metric),
@@ -147,7 +147,7 @@ std::vector<Tile> tilesOf(const Headline& headline, const Report& report) {
                    headline.quality ? "higher is better" : "the model was not run"});
   if (headline.worseWhenOptimizedDb)
     tiles.back().before = "unoptimized: " + formatDecibels(headline.verdict->unoptimized->sqnrDb());
-  if (const std::optional<Figure>& task = headline.task) {
+  if (const std::optional<MetricValue>& task = headline.task) {
     tiles.insert(tiles.begin() + 1,
                  {std::string(task->metric->title), formatValue(*task->metric, task->value),
                   "before: " + formatValue(*task->metric, task->floatValue)});

@@ -3,8 +3,8 @@
 #include "core/base/processor.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/evaluate/layer_output.h"
-#include "core/execute/runtime.h"
+#include "core/runtime/runtime.h"
+#include "core/study/layer_output.h"
 #include "ui/report/sections.h"
 
 namespace quantscope::pdf {
@@ -41,7 +41,7 @@ void addProvenance(Pages& pages, const Report& report) {
     facts.insert(facts.end(), {{"Export", printable(name)}, {"SHA-256", hash}});
   facts.emplace_back("Runtime", describe(Runtime::current().info()));
   facts.emplace_back("Processor", printable(processorName()));
-  if (findFigure(report.findings.figures, kCommand))
+  if (findValue(report.findings.figures, kCommand))
     facts.emplace_back("Evaluation", printable(report.plan.judging.command));
   pages.heading("What was measured, and where", {}, 800);
   pages.facts(facts);
@@ -130,7 +130,7 @@ void addActivations(Pages& pages, const Report& report) {
 void addGlossary(Pages& pages, const Report& report) {
   pages.heading("Terms", {}, 1500);
   Facts metrics;
-  for (const Figure& figure : report.metrics()) {
+  for (const MetricValue& figure : report.metrics()) {
     if (figure.metric != &kSqnr) metrics.emplace_back(figure.metric->title, figure.metric->meaning);
   }
   pages.facts(metrics, 1000);

@@ -209,9 +209,9 @@ const ColumnInfo& infoOf(Column column) {
   return kColumns.at(static_cast<size_t>(column));
 }
 
-Figure steadyFigure(const Document& document) {
+MetricValue steadyFigure(const Document& document) {
   const auto& preview = document.measurements().preview().value;
-  return preview ? preview->quality.steady : Figure();
+  return preview ? preview->quality.steady : MetricValue();
 }
 
 Scheme shownScheme(const Document& document, size_t layer) {
@@ -250,7 +250,7 @@ Cell cellOf(const Document& document, Column column, std::span<const size_t> lay
   } else if (cell.number && isUnreached(document, column, layers, *cell.number)) {
     cell.text = "not run";
   } else if (cell.number && column == Column::Sensitivity) {
-    const Figure like = document.studies().sensitivities().begin()->second.whole.steady;
+    const MetricValue like = document.studies().sensitivities().begin()->second.whole.steady;
     cell.text =
         shown(like.metric->format(like.metric->valueAt(std::pow(10, -*cell.number / 10), like.floatValue)));
   } else if (cell.number) {

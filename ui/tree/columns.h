@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "core/evaluate/metric.h"
+#include "core/score/metric.h"
 #include "ui/widgets/theme.h"
 
 namespace quantscope {
@@ -71,7 +71,8 @@ std::optional<double> numberOf(const Document& document, Column column, std::spa
 QString tooltipOf(const Document& document, Column column, size_t layer);
 
 // What the layer really gets once that is known, and until then what is asked for.
-Figure steadyFigure(const Document& document);  // the whole plan's, by which layers' sensitivities are given
+MetricValue steadyFigure(
+    const Document& document);  // the whole plan's, by which layers' sensitivities are given
 Scheme shownScheme(const Document& document, size_t layer);
 
 }  // namespace quantscope

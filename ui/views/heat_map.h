@@ -3,7 +3,7 @@
 #include <QWidget>
 #include <functional>
 
-#include "core/diagnose/outlier_map.h"
+#include "core/study/diagnose/outlier_map.h"
 
 namespace quantscope {
 

@@ -29,7 +29,7 @@ std::string describeTotals(const Workspace& workspace, const Plan& plan, const E
       fmt::format("{}, {:.2f} bits a weight", formatBytes(estimate.fileBytes), estimate.bitsPerWeight);
   const Quality quality = previewPlan(workspace, plan, progress).quality;
   if (quality.figures.empty()) return text;
-  for (const Figure& figure : {quality.headline(), quality.steady}) {
+  for (const MetricValue& figure : {quality.headline(), quality.steady}) {
     text += fmt::format(", {} {}", inSentence(*figure.metric), formatValue(*figure.metric, figure.value));
     if (figure.metric == quality.steady.metric) break;
   }

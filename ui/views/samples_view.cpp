@@ -107,8 +107,8 @@ void SamplesView::describeList() {
 
 void SamplesView::addRow(const BrokenSample& sample) {
   QStringList about{shown(sample.name)};
-  if (!sample.context.starts_with("…") && !sample.glimpse.tokens.empty())
-    about << wordsOf(sample.glimpse.tokens);
+  if (!sample.context.starts_with("…") && !sample.thumbnail.tokens.empty())
+    about << wordsOf(sample.thumbnail.tokens);
   if (!sample.context.empty()) about << shown(sample.context);
   auto* row = new QTreeWidgetItem(list_, {about.join('\n'), textOf(sample.expected), textOf(sample.actual),
                                           shown(formatValue(*sample.figure.metric, sample.figure.value)) +
@@ -117,7 +117,8 @@ void SamplesView::addRow(const BrokenSample& sample) {
   row->setTextAlignment(kFigure, Qt::AlignRight | Qt::AlignVCenter);
   if (sample.flipped) row->setForeground(kFigure, colourOf(Ink::Error, palette()));
   const auto addImage = [&](Place place, Ink ink, std::span<const Detection> boxes) {
-    QImage image = imageOf(sample.glimpse, kImageSize * devicePixelRatioF(), colourOf(ink, palette()), boxes);
+    QImage image =
+        imageOf(sample.thumbnail, kImageSize * devicePixelRatioF(), colourOf(ink, palette()), boxes);
     image.setDevicePixelRatio(devicePixelRatioF());
     if (!image.isNull()) row->setData(place, Qt::DecorationRole, QPixmap::fromImage(image));
   };

@@ -11,9 +11,9 @@
 #include <QStackedWidget>
 
 #include "core/base/memory_budget.h"
+#include "core/base/python.h"
 #include "core/base/version.h"
-#include "core/data/python.h"
-#include "core/execute/runtime.h"
+#include "core/runtime/runtime.h"
 #include "ui/dialogs/manual_dialog.h"
 #include "ui/document/exports.h"
 #include "ui/widgets/plain_text.h"

@@ -6,7 +6,7 @@
 
 #include "core/base/stall.h"
 #include "core/base/text.h"
-#include "core/execute/runtime.h"
+#include "core/runtime/runtime.h"
 #include "ui/document/measurements.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"

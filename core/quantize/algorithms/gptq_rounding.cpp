@@ -44,14 +44,14 @@ class GptqRounding : public Algorithm {
 
 }  // namespace
 
-EncodedWeight roundToward(std::span<const float> aim, std::span<const float> values,
+EncodedWeight roundToward(std::span<const float> target, std::span<const float> values,
                           const WeightRequest& request, const Hessian& inputs, const Hessian& steering,
                           const Progress& progress) {
   const ChannelLayout& layout = request.layout;
-  auto [grid, quantized] = request.pairedTaps
-                               ? roundByGptqOnGrid(aim, layout, request.plainGrid(aim), steering, progress)
-                               : roundByGptq(aim, layout, tile(layout, request.scheme.granularity),
-                                             gridSettingsOf(request.scheme), steering, progress);
+  auto [grid, quantized] =
+      request.pairedTaps ? roundByGptqOnGrid(target, layout, request.plainGrid(target), steering, progress)
+                         : roundByGptq(target, layout, tile(layout, request.scheme.granularity),
+                                       gridSettingsOf(request.scheme), steering, progress);
   if (request.pairedTaps) clampPairs(quantized.codes.fill<int8_t>(), layout, *request.pairedTaps);
   Tensor change = dequantize(quantized.codes, grid);
   EncodedWeight weight{.grid = std::move(grid),

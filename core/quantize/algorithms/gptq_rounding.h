@@ -5,9 +5,9 @@
 
 namespace quantscope {
 
-// Rounds by GPTQ toward `aim`, which is `values` or lies near them. `inputs` is the Hessian of what the
+// Rounds by GPTQ toward `target`, which is `values` or lies near them. `inputs` is the Hessian of what the
 // weights multiply, and `steering` the same, centred if the layer has a bias.
-EncodedWeight roundToward(std::span<const float> aim, std::span<const float> values,
+EncodedWeight roundToward(std::span<const float> target, std::span<const float> values,
                           const WeightRequest& request, const Hessian& inputs, const Hessian& steering,
                           const Progress& progress);
 

@@ -67,8 +67,8 @@ std::vector<double> GptqSolver::round(const Progress& progress) {
                   factorAt(row, row + 1), 1, 1, shift, 1);
       roundRow(row, shift);
       for (int64_t column = 0; column < columns_; ++column) {
-        const double miss = shift[column] - rounded_[row * columns_ + column];
-        losses[column] += factor_.pivots[row] * miss * miss;
+        const double residual = shift[column] - rounded_[row * columns_ + column];
+        losses[column] += factor_.pivots[row] * residual * residual;
       }
     }
   }

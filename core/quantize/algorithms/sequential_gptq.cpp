@@ -1,6 +1,6 @@
 // Each layer is fed by layers that are quantized already, so its inputs differ from the float model's. Before
 // it is rounded, its weights move by least squares to give the float model's outputs from those inputs, as in
-// GPTAQ and Qronos. A layer that adds to a residual stream aims at the float model's sum, and so also makes
+// GPTAQ and Qronos. A layer that adds to a residual stream targets the float model's sum, and so also makes
 // up for the error that the stream carries.
 
 #include <fmt/format.h>
@@ -8,22 +8,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/in_order.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/calibrate/sweep.h"
 #include "core/calibrate/unfold.h"
-#include "core/data/sample_range.h"
-#include "core/execute/in_order.h"
 #include "core/formats/convert.h"
 #include "core/quantize/algorithms/fed_rows.h"
 #include "core/quantize/algorithms/gptq_rounding.h"
 #include "core/quantize/biases.h"
 #include "core/quantize/emit/rewrite.h"
+#include "core/run/layerwise_run.h"
+#include "core/run/subset.h"
 
 namespace quantscope {
 namespace {
 
-constexpr int64_t kMostSamples = 4096;
+constexpr int64_t kMostFitSamples = 4096;
 constexpr int64_t kRowsAtOnce = 1024;
 // A transformer parks huge values in a few tokens' residual stream. The next normalization divides their
 // errors by as much, so no row counts as larger than this many times the median.
@@ -38,12 +38,12 @@ constexpr bool validates(int64_t place) {
 struct Step {
   std::vector<WeightRequest> requests;
   const Product* product;  // the first one's
-  std::string residual;    // what is added to a lone layer's result, if that is known beforehand
+  std::string shortcut;    // what is added to a lone layer's result, if that is known beforehand
 };
 
 using Places = std::unordered_map<const onnx::NodeProto*, int>;
 
-std::string residualOf(const Product& product, const Encoding& encoding, const Places& places) {
+std::string shortcutOf(const Product& product, const Encoding& encoding, const Places& places) {
   const GraphIndex& index = encoding.prepared->index;
   const QdqPair* result = encoding.resultOf(product);
   const onnx::NodeProto* sum = index.soleReader(product.result());
@@ -69,13 +69,13 @@ std::vector<Step> stepsFor(std::vector<WeightRequest> requests, const Encoding& 
   std::map<std::tuple<std::string, const QdqPair*, Activations>, size_t> shared;
   for (WeightRequest& request : requests) {
     const Product& product = *productOf(request);
-    std::string residual = residualOf(product, encoding, places);
+    std::string shortcut = shortcutOf(product, encoding, places);
     size_t step = steps.size();
-    if (product.isPlain() && residual.empty())
+    if (product.isPlain() && shortcut.empty())
       step =
           shared.try_emplace({product.input(), encoding.inputOf(product), request.scheme.activations}, step)
               .first->second;
-    if (step == steps.size()) steps.push_back({.product = &product, .residual = std::move(residual)});
+    if (step == steps.size()) steps.push_back({.product = &product, .shortcut = std::move(shortcut)});
     steps[step].requests.push_back(std::move(request));
   }
   return steps;
@@ -132,7 +132,7 @@ class StepRounder {
     if (ofOutputs_) matrix_ = asMatrix(first_.values.read(), first_.layout);
   }
 
-  void gather(std::span<const Sweep::Sample> samples) {
+  void gather(std::span<const LayerwiseRun::Sample> samples) {
     sampleCount_ = std::ssize(samples);
     const int64_t mostRows = rowsWanted(width_) / sampleCount_ + 1;
     std::array<std::vector<Rows>, 2> waiting;
@@ -150,9 +150,9 @@ class StepRounder {
 
   EncodedWeight round(const WeightRequest& request, std::span<const float> values,
                       const Progress& progress) const {
-    Tensor aim = copyOf(values);
+    Tensor target = copyOf(values);
     const bool regresses = validation_.hessian().count(0) > 0;
-    const Tensor matrix = regresses && !ofOutputs_ ? asMatrix(aim, request.layout) : Tensor();
+    const Tensor matrix = regresses && !ofOutputs_ ? asMatrix(target, request.layout) : Tensor();
     const auto forLayer = [&](const Regression& moments) {
       return matrix.size() > 0 ? moments.through(matrix.floats()) : moments;
     };
@@ -168,11 +168,12 @@ class StepRounder {
     }
     const Regression steering = steered(own);
     if (step.length > 0)
-      addScaled(asStored(copyOf(steering.changeBy(step)), request.layout).floats(), 1, aim.fill<float>());
+      addScaled(asStored(copyOf(steering.changeBy(step)), request.layout).floats(), 1, target.fill<float>());
     EncodedWeight weight =
-        roundToward(aim.floats(), values, request, own.hessian(), steering.hessian(), progress);
+        roundToward(target.floats(), values, request, own.hessian(), steering.hessian(), progress);
     if (regresses)
-      std::ranges::transform(weight.outputShift, own.meanMisses(), weight.outputShift.begin(), std::minus());
+      std::ranges::transform(weight.outputShift, own.meanResiduals(), weight.outputShift.begin(),
+                             std::minus());
     if (!std::ranges::all_of(weight.outputShift, [](double shift) { return std::isfinite(shift); }))
       weight.outputShift.clear();
     weight.fittedSamples = sampleCount_;
@@ -182,19 +183,19 @@ class StepRounder {
  private:
   struct Rows {
     Tensor inputs;
-    Tensor misses;
+    Tensor residuals;
     std::vector<float> shares;
   };
 
-  // The misses of the inputs serve all the step's layers. Those of a lone layer's outputs may be fewer.
+  // The residuals of the inputs serve all the step's layers. Those of a lone layer's outputs may be fewer.
   int64_t chooseColumns() {
     if (groups_ > 1) return 0;
     ofOutputs_ =
-        step_.requests.size() == 1 && (!step_.residual.empty() || 2 * first_.layout.channels < width_);
+        step_.requests.size() == 1 && (!step_.shortcut.empty() || 2 * first_.layout.channels < width_);
     return ofOutputs_ ? first_.layout.channels : width_;
   }
 
-  Rows rowsOf(const Sweep::Sample& sample, int64_t mostRows) const {
+  Rows rowsOf(const LayerwiseRun::Sample& sample, int64_t mostRows) const {
     const auto rowsIn = [&](const Tensor& input) {
       return dividedRows(unfold(input, *step_.product, first_.values.shape, mostRows, sample.index),
                          first_.inputFactors);
@@ -208,19 +209,21 @@ class StepRounder {
 
     // Where shapes follow from values, the two models' rows may not match.
     const Tensor wanted = exact.shape() == fed.shape() ? rowsIn(exact) : rows.inputs;
-    rows.misses = copyOf(wanted.floats());
-    addScaled(rows.inputs.floats(), -1, rows.misses.fill<float>());
+    rows.residuals = copyOf(wanted.floats());
+    addScaled(rows.inputs.floats(), -1, rows.residuals.fill<float>());
     if (!ofOutputs_) return rows;
-    const Tensor ofInputs = std::exchange(rows.misses, copyOf(std::vector<float>(count * fitted_.columns())));
-    addProduct(ofInputs.floats(), matrix_.floats(), width_, rows.misses.fill<float>());
-    if (!step_.residual.empty() && exact.shape() == fed.shape()) addResidual(rows, wanted, sample, mostRows);
+    const Tensor ofInputs =
+        std::exchange(rows.residuals, copyOf(std::vector<float>(count * fitted_.columns())));
+    addProduct(ofInputs.floats(), matrix_.floats(), width_, rows.residuals.fill<float>());
+    if (!step_.shortcut.empty() && exact.shape() == fed.shape()) addShortcut(rows, wanted, sample, mostRows);
     return rows;
   }
 
-  void addResidual(Rows& rows, const Tensor& wanted, const Sweep::Sample& sample, int64_t mostRows) const {
-    const auto exact = sample.exact.find(step_.residual);
+  void addShortcut(Rows& rows, const Tensor& wanted, const LayerwiseRun::Sample& sample,
+                   int64_t mostRows) const {
+    const auto exact = sample.exact.find(step_.shortcut);
     if (exact == sample.exact.end()) return;  // a constant
-    const Tensor& fed = sample.quantized.at(step_.residual);
+    const Tensor& fed = sample.quantized.at(step_.shortcut);
     const Shape shape = resultShape(sample.exact.at(step_.product->input()).shape(), *step_.product,
                                     first_.values.shape, fitted_.columns());
     if (exact->second.shape() != shape || fed.shape() != shape || rows.shares.empty()) return;
@@ -228,8 +231,8 @@ class StepRounder {
       return resultRows(toFloat32(value), *step_.product, mostRows, sample.index);
     };
     const Tensor stream = rowsIn(exact->second);
-    addScaled(stream.floats(), 1, rows.misses.fill<float>());
-    addScaled(rowsIn(fed).floats(), -1, rows.misses.fill<float>());
+    addScaled(stream.floats(), 1, rows.residuals.fill<float>());
+    addScaled(rowsIn(fed).floats(), -1, rows.residuals.fill<float>());
     if (step_.product->isConvolution()) return;
     Tensor sums = copyOf(stream.floats());
     addProduct(wanted.floats(), matrix_.floats(), width_, sums.fill<float>());
@@ -251,7 +254,7 @@ class StepRounder {
       if (limit <= 0 || sizes[row] <= limit) continue;
       const float share = rows.shares[row] = static_cast<float>(limit / sizes[row]);
       for (float& input : rows.inputs.fill<float>().subspan(row * width_, width_)) input *= share;
-      for (float& miss : rows.misses.fill<float>().subspan(row * columns, columns)) miss *= share;
+      for (float& residual : rows.residuals.fill<float>().subspan(row * columns, columns)) residual *= share;
     }
   }
 
@@ -259,16 +262,16 @@ class StepRounder {
   void flush(std::vector<Rows>& waiting, int64_t count, bool held) {
     if (count > 0) {
       Tensor inputs(ElementType::Float32, {groups_, count, width_});
-      Tensor misses(ElementType::Float32, {count, fitted_.columns()});
+      Tensor residuals(ElementType::Float32, {count, fitted_.columns()});
       std::vector<float> shares;
       auto input = inputs.fill<float>().begin();
-      auto miss = misses.fill<float>().begin();
+      auto residual = residuals.fill<float>().begin();
       for (const Rows& rows : waiting) {
         input = std::ranges::copy(rows.inputs.floats(), input).out;
-        if (groups_ == 1) miss = std::ranges::copy(rows.misses.floats(), miss).out;
+        if (groups_ == 1) residual = std::ranges::copy(rows.residuals.floats(), residual).out;
         shares.insert(shares.end(), rows.shares.begin(), rows.shares.end());
       }
-      (held ? validation_ : fitted_).add(inputs, misses.floats(), shares);
+      (held ? validation_ : fitted_).add(inputs, residuals.floats(), shares);
     }
     waiting.clear();
   }
@@ -278,20 +281,20 @@ class StepRounder {
   const QdqPair* qdq_;
   int64_t groups_;
   int64_t width_;
-  bool ofOutputs_ = false;  // which the misses are; else they are the inputs'
+  bool ofOutputs_ = false;  // which the residuals are; else they are the inputs'
   Regression fitted_;
   Regression validation_;
   int64_t sampleCount_ = 0;
   Tensor matrix_;  // the weights, with `ofOutputs_`
 };
 
-Sweep sweepFor(std::span<const Step> steps, const Encoding& encoding, const Samples& samples) {
-  std::vector<Sweep::Values> stops;
+LayerwiseRun layerwiseRunFor(std::span<const Step> steps, const Encoding& encoding, const Samples& samples) {
+  std::vector<LayerwiseRun::Values> stops;
   for (const Step& step : steps) {
     stops.push_back({step.product->input()});
-    if (!step.residual.empty()) stops.back().push_back(step.residual);
+    if (!step.shortcut.empty()) stops.back().push_back(step.shortcut);
   }
-  std::vector<int64_t> picks = spreadSamples(samples.count(), kMostSamples);
+  std::vector<int64_t> picks = spreadSamples(samples.count(), kMostFitSamples);
   std::erase_if(picks, [&](int64_t sample) { return samples.isHeldOut(sample); });
   return {*encoding.prepared->network, samples, picks, std::move(stops)};
 }
@@ -333,19 +336,19 @@ std::span<const Step> roundSteps(std::span<const Step> steps, Encoding& encoding
   if (steps.empty()) return {};
 
   Progressed model(encoding, context.encoder);
-  std::optional<Sweep> sweep;
+  std::optional<LayerwiseRun> layerwise;
   Stage stage(context.progress, "Rounding layer by layer", std::ssize(steps));
   while (!steps.empty()) {
     const Step& step = steps.front();
     StepRounder rounder(step, encoding);
-    const bool resumes = sweep.has_value();
-    if (!resumes) sweep.emplace(sweepFor(steps, encoding, context.calibrator.samples()));
+    const bool resumes = layerwise.has_value();
+    if (!resumes) layerwise.emplace(layerwiseRunFor(steps, encoding, context.calibrator.samples()));
     try {
-      rounder.gather(sweep->advance(std::cref(model), context.progress));
+      rounder.gather(layerwise->advance(std::cref(model), context.progress));
     } catch (const InputError&) {
       throw;
     } catch (const Error& error) {
-      sweep.reset();
+      layerwise.reset();
       if (resumes) continue;  // from the inputs, since a sequence cannot be carried from step to step
       encoding.warnings.push_back(
           {Diagnostic::Kind::Calibration,
@@ -381,7 +384,7 @@ void warnOfUnusedSamples(std::span<const Step> steps, Encoding& encoding, const 
        fmt::format(
            "Some layers were fitted on only {} of the {} for gptq, spread evenly. It takes at most {} "
            "samples, and holds at most {} of their activations.",
-           fewest, counted(offered, "sample"), kMostSamples, formatBytes(Sweep::kMostHeldBytes))});
+           fewest, counted(offered, "sample"), kMostFitSamples, formatBytes(LayerwiseRun::kMostHeldBytes))});
 }
 
 }  // namespace

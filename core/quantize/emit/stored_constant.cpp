@@ -5,11 +5,10 @@
 
 #include "core/formats/convert.h"
 #include "core/grids/grid.h"
+#include "core/quantize/encoding.h"
 
 namespace quantscope {
 namespace {
-
-constexpr int32_t kLargestBiasCode = 1 << 30;
 
 QuantParams paramsOf(Interval range, ElementType type, float biasScale) {
   const float reach = std::max(-range.low, range.high);

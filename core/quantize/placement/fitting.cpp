@@ -73,7 +73,7 @@ class Fitter {
         notRun_(notRun),
         amidIntegers_(quantizesActivations(plan)) {}
 
-  LayerEncoding fit(const Layer& stored, const PreparedLayer& prepared, std::optional<Relaxed> need) const {
+  LayerEncoding fit(const Layer& stored, const PreparedLayer& prepared, std::optional<Fallback> need) const {
     LayerEncoding layer{.scheme = {.format = Format::Float}};
     const Scheme asked = schemeAskedOf(stored, plan_, backend_);
     if (prepared.users.empty()) {
@@ -88,13 +88,13 @@ class Fitter {
       addNote(layer, "Stays float, since a logarithm would magnify the error of this fixed transform.");
     fitStorage(layer, stored, prepared);
     fitActivations(layer, prepared);
-    if (need && !mayRelax(plan_, stored, layer.scheme)) need.reset();
-    if (need) relax(layer, prepared, *need);
+    if (need && !mayFallBack(plan_, stored, layer.scheme)) need.reset();
+    if (need) fallBackActivations(layer, prepared, *need);
     backend_.fitToKernels(layer.scheme, prepared, layer.notes);
     fitForm(layer, prepared, stored.value);
     // Amid integer layers, 8-bit weights with float activations are asked for to be exact.
     layer.packed =
-        need != Relaxed::ToFloat && packs(layer.scheme, prepared) &&
+        need != Fallback::ToFloat && packs(layer.scheme, prepared) &&
         (!amidIntegers_ || asked.activations != Activations::Float || infoOf(layer.scheme.format).bits < 8);
     fitRounding(layer, prepared);
     if (layer.scheme.activations != Activations::Float)
@@ -122,13 +122,14 @@ class Fitter {
     return product.isPlain() && product.biasNode && product.biasNode != product.node;
   }
 
-  void relax(LayerEncoding& layer, const PreparedLayer& prepared, Relaxed need) const {
+  void fallBackActivations(LayerEncoding& layer, const PreparedLayer& prepared, Fallback need) const {
     layer.scheme.activations = Activations::Float;
-    addNote(layer, fmt::format("Activations {}: on the samples, one scale for all of them did too much harm.",
-                               need == Relaxed::ToBlocks && packs(layer.scheme, prepared) &&
-                                       prepared.afterNormalization
-                                   ? "get a scale for each block as the model runs"
-                                   : "stay float"));
+    addNote(
+        layer,
+        fmt::format("Activations {}: its input has outlier channels, which a per-tensor scale cannot hold.",
+                    need == Fallback::ToBlocks && packs(layer.scheme, prepared) && prepared.afterNormalization
+                        ? "get a scale for each block as the model runs"
+                        : "stay float"));
   }
 
   void fitStorage(LayerEncoding& layer, const Layer& stored, const PreparedLayer& prepared) const {
@@ -295,10 +296,10 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
   return needed;
 }
 
-bool mayRelax(const Plan& plan, const Layer& layer, const Scheme& fitted) {
+bool mayFallBack(const Plan& plan, const Layer& layer, const Scheme& fitted) {
   if (fitted.activations == Activations::Dynamic) return true;
   const Target& target = findTarget(plan.target);
-  return plan.relaxes && target.runtimeOperators && fitted.isCalibrated() &&
+  return plan.fallsBack && target.runtimeOperators && fitted.isCalibrated() &&
          fitted.activations == target.defaults.activations && !plan.layers.contains(layer.id);
 }
 
@@ -313,12 +314,13 @@ int opsetFor(const Encoding& encoding, const Plan& plan) {
 }
 
 void fitSchemes(Encoding& encoding, const Plan& plan, int opset, const std::string& notRun,
-                const Relaxations& harmed) {
+                const Fallbacks& fallbacks) {
   const Fitter fitter(plan, opset, notRun);
   encoding.layers.reserve(encoding.model->layers.size());
   for (size_t i = 0; i < encoding.model->layers.size(); ++i) {
-    encoding.layers.push_back(fitter.fit(encoding.model->layers[i], encoding.prepared->layers[i],
-                                         harmed.contains(i) ? std::optional(harmed.at(i)) : std::nullopt));
+    encoding.layers.push_back(
+        fitter.fit(encoding.model->layers[i], encoding.prepared->layers[i],
+                   fallbacks.contains(i) ? std::optional(fallbacks.at(i)) : std::nullopt));
   }
 }
 

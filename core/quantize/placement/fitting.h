@@ -10,22 +10,22 @@
 namespace quantscope {
 
 // What a layer's activations need where one scale for all of them does too much harm.
-enum class Relaxed { ToBlocks, ToFloat };
-using Relaxations = std::map<size_t, Relaxed>;  // by layer
+enum class Fallback { ToBlocks, ToFloat };
+using Fallbacks = std::map<size_t, Fallback>;  // by layer
 
 // What a plan needs of the graph. The opset is enough for any form that its layers may get.
 Preparation preparationFor(const Plan& plan, const Model& model);
 
 // Fills in each layer's scheme, note, form and offIntegerPath. `notRun` says why there are no
-// activations to calibrate on, if there are none. The `harmed` layers' activations relax where they may.
+// activations to calibrate on, if there are none. The `fallbacks` layers' activations relax where they may.
 void fitSchemes(Encoding& encoding, const Plan& plan, int opset, const std::string& notRun,
-                const Relaxations& harmed);
+                const Fallbacks& fallbacks);
 
 // The lowest that holds the nodes of these fitted schemes.
 int opsetFor(const Encoding& encoding, const Plan& plan);
 
 // Dynamic activations may give way, and those that the target chose; a static type that the user named stays.
-bool mayRelax(const Plan& plan, const Layer& layer, const Scheme& fitted);
+bool mayFallBack(const Plan& plan, const Layer& layer, const Scheme& fitted);
 
 void addNote(LayerEncoding& layer, const std::string& note);
 void keepActivationsFloat(LayerEncoding& layer, const std::string& note);

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "core/base/text.h"
-#include "core/execute/slicer.h"
+#include "core/model/slicer.h"
 #include "core/quantize/placement/fitting.h"
 #include "core/quantize/placement/relevant_range.h"
 

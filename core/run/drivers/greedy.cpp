@@ -1,0 +1,92 @@
+#include "core/run/drivers/greedy.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "core/data/model_config.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int64_t kUsualMostTokens = 64;  // a long spoken sentence
+constexpr int64_t kLongestPrompt = 64;
+
+// One number, or those of a list or an object.
+std::vector<int64_t> idsOf(const JsonValue& value) {
+  std::vector<int64_t> ids;
+  for (const JsonValue& item : value.children.empty() ? std::span(&value, 1) : std::span(value.children)) {
+    if (const auto id = item.integer()) ids.push_back(*id);
+  }
+  return ids;
+}
+
+}  // namespace
+
+GreedySearch::GreedySearch(const Model& decoder, int64_t mostTokens)
+    : decoder_(decoder), mostTokens_(mostTokens > 0 ? mostTokens : kUsualMostTokens) {
+  const JsonValue generation = readCompanion(decoder.path, "generation_config.json");
+  const JsonValue config = readCompanion(decoder.path, "config.json");
+  const auto rule = [&](std::string_view key) -> const JsonValue& {
+    return generation[key] ? generation[key] : config[key] ? config[key] : config["decoder"][key];
+  };
+  prompt_ = {rule(rule("decoder_start_token_id") ? "decoder_start_token_id" : "bos_token_id").integer()};
+  if (!prompt_.front()) {
+    throw InputError(
+        fmt::format("No generation_config.json or config.json beside {} gives a decoder_start_token_id.",
+                    decoder.path.string()));
+  }
+  languages_ = idsOf(rule("lang_to_id"));
+  if (!languages_.empty()) {
+    prompt_.insert(prompt_.end(), {std::nullopt, rule("task_to_id")["transcribe"].integer()});
+  } else {
+    if (const auto first = rule("forced_bos_token_id").integer()) prompt_.push_back(first);
+    for (const JsonValue& forced : rule("forced_decoder_ids").children) {
+      const std::vector<int64_t> pair = idsOf(forced);
+      if (pair.size() != 2 || pair[0] < 1 || pair[0] > kLongestPrompt) continue;
+      prompt_.resize(std::max<size_t>(prompt_.size(), pair[0] + 1));
+      prompt_[pair[0]] = pair[1];
+    }
+  }
+  const auto noTimestamps = rule("no_timestamps_token_id").integer();
+  if (noTimestamps && prompt_.back() != noTimestamps) prompt_.push_back(noTimestamps);
+  suppressed_ = idsOf(rule("suppress_tokens"));
+  suppressedAtFirst_ = idsOf(rule("begin_suppress_tokens"));
+  ends_ = idsOf(rule("eos_token_id"));
+  for (const char* limit : {"max_target_positions", "max_position_embeddings"})
+    mostTokens_ = std::min(mostTokens_, rule(limit).integer().value_or(mostTokens_));
+}
+
+int64_t GreedySearch::choose(std::vector<float> scores, size_t position) const {
+  const auto isToken = [&](int64_t id) { return id >= 0 && id < std::ssize(scores); };
+  if (position < prompt_.size() && prompt_[position]) return *prompt_[position];
+  if (position == 1 && !languages_.empty())
+    return std::ranges::max(languages_, {}, [&](int64_t id) { return isToken(id) ? scores[id] : -INFINITY; });
+  const auto suppress = [&](const std::vector<int64_t>& ids) {
+    for (const int64_t id : ids) {
+      if (isToken(id)) scores[id] = -INFINITY;
+    }
+  };
+  suppress(suppressed_);
+  if (position == prompt_.size()) {
+    suppress(suppressedAtFirst_);
+    suppress(ends_);
+  }
+  return std::ranges::max_element(scores) - scores.begin();
+}
+
+std::vector<int64_t> GreedySearch::generate(const Feed& context, const Progress& progress) const {
+  std::vector<int64_t> tokens{*prompt_.front()};
+  Decoding decoding(context);
+  do {
+    const int64_t next =
+        choose(hasBothBranches(decoder_) ? decoding.advance(decoder_, std::span(tokens).last(1), progress)
+                                         : Decoding(context).advance(decoder_, tokens, progress),
+               tokens.size());
+    if (tokens.size() > prompt_.size() && std::ranges::count(ends_, next) > 0) break;
+    tokens.push_back(next);
+  } while (std::ssize(tokens) < mostTokens_);
+  return tokens;
+}
+
+}  // namespace quantscope

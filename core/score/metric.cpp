@@ -1,0 +1,110 @@
+#include "core/score/metric.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+namespace quantscope {
+
+double Metric::lossAt(double value, double floatValue) const {
+  if (response == Response::Decibels) return std::pow(10, -value / 10);
+  const double worse = better == Better::Higher ? floatValue - value : value - floatValue;
+  return std::max(worse, 0.0) * lossPerUnit / (response == Response::Relative ? floatValue : 1);
+}
+
+double Metric::valueAt(double loss, double floatValue) const {
+  if (response == Response::Decibels) return -10 * std::log10(loss);
+  const double worse = loss / lossPerUnit * (response == Response::Relative ? floatValue : 1);
+  return std::clamp(better == Better::Higher ? floatValue - worse : floatValue + worse, least, most);
+}
+
+std::span<const Metric* const> metricTable() {
+  static constexpr std::array kTable{&kAccuracy,   &kAccuracyDrop,   &kAgreement, &kDivergence,
+                                     &kPerplexity, &kPerplexityRise, &kCosine,    &kBoxAgreement,
+                                     &kMaskIou,    &kSequenceError,  &kSqnr,      &kMegabytes,
+                                     &kLatency,    &kCommand};
+  return kTable;
+}
+
+const Metric& findMetric(std::string_view name) {
+  std::string wanted = lowercase(trimmed(name));
+  std::ranges::replace_if(wanted, [](char c) { return c == '-' || c == ' '; }, '_');
+  std::vector<std::string_view> names;
+  for (const Metric* metric : metricTable()) {
+    if (metric->name == wanted) return *metric;
+    names.push_back(metric->name);
+  }
+  throw InputError(fmt::format("\"{}\" is not a metric. Choose one of {}.", name, fmt::join(names, ", ")));
+}
+
+double MetricValue::decibels() const {
+  return metric->response == Metric::Response::Decibels ? value : -10 * std::log10(loss());
+}
+
+bool MetricValue::isRuinous() const {
+  return metric->lossAt(std::isnan(bestEnd()) ? value : bestEnd(), floatValue) > metric->ruinousLoss;
+}
+
+MetricValue poolSums(const Metric& metric, std::span<const Metric::Sums> samples) {
+  std::vector<Share> shares;
+  shares.reserve(samples.size());
+  Share original;
+  for (const Metric::Sums& sums : samples) {
+    shares.push_back(sums.changed);
+    original.part += sums.floatPart;
+    original.whole += sums.changed.whole;
+  }
+  const Mean mean = meanOf(shares, metric.spread);
+  const auto valueOf = [&](double at) { return std::clamp(metric.valueOf(at), metric.least, metric.most); };
+  MetricValue figure{&metric, valueOf(mean.value), valueOf(original.part / original.whole), valueOf(mean.low),
+                     valueOf(mean.high)};
+  if (figure.low > figure.high) std::swap(figure.low, figure.high);
+  return figure;
+}
+
+const MetricValue* findValue(std::span<const MetricValue> figures, const Metric& metric) {
+  const auto found = std::ranges::find(figures, &metric, &MetricValue::metric);
+  return found == figures.end() ? nullptr : &*found;
+}
+
+std::string inSentence(const Metric& metric) {
+  const std::string title(metric.title);
+  return std::isupper(title[1]) ? title : lowercase(title.substr(0, 1)) + title.substr(1);
+}
+
+std::string formatValue(const Metric& metric, double value) {
+  return std::isnan(value) ? "unknown" : metric.format(value);
+}
+
+std::string describeChange(const MetricValue& figure) {
+  const Metric* metric = figure.metric;
+  const bool hasOwn =
+      metric == &kAccuracy || metric == &kPerplexity || metric == &kMegabytes || metric == &kCommand;
+  const std::string after = formatValue(*metric, figure.value);
+  return hasOwn && !std::isnan(figure.floatValue) ? metric->format(figure.floatValue) + " → " + after : after;
+}
+
+std::string describeInterval(const MetricValue& figure) {
+  if (!(figure.low < figure.high)) return {};
+  return figure.metric->format(figure.low) + " to " + figure.metric->format(figure.high);
+}
+
+std::string describe(const MetricValue& figure) {
+  const std::string interval = describeInterval(figure);
+  return fmt::format("{}: {}{}", figure.metric->title, describeChange(figure),
+                     interval.empty() ? "" : " (95% interval " + interval + ")");
+}
+
+std::string formatNearOne(double value) {
+  const double gap = 1 - value;
+  return fmt::format("{:.{}f}", value, gap > 0 ? std::clamp(2 - static_cast<int>(std::log10(gap)), 3, 7) : 3);
+}
+
+}  // namespace quantscope

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <limits>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/stats/confidence.h"
+
+namespace quantscope {
+
+struct Observation;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// One way to judge a changed model. Each has a file in metrics/ and a row in metricTable().
+struct Metric {
+  // One sample's share of the changed model's mean, and of the float model's. Empty where it does not apply.
+  struct Sums {
+    Share changed;
+    double floatPart = 0;
+  };
+  enum class Better { Higher, Lower };
+  // How a value follows from the noise that quantization adds.
+  enum class Response {
+    Smooth,    // its distance from the float model's value is in proportion
+    Relative,  // the same, as a share of that value
+    Decibels,
+    Flips,  // it counts changed decisions, which grow with the noise's root and may be none by luck
+    None,
+  };
+
+  std::string_view name;  // for flags, JSON and CSV
+  std::string_view title;
+  std::string_view meaning;
+  Better better = Better::Higher;
+  Sums (*read)(const Observation&) = nullptr;  // null for one that is not taken from a task's outputs
+  Spread spread = Spread::Normal;
+  double (*valueOf)(double mean) = [](double mean) { return mean; };
+  std::string (*format)(double value) = nullptr;
+  Response response = Response::None;
+  double lossPerUnit = 1;  // brings values to the scale of MetricValue::loss()
+  // A loss past this is no longer the same model. These are round figures of judgement, not of measurement.
+  double ruinousLoss = kInfinity;
+  double least = 0;  // of the values that it can have
+  double most = kInfinity;
+
+  double lossAt(double value, double floatValue) const;
+  double valueAt(double loss, double floatValue) const;
+};
+
+extern const Metric kAccuracy, kAccuracyDrop, kAgreement, kDivergence, kPerplexity, kPerplexityRise, kCosine,
+    kBoxAgreement, kMaskIou, kSequenceError, kSqnr, kMegabytes, kLatency, kCommand;
+
+std::span<const Metric* const> metricTable();
+const Metric& findMetric(std::string_view name);  // throws InputError
+
+// A metric's value for one model, with the ends of its 95% interval where there is one.
+struct MetricValue {
+  static constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+
+  const Metric* metric = &kSqnr;
+  double value = kUnknown;
+  double floatValue = kUnknown;
+  double low = kUnknown;
+  double high = kUnknown;
+
+  double worstEnd() const { return metric->better == Metric::Better::Higher ? low : high; }
+  double bestEnd() const { return metric->better == Metric::Better::Higher ? high : low; }
+  // How far it is from the float model's, on one scale for all metrics: about a share of the signal.
+  double loss() const { return metric->lossAt(value, floatValue); }
+  double decibels() const;  // of that loss; higher is better
+  bool isRuinous() const;   // beyond doubt
+};
+
+// NaN in `value` if no sums applies.
+MetricValue poolSums(const Metric& metric, std::span<const Metric::Sums> samples);
+const MetricValue* findValue(std::span<const MetricValue> figures, const Metric& metric);  // may be null
+
+std::string inSentence(
+    const Metric& metric);  // its title, with a small letter unless it starts with an acronym
+std::string formatValue(const Metric& metric, double value);  // "unknown" for NaN
+std::string describeChange(
+    const MetricValue& figure);  // "89.1% → 88.7%", or the value alone where the first goes without saying
+std::string describeInterval(const MetricValue& figure);  // "86.0% to 91.2%"; empty without one
+std::string describe(const MetricValue& figure);          // its title and both of these
+
+// With enough digits to tell a value near 1 from 1.
+std::string formatNearOne(double value);
+
+}  // namespace quantscope

@@ -1,0 +1,228 @@
+#include "core/study/diagnose/broken_samples.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <QString>
+#include <cmath>
+#include <numeric>
+
+#include "core/base/units.h"
+#include "core/data/model_config.h"
+#include "core/data/thumbnails.h"
+#include "core/formats/convert.h"
+#include "core/score/task/observation.h"
+#include "core/stats/softmax.h"
+#include "core/study/diagnose/variant.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int64_t kChoicesShown = 3;
+constexpr int64_t kContextTokens = 12;
+constexpr size_t kBoxesListed = 4;
+constexpr float kConfident = 0.25;  // as for box agreement
+
+// Vocabularies mark a space or a line break with these letters.
+std::string spelledOut(const std::string& token) {
+  return QString::fromStdString(token)
+      .replace(u'Ġ', ' ')
+      .replace(u'▁', ' ')
+      .replace(u'Ċ', u'⏎')
+      .toStdString();
+}
+
+std::string startOfText(std::span<const std::string> tokens) {
+  constexpr qsizetype kMostCharacters = 160;
+  const QString text = QString::fromStdString(fmt::format("{}", fmt::join(tokens, " "))).remove(" ##");
+  return (text.size() > kMostCharacters ? text.first(kMostCharacters) + u'…' : text).toStdString();
+}
+
+class Answerer {
+ public:
+  Answerer(const Model& model, const Task& task) : model_(model), task_(task) {
+    const bool speaks = task.kind == TaskKind::LanguageModel || task.kind == TaskKind::Recognizer;
+    try {
+      names_ = speaks ? readTokenNames(model.path) : readClassNames(model.path);
+    } catch (const InputError&) {
+      names_.clear();  // numbers serve too
+    }
+  }
+
+  void answer(const Observation& seen, BrokenSample& sample) const {
+    sample.context = startOfText(sample.thumbnail.tokens);
+    if (!seen.labels.empty()) {
+      sample.context = "Labelled " + className(seen.labels.front()) + (sample.context.empty() ? "" : ": ") +
+                       sample.context;
+    }
+    if (task_.boxes) {
+      sample.expected = detect(seen.expected, sample.thumbnail.picture);
+      sample.actual = detect(seen.actual, sample.thumbnail.picture);
+    } else if (seen.scores && !seen.scores->actual.places.empty()) {
+      answerByScores(seen, sample);
+    } else {
+      sample.expected = firstValues(seen.expected[task_.output]);
+      sample.actual = firstValues(seen.actual[task_.output]);
+    }
+  }
+
+ private:
+  std::string className(int64_t number) const {
+    const auto found = names_.find(number);
+    return found == names_.end() ? fmt::format("class {}", number) : found->second;
+  }
+
+  std::string token(int64_t number) const {
+    const auto found = names_.find(number);
+    return found == names_.end() ? fmt::format(" {}", number) : spelledOut(found->second);
+  }
+
+  void answerByScores(const Observation& seen, BrokenSample& sample) const {
+    const ScoreComparison& scores = *seen.scores;
+    const int64_t row = mostChangedRow(scores);
+    const auto answerOf = [&](const ScoreRows& rows) {
+      return task_.kind == TaskKind::Recognizer  ? transcribe(rows)
+             : task_.kind == TaskKind::Segmenter ? shares(rows)
+                                                 : likeliest(rows, row);
+    };
+    sample.expected = answerOf(scores.expected);
+    sample.actual = answerOf(scores.actual);
+    const auto tokens = seen.feed.find(task_.tokens);
+    if (tokens == seen.feed.end()) return;
+    const Tensor ids = convert(tokens->second, ElementType::Int64);
+    const int64_t last = std::min(scores.expected.places[row], ids.size() - 1);
+    sample.context = "…";
+    for (int64_t i = std::max<int64_t>(0, last + 1 - kContextTokens); i <= last; ++i)
+      sample.context += token(ids.values<int64_t>()[i]);
+  }
+
+  // Where the float model's choice lost most of its probability.
+  static int64_t mostChangedRow(const ScoreComparison& scores) {
+    std::vector<double> losses;
+    losses.reserve(scores.expected.choices.size());
+    for (int64_t row = 0; row < std::ssize(scores.expected.choices); ++row) {
+      const int64_t choice = std::max<int64_t>(scores.expected.choices[row], 0);
+      losses.push_back((choice != scores.actual.choices[row]) +
+                       std::exp(scores.expected.logProbability(row, choice)) -
+                       std::exp(scores.actual.logProbability(row, choice)));
+    }
+    return std::ranges::max_element(losses) - losses.begin();
+  }
+
+  Answer likeliest(const ScoreRows& rows, int64_t row) const {
+    if (rows.choices[row] < 0) return {{"not a number"}};
+    std::vector<int64_t> order(rows.classes());
+    std::iota(order.begin(), order.end(), 0);
+    const int64_t count = std::min(kChoicesShown, rows.classes());
+    std::ranges::partial_sort(order, order.begin() + count, std::greater(),
+                              [&](int64_t choice) { return rows.row(row)[choice]; });
+    Answer answer;
+    for (const int64_t choice : std::span(order).first(count)) {
+      const std::string name =
+          task_.kind == TaskKind::LanguageModel ? "“" + token(choice) + "”" : className(choice);
+      answer.lines.push_back(name + ": " + formatPercent(std::exp(rows.logProbability(row, choice))));
+    }
+    return answer;
+  }
+
+  Answer transcribe(const ScoreRows& rows) const {
+    std::string text;
+    for (const int64_t symbol : decodeCtc(rows.choices, task_.blank)) text += token(symbol);
+    return {{text}};
+  }
+
+  Answer shares(const ScoreRows& rows) const {
+    std::map<int64_t, double> counts;
+    for (const int64_t choice : rows.choices) ++counts[choice];
+    std::vector<std::pair<int64_t, double>> sorted(counts.begin(), counts.end());
+    std::ranges::stable_sort(sorted, std::greater(), &std::pair<int64_t, double>::second);
+    sorted.resize(std::min<size_t>(sorted.size(), kChoicesShown));
+    Answer answer;
+    for (const auto& [choice, count] : sorted)
+      answer.lines.push_back(fmt::format("{} on {} of the pixels", className(choice),
+                                         formatPercent(count / rows.choices.size())));
+    return answer;
+  }
+
+  Answer detect(std::span<const Tensor> outputs, const Tensor& picture) const {
+    Answer answer{.boxes = detectionsOf(*task_.boxes, outputs, kConfident)};
+    const bool inPixels = std::ranges::any_of(
+        answer.boxes, [](const Detection& found) { return std::ranges::max(found.box) > 2; });
+    // TensorFlow's detectors, which all give their boxes this name, put the row first.
+    const bool rowFirst = model_.outputs[task_.boxes->boxes.output].name.starts_with("detection_boxes");
+    for (Detection& found : answer.boxes) {
+      if (rowFirst) found.box = {found.box[1], found.box[0], found.box[3], found.box[2]};
+      for (size_t i = 0; i < found.box.size() && inPixels && picture.size() > 0; ++i)
+        found.box.at(i) /= static_cast<float>(picture.shape()[1 - i % 2]);
+      if (answer.lines.size() < kBoxesListed)
+        answer.lines.push_back(className(found.label) + ": " + formatPercent(found.score));
+    }
+    if (answer.boxes.size() > kBoxesListed)
+      answer.lines.push_back(fmt::format("and {} more", answer.boxes.size() - kBoxesListed));
+    if (answer.boxes.empty()) answer.lines = {"nothing found"};
+    return answer;
+  }
+
+  static Answer firstValues(const Tensor& output) {
+    if (!isConvertible(output.type())) return {};
+    const Tensor values = toFloat32(output);
+    std::string line;
+    for (const float value : values.floats().first(std::min(values.size(), kChoicesShown)))
+      line += formatNumber(value) + ", ";
+    return {{formatShape(output.shape()), line + "…"}};
+  }
+
+  const Model& model_;
+  const Task& task_;
+  NumberNames names_;
+};
+
+}  // namespace
+
+std::vector<BrokenSample> describeWorstSamples(const Workspace& workspace, const Variant& variant,
+                                               const Quality& quality, size_t most, bool onlyFlipped,
+                                               const Progress& progress) {
+  std::vector<Quality::Sample> worst = quality.samples;
+  std::erase_if(worst, [&](const Quality::Sample& sample) {
+    return !sample.flipped && (onlyFlipped || !(sample.loss > 0));
+  });
+  std::ranges::stable_sort(worst, std::greater(), [](const Quality::Sample& sample) {
+    return std::isnan(sample.loss) ? INFINITY : sample.loss;
+  });
+  worst.resize(std::min(worst.size(), most));
+  if (worst.empty()) return {};
+
+  const Samples& samples = *workspace.data().evaluation;
+  const auto objective = objectiveOf(workspace, variant.plan.judging, progress);
+  const Answerer answerer(workspace.model(), objective->task());
+  References references(workspace);
+  std::vector<int64_t> picks(worst.size());
+  std::ranges::transform(worst, picks.begin(), &Quality::Sample::index);
+  std::vector<BrokenSample> broken(picks.size());
+  Stage stage(progress, "Reading the worst samples", std::ssize(picks));
+  const auto describeOne = [&](size_t i, std::vector<Tensor> actual) {
+    const int64_t index = picks[i];
+    const auto expected = references.of(samples, index, progress);
+    actual.resize(expected->size());
+    const MetricValue& steady = quality.steady;
+    broken[i] = {.index = index,
+                 .name = samples.nameOf(index),
+                 .thumbnail = samples.thumbnail(index),
+                 .figure = {steady.metric, steady.metric->valueAt(worst[i].loss, steady.floatValue),
+                            steady.floatValue},
+                 .flipped = worst[i].flipped};
+    const size_t batch = samples.labels.size() / samples.count();
+    const Feed feed = samples.read(index);
+    Thumbnail& thumbnail = broken[i].thumbnail;
+    if (thumbnail.picture.size() == 0 && thumbnail.tokens.empty() && thumbnail.waveform.empty())
+      thumbnail.picture = pictureAmong(feed);
+    answerer.answer(
+        {objective->task(), feed, std::span(samples.labels).subspan(index * batch, batch), *expected, actual},
+        broken[i]);
+    stage.advance();
+  };
+  VariantRunner(workspace, variant, progress).run(picks, describeOne, progress);
+  return broken;
+}
+
+}  // namespace quantscope

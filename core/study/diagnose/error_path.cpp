@@ -1,0 +1,131 @@
+#include "core/study/diagnose/error_path.h"
+
+#include <cmath>
+
+#include "core/formats/convert.h"
+#include "core/model/value_types.h"
+#include "core/run/layerwise_run.h"
+#include "core/study/diagnose/variant.h"
+#include "core/study/test_samples.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int64_t kPathSamples = 4;
+constexpr size_t kTensorsAtOnce = 16;
+
+// Another tool may leave a Relu to the QuantizeLinear, so a tensor counts as its readers get it.
+std::string asRead(const std::string& value, const GraphIndex& index) {
+  const onnx::NodeProto* quantize = index.soleReader(value);
+  if (!quantize || !isOp(*quantize, "QuantizeLinear") || index.uses(quantize->output(0)).empty())
+    return value;
+  const onnx::NodeProto* dequantize = index.uses(quantize->output(0)).front().node;
+  const bool isPair =
+      isOp(*dequantize, "DequantizeLinear") && index.graphOf(*dequantize) == index.graphOf(*quantize);
+  return isPair ? dequantize->output(0) : value;
+}
+
+std::vector<ErrorPath::Point> commonTensors(const PreparedModel& model, const Network& changed,
+                                            const GraphIndex& theirs) {
+  std::unordered_map<std::string, size_t> results;
+  std::unordered_set<std::string> halfDone;  // before a layer's bias or Relu; a kernel may never form them
+  for (size_t i = 0; i < model.layers.size(); ++i) {
+    for (const Product& product : model.layers[i].products) {
+      results.emplace(product.result(), i);
+      for (const onnx::NodeProto* node : {product.node, product.biasNode}) {
+        if (node && node->output(0) != product.result()) halfDone.insert(node->output(0));
+      }
+    }
+    for (const onnx::NodeProto* user : model.layers[i].users) results.emplace(user->output(0), i);
+  }
+  const ValueTypes types = inferValueTypes(*model.network);
+  const std::unordered_set<std::string> constants = constantValues(changed);
+  std::vector<ErrorPath::Point> points;
+  const Slicer slicer(*model.network);
+  for (const int place : slicer.variableNodes()) {
+    const onnx::NodeProto& node = model.network->proto.graph().node(place);
+    for (const std::string& value : node.output()) {
+      const onnx::NodeProto* maker = theirs.producer(value);
+      const auto type = types.find(value);
+      const bool isFloats = type == types.end()
+                                ? node.domain() == kRuntimeDomain || results.contains(value) ||
+                                      isAnyOp(node, {"Add", "Mul", "Softmax"})
+                                : isFloat(type->second.type);
+      if (!isFloats || !maker || theirs.graphOf(*maker) != &changed.proto.graph() ||
+          constants.contains(value) || halfDone.contains(value))
+        continue;
+      const auto layer = results.find(value);
+      points.push_back(
+          {value, node.op_type(), layer == results.end() ? std::nullopt : std::optional(layer->second)});
+    }
+  }
+  return points;
+}
+
+}  // namespace
+
+const ErrorPath::Point* ErrorPath::steepestFall() const {
+  const Point* steepest = nullptr;
+  double greatest = 0;
+  double lowest = INFINITY;
+  for (const Point& point : points) {
+    const double decibels = point.error.sqnrDb();
+    if (!point.layer || !(decibels < lowest)) continue;
+    if (std::isfinite(lowest) && lowest - decibels > greatest) {
+      greatest = lowest - decibels;
+      steepest = &point;
+    }
+    lowest = decibels;
+  }
+  return steepest;
+}
+
+ErrorPath traceError(const Workspace& workspace, const Variant& variant, std::optional<int64_t> sample,
+                     const Progress& progress) {
+  const VariantRunner runner(workspace, variant, progress);
+  const Samples& samples = *workspace.data().evaluation;
+  const SampleRange range = variant.file ? SampleRange::spread(samples, kPathSamples)
+                                         : testSamples(workspace, variant.plan, kPathSamples, progress);
+  const std::vector<int64_t> picks = sample ? std::vector{*sample} : range.indices();
+  const GraphIndex index(runner.network());
+  ErrorPath path{commonTensors(runner.floatModel(), runner.network(), index), std::ssize(picks), sample};
+
+  std::vector<LayerwiseRun::Values> ours((path.points.size() + kTensorsAtOnce - 1) / kTensorsAtOnce);
+  std::vector<LayerwiseRun::Values> theirs(ours.size());
+  for (size_t i = 0; i < path.points.size(); ++i) {
+    const std::string& value = path.points[i].tensor;
+    ours[i / kTensorsAtOnce].push_back(value);
+    theirs[i / kTensorsAtOnce].push_back(variant.file ? asRead(value, index) : value);
+  }
+  LayerwiseRun exact(*runner.floatModel().network, samples, picks, ours);
+  LayerwiseRun changed(runner.network(), runner.samples(), picks, theirs);
+  const auto compareStep = [&](size_t step) {
+    const auto expected = exact.advance({}, progress);
+    const auto actual = changed.advance({}, progress);
+    for (size_t k = 0; k < ours[step].size(); ++k) {
+      for (size_t i = 0; i < picks.size(); ++i) {
+        const Tensor& before = expected[i].exact.at(ours[step][k]);
+        const Tensor& after = actual[i].exact.at(theirs[step][k]);
+        if (isFloat(before.type()) && isFloat(after.type()) && before.shape() == after.shape())
+          path.points[step * kTensorsAtOnce + k].error +=
+              measureError(toFloat32(before).floats(), toFloat32(after).floats());
+      }
+    }
+  };
+  Stage stage(progress, "Tracing the error", std::ssize(ours));
+  for (size_t step = 0; step < ours.size(); ++step) {
+    try {
+      compareStep(step);
+    } catch (const InputError&) {
+      throw;
+    } catch (const Error& error) {
+      path.cutShort = error.what();
+      break;
+    }
+    stage.advance();
+  }
+  std::erase_if(path.points, [](const ErrorPath::Point& point) { return point.error.count == 0; });
+  return path;
+}
+
+}  // namespace quantscope

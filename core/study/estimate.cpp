@@ -1,0 +1,74 @@
+#include "core/study/estimate.h"
+
+#include "core/model/network_writer.h"
+#include "core/quantize/quantizer.h"
+
+namespace quantscope {
+namespace {
+
+LayerEstimate estimateLayer(const Layer& stored, const LayerEncoding& layer, const Plan& plan) {
+  LayerEstimate estimate{.scheme = layer.scheme,
+                         .notes = layer.notes,
+                         .bytes = stored.source.byteSize(),
+                         .integerKernel = layer.usesIntegerKernel(),
+                         .offIntegerPath = layer.offIntegerPath};
+  if (!stored.quantizable) {
+    estimate.notes = {{Diagnostic::Kind::NotAWeight, stored.reason}};
+  } else if (!layer.weight && stored.source.size() < plan.minElements && !plan.layers.contains(stored.id)) {
+    estimate.notes = {{Diagnostic::Kind::TooSmall, "With fewer than " + std::to_string(plan.minElements) +
+                                                       " weights, it is not worth quantizing."}};
+  }
+  if (!layer.weight) return estimate;
+
+  const Grid& grid = layer.weight->grid;
+  estimate.bytes =
+      storedBytes(grid) +
+      (layer.form == WeightForm::Trainable ? layer.values.byteSize() - layer.weight->codes.byteSize() : 0);
+  estimate.error = layer.weight->error;
+  if (!grid.scales.empty())
+    estimate.step = grid.step(std::ranges::max_element(grid.scales) - grid.scales.begin());
+  estimate.errorBound = estimate.step / 2;
+  return estimate;
+}
+
+Estimate estimateOf(const AppliedPlan& applied, const Plan& plan) {
+  const Encoding& encoding = applied.encoding;
+  const Network& network = applied.network();
+  Estimate estimate{.fileBytes = writtenSize(network),
+                    .opset = network.opset(),
+                    .usesSamples = encoding.usesSamples(),
+                    .warnings = encoding.warnings};
+  for (const auto& [result, node] : encoding.nodes) {
+    if (node.fused || std::ranges::count(node.reads, nullptr) < std::ssize(node.reads))
+      estimate.integerResults.insert(result);
+  }
+  for (const auto& [result, qdq] : encoding.sourcePairs) estimate.integerResults.insert(result);
+  double weights = 0;
+  double bits = 0;
+  for (size_t i = 0; i < encoding.layers.size(); ++i) {
+    const Layer& stored = encoding.model->layers[i];
+    estimate.layers.push_back(estimateLayer(stored, encoding.layers[i], plan));
+    if (!stored.quantizable) continue;
+    weights += static_cast<double>(stored.source.size());
+    bits += 8 * static_cast<double>(estimate.layers.back().bytes);
+  }
+  if (weights > 0) {
+    estimate.bitsPerWeight = bits / weights;
+  } else {
+    estimate.warnings.push_back(
+        {Diagnostic::Kind::NotAWeight, "The model has no float weights that can be quantized."});
+  }
+  return estimate;
+}
+
+}  // namespace
+
+Estimate estimatePlan(const Workspace& workspace, const Plan& plan, const Progress& progress) {
+  return estimateOf(*workspace.quantizer().apply(plan, progress), plan);
+}
+
+Estimate estimateQuickly(const Workspace& workspace, const Plan& plan, const Progress& progress) {
+  return estimateOf(*workspace.quantizer().apply(plan, progress, {.quick = true}), plan);
+}
+
+}  // namespace quantscope

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "core/base/diagnostic.h"
+#include "core/stats/error_metrics.h"
+#include "core/study/workspace.h"
+
+namespace quantscope {
+
+struct LayerEstimate {
+  Scheme scheme;       // what the layer really gets
+  Diagnostics notes;   // why it stays float, or gets other than was asked for; else empty
+  int64_t bytes = 0;   // codes, scales and zero points
+  ErrorMetrics error;  // of the weights
+  double step = 0;     // the widest on its grid; 0 without a scale
+  double errorBound =
+      0;  // half the step: what nearest rounding cannot exceed for a value that is not clipped
+  bool integerKernel = false;  // its nodes are in the form that the backend runs on integers
+  std::string offIntegerPath;  // why not, where it has quantized activations
+};
+
+// What a plan does to size and weights. Running the model is needed only to calibrate.
+struct Estimate {
+  std::vector<LayerEstimate> layers;  // one for each of Model::layers
+  int64_t fileBytes = 0;              // of the export
+  double bitsPerWeight = 0;           // over quantizable layers, scales included
+  int opset = 0;
+  bool usesSamples = false;                        // for activations or for rounding
+  std::unordered_set<std::string> integerResults;  // of the nodes that compute on integers
+  Diagnostics warnings;
+};
+
+// Cached layer by layer, so an edit costs only what it changed.
+Estimate estimatePlan(const Workspace& workspace, const Plan& plan, const Progress& progress = {});
+
+// With each layer rounded by itself, as a search does. The size is seldom off, and then by a few bytes.
+Estimate estimateQuickly(const Workspace& workspace, const Plan& plan, const Progress& progress);
+
+}  // namespace quantscope

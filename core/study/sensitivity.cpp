@@ -1,0 +1,97 @@
+#include "core/study/sensitivity.h"
+
+#include "core/base/in_order.h"
+#include "core/plan/plan_identity.h"
+#include "core/quantize/placement/fitting.h"
+#include "core/runtime/remembered.h"
+#include "core/study/preview.h"
+#include "core/study/test_samples.h"
+#include "core/study/trial.h"
+
+namespace quantscope {
+
+// For the disk cache. A layer's scheme follows from the plan.
+template <class Archive>
+void transfer(Archive& archive, Effect& effect) {
+  MetricValue& figure = effect.steady;
+  std::string metric(figure.metric->name);
+  archive(effect.sqnrDb, metric, figure.value, figure.floatValue, figure.low, figure.high);
+  figure.metric = &findMetric(metric);
+}
+
+template <class Archive>
+void serialize(Archive& archive, LayerSensitivity& layer) {
+  bool isSplit = layer.weights.has_value();
+  archive(layer.layer, layer.reached, isSplit);
+  transfer(archive, layer.whole);
+  for (std::optional<Effect>* part : {&layer.weights, &layer.activations}) {
+    if (isSplit) transfer(archive, *part ? **part : part->emplace());
+  }
+}
+
+Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, SensitivityMode mode,
+                               const Progress& progress,
+                               const std::function<void(const LayerSensitivity&)>& onLayer) {
+  if (const std::string obstacle = whyNotRunnable(workspace, progress); !obstacle.empty()) {
+    throw InputError("Sensitivity is measured by running the model. " + obstacle);
+  }
+  const SampleRange samples = testSamples(workspace, plan, INT64_MAX, progress);
+  Preparation preparation = preparationFor(plan, workspace.model());
+  preparation.quick = true;
+  const Trial whole(workspace, plan, progress);
+  Sensitivity result{.mode = mode,
+                     .plan = Effect::of(whole.measure(samples, progress)),
+                     .sampleCount = samples.count,
+                     .synthetic = samples.samples->synthetic};
+
+  const std::vector<LayerEncoding>& layers = whole.encoding().layers;
+  const auto key = fingerprint("sensitivity", whole.pipeline().identity(), identityOf(plan),
+                               objectiveOf(workspace, plan.judging, progress)->identity(), mode,
+                               workspace.data().calibration->identity);
+  if (auto known = recall<std::vector<LayerSensitivity>>(key)) {
+    result.layers = std::move(*known);
+    for (LayerSensitivity& layer : result.layers) layer.scheme = layers[layer.layer].scheme;
+    if (onLayer) std::ranges::for_each(result.layers, onLayer);
+    return result;
+  }
+
+  const bool alone = mode == SensitivityMode::Alone;
+  const Plan background = alone ? floatPlan(plan) : plan;
+  const Trial base(workspace, background, progress, preparation);
+  const double undisturbedDb = base.measure(samples, progress, &base).leastSqnrDb();
+  std::vector<size_t> changed;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    if (layers[i].changesModel()) changed.push_back(i);
+  }
+  const auto measure = [&](int64_t place) {
+    const size_t index = changed[place];
+    const Scheme& scheme = layers[index].scheme;
+    const auto measureWith = [&](Scheme own, void (*change)(Scheme&)) {
+      if (change) change(own);
+      Plan variant = background;
+      variant.layers[workspace.model().layers[index].id] = own;
+      return Trial(workspace, variant, progress.silent(), preparation)
+          .measure(samples, progress.silent(), &base);
+    };
+    const Quality quality = measureWith(alone ? scheme : Scheme{.format = Format::Float}, nullptr);
+    LayerSensitivity layer{index, scheme, Effect::of(quality)};
+    const bool rounds = layers[index].weight && layers[index].weight->error.noise > 0;
+    layer.reached = !rounds || quality.leastSqnrDb() != undisturbedDb;
+    if (scheme.activations != Activations::Float) {
+      layer.weights = Effect::of(measureWith(scheme, alone ? dropActivations : dropWeights));
+      layer.activations = Effect::of(measureWith(scheme, alone ? dropWeights : dropActivations));
+    }
+    return layer;
+  };
+  // Layers go side by side too, so that no core idles while one's graph is made and loaded.
+  Stage stage(progress, "Measuring layers", std::ssize(changed));
+  mapInOrder(0, std::ssize(changed), 1, measure, [&](int64_t, const LayerSensitivity& layer) {
+    result.layers.push_back(layer);
+    if (onLayer) onLayer(layer);
+    stage.advance();
+  });
+  remember(key, result.layers);
+  return result;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,21 @@
+#include "core/study/workspace.h"
+
+#include "core/quantize/quantizer.h"
+#include "core/study/trial.h"
+
+namespace quantscope {
+
+Workspace::Workspace(std::shared_ptr<const Model> model, Data data, bool trialRuns)
+    : model_(std::move(model)),
+      data_(std::move(data)),
+      quantizer_(std::make_unique<Quantizer>(model_, data_.calibration, trialRuns)),
+      previewCaches_(std::make_unique<PreviewCaches>()) {}
+
+Workspace::Workspace(const Workspace& earlier, Data data) : Workspace(earlier.model_, std::move(data)) {
+  const Fingerprint feeds = data_.calibration->feedIdentity;
+  if (feeds != 0 && feeds == earlier.data_.calibration->feedIdentity) quantizer_ = earlier.quantizer_;
+}
+
+Workspace::~Workspace() = default;
+
+}  // namespace quantscope
