@@ -40,7 +40,7 @@ void addDeliveryOptions(Options& options, Arguments& arguments) {
   addPlanOptions(options, arguments.plan);
   addDataOptions(options, arguments.data);
   addJudgingOptions(options, arguments.judging);
-  addGateOptions(options, arguments.gates);
+  addOutputLimitOptions(options, arguments.judging.limits);
 }
 
 void addExportOptions(Options& options, Arguments& arguments, const std::string& help) {
@@ -89,7 +89,7 @@ void declareCompare(Options& options, Arguments& arguments) {
   addModel(options, arguments, "QUANTIZED", "The changed model, from any tool");
   addDataOptions(options, arguments.data);
   addJudgingOptions(options, arguments.judging);
-  addGateOptions(options, arguments.gates);
+  addOutputLimitOptions(options, arguments.judging.limits);
   addLimitOptions(options, arguments.judging);
 }
 

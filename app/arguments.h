@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "app/data_flags.h"
-#include "app/gates.h"
 #include "app/judging_flags.h"
 #include "app/plan_flags.h"
 #include "app/runtime_flags.h"
@@ -34,7 +33,7 @@ struct Arguments {
   PlanFlags plan;
   DataFlags data;
   RuntimeChoice runtime;
-  Gates gates;
+
   Recording recording;
   JudgingFlags judging;
   TuneGoal goal;  // but for its limits and command, which are in `judging`

@@ -1,5 +1,4 @@
 #include "app/commands.h"
-#include "app/folder.h"
 #include "app/job.h"
 #include "app/json_output.h"
 #include "app/terminal.h"
@@ -8,7 +7,7 @@
 #include "core/project/model_data.h"
 #include "core/report/charts.h"
 #include "core/report/diagnosis_tables.h"
-#include "core/study/diagnose/variant.h"
+#include "core/study/diagnose/subject.h"
 #include "core/study/user_evaluation.h"
 
 namespace quantscope::cli {
@@ -22,7 +21,7 @@ Status runCompare(const Arguments& arguments, const Progress& progress) {
   std::vector<MetricValue> figures = verdict.figures();
   if (const std::string& command = arguments.judging.given.command; !command.empty())
     figures.push_back(evaluateFile(workspace, command, changed->path, progress));
-  const LimitFindings limits = applyLimits(arguments.judging.limits, figures, basisOf(verdict.quality()));
+  const LimitFindings limits = applyLimits(arguments.judging.limits, figures, verdict);
 
   Diagnostics warnings = sampleNotes({data.evaluation, data.evaluation});
   append(warnings, verdict.warnings);
@@ -31,8 +30,6 @@ Status runCompare(const Arguments& arguments, const Progress& progress) {
   append(warnings, limits.doubts);
   Diagnostics failures = verdict.failures;
   append(failures, limits.misses);
-  append(failures, arguments.gates.misses(nullptr, &verdict));
-  append(failures, unmeasuredGates(arguments, verdict));
 
   const std::vector<QuantizedLayer> layers = findQuantizedLayers(*changed);
   std::optional<Explanation> explanation;

@@ -52,11 +52,8 @@ std::vector<fs::path> exportPaths(const Arguments& arguments) {
   return paths;
 }
 
-void checkDestinations(const Arguments& arguments, const fs::path& exportPath, const Model& model,
+void checkDestinations(const Arguments& arguments, const std::vector<fs::path>& outputs, const Model& model,
                        const Data& data) {
-  std::vector<fs::path> outputs = arguments.reports;
-  outputs.insert(outputs.end(), {exportPath, arguments.plan.saveTo});
-  std::erase(outputs, fs::path());
   for (auto output = outputs.begin(); output != outputs.end(); ++output) {
     for (const fs::path& source : arguments.models) refuseIfSame(*output, source, "the source model");
     refuseIfSame(*output, arguments.plan.file, "the plan that --plan reads");

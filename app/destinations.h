@@ -12,9 +12,9 @@ namespace quantscope::cli {
 // names, and equal names are told apart by the models' folders. Creates the folder for several models.
 std::vector<std::filesystem::path> exportPaths(const Arguments& arguments);
 
-// Throws InputError if the export, the saved plan or a report would replace something that the command
+// Throws InputError if one of the outputs would replace something that the command
 // reads, or one another, or cannot be written.
-void checkDestinations(const Arguments& arguments, const std::filesystem::path& exportPath,
+void checkDestinations(const Arguments& arguments, const std::vector<std::filesystem::path>& outputs,
                        const Model& model, const Data& data);
 
 }  // namespace quantscope::cli

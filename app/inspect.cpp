@@ -6,13 +6,13 @@
 #include "app/text_layout.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/project/model_data.h"
+#include "core/project/project.h"
 #include "core/report/diagnosis_tables.h"
 
 namespace quantscope::cli {
 namespace {
 
-Inspection inspect(const FolderMember& member, bool hasSamples, const Progress& progress) {
+Inspection inspect(const Project::Member& member, bool hasSamples, const Progress& progress) {
   Inspection inspection{member.model};
   if (hasSamples) inspection.warnings = sampleNotes(member.data);
   if (!member.data.calibration->synthetic) {
@@ -79,8 +79,9 @@ Status runInspect(const Arguments& arguments, const Progress& progress) {
   const ModelFolder folder =
       is_directory(path, ignored) ? listModelFolder(path) : ModelFolder{.models = {path}};
   const DataSettings settings = overlayData({}, arguments.data);
+  const Project project = Project::open(folder, {{.data = settings}}, progress);
   std::vector<BatchEntry> entries;
-  for (const FolderMember& member : openFolder(folder, settings, progress)) {
+  for (const Project::Member& member : project.members) {
     Inspection inspection = inspect(member, !settings.samples.empty(), progress);
     if (entries.empty()) append(inspection.warnings, Diagnostic::Kind::Substitute, folder.notes);
     entries.push_back(

@@ -4,24 +4,15 @@
 
 #include <QGuiApplication>
 #include <QLoggingCategory>
-#include <array>
 #include <clocale>
 
 #include "app/commands.h"
 #include "app/destinations.h"
-#include "app/json_output.h"
 #include "app/terminal.h"
-#include "app/text_layout.h"
-#include "core/base/units.h"
-#include "core/export/export_model.h"
-#include "core/export/export_record.h"
-#include "core/plan/plan_file.h"
+#include "core/base/text.h"
+#include "core/export/destination.h"
+#include "core/plan/edits.h"
 #include "core/project/model_data.h"
-#include "core/report/charts.h"
-#include "core/report/diagnosis_tables.h"
-#include "core/study/test_samples.h"
-#include "core/study/trial.h"
-#include "core/study/user_evaluation.h"
 #include "ui/report/write_report.h"
 
 namespace quantscope::cli {
@@ -29,73 +20,60 @@ namespace {
 
 namespace fs = std::filesystem;
 
-ReportDepth depthFor(const Arguments& arguments) {
-  ReportDepth depth = arguments.noVerify ? ReportDepth::Estimate : ReportDepth::Errors;
-  if (arguments.explain) depth = ReportDepth::Explanation;
-  for (const fs::path& report : arguments.reports) depth = std::max(depth, reportDepthFor(report));
-  return depth;
+bool isFolder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
 }
 
-Verification verificationFor(const Arguments& arguments) {
-  if (arguments.noVerify) return Verification::None;
-  return arguments.gates.any() ? Verification::Thorough : Verification::Required;
+// For `tune`, limits on metrics are the goal.
+TuneGoal takeGoal(const Arguments& arguments, std::vector<Limit>& limits) {
+  TuneGoal goal = arguments.goal;
+  goal.command = arguments.judging.given.command;
+  const auto isGoal = [](const Limit& limit) { return !limit.metric->ofOutput; };
+  std::ranges::copy_if(limits, std::back_inserter(goal.limits), isGoal);
+  std::erase_if(limits, isGoal);
+  if (goal.limits.empty() && !goal.weightError)
+    throw InputError(
+        "tune needs a goal: --at-most, --at-least, --max-size, --min-sqnr or --max-weight-error.");
+  if (goal.limitOn(kCommand) && goal.command.empty())
+    throw InputError("A limit on `command` needs --evaluate. A plan file's command is never run unasked.");
+  checkGoal(goal);
+  return goal;
 }
 
-bool limitsQuality(const Arguments& arguments) {
-  return std::ranges::any_of(arguments.judging.limits, [](const Limit& limit) {
-    return limit.metric->response != Metric::Response::None;
-  });
+Request requestOf(const Arguments& arguments) {
+  Request request{.limits = arguments.judging.limits,
+                  .command = arguments.judging.given.command,
+                  .verification = arguments.noVerify ? Verification::None : Verification::Required,
+                  .depth = arguments.noVerify ? ReportDepth::Estimate : ReportDepth::Errors,
+                  .sensitivity = arguments.sensitivity};
+  if (arguments.command == runTune) request.goal = takeGoal(arguments, request.limits);
+  if (arguments.explain) request.depth = ReportDepth::Explanation;
+  for (const fs::path& report : arguments.reports)
+    request.depth = std::max(request.depth, reportDepthFor(report));
+  request.otherPlans = request.depth == ReportDepth::Everything && !arguments.noComparison;
+  if (request.depth == ReportDepth::Estimate && std::ranges::any_of(request.limits, &Limit::isOnError))
+    throw InputError(
+        "--no-verify measures nothing, so no limit on the error could be met. Leave out one or the other.");
+  return request;
 }
 
-// The limits of `tune` are its goal, which the search itself measures.
-bool gatesQuality(const Arguments& arguments) {
-  return arguments.gates.any() || (arguments.command != runTune && limitsQuality(arguments));
-}
-
-// Those that are slow, and so are measured only when a flag asks for them.
-std::vector<MetricValue> askedFigures(const Job& job, const Arguments& arguments, const Findings& findings,
-                                      const Progress& progress) {
-  std::vector<MetricValue> figures;
-  if (const std::string& command = arguments.judging.given.command; !command.empty())
-    figures.push_back(evaluatePlan(*job.workspace, command, job.plan, progress));
-  const std::vector<Limit>& limits = arguments.judging.limits;
-  const bool wantsLatency = std::ranges::count(limits, &kLatency, &Limit::metric) > 0 ||
-                            job.plan.judging.metric == kLatency.name ||
-                            arguments.goal.minimize == TuneGoal::Minimize::Latency;
-  if (wantsLatency && !(findings.verdict && findings.verdict->latency) &&
-      whyNotRunnable(*job.workspace, progress).empty())
-    figures.push_back(measureLatency(*job.workspace, job.plan, progress).ratio);
-  return figures;
-}
-
-void applyGates(const Job& job, const Arguments& arguments, Outcome& outcome, const Progress& progress) {
-  const Report& report = outcome.report;
-  append(outcome.failures, arguments.gates.misses(report.previewed(), report.verdict()));
-  if (report.verdict()) append(outcome.failures, unmeasuredGates(arguments, *report.verdict()));
-  if (!arguments.gates.any() && !limitsQuality(arguments)) return;
-  if (const std::string why = whyUntested(*job.workspace, job.plan, progress); !why.empty())
-    outcome.fail({Diagnostic::Kind::Gate, "No limit on the error is met, since " + why});
-}
-
-void placeExport(StagedExport& staged, const Job& job, Outcome& outcome, const Progress& progress) {
-  std::optional<ExportRecord> record;
-  if (job.isRecorded)
-    record.emplace(job.exportPath.parent_path()).requireReplaceable(job.exportPath, progress);
-  Exported exported = staged.commit(outcome.failures.empty());
-  outcome.exportFiles = exported.files;
-  append(outcome.failures, exported.verdict.failures);
-  append(outcome.report.warnings, exported.verdict.warnings);
-  if (exported.files.empty()) {
-    outcome.report.exportSha256.clear();
-    if (exported.verdict.passed()) {
-      outcome.fail({Diagnostic::Kind::Gate, fmt::format("The earlier {} was kept in its place.",
-                                                        job.exportPath.filename().string())});
-    }
-  } else if (record) {
-    record->add(job.exportPath, {});
-    record->save();
-  }
-  outcome.report.findings.verdict = std::move(exported.verdict);
+// A glob need only match in one of the models.
+PlanFlags flagsFor(const Model& model, const Project& project, PlanFlags flags) {
+  const auto isForOthers = [&](const std::string& glob) {
+    const auto matchesIn = [&](const Model& each) {
+      try {
+        return !matchLayers(each, glob).empty();
+      } catch (const InputError&) {
+        return false;
+      }
+    };
+    return !matchesIn(model) &&
+           std::ranges::any_of(project.members, [&](const auto& other) { return matchesIn(*other.model); });
+  };
+  std::erase_if(flags.layers, [&](const auto& rule) { return isForOthers(rule.first); });
+  std::erase_if(flags.sharedScales, isForOthers);
+  return flags;
 }
 
 // A PDF needs Qt's fonts, and these need an application, though no display.
@@ -110,154 +88,112 @@ void writeReports(const Report& report, const std::vector<fs::path>& paths, cons
   for (const fs::path& path : paths) writeReport(report, path, progress);
 }
 
-std::string adviceBlock(const std::vector<Advice>& advice) {
-  std::string text = advice.empty() ? "" : "Advice\n";
-  for (const Advice& hazard : advice)
-    text += paragraph(hazard.message, "- ") + paragraph(hazard.remedy, "  Remedy: ");
-  return text;
-}
-
-std::string explanationBlock(const Model& model, const Explanation& explanation) {
-  return paragraph(explainErrorPath(model, explanation.path), "Error along the model: ") +
-         layOut(explanationTable(model, explanation)) + "\n" + layOut(brokenSampleTable(explanation.samples));
-}
-
-std::string summaryBlock(const Outcome& outcome) {
-  const Report& report = outcome.report;
-  const std::optional<Verdict>& verdict = report.findings.verdict;
-  std::string text = outcome.tuned ? paragraph(outcome.tuned->summary) : "";
-  const Verdict forecast{
-      .floatBytes = report.model->fileBytes,
-      .bytes = report.estimate.fileBytes,
-      .unoptimized = report.previewed() ? std::optional(*report.previewed()) : std::nullopt};
-  for (const std::string& line : describe(verdict.value_or(forecast))) text += paragraph(line);
-  for (const MetricValue& figure : report.findings.figures) text += paragraph(describe(figure));
-  if (report.errorShares) {
-    text += paragraph(
-        fmt::format("Output SQNR by cause: {} from weights alone, {} from activations alone, on {}",
-                    formatDecibels(report.errorShares->weightsSqnrDb),
-                    formatDecibels(report.errorShares->activationsSqnrDb),
-                    countedSamples(report.errorShares->sampleCount, report.data.evaluation->synthetic)));
-  }
-  if (verdict) text += paragraph("Verification: " + nameOf(verdict->outcome()));
-  for (const fs::path& file : outcome.exportFiles) text += paragraph(file.string(), "Wrote ");
-  for (const fs::path& file : outcome.otherFiles) text += paragraph(file.string(), "Wrote ");
-  if (outcome.companions) text += paragraph(describe(*outcome.companions));
-  if (!verdict && outcome.otherFiles.empty()) text += "Nothing was written; -o FILE writes the model.\n";
-  return text;
-}
-
 }  // namespace
 
-void checkRequest(const Arguments& arguments, const fs::path& exportPath, const Model& model,
-                  const Data& data) {
-  if (depthFor(arguments) == ReportDepth::Estimate && gatesQuality(arguments)) {
-    throw InputError(
-        "--no-verify measures nothing, so no --require gate or limit on a metric could be met. Leave out one "
-        "or the other.");
-  }
-  checkDestinations(arguments, exportPath, model, data);
-  checkKeeping(arguments.plan);
+fs::path loneModelAt(const fs::path& path) {
+  if (!isFolder(path)) return path;
+  const ModelFolder folder = listModelFolder(path);
+  if (folder.models.size() == 1) return path / folder.models.front();
+  const std::vector<std::string> names(folder.models.begin(), folder.models.end());
+  throw InputError(
+      fmt::format("{} holds {}, and this is about one model. Name one of them, or export to a folder.",
+                  path.string(), listed(names)));
 }
 
-Diagnostics unmeasuredGates(const Arguments& arguments, const Verdict& verdict) {
-  if (verdict.notAtDefaults.empty() || !gatesQuality(arguments)) return {};
-  return {{Diagnostic::Kind::Gate,
-           "No gate on the error is met, since the file was not run at the runtime's defaults. " +
-               verdict.notAtDefaults}};
-}
-
-Job openJob(const Arguments& arguments, const fs::path& model, const fs::path& exportPath,
-            const Progress& progress) {
-  const std::shared_ptr<const Model> opened = readModel(model, progress);
-  Plan plan = fitPlan(basePlan(arguments.plan, model), arguments.plan, *opened);
-  plan.data = overlayData(plan.data, arguments.data);
-  plan.judging = overlayJudging(plan.judging, arguments.judging);
-  Data data = openModelData(plan.data, opened, progress);
-  checkRequest(arguments, exportPath, *opened, data);
-  const bool isRecorded = !exportPath.empty() && exportPath != arguments.exportTo;
-  if (isRecorded) ExportRecord(exportPath.parent_path()).requireReplaceable(exportPath, progress);
-  return {std::make_unique<Workspace>(opened, std::move(data), !arguments.noVerify), std::move(plan),
-          exportPath, isRecorded};
-}
-
-void saveJobPlan(const Job& job, const Arguments& arguments) {
-  if (!arguments.plan.saveTo.empty()) saveWithKept({planToSave(job.plan, arguments.plan)}, arguments.plan);
-}
-
-Outcome carryOut(const Job& job, const Arguments& arguments, Findings findings, const Progress& progress,
-                 const std::function<void(Outcome&)>& judge) {
-  Outcome outcome;
-  // First, so that a searched plan outlives a failed export.
-  saveJobPlan(job, arguments);
-  if (!arguments.plan.saveTo.empty()) outcome.otherFiles.push_back(arguments.plan.saveTo);
-
-  // What cannot be judged as asked should fail before a long export.
-  if (!arguments.judging.given.command.empty())
-    evaluateFile(*job.workspace, arguments.judging.given.command, job.workspace->model().path, progress);
-  if (job.plan.judging != Judging() && !arguments.noVerify &&
-      whyNotRunnable(*job.workspace, progress).empty())
-    objectiveOf(*job.workspace, job.plan.judging, progress);
-
-  std::optional<StagedExport> staged;
-  if (!job.exportPath.empty()) {
-    staged.emplace(*job.workspace, job.plan, job.exportPath, verificationFor(arguments), progress,
-                   job.dataFileName);
-    outcome.failures = staged->verdict().failures;
-    findings.verdict = staged->verdict();
-  }
-  findings.figures = askedFigures(job, arguments, findings, progress);
-  if (depthFor(arguments) == ReportDepth::Everything && !arguments.noComparison) {
-    findings.uniformPlans = measureUniformPlans(*job.workspace, job.plan, progress);
-    std::ranges::move(measureKeptPlans(*job.workspace, job.plan, progress),
-                      std::back_inserter(findings.uniformPlans));
-  }
-  Report& report = outcome.report =
-      buildReport(*job.workspace, job.plan, std::move(findings), progress, depthFor(arguments));
-  if (!judge) {
-    const LimitFindings found =
-        applyLimits(arguments.judging.limits, report.metrics(), basisOf(report.quality()));
-    outcome.failures.insert(outcome.failures.end(), found.misses.begin(), found.misses.end());
-    append(report.warnings, found.doubts);
+Job::Job(const Arguments& arguments, const fs::path& source, const fs::path& exportPath,
+         const Progress& progress)
+    : arguments_(arguments), request_(requestOf(arguments)) {
+  const PlanFlags& flags = arguments.plan;
+  const FolderPlan stored = flags.file.empty() ? FolderPlan() : loadFolderPlan(flags.file);
+  const DataSettings data = overlayData(stored.common.data, arguments.data);
+  if (isFolder(source)) {
+    plans_ = stored;
+    PlanFlags common = flags;
+    common.kept.clear();  // it may be one that only the models' entries have
+    plans_.common = basePlan(stored.planFor(source), common);
+    plans_.common.data = data;
+    project_ = Project::open(listModelFolder(source), plans_, progress);
   } else {
-    judge(outcome);
+    project_.members = {{source.filename(), readModel(source, progress)}};
   }
-  applyGates(job, arguments, outcome, progress);
-  if (staged) placeExport(*staged, job, outcome, progress);
-  if (!arguments.reports.empty()) writeReports(outcome.report, arguments.reports, progress);
-  outcome.otherFiles.insert(outcome.otherFiles.end(), arguments.reports.begin(), arguments.reports.end());
-  return outcome;
+  for (Project::Member& member : project_.members) {
+    member.plan = fitPlan(basePlan(stored.planFor(member.model->path), flags),
+                          flagsFor(*member.model, project_, flags), *member.model);
+    member.plan.data = data;
+    member.plan.judging = overlayJudging(member.plan.judging, arguments.judging);
+    if (!project_.folder) member.data = openModelData(data, member.model, progress);
+    std::vector<fs::path> outputs = reportsOf(member);
+    if (!flags.saveTo.empty()) outputs.push_back(flags.saveTo);
+    for (const fs::path& output : outputs) {
+      if (project_.folder && !exportPath.empty() && liesIn(output, exportPath))
+        throw InputError(fmt::format("{} lies in the export, which is replaced whole. Put it beside that.",
+                                     output.string()));
+    }
+    if (!project_.folder && !exportPath.empty()) outputs.push_back(exportPath);
+    checkDestinations(arguments, outputs, *member.model, member.data);
+  }
+  checkKeeping(flags);
+  if (exportPath.empty()) return;
+  layout_ = project_.folder
+                ? folderLayout(project_, exportPath, progress)
+                : fileLayout(project_, exportPath, /*isRecorded=*/exportPath != arguments.exportTo);
 }
 
-void showText(const Outcome& outcome, Detail detail) {
-  const Report& report = outcome.report;
-  Facts facts = planFacts(report);
-  facts.insert(facts.begin(), modelFacts(*report.model).front());
-  std::vector<FrontierPoint> frontier = report.findings.frontier;
-  std::ranges::stable_sort(frontier, {}, &FrontierPoint::bytes);
-  std::vector<std::string> blocks{layOut(facts)};
-  if (detail == Detail::Tables) {
-    blocks.insert(blocks.end(), {layOut(planTable(report)), layOut(keptReasonTable(*report.model, {})),
-                                 layOut(frontierTable(*report.model, frontier)),
-                                 layOut(outputTable(report.previewed(), report.verdict())),
-                                 report.quality() ? layOut(metricsTable(report.metrics())) : "",
-                                 adviceBlock(report.advice)});
+std::vector<fs::path> Job::reportsOf(const Project::Member& member) const {
+  std::vector<fs::path> reports = arguments_.reports;
+  std::string name = fs::path(member.name).replace_extension().string();
+  std::ranges::replace(name, '/', '.');
+  for (fs::path& report : reports) {
+    if (project_.members.size() > 1) report.replace_extension(name + report.extension().string());
   }
-  if (report.explanation && detail == Detail::Tables)
-    blocks.push_back(explanationBlock(*report.model, *report.explanation));
-  blocks.push_back(summaryBlock(outcome));
-  printBlocks(blocks);
-  tellEach("warning", report.warnings);
+  return reports;
 }
 
-Status show(const Outcome& outcome, const Arguments& arguments, Detail detail) {
-  if (arguments.json) {
-    print(outcomeJson(outcome));
-  } else {
-    showText(outcome, detail);
+void Job::savePlans() const {
+  const PlanFlags& flags = arguments_.plan;
+  if (flags.saveTo.empty()) return;
+  FolderPlan plans = plans_;
+  for (const Project::Member& member : project_.members) {
+    Plan plan = member.plan;
+    if (!flags.keepAs.empty()) keepAs(plan, flags.keepAs);
+    if (project_.members.size() == 1) plans.common = plan;
+    plans.assign(member.name, std::move(plan));
   }
-  tellEach("failed", outcome.failures);
-  return outcome.status();
+  saveWithKept(std::move(plans), flags);
+}
+
+std::vector<Outcome> Job::run(const Progress& progress) {
+  const fs::path& planFile = arguments_.plan.saveTo;
+  request_.onPlan = [&](const std::optional<Tuned>& tuned) {
+    savePlans();
+    if (tuned && tuned->cancelled && !planFile.empty())
+      tell("note", fmt::format("The best plan so far is in {}. {}", planFile.string(), tuned->summary));
+  };
+  std::vector<Outcome> outcomes;
+  for (ModelResult& result : carryOut(project_, request_, layout_.get(), progress))
+    outcomes.push_back({std::move(result), reportsOf(project_.members[outcomes.size()])});
+  if (const std::optional<ModelFolder>& folder = project_.folder) {
+    append(outcomes.front().report.warnings, Diagnostic::Kind::Substitute, folder->notes);
+    append(outcomes.front().report.warnings, plans_.strayEntries(*folder));
+  }
+  for (const Outcome& outcome : outcomes) {
+    if (!outcome.otherFiles.empty()) writeReports(outcome.report, outcome.otherFiles, progress);
+  }
+  if (!planFile.empty()) outcomes.back().otherFiles.push_back(planFile);
+  return outcomes;
+}
+
+Status runJob(const Arguments& arguments, const Progress& progress, Detail detail) {
+  const fs::path& source = arguments.models.front();
+  const bool isWhole = isFolder(source) && arguments.exportTo.extension() != ".onnx";
+  Job job(arguments, isWhole ? source : loneModelAt(source),
+          isWhole ? arguments.exportTo : exportPaths(arguments).front(), progress);
+  const std::vector<Outcome> outcomes = job.run(progress);
+  if (outcomes.size() == 1) return show(outcomes.front(), arguments, detail);
+  std::vector<BatchEntry> entries;
+  entries.reserve(outcomes.size());
+  for (const Outcome& outcome : outcomes) entries.push_back(showAmongOthers(outcome, arguments, detail));
+  return showBatch(entries, arguments);
 }
 
 }  // namespace quantscope::cli

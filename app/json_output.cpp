@@ -355,7 +355,7 @@ std::string outcomeJson(const Outcome& outcome) {
                {"bits_per_weight", report.estimate.bitsPerWeight},
                {"opset", report.estimate.opset}});
   if (report.verdict()) {
-    json["files"] = pathsJson(outcome.exportFiles);
+    json["files"] = pathsJson(outcome.files);
     json.update(verdictJson(*report.verdict()));
   }
   if (const auto& companions = outcome.companions)

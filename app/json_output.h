@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "app/job.h"
+#include "app/outcome.h"
 #include "core/study/diagnose/quantized_layers.h"
 
 // What --json prints, as docs/command-line.md lists it. Fields are only ever added.
@@ -21,13 +21,6 @@ std::string inspectionJson(const Inspection& inspection);
 
 std::string outcomeJson(const Outcome& outcome);
 
-// One of several models.
-struct BatchEntry {
-  std::filesystem::path model;
-  Status status = Status::Done;
-  std::string json;   // from outcomeJson(), if it came that far
-  std::string error;  // if not
-};
 std::string batchJson(std::span<const BatchEntry> entries);
 
 std::string sensitivityJson(const Report& report);

@@ -57,20 +57,33 @@ void addLimitOptions(Options& options, JudgingFlags& flags) {
               });
 }
 
+void addOutputLimitOptions(Options& options, std::vector<Limit>& limits) {
+  options.group("LIMITS (exit status 1 unless they are met; --require-* by every output)");
+  options.value("--require-sqnr", "DB", "The least SQNR", [&limits](std::string_view text) {
+    addLimit(limits, {&kOutputSqnr, Limit::Side::AtLeast, parseDecibels(text)});
+  });
+  options.value("--require-cosine", "C", "The least cosine similarity", [&limits](std::string_view text) {
+    addLimit(limits,
+             {&kOutputCosine, Limit::Side::AtLeast, parseWithin(text, -1.0, 1.0, "a cosine from -1 to 1")});
+  });
+  options.value("--require-mse", "E", "The greatest mean squared error", [&limits](std::string_view text) {
+    addLimit(limits, {&kOutputMse, Limit::Side::AtMost, parseError(text)});
+  });
+}
+
 void addGoalOptions(Options& options, TuneGoal& goal, std::vector<Limit>& limits) {
   options.group("GOAL (one or more limits)");
-  options.value("--max-size", "SIZE",
-                "The least error within this file size: bytes, kB, MB, GB, KiB, MiB or GiB",
-                [&limits](std::string_view text) {
-                  addLimit(limits, TuneGoal::maxSize(parseBytes(text)).limits.front());
-                });
+  options.value(
+      "--max-size", "SIZE", "The least error within this file size: bytes, kB, MB, GB, KiB, MiB or GiB",
+      [&limits](std::string_view text) {
+        addLimit(limits, {&kMegabytes, Limit::Side::AtMost, static_cast<double>(parseBytes(text)) / 1e6});
+      });
   options.value(
       "--min-sqnr", "DB",
       "The smallest file, or with quantized activations the most work on integers, that keeps this SQNR",
       [&](std::string_view text) {
-        const TuneGoal floor = TuneGoal::minSqnr(parseDecibels(text));
-        addLimit(limits, floor.limits.front());
-        if (!goal.minimize) goal.minimize = floor.minimize;
+        addLimit(limits, {&kSqnr, Limit::Side::AtLeast, parseDecibels(text)});
+        if (!goal.minimize) goal.minimize = Minimize::FloatWork;
       });
   options.set("--max-weight-error", "RMSE",
               "Instead of a search: for each layer, the lowest width within this weight error",

@@ -8,12 +8,13 @@ class Options;
 
 struct JudgingFlags {
   Judging given;
-  std::vector<Limit> limits;  // gates, or for `tune` the goal
+  std::vector<Limit> limits;  // for `tune`, those on metrics are the goal
 };
 
 void addJudgingOptions(Options& options, JudgingFlags& flags);
 void addLimitOptions(Options& options, JudgingFlags& flags);  // with --evaluate
-// The released goals are limits too, so these come before addLimitOptions().
+// Other spellings of limits. Each opens the group that addLimitOptions() goes on with.
+void addOutputLimitOptions(Options& options, std::vector<Limit>& limits);
 void addGoalOptions(Options& options, TuneGoal& goal, std::vector<Limit>& limits);
 
 // What is not given stays as the plan file has it.

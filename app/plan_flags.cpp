@@ -100,13 +100,7 @@ void saveWithKept(FolderPlan plans, const PlanFlags& flags) {
   saveFolderPlan(plans, flags.saveTo);
 }
 
-Plan planToSave(Plan plan, const PlanFlags& flags) {
-  if (!flags.keepAs.empty()) keepAs(plan, flags.keepAs);
-  return plan;
-}
-
-Plan basePlan(const PlanFlags& flags, const std::filesystem::path& model) {
-  Plan plan = flags.file.empty() ? Plan() : loadFolderPlan(flags.file).planFor(model);
+Plan basePlan(Plan plan, const PlanFlags& flags) {
   if (!flags.kept.empty()) plan = recallKept(plan, flags.kept);
   if (flags.target) plan = withTarget(std::move(plan), findTarget(*flags.target));
   plan.minElements = flags.minElements.value_or(plan.minElements);

@@ -36,15 +36,15 @@ struct PlanFlags {
 
 void addPlanOptions(Options& options, PlanFlags& plan);
 
-// What the plan file has for this model, or the target, with the flags that hold for every layer.
-Plan basePlan(const PlanFlags& flags, const std::filesystem::path& model);
+// With the flags that hold for every layer.
+Plan basePlan(Plan plan, const PlanFlags& flags);
 
 // Adds the flags that name layers. Throws InputError for entries and globs that the model lacks.
 Plan fitPlan(Plan plan, const PlanFlags& flags, const Model& model);
 
 // Throws InputError if --keep-as has no file to keep the plan in, or one whose kept plans cannot be read.
 void checkKeeping(const PlanFlags& flags);
-Plan planToSave(Plan plan, const PlanFlags& flags);
+
 // To the file of --save-plan, which goes on keeping the plans that it keeps.
 void saveWithKept(FolderPlan plans, const PlanFlags& flags);
 

@@ -1,26 +1,11 @@
-#include "app/batch.h"
 #include "app/commands.h"
 #include "app/destinations.h"
-#include "app/folder.h"
+#include "app/job.h"
 
 namespace quantscope::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-Outcome quantize(Job& job, const Arguments& arguments, const Progress& progress) {
-  return carryOut(job, arguments, {}, progress);
-}
-
-std::vector<Outcome> quantizeOneOfSeveral(Arguments arguments, const fs::path& model,
-                                          const fs::path& exportPath, const Progress& progress) {
-  if (isFolder(model)) {
-    arguments.exportTo = exportPath;
-    return runOnFolder(model, arguments, quantize, progress);
-  }
-  Job job = openJob(arguments, model, exportPath, progress);
-  return {quantize(job, arguments, progress)};
-}
 
 Status quantizeSeveral(const Arguments& arguments, const Progress& progress) {
   if (!arguments.plan.saveTo.empty() || !arguments.reports.empty()) {
@@ -32,7 +17,7 @@ Status quantizeSeveral(const Arguments& arguments, const Progress& progress) {
   for (size_t i = 0; i < paths.size(); ++i) {
     const fs::path& model = arguments.models[i];
     try {
-      for (const Outcome& outcome : quantizeOneOfSeveral(arguments, model, paths[i], progress))
+      for (const Outcome& outcome : Job(arguments, model, paths[i], progress).run(progress))
         entries.push_back(showAmongOthers(outcome, arguments));
     } catch (const Cancelled&) {
       throw;
@@ -48,8 +33,15 @@ Status quantizeSeveral(const Arguments& arguments, const Progress& progress) {
 }  // namespace
 
 Status runQuantize(const Arguments& arguments, const Progress& progress) {
-  if (arguments.models.size() > 1) return quantizeSeveral(arguments, progress);
-  return runOnModelOrFolder(arguments, quantize, progress);
+  return arguments.models.size() > 1 ? quantizeSeveral(arguments, progress) : runJob(arguments, progress);
+}
+
+Status runTune(const Arguments& arguments, const Progress& progress) {
+  return runJob(arguments, progress);
+}
+
+Status runReport(const Arguments& arguments, const Progress& progress) {
+  return runJob(arguments, progress, Detail::Summary);
 }
 
 }  // namespace quantscope::cli

@@ -6,8 +6,8 @@
 
 #include "app/commands.h"
 #include "app/terminal.h"
-#include "core/base/process.h"
 #include "core/base/python.h"
+#include "core/base/subprocess.h"
 #include "core/base/text.h"
 #include "core/data/recorded_feeds.h"
 
@@ -19,6 +19,7 @@ namespace fs = std::filesystem;
 // As a shell has them.
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
+constexpr int kSignalled = 128;
 
 // Returns whether it made the folder.
 bool prepareFolder(const fs::path& folder) {
@@ -34,21 +35,21 @@ bool prepareFolder(const fs::path& folder) {
 }
 
 // Python runs the first sitecustomize.py on its path before any program.
-void askPythonToRecord(const Recording& recording) {
-  const QByteArray earlier = qgetenv("PYTHONPATH");
-  const QByteArray startup((pythonFolder() / "quantscope/startup").c_str());
-  qputenv("PYTHONPATH", earlier.isEmpty() ? startup : startup + ':' + earlier);
-  qputenv("QUANTSCOPE_RECORD_FOLDER", QByteArray(fs::absolute(recording.folder).c_str()));
-  qputenv("QUANTSCOPE_RECORD_FEEDS", QByteArray::number(qint64{recording.mostFeeds}));
-  qputenv("QUANTSCOPE_RECORD_BYTES", QByteArray::number(qint64{recording.mostBytes}));
-}
-
-int run(const std::vector<std::string>& command) {
+int runRecording(const Recording& recording) {
+  const std::string earlier = qgetenv("PYTHONPATH").toStdString();
+  const std::string startup = pythonFolder() / "quantscope/startup";
+  const Program program{.words = recording.command,
+                        .environment = {{"PYTHONPATH", earlier.empty() ? startup : startup + ':' + earlier},
+                                        {"QUANTSCOPE_RECORD_FOLDER", fs::absolute(recording.folder)},
+                                        {"QUANTSCOPE_RECORD_FEEDS", std::to_string(recording.mostFeeds)},
+                                        {"QUANTSCOPE_RECORD_BYTES", std::to_string(recording.mostBytes)}},
+                        .inForeground = true};
   try {
-    return runInForeground(command);
-  } catch (const std::system_error& error) {
-    tell("error", fmt::format("{} cannot be started: {}.", command.front(), error.code().message()));
-    return error.code() == std::errc::no_such_file_or_directory ? kNotFound : kNotExecutable;
+    const int status = runProgram(program, {}).status;
+    return status < 0 ? kSignalled - status : status;
+  } catch (const InputError& error) {
+    tell("error", error.what());
+    return QFileInfo::exists(recording.command.front().c_str()) ? kNotExecutable : kNotFound;
   }
 }
 
@@ -57,8 +58,7 @@ int run(const std::vector<std::string>& command) {
 Status runRecord(const Arguments& arguments, const Progress&) {
   const Recording& recording = arguments.recording;
   const bool madeFolder = prepareFolder(recording.folder);
-  askPythonToRecord(recording);
-  const int status = run(recording.command);
+  const int status = runRecording(recording);
 
   const std::vector<RecordedModel> models = recordedModels(recording.folder);
   for (const RecordedModel& recorded : models) {

@@ -1,5 +1,4 @@
 #include "app/commands.h"
-#include "app/folder.h"
 #include "app/json_output.h"
 #include "app/terminal.h"
 #include "app/text_layout.h"
@@ -7,12 +6,14 @@
 namespace quantscope::cli {
 
 Status runSensitivity(const Arguments& arguments, const Progress& progress) {
-  const Job job = openJob(arguments, loneModelAt(arguments.models.front()), {}, progress);
-  saveJobPlan(job, arguments);
+  const Job job(arguments, loneModelAt(arguments.models.front()), {}, progress);
+  job.savePlans();
+  const Project::Member& member = job.project().members.front();
+  const Workspace workspace(member.model, member.data);
   const SensitivityMode mode = arguments.spared ? SensitivityMode::Spared : SensitivityMode::Alone;
-  const Sensitivity sensitivity = measureSensitivity(*job.workspace, job.plan, mode, progress);
+  const Sensitivity sensitivity = measureSensitivity(workspace, member.plan, mode, progress);
   const Report report =
-      buildReport(*job.workspace, job.plan, {.sensitivity = sensitivity}, progress, ReportDepth::Reviews);
+      buildReport(workspace, member.plan, {.sensitivity = sensitivity}, progress, ReportDepth::Reviews);
   if (arguments.json) {
     print(sensitivityJson(report));
     return Status::Done;

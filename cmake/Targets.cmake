@@ -14,7 +14,7 @@ add_link_options(LINKER:--as-needed)
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers -Wno-sign-compare
                     -ffp-contract=off)
 # GCC takes each file of a unity build for a header.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 raises these wrongly inside std::string and std::optional.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow

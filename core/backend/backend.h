@@ -6,10 +6,9 @@
 
 #include "core/base/diagnostic.h"
 #include "core/plan/target.h"
+#include "core/prepare/prepared_model.h"
 
 namespace quantscope {
-
-struct PreparedLayer;
 
 // The schemes that a runtime loads. An empty list allows everything.
 struct SchemeLimits {
@@ -81,6 +80,13 @@ class Backend {
   virtual std::string obstacleToIntegers(const Scheme& /*scheme*/, const PreparedLayer* /*layer*/) const {
     return {};
   }
+  // Where it dictates the range of a node's result.
+  virtual std::optional<Interval> fixedRangeOf(const onnx::NodeProto& /*node*/, int /*bits*/) const {
+    return {};
+  }
+  // Whether an operator of its own takes the layer's packed codes; and whether one takes its bias too.
+  virtual bool packs(const Scheme& /*scheme*/, const PreparedLayer& /*layer*/) const { return false; }
+  virtual bool fusesBias(const Scheme& /*scheme*/, const PreparedLayer& /*layer*/) const { return false; }
   // Whether it would hand the layer to an integer kernel that then refuses or misreads it.
   virtual bool misreads(const Scheme& /*scheme*/, const PreparedLayer& /*layer*/) const { return false; }
   // Whether the layer's integer kernel adds neighbouring products in 16 bits; see saturation.h.

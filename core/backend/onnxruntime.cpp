@@ -12,12 +12,11 @@ using Kind = Granularity::Kind;
 // MatMulNBits takes in the DequantizeLinear, and rounds the activations to int8 in blocks. That error hides
 // under the weights' at 4 bits but not at 8, and it wipes out the small values of an input of wide range.
 bool fusesHarmlessly(const FormCase& weight) {
-  constexpr int64_t kSmallestFusedBlock = 16;
   const Scheme& scheme = weight.scheme;
   const auto& [kind, blockSize] = scheme.granularity;
   return infoOf(scheme.format).bits == 4 && weight.plainMatrix &&
          (weight.evenInputs || scheme.activations != Activations::Float) && kind == Kind::Block &&
-         blockSize >= kSmallestFusedBlock && std::has_single_bit<uint64_t>(blockSize) &&
+         blockSize >= kSmallestPackedBlock && std::has_single_bit<uint64_t>(blockSize) &&
          weight.layout.outer > 1 && !weight.hasPartialBlock();
 }
 
@@ -46,14 +45,13 @@ WeightForm OnnxRuntime::formOf(const FormCase& weight) const {
 }
 
 void OnnxRuntime::fitToKernels(Scheme& scheme, const PreparedLayer& layer, Diagnostics& notes) const {
-  constexpr int64_t kLargestFusedBlock = 256;
   const FormatInfo& format = infoOf(scheme.format);
-  if (scheme.granularity.kind == Kind::Block && scheme.granularity.blockSize > kLargestFusedBlock &&
+  if (scheme.granularity.kind == Kind::Block && scheme.granularity.blockSize > kLargestPackedBlock &&
       format.canDequantize() && format.bits <= 8) {
     notes.push_back(
         {Diagnostic::Kind::Substitute,
          "ONNX Runtime computes wrongly with blocks of more than 256, so blocks of 256 are used."});
-    scheme.granularity.blockSize = kLargestFusedBlock;
+    scheme.granularity.blockSize = kLargestPackedBlock;
   }
   if (scheme.activations != Activations::Float && obstacleToIntegers(scheme, &layer).empty() &&
       layer.products.front().isConvolution() && !scheme.isSymmetric() &&
@@ -84,6 +82,24 @@ std::string OnnxRuntime::obstacleToIntegers(const Scheme& scheme, const Prepared
       return "its Gemm scales its terms, or adds something other than a bias";
   }
   return {};
+}
+
+// At 8 bits the kernel is quick only if it rounds its activations, which a normalization must have bounded.
+bool OnnxRuntime::packs(const Scheme& scheme, const PreparedLayer& layer) const {
+  const FormatInfo& format = infoOf(scheme.format);
+  const auto [kind, size] = scheme.granularity;
+  return layer.packable && scheme.activations == Activations::Float && format.coding == Coding::Integer &&
+         (format.bits == 4 || (format.bits == 8 && layer.afterNormalization)) &&
+         (kind != Kind::Block || (std::has_single_bit<uint64_t>(size) && size >= kSmallestPackedBlock &&
+                                  size <= kLargestPackedBlock));
+}
+
+// Left to itself, it adds a transformer's biases in passes of their own.
+bool OnnxRuntime::fusesBias(const Scheme& scheme, const PreparedLayer& layer) const {
+  if (scheme.activations != Activations::UInt8 || !layer.afterNormalization || !layer.isSolitary())
+    return false;
+  const Product& product = layer.products.front();
+  return product.isPlain() && product.biasNode && product.biasNode != product.node;
 }
 
 // It hands any 8-bit weights beside 8-bit activations to an integer kernel.

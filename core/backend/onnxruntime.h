@@ -4,6 +4,10 @@
 
 namespace quantscope {
 
+// The sizes of block that MatMulNBits takes are the powers of two between these.
+inline constexpr int64_t kSmallestPackedBlock = 16;
+inline constexpr int64_t kLargestPackedBlock = 256;
+
 // On the CPU. Its builds for phones and browsers start from these rules.
 class OnnxRuntime : public Backend {
  public:
@@ -13,6 +17,8 @@ class OnnxRuntime : public Backend {
   WeightForm formOf(const FormCase& weight) const override;
   void fitToKernels(Scheme& scheme, const PreparedLayer& layer, Diagnostics& notes) const override;
   std::string obstacleToIntegers(const Scheme& scheme, const PreparedLayer* layer) const override;
+  bool packs(const Scheme& scheme, const PreparedLayer& layer) const override;
+  bool fusesBias(const Scheme& scheme, const PreparedLayer& layer) const override;
   bool misreads(const Scheme& scheme, const PreparedLayer& layer) const override;
   bool saturates(const Scheme& scheme, const PreparedLayer& layer) const override;
 };

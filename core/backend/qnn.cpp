@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "core/backend/backend.h"
 #include "core/prepare/prepared_model.h"
 
@@ -24,6 +26,14 @@ class Qnn : public Backend {
   }
 
   bool isProvider(std::string_view provider) const override { return provider == "QNNExecutionProvider"; }
+
+  // Its tables for these yield codes on one fixed grid.
+  std::optional<Interval> fixedRangeOf(const onnx::NodeProto& node, int bits) const override {
+    const float step = std::exp2(-static_cast<float>(bits));
+    if (isOp(node, "Sigmoid")) return Interval{0, 1 - step};
+    if (isOp(node, "Tanh")) return Interval{-1, 1 - 2 * step};
+    return std::nullopt;
+  }
 
   // An operator with float inputs computes in fp16, and wants its weights as float constants.
   WeightForm formOf(const FormCase& weight) const override {

@@ -25,6 +25,11 @@ class Cache {
 
   Pointer find(Fingerprint key) { return std::static_pointer_cast<const Value>(budget_.find(owner_, key)); }
 
+  template <class IsKept>
+  void retain(const IsKept& isKept) {
+    budget_.retain(owner_, [&](const void* value) { return isKept(*static_cast<const Value*>(value)); });
+  }
+
   // `heapBytes` is what the value holds beyond its own size.
   Pointer insert(Fingerprint key, Value value, int64_t heapBytes = 0) {
     constexpr int64_t kEntryBytes = sizeof(Value) + 256;
@@ -37,8 +42,8 @@ class Cache {
   template <class Make, class Weigh>
   Pointer get(Fingerprint key, const Make& make, const Weigh& weigh) {
     if (auto found = find(key)) return found;
-    const std::shared_ptr<std::mutex> turn = turnFor(key);
-    const std::scoped_lock lock(*turn);
+    const std::shared_ptr<std::mutex> mutex = mutexFor(key);
+    const std::scoped_lock lock(*mutex);
     if (auto found = find(key)) return found;
     Value value = make();
     const int64_t bytes = weigh(value);
@@ -52,18 +57,18 @@ class Cache {
   }
 
  private:
-  std::shared_ptr<std::mutex> turnFor(Fingerprint key) {
+  std::shared_ptr<std::mutex> mutexFor(Fingerprint key) {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(turns_, [](const auto& turn) { return turn.second.expired(); });
-    auto turn = turns_[key].lock();
-    if (!turn) turns_[key] = turn = std::make_shared<std::mutex>();
-    return turn;
+    std::erase_if(keyMutexes_, [](const auto& mutex) { return mutex.second.expired(); });
+    auto mutex = keyMutexes_[key].lock();
+    if (!mutex) keyMutexes_[key] = mutex = std::make_shared<std::mutex>();
+    return mutex;
   }
 
   MemoryBudget& budget_;
   MemoryBudget::Owner owner_;
   std::mutex mutex_;
-  std::unordered_map<Fingerprint, std::weak_ptr<std::mutex>> turns_;
+  std::unordered_map<Fingerprint, std::weak_ptr<std::mutex>> keyMutexes_;
 };
 
 }  // namespace quantscope

@@ -1,6 +1,7 @@
 #include "core/base/memory_budget.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/base/error.h"
 #include "core/base/memory.h"
@@ -10,29 +11,23 @@ namespace quantscope {
 namespace {
 
 constexpr int64_t kCopiesOfAModel = 3;  // the float one, a changed one, and their tensors at work
-constexpr int64_t kLeastForCheap = 320'000'000;
+constexpr int64_t kLeastForRuns = 320'000'000;
 constexpr int64_t kMostWhenStreaming = 800'000'000;  // its sessions are not needed twice
-constexpr int64_t kWorthTrimming = 32'000'000;
 
 }  // namespace
 
 // Evicted values are freed after the lock is released: that may take long, and may close other accounts.
 
 MemoryBudget::Reservation::Reservation(int64_t bytes, MemoryBudget& budget) : bytes_(bytes), budget_(budget) {
-  {
-    std::list<Entry> evicted;
-    const std::scoped_lock lock(budget_.mutex_);
-    budget_.used_ += bytes_;
-    budget_.cheap_ += bytes_;
-    budget_.shrink(evicted);
-  }
-  if (bytes_ > kWorthTrimming) returnFreedMemory();
+  std::list<Entry> evicted;
+  const std::scoped_lock lock(budget_.mutex_);
+  budget_.bytesAt(Priority::Low) += bytes_;
+  budget_.shrink(evicted);
 }
 
 MemoryBudget::Reservation::~Reservation() {
   const std::scoped_lock lock(budget_.mutex_);
-  budget_.used_ -= bytes_;
-  budget_.cheap_ -= bytes_;
+  budget_.bytesAt(Priority::Low) -= bytes_;
 }
 
 MemoryBudget& MemoryBudget::shared() {
@@ -55,15 +50,15 @@ void MemoryBudget::suit(int64_t modelBytes) {
   modelBytes_ = modelBytes;
 }
 
-int64_t MemoryBudget::cheapLimit() const {
+int64_t MemoryBudget::runLimit() const {
   const std::scoped_lock lock(mutex_);
-  return roomForCheap();
+  return roomForRuns();
 }
 
-int64_t MemoryBudget::roomForCheap() const {
+int64_t MemoryBudget::roomForRuns() const {
   const int64_t wanted = kCopiesOfAModel * modelBytes_;
   if (wanted > limit_) return std::min(limit_ / 3, kMostWhenStreaming);
-  return wanted == 0 ? limit_ : std::min(limit_, std::max(wanted, kLeastForCheap));
+  return wanted == 0 ? limit_ : std::min(limit_, std::max(wanted, kLeastForRuns));
 }
 
 int64_t MemoryBudget::limit() const {
@@ -73,7 +68,7 @@ int64_t MemoryBudget::limit() const {
 
 int64_t MemoryBudget::used() const {
   const std::scoped_lock lock(mutex_);
-  return used_;
+  return std::reduce(bytes_.begin(), bytes_.end());
 }
 
 void MemoryBudget::setLimit(int64_t bytes) {
@@ -83,16 +78,33 @@ void MemoryBudget::setLimit(int64_t bytes) {
   shrink(evicted);
 }
 
+void MemoryBudget::evictLowPriority() {
+  std::list<Entry> evicted;
+  const std::scoped_lock lock(mutex_);
+  for (auto& [owner, account] : accounts_) {
+    while (account.priority == Priority::Low && !account.entries.empty())
+      evict(account, account.entries.begin(), evicted);
+  }
+}
+
 MemoryBudget::Owner MemoryBudget::open(Priority priority, size_t mostEntries) {
   const std::scoped_lock lock(mutex_);
   return accounts_.emplace(++clock_, Account{priority, mostEntries}).first->first;
 }
 
 void MemoryBudget::close(Owner owner) {
+  retain(owner, [](const void*) { return false; });
+  const std::scoped_lock lock(mutex_);
+  accounts_.erase(owner);
+}
+
+void MemoryBudget::retain(Owner owner, const std::function<bool(const void*)>& isKept) {
   std::list<Entry> evicted;
   const std::scoped_lock lock(mutex_);
-  for (Account& account = accounts_.at(owner); !account.entries.empty();) evictOldest(account, evicted);
-  accounts_.erase(owner);
+  Account& account = accounts_.at(owner);
+  for (auto next = account.entries.begin(); next != account.entries.end();) {
+    if (const auto entry = next++; !isKept(entry->value.get())) evict(account, entry, evicted);
+  }
 }
 
 MemoryBudget::Pointer MemoryBudget::find(Owner owner, Fingerprint key) {
@@ -112,32 +124,34 @@ MemoryBudget::Pointer MemoryBudget::insert(Owner owner, Fingerprint key, Pointer
   if (const auto found = account.byKey.find(key); found != account.byKey.end()) return found->second->value;
   account.entries.push_front({key, value, bytes, ++clock_});
   account.byKey[key] = account.entries.begin();
-  used_ += bytes;
-  if (account.priority == Priority::Low) cheap_ += bytes;
-  if (account.entries.size() > account.mostEntries) evictOldest(account, evicted);
+  bytesAt(account.priority) += bytes;
+  if (account.entries.size() > account.mostEntries) evict(account, std::prev(account.entries.end()), evicted);
   shrink(evicted);
   return value;
 }
 
-void MemoryBudget::evictOldest(Account& account, std::list<Entry>& evicted) {
-  used_ -= account.entries.back().bytes;
-  if (account.priority == Priority::Low) cheap_ -= account.entries.back().bytes;
-  account.byKey.erase(account.entries.back().key);
-  evicted.splice(evicted.end(), account.entries, std::prev(account.entries.end()));
+void MemoryBudget::evict(Account& account, std::list<Entry>::iterator entry, std::list<Entry>& evicted) {
+  bytesAt(account.priority) -= entry->bytes;
+  account.byKey.erase(entry->key);
+  evicted.splice(evicted.end(), account.entries, entry);
 }
 
 void MemoryBudget::shrink(std::list<Entry>& evicted) {
-  const auto turnOf = [](const Account& account) {
+  const auto& [low, resident, high] = bytes_;
+  const auto orderOf = [](const Account& account) {
     return std::pair(account.priority, account.entries.back().lastUse);
   };
-  while (used_ > limit_ || cheap_ > roomForCheap()) {
+  while (low + resident + high > limit_ || low + resident > roomForRuns()) {
+    const Priority highest = low + resident + high > limit_ ? Priority::High
+                             : resident > roomForRuns()     ? Priority::Resident
+                                                            : Priority::Low;
     Account* first = nullptr;
     for (auto& [owner, account] : accounts_) {
       if (account.entries.empty() || account.entries.back().lastUse == clock_) continue;
-      if (!first || turnOf(account) < turnOf(*first)) first = &account;
+      if (!first || orderOf(account) < orderOf(*first)) first = &account;
     }
-    if (!first || (first->priority == Priority::High && used_ <= limit_)) return;
-    evictOldest(*first, evicted);
+    if (!first || first->priority > highest) return;
+    evict(*first, std::prev(first->entries.end()), evicted);
   }
 }
 

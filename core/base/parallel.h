@@ -9,7 +9,8 @@ namespace quantscope {
 // Calls may nest, and may be made with a lock held: a waiting thread takes no unrelated work.
 void parallelFor(int64_t count, const std::function<void(int64_t)>& body);
 
-// The process's one thread budget. ONNX Runtime and OpenBLAS add no threads of their own to it.
+// The process's one thread budget. ONNX Runtime's shared pool takes its size from it when the library is
+// loaded.
 void setThreadCount(int threads);
 int threadCount();
 

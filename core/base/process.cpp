@@ -1,35 +1,18 @@
 #include "core/base/process.h"
 
 #include <semaphore.h>
-#include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <csignal>
-#include <system_error>
 #include <thread>
 
 namespace quantscope {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-// The program shares the terminal, and so gets Ctrl+C itself. A signal that a process sends us is passed on.
-void passSignalsTo(pid_t program) {
-  static std::atomic<pid_t> receiver;
-  receiver = program;
-  struct sigaction action{};
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
-  action.sa_sigaction = [](int signal, siginfo_t* info, void*) {
-    if (info->si_code == SI_USER) kill(receiver, signal);
-  };
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaction(signal, &action, nullptr);
-}
 
 }  // namespace
 
@@ -78,20 +61,6 @@ FILE* takeStandardOutput() {
 void lowerThreadPriority() {
   constexpr int kNiceness = 5;
   setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, getpid()) + kNiceness);
-}
-
-int runInForeground(std::vector<std::string> command) {
-  constexpr int kSignalled = 128;
-  std::vector<char*> words(command.size() + 1);
-  std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
-  std::signal(SIGXFSZ, SIG_DFL);
-  pid_t program = 0;
-  if (const int problem = posix_spawnp(&program, words.front(), nullptr, nullptr, words.data(), environ))
-    throw std::system_error(problem, std::generic_category());
-  passSignalsTo(program);
-  int status = 0;
-  while (waitpid(program, &status, 0) < 0 && errno == EINTR) continue;
-  return WIFSIGNALED(status) ? kSignalled + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 }  // namespace quantscope

@@ -2,8 +2,6 @@
 
 #include <cstdio>
 #include <stop_token>
-#include <string>
-#include <vector>
 
 namespace quantscope {
 
@@ -21,9 +19,5 @@ FILE* takeStandardOutput();
 
 // The calling thread, and those that it starts, then give way to the process's others.
 void lowerThreadPriority();
-
-// Runs a program on this process's own streams, passes signals on to it, and returns its status as a shell
-// would. Throws std::system_error if it cannot be started.
-int runInForeground(std::vector<std::string> command);
 
 }  // namespace quantscope

@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <QDir>
-#include <QProcess>
+#include <QFile>
 #include <mutex>
 
+#include "core/base/atomic_file.h"
 #include "core/base/error.h"
 #include "core/base/installation.h"
 #include "core/base/parse.h"
+#include "core/base/subprocess.h"
 
 namespace quantscope {
 namespace {
@@ -16,7 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kRefused = 2;  // the exit status that comes with a message for the user
-constexpr int kPollMs = 50;
 
 struct Choice {
   std::mutex mutex;
@@ -29,40 +30,26 @@ Choice& choice() {
 }
 
 // Python looks for modules in its working folder, so that is one of ours and never a model's.
-void start(QProcess& process, const std::string& module, const fs::path& folder) {
-  QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
-  QStringList searched{QFile::decodeName(pythonFolder().c_str())};
-  for (const QString& entry : environment.value("PYTHONPATH").split(':', Qt::SkipEmptyParts))
-    searched << QDir(entry).absolutePath();
-  environment.insert("PYTHONPATH", searched.join(':'));
-  environment.insert("PYTHONDONTWRITEBYTECODE", "1");
-  process.setProcessEnvironment(environment);
-  process.setWorkingDirectory(QFile::decodeName(folder.c_str()));
-  process.setStandardInputFile(QProcess::nullDevice());
-  process.start(QFile::decodeName(pythonInterpreter().c_str()), {"-m", QString::fromStdString(module)});
-  if (process.waitForStarted(-1)) return;
-  throw InputError(
-      fmt::format("This needs Python, and {} cannot be started. Install python3, or choose "
-                  "an interpreter (--python).",
-                  pythonInterpreter().string()));
-}
-
-// It prints "DONE TOTAL" as it goes.
-void follow(QProcess& process, const std::string& stage, const Progress& progress) {
+ProgramResult runModule(const std::string& module, const fs::path& folder, const std::string& stage,
+                        const Progress& progress) {
+  std::string searched = pythonFolder();
+  for (const QString& entry : qEnvironmentVariable("PYTHONPATH").split(':', Qt::SkipEmptyParts))
+    searched += ':' + QDir(entry).absolutePath().toStdString();
+  const auto follow = [&](std::string_view output) {
+    const auto counts = split(split(trimmed(output), "\n").back(), " ");
+    progress.report(stage, parseNumber<int64_t>(counts.front()).value_or(0),
+                    parseNumber<int64_t>(counts.back()).value_or(0));
+  };
   try {
-    while (process.state() != QProcess::NotRunning) {
-      progress.throwIfStopped();
-      process.waitForFinished(kPollMs);
-      while (process.canReadLine()) {
-        const QList<QByteArray> counts = process.readLine().trimmed().split(' ');
-        progress.report(stage, counts.front().toLongLong(), counts.back().toLongLong());
-      }
-    }
-    progress.throwIfStopped();
-  } catch (const Cancelled&) {
-    process.kill();
-    process.waitForFinished();
-    throw;
+    return runProgram({{pythonInterpreter(), "-m", module},
+                       {{"PYTHONPATH", searched}, {"PYTHONDONTWRITEBYTECODE", "1"}},
+                       folder,
+                       follow},
+                      progress);
+  } catch (const InputError&) {
+    throw InputError(fmt::format(
+        "This needs Python, and {} cannot be started. Install python3, or choose an interpreter (--python).",
+        pythonInterpreter().string()));
   }
 }
 
@@ -93,17 +80,16 @@ fs::path pythonFolder() {
   return installationFolder() / "share/quantscope/python";
 }
 
-void runPython(const std::string& module, const fs::path& folder, const std::string& stage,
-               const Progress& progress) {
+JsonValue askPython(const std::string& module, const std::string& request, const fs::path& folder,
+                    const std::string& stage, const Progress& progress) {
   progress.report(stage);
-  QProcess process;
-  start(process, module, folder);
-  follow(process, stage, progress);
-  const bool exited = process.exitStatus() == QProcess::NormalExit;
-  if (exited && process.exitCode() == 0) return;
-  const std::string said = process.readAllStandardError().toStdString();
-  const std::string last(split(trimmed(said), "\n").back());
-  if (exited && process.exitCode() == kRefused && !last.empty()) throw InputError(last);
+  writeFileAtomically(folder / "request.json", request);
+  const ProgramResult finished = runModule(module, folder, stage, progress);
+  // An answer may also tell of a crash that followed it.
+  if (QFile answer(folder / "answer.json"); answer.open(QIODevice::ReadOnly))
+    return parseEditedJson(answer.readAll().toStdString());
+  const std::string last(split(trimmed(finished.errors), "\n").back());
+  if (finished.status == kRefused && !last.empty()) throw InputError(last);
   throw InputError(fmt::format("{} in {} failed. {}", stage, pythonInterpreter().string(),
                                last.empty() ? "It gave no reason; is it a Python 3 interpreter?" : last));
 }

@@ -3,19 +3,17 @@
 #include <map>
 #include <ranges>
 
-#include "core/base/in_order.h"
+#include "core/base/parallel.h"
 #include "core/calibrate/followers.h"
 #include "core/calibrate/tapper.h"
 #include "core/calibrate/unfold.h"
 #include "core/formats/convert.h"
 #include "core/model/value_types.h"
 #include "core/runtime/remembered.h"
+#include "core/tensor/spill.h"
 
 namespace quantscope {
 namespace {
-
-constexpr int64_t kHessianBytesAPass = 600'000'000;
-constexpr int64_t kMostOutputBytes = 64'000'000;
 
 int64_t widthOf(const PreparedLayer& layer) {
   return layer.layout.outer * layer.layout.inner;
@@ -41,16 +39,20 @@ std::unordered_map<std::string, Observed> valuesToObserve(const PreparedModel& m
   return values;
 }
 
-// Dense layers in graph order, cut into runs that fit the budget; the run that holds `layer`. Solitary layers
-// are mostly rounded without these Hessians, so the others do not share a run with them.
+// Solitary layers are mostly rounded without these Hessians, so the others are gathered apart from them.
+bool isGatheredWith(const PreparedLayer& layer, const PreparedLayer& other) {
+  return layer.dense && layer.isSolitary() == other.isSolitary();
+}
+
+// Those layers in graph order, cut into runs that fit the budget; the run that holds `layer`.
 std::vector<size_t> passOf(const PreparedModel& model, size_t layer, Hessian::Blocks blocks) {
   std::vector<size_t> pass;
   int64_t bytes = 0;
   for (size_t i = 0; i < model.layers.size(); ++i) {
-    if (!model.layers[i].dense || model.layers[i].isSolitary() != model.layers[layer].isSolitary()) continue;
+    if (!isGatheredWith(model.layers[i], model.layers[layer])) continue;
     const int64_t own =
         Hessian::bytesFor(model.layers[i].products.front().groups, widthOf(model.layers[i]), blocks);
-    if (!pass.empty() && bytes + own > kHessianBytesAPass) {
+    if (!pass.empty() && bytes + own > MemoryBudget::shared().workingBytes()) {
       if (pass.back() >= layer) break;
       pass.clear();
       bytes = 0;
@@ -61,19 +63,12 @@ std::vector<size_t> passOf(const PreparedModel& model, size_t layer, Hessian::Bl
   return pass;
 }
 
-int64_t bytesOf(const Calibration& calibration) {
+int64_t heapBytesOf(const Calibration& calibration) {
   constexpr int64_t kHistogramBytes = 32 << 10;
   int64_t bytes = 0;
   for (const auto& [name, seen] : calibration.values)
     bytes += kHistogramBytes + 40 * std::ssize(seen.distribution.channelRanges());
-  for (const std::vector<Tensor>& outputs : calibration.outputs) {
-    for (const Tensor& output : outputs) bytes += output.byteSize();
-  }
   return bytes;
-}
-
-bool isNumeric(const Tensor& tensor) {
-  return isConvertible(tensor.type());
 }
 
 }  // namespace
@@ -89,74 +84,63 @@ Calibrator::Calibrator(const Preparer& preparer, std::shared_ptr<const Samples> 
     : preparer_(preparer), samples_(std::move(samples)) {}
 
 std::shared_ptr<const Calibration> Calibrator::calibration(const Progress& progress) const {
-  return calibration_.get(samples_->identity, [&] { return observe(nullptr, progress); }, bytesOf);
+  return calibration_.get(samples_->identity, [&] { return observe(nullptr, progress); }, heapBytesOf);
 }
 
 std::shared_ptr<const Calibration> Calibrator::wholeCalibration(const PreparedModel& model,
                                                                 const Progress& progress) const {
   return calibration_.get(
-      fingerprint(samples_->identity, model.fixedIdentity), [&] { return observe(&model, progress); },
-      bytesOf);
+      fingerprint(samples_->identity, model.preparation.identity()),
+      [&] { return observe(&model, progress); }, heapBytesOf);
 }
 
 Calibration Calibrator::observe(const PreparedModel* whole, const Progress& progress) const {
   Calibration result{.notRun = preparer_.whyNotRunnable(*samples_, progress)};
   if (!result.notRun.empty()) return result;
 
-  const auto folded = preparer_.prepare({.fold = true, .widen = true}, progress);
+  const auto folded = preparer_.prepare(Preparation::forCalibration(), progress);
   const PreparedModel* model = whole ? whole : folded.get();
   result.values = valuesToObserve(*model, whole != nullptr);
   for (const auto& [name, port] : whole ? inferValueTypes(*whole->network) : ValueTypes()) {
     if (port.type == ElementType::Float32 && !whole->index.constant(name)) result.values.try_emplace(name);
   }
   const auto key =
-      fingerprint("calibration", preparer_.pipeline(*model).identity(), samples_->identity, whole != nullptr);
+      fingerprint("calibration", model->variant().identity(), samples_->identity, whole != nullptr);
   if (auto known = recall<Calibration>(key)) return std::move(*known);
-  observeSamples(result, *model, progress);
+  observeSamples(result, *model, !whole, progress);
   remember(key, result);
   return result;
 }
 
-void Calibrator::observeSamples(Calibration& result, const PreparedModel& model,
+void Calibrator::observeSamples(Calibration& result, const PreparedModel& model, bool keepsOutputs,
                                 const Progress& progress) const {
   std::vector<std::string> taps;
   taps.reserve(result.values.size());
   for (auto& [name, observed] : result.values)
-    observed.identity = fingerprint(samples_->identity, taps.emplace_back(name));
-  std::multimap<std::string, size_t> outputs;
-  for (const auto& output : model.network->proto.graph().output())
-    outputs.emplace(taps.emplace_back(output.name()), outputs.size());
-  result.outputs.assign(samples_->count(), std::vector<Tensor>(outputs.size()));
-  const int64_t mostBytes = kMostOutputBytes / samples_->count() / std::max<int64_t>(std::ssize(outputs), 1);
-
-  using Seen = std::vector<std::tuple<Observed*, Distribution, Shape>>;
-  const auto observeSample = [&](const Pipeline::Tap& tap, int64_t sample) {
-    Seen seen;
-    tap(sample, [&](const std::string& name, const Tensor& tensor) {
-      for (auto [at, end] = outputs.equal_range(name); at != end && tensor.byteSize() <= mostBytes; ++at)
-        result.outputs[sample][at->second] = tensor;
-      const auto found = result.values.find(name);
-      if (found == result.values.end() || tensor.type() != ElementType::Float32 || tensor.size() == 0) return;
-      Observed& observed = found->second;
-      seen.emplace_back(&observed,
-                        Distribution(tensor.floats(), layoutOf(tensor.shape(), observed.trailingAxes)),
-                        tensor.shape());
-    });
-    return seen;
+    observed.identity =
+        fingerprint(samples_->identity, taps.emplace_back(name), model.preparation.identity());
+  std::vector<std::vector<std::tuple<Observed*, Distribution, Shape>>> seen(samples_->count());
+  Observer observer;
+  observer.onTap = [&](int64_t sample, const std::string& name, const Tensor& tensor) {
+    if (tensor.type() != ElementType::Float32 || tensor.size() == 0) return;
+    Observed& observed = result.values.at(name);
+    seen[sample].emplace_back(&observed,
+                              Distribution(tensor.floats(), layoutOf(tensor.shape(), observed.trailingAxes)),
+                              tensor.shape());
   };
-  const auto pass = [&](const Pipeline::Tap& tap) {
-    Stage stage(progress, "Calibrating", samples_->count());
-    const auto add = [&](int64_t, const Seen& seen) {
-      for (const auto& [observed, distribution, shape] : seen) {
-        observed->distribution += distribution;
-        observed->shape = shape;
-      }
-      stage.advance();
+  observer.merge = [&](int64_t sample) {
+    for (const auto& [observed, distribution, shape] : std::exchange(seen[sample], {})) {
+      observed->distribution += distribution;
+      observed->shape = shape;
+    }
+  };
+  const Runner& runner = preparer_.runner();
+  if (keepsOutputs) {
+    observer.onOutputs = [&, reference = model.variant()](int64_t sample, Tensors outputs) {
+      runner.keepReference(reference, *samples_, sample, std::move(outputs));
     };
-    mapInOrder(0, samples_->count(), 1, [&](int64_t sample) { return observeSample(tap, sample); }, add);
-  };
-  Tapper(preparer_, model, taps).tap(*samples_, pass, progress);
-  if (!std::ranges::all_of(result.outputs | std::views::join, isNumeric)) result.outputs.clear();
+  }
+  tapFloatModel(runner, model, taps, Subset::of(*samples_), observer, {"Calibrating"}, progress);
 }
 
 Interval Calibrator::range(const Observed& observed, const RangeMethod& method, int levels,
@@ -176,16 +160,32 @@ std::shared_ptr<const Hessian> Calibrator::hessian(const PreparedModel& model, s
   };
   return hessians_
       .get(
-          fingerprint(pass.front(), pass.size(), model.layers[layer].values.type, blocks),
+          fingerprint(pass.front(), pass.size(), model.preparation.identity(), blocks),
           [&] { return recallOrGather(model, pass, blocks, progress); }, weigh)
       ->at(layer);
+}
+
+void Calibrator::keepHessian(Fingerprint key, const Hessian& hessian) const {
+  remember(mix(key, samples_->identity), hessian);
+  if (DiskCache::shared().isOn() || keptHessians_.find(key)) return;
+  const std::string bytes = serialized(hessian);
+  Tensor kept(ElementType::UInt8, {std::ssize(bytes)});
+  std::ranges::copy(bytes, kept.fill<char>().begin());
+  const int64_t counted = spillIfPossible({&kept, 1});
+  keptHessians_.insert(key, kept, counted);
+}
+
+std::optional<Hessian> Calibrator::keptHessian(Fingerprint key) const {
+  const auto kept = keptHessians_.find(key);
+  return kept ? deserialized<Hessian>(std::string(kept->bytes()))
+              : recall<Hessian>(mix(key, samples_->identity));
 }
 
 Calibrator::HessiansByLayer Calibrator::recallOrGather(const PreparedModel& model,
                                                        const std::vector<size_t>& layers,
                                                        Hessian::Blocks blocks,
                                                        const Progress& progress) const {
-  const auto all = fingerprint("hessian", preparer_.pipeline(model).identity(), samples_->identity, blocks);
+  const auto all = fingerprint("hessian", model.variant().identity(), samples_->identity, blocks);
   HessiansByLayer hessians;
   for (const size_t layer : layers) {
     auto known = recall<Hessian>(mix(all, layer));
@@ -204,31 +204,36 @@ Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& mode
                                                        const Progress& progress) const {
   HessiansByLayer hessian;
   std::multimap<std::string, std::pair<size_t, const Product*>> readers;
-  std::vector<std::string> taps;
+  RunOptions options{"Gathering Hessians"};
   for (size_t i = 0; i < layers.size(); ++i) {
     const PreparedLayer& layer = model.layers[layers[i]];
     hessian[layers[i]] = std::make_shared<Hessian>(layer.products.front().groups, widthOf(layer), blocks);
     for (const Product& product : layer.products)
-      readers.insert({taps.emplace_back(product.input()), {i, &product}});
+      readers.insert({*options.taps.insert(product.input()).first, {i, &product}});
   }
-
-  using Windows = std::vector<std::vector<Tensor>>;  // for each layer, from each of its products
-  const auto unfoldSample = [&](const Pipeline::Tap& tap, int64_t sample) {
-    Windows windows(layers.size());
-    const auto onTap = [&](const std::string& name, const Tensor& tensor) {
-      for (auto [at, end] = readers.equal_range(name); at != end; ++at) {
-        const auto& [i, product] = at->second;
-        const PreparedLayer& layer = model.layers[layers[i]];
-        const int64_t rows = rowsWanted(widthOf(layer)) / samples_->count() + 1;
-        windows[i].push_back(unfold(tensor, *product, layer.values.shape, rows, sample));
-      }
-    };
-    if (!samples_->isHeldOut(sample)) tap(sample, onTap);
-    return windows;
+  // A tap prevents fusions, so every pass has the same ones: the sums must not depend on the budget.
+  std::vector<std::string> taps;
+  for (const PreparedLayer& layer : model.layers) {
+    if (isGatheredWith(layer, model.layers[layers.front()]))
+      std::ranges::transform(layer.products, std::back_inserter(taps), &Product::input);
+  }
+  const Subset subset = Subset::of(*samples_, Subset::Role::Fit).sorted();
+  std::vector<std::vector<std::vector<Tensor>>> windows(
+      subset.count());  // by layer, from each of its products
+  Observer observer;
+  observer.onTap = [&](int64_t place, const std::string& name, const Tensor& tensor) {
+    windows[place].resize(layers.size());
+    for (auto [at, end] = readers.equal_range(name); at != end; ++at) {
+      const auto& [i, product] = at->second;
+      const PreparedLayer& layer = model.layers[layers[i]];
+      const int64_t rows = rowsWanted(widthOf(layer)) / samples_->count() + 1;
+      windows[place][i].push_back(unfold(tensor, *product, layer.values.shape, rows, subset.picks[place]));
+    }
   };
-  const auto add = [&](const Windows& windows) {
-    parallelFor(std::ssize(layers), [&](int64_t i) {
-      for (const Tensor& rows : windows[i]) {
+  observer.merge = [&](int64_t place) {
+    const auto own = std::exchange(windows[place], {});
+    parallelFor(std::ssize(own), [&](int64_t i) {
+      for (const Tensor& rows : own[i]) {
         const int64_t groups = rows.shape()[0];
         const int64_t each = rows.size() / groups;
         for (int64_t g = 0; g < groups && each > 0; ++g)
@@ -236,16 +241,7 @@ Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& mode
       }
     });
   };
-  const auto pass = [&](const Pipeline::Tap& tap) {
-    Stage stage(progress, "Gathering Hessians", samples_->count());
-    mapInOrder(
-        0, samples_->count(), 1, [&](int64_t sample) { return unfoldSample(tap, sample); },
-        [&](int64_t, const Windows& windows) {
-          add(windows);
-          stage.advance();
-        });
-  };
-  Tapper(preparer_, model, taps).tap(*samples_, pass, progress);
+  tapFloatModel(preparer_.runner(), model, taps, subset, observer, options, progress);
   return hessian;
 }
 

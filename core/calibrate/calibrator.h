@@ -29,17 +29,16 @@ struct Observed {
 // What the tensors around the layers held, in the folded float model.
 struct Calibration {
   std::unordered_map<std::string, Observed> values;
-  std::string notRun;                        // why there are none
-  std::vector<std::vector<Tensor>> outputs;  // of the model, for each sample; empty where they are large
+  std::string notRun;  // why there are none
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(values, outputs);
+    archive(values);
   }
 };
 
-// Runs the samples through the float model, once, whatever methods and widths are tried afterwards.
-// Safe from any thread.
+// Runs the samples through the float model, once, whatever methods and widths are tried afterwards. The
+// Runner keeps that pass's outputs as references. Safe from any thread.
 class Calibrator {
  public:
   Calibrator(const Preparer& preparer, std::shared_ptr<const Samples> samples);
@@ -57,15 +56,20 @@ class Calibrator {
   Interval range(const Observed& observed, const RangeMethod& method, int levels, bool symmetric) const;
 
   // For a dense layer of a folded model that can be run, without the held-out samples. Neighbouring layers
-  // are gathered in the same pass, as many as fit a memory budget, so ask in graph order.
+  // are gathered in the same pass, as many as fit the memory budget, so ask in graph order.
   std::shared_ptr<const Hessian> hessian(const PreparedModel& model, size_t layer, Hessian::Blocks blocks,
                                          const Progress& progress) const;
+
+  // Those that a sequential fit has gathered wait on disk, for drafts.
+  void keepHessian(Fingerprint key, const Hessian& hessian) const;
+  std::optional<Hessian> keptHessian(Fingerprint key) const;
 
  private:
   using HessiansByLayer = std::unordered_map<size_t, std::shared_ptr<Hessian>>;
 
   Calibration observe(const PreparedModel* whole, const Progress& progress) const;
-  void observeSamples(Calibration& result, const PreparedModel& model, const Progress& progress) const;
+  void observeSamples(Calibration& result, const PreparedModel& model, bool keepsOutputs,
+                      const Progress& progress) const;
   HessiansByLayer recallOrGather(const PreparedModel& model, const std::vector<size_t>& layers,
                                  Hessian::Blocks blocks, const Progress& progress) const;
   HessiansByLayer gatherHessians(const PreparedModel& model, const std::vector<size_t>& layers,
@@ -76,6 +80,7 @@ class Calibrator {
   mutable Cache<Calibration> calibration_;
   mutable Cache<Interval> ranges_;
   mutable Cache<HessiansByLayer> hessians_;
+  mutable Cache<Tensor> keptHessians_;  // serialized, where the disk cache is off
 };
 
 }  // namespace quantscope

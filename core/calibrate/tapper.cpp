@@ -105,43 +105,33 @@ class Exposer {
 
 }  // namespace
 
-Tapper::Tapper(const Preparer& preparer, const PreparedModel& model, std::vector<std::string> values) {
-  auto network = expose(model, values);
-  pipeline_.emplace(std::move(network), model.cuts, preparer.runCaches(), values);
-}
-
-std::shared_ptr<const Network> Tapper::expose(const PreparedModel& model, std::vector<std::string>& values) {
-  std::unordered_map<std::string, int64_t> widths;
+void tapFloatModel(const Runner& runner, const PreparedModel& model, std::vector<std::string> values,
+                   const Subset& subset, Observer observer, RunOptions options, const Progress& progress) {
+  std::unordered_map<std::string, int64_t> widths;  // of the nested values
   for (const PreparedLayer& layer : model.layers) {
     for (const Product& product : layer.products) {
       if (product.nested && std::ranges::count(values, product.input()) > 0)
         widths[product.input()] = layer.layout.outer * layer.layout.inner;
     }
   }
-  if (widths.empty()) return model.network;
-  auto network = std::make_shared<Network>(*model.network);
-  for (const auto& [value, vector] :
-       Exposer(*network, widths).fromNestedIn(*network->proto.mutable_graph())) {
-    nested_[vector] = {value, widths.at(value)};
-    values.push_back(vector);
+  std::unordered_map<std::string, std::string> nested;  // by the name in the main graph
+  const auto exposed = widths.empty() ? nullptr : std::make_shared<Network>(*model.network);
+  if (exposed) {
+    for (const auto& [value, vector] :
+         Exposer(*exposed, widths).fromNestedIn(*exposed->proto.mutable_graph())) {
+      nested[values.emplace_back(vector)] = value;
+      if (options.taps.contains(value)) options.taps.insert(vector);
+    }
   }
-  return network;
-}
-
-void Tapper::tap(const Samples& samples, const Pipeline::Pass& pass, const Progress& progress) const {
-  const auto handOut = [&](const Pipeline::OnTap& onTap, const std::string& name, const Tensor& tensor) {
-    if (const auto inner = nested_.find(name); inner == nested_.end()) {
-      onTap(name, tensor.type() == ElementType::Float16 ? toFloat32(tensor) : tensor);
-    } else if (const auto& [value, width] = inner->second; tensor.size() > 0) {
-      onTap(value, tensor.reshaped({tensor.size() / width, width}));
+  observer.onTap = [&, onTap = observer.onTap](int64_t place, const std::string& name, const Tensor& tensor) {
+    if (const auto inner = nested.find(name); inner == nested.end()) {
+      onTap(place, name, tensor.type() == ElementType::Float16 ? toFloat32(tensor) : tensor);
+    } else if (const int64_t width = widths.at(inner->second); tensor.size() > 0) {
+      onTap(place, inner->second, tensor.reshaped({tensor.size() / width, width}));
     }
   };
-  const auto translated = [&](const Pipeline::Tap& tap) {
-    pass([&](int64_t sample, const Pipeline::OnTap& onTap) {
-      tap(sample, std::bind_front(handOut, std::cref(onTap)));
-    });
-  };
-  pipeline_->tap(samples, translated, progress);
+  runner.run({exposed ? exposed : model.network, model.cuts, Optimization::Faithful, values}, subset,
+             observer, options, progress);
 }
 
 }  // namespace quantscope

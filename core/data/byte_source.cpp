@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <QDir>
 #include <mutex>
 #include <optional>
 #include <system_error>
@@ -16,10 +15,9 @@ namespace quantscope {
 namespace {
 
 // Throws unless the file is as it was.
-void readUnchanged(const Descriptor& file, int64_t offset, std::span<char> into,
-                   std::optional<Fingerprint> content = {}) {
+void readUnchanged(const Descriptor& file, int64_t offset, std::span<char> into, Fingerprint content) {
   try {
-    if (file.read(offset, into) && (!content || file.status().content == content)) return;
+    if (file.read(offset, into) && file.status().content == content) return;
   } catch (const std::system_error& error) {
     throw InputError(fmt::format("Reading failed: {}.", error.code().message()));
   }
@@ -58,63 +56,30 @@ ByteSource tensorBytes(const Tensor& tensor) {
           }};
 }
 
-struct Spool::Store {
-  std::unique_ptr<Descriptor> file;
-  int64_t fileBytes = 0;
-  std::string tail;  // what follows the file's bytes
-};
-
-Spool::Spool() : store_(std::make_shared<Store>()) {}
-
-void Spool::append(std::string_view bytes) {
-  Store& store = *store_;
-  if (std::ssize(store.tail) + std::ssize(bytes) <= kMemoryBytes) {
-    store.tail += bytes;
-    return;
-  }
-  try {
-    if (!store.file) store.file = std::make_unique<Descriptor>();
-    store.file->append(store.tail);
-    store.file->append(bytes);
-  } catch (const std::system_error& error) {
-    throw Error(
-        fmt::format("The samples cannot be unpacked into {}: {}. Make room, or set TMPDIR to another folder.",
-                    QDir::tempPath().toStdString(), error.code().message()));
-  }
-  store.fileBytes += std::ssize(store.tail) + std::ssize(bytes);
-  store.tail.clear();
-}
-
-ByteSource Spool::bytes() const {
-  return {store_->fileBytes + std::ssize(store_->tail),
-          [store = store_](int64_t offset, std::span<char> into) {
-            const int64_t inFile = std::clamp<int64_t>(store->fileBytes - offset, 0, std::ssize(into));
-            if (inFile > 0) readUnchanged(*store->file, offset, into.first(inFile));
-            const std::span<char> rest = into.subspan(inFile);
-            if (!rest.empty()) store->tail.copy(rest.data(), rest.size(), offset + inFile - store->fileBytes);
-          }};
+ByteSource bytesIn(const SpillStore& store) {
+  return {store.size(), std::bind_front(&SpillStore::read, store)};
 }
 
 ByteSource spooledBytes(int64_t size, std::function<std::string()> next) {
   struct State {
     std::function<std::string()> next;
     std::mutex mutex;
-    Spool spool;
+    SpillStore store;
     std::exception_ptr failure;  // `next` cannot go back, so one failure ends it
   };
   const auto state = std::make_shared<State>();
   state->next = std::move(next);
   return {size, [state](int64_t offset, std::span<char> into) {
             const std::scoped_lock lock(state->mutex);
-            while (state->spool.bytes().size < offset + std::ssize(into)) {
+            while (state->store.size() < offset + std::ssize(into)) {
               if (state->failure) std::rethrow_exception(state->failure);
               try {
-                state->spool.append(state->next());
+                state->store.append(state->next());
               } catch (...) {
                 state->failure = std::current_exception();
               }
             }
-            state->spool.bytes().read(offset, into);
+            state->store.read(offset, into);
           }};
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/spill_store.h"
 #include "core/tensor/tensor.h"
 
 namespace quantscope {
@@ -26,20 +27,7 @@ ByteSource fileBytes(const std::filesystem::path& path);
 
 ByteSource tensorBytes(const Tensor& tensor);
 
-// Appended bytes, in memory while they are few and then in a temporary file that has no name.
-class Spool {
- public:
-  static constexpr int64_t kMemoryBytes = int64_t{8} << 20;
-
-  Spool();
-
-  void append(std::string_view bytes);
-  ByteSource bytes() const;  // those appended so far; not to be read during an append()
-
- private:
-  struct Store;
-  std::shared_ptr<Store> store_;
-};
+ByteSource bytesIn(const SpillStore& store);  // those appended so far
 
 // Bytes that can only be made in order, such as inflated ones. `next` gives a further piece. Each is made
 // once, when a read first reaches it.

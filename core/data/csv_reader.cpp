@@ -31,7 +31,7 @@ bool isHeading(const TableRow& row) {
 struct ColumnGroup {
   std::string name;
   std::vector<size_t> columns;
-  Spool values;
+  SpillStore values;
 };
 
 struct Columns {
@@ -76,23 +76,25 @@ Columns assignColumns(const std::vector<std::string>& headings, const TableRow& 
   return result;
 }
 
-// Reads up to the first row of numbers, which it returns.
-TableRow skipHeadings(TableReader& table, std::vector<std::string>& headings,
-                      std::vector<std::string>& notes) {
-  std::optional<TableRow> row = table.next();
-  int64_t skipped = 0;
-  for (; row && isHeading(*row); row = table.next(), ++skipped) {
+// Skips to the first row of numbers, which it returns.
+TableRow skipHeadings(TableReader& table, std::vector<std::string>& notes) {
+  std::vector<std::string> headings;
+  size_t above = 0;
+  const TableRow* row = nullptr;
+  for (; (row = table.rowAhead(above)) && isHeading(*row); ++above) {
     // Below the row that heads the labels, words are units or remarks.
     if (headings.size() < 2 || std::ranges::none_of(headings, isLabelHeading)) headings = row->cells;
   }
+  if (above > 1) notes.push_back(fmt::format("{} rows of text above the numbers were skipped.", above));
   if (row && headings.size() < row->cells.size() && countsColumns(row->cells)) {
     notes.push_back(fmt::format("Line {} counts 0, 1, 2 and so on, and was taken as headings.", row->line));
     headings = row->cells;
-    row = table.next();
+    row = table.rowAhead(++above);
   }
   if (!row) throw InputError("It holds no samples: no row of it is made of numbers.");
-  if (skipped > 1) notes.push_back(fmt::format("{} rows of text above the numbers were skipped.", skipped));
-  return *row;
+  if (headings.size() < row->cells.size()) headings.clear();  // a title
+  table.startAt(above, std::move(headings));
+  return *table.rowAhead(0);
 }
 
 void checkRow(const TableRow& row, const TableRow& first, size_t width, const Columns& columns) {
@@ -113,22 +115,15 @@ SampleFile readCsv(const std::filesystem::path& path, const ReadRequest& request
   const ByteSource bytes = fileBytes(path);
   TableReader table(bytes);
   SampleFile file{.fromText = true};
-  std::vector<std::string> headings;
-  std::optional<TableRow> row = skipHeadings(table, headings, file.notes);
-  const TableRow first = *row;
-  if (headings.size() < first.cells.size()) headings.clear();  // a title
+  const TableRow first = skipHeadings(table, file.notes);
+  const std::vector<std::string>& headings = table.headings();
   Columns columns = assignColumns(headings, first, request.inputs, file.notes);
 
   NumberReader numbers(table.separator());
   std::vector<double> values;
   std::vector<std::string> labels;
   int64_t rows = 0;
-  for (; row; row = table.next()) {
-    if (row->cells == headings) continue;  // where files were joined
-    if (isTotal(*row)) {
-      file.notes.push_back(fmt::format("Line {} is a total, and was skipped.", row->line));
-      continue;
-    }
+  while (const std::optional<TableRow> row = table.next()) {
     checkRow(*row, first, std::max(headings.size(), first.cells.size()), columns);
     for (ColumnGroup& group : columns.groups) {
       values.clear();
@@ -140,12 +135,14 @@ SampleFile readCsv(const std::filesystem::path& path, const ReadRequest& request
     if (++rows % 256 == 0) request.progress.report("Reading samples", table.bytesRead(), bytes.size);
   }
   numbers.finish();
+  for (const int64_t line : table.totals())
+    file.notes.push_back(fmt::format("Line {} is a total, and was skipped.", line));
   file.labels = usableLabels(labels, file.lines, ClassNames(request.model), file.notes);
   if (!file.labels.empty())
     file.notes.push_back(fmt::format("The column \"{}\" was taken as the labels.", headings[*columns.label]));
   for (const ColumnGroup& group : columns.groups) {
     file.arrays.push_back(namedArray(
-        group.name, {ElementType::Float64, {rows, std::ssize(group.columns)}, group.values.bytes()}));
+        group.name, {ElementType::Float64, {rows, std::ssize(group.columns)}, bytesIn(group.values)}));
   }
   return file;
 }

@@ -47,9 +47,8 @@ class LabelList {
  public:
   LabelList(const ByteSource& bytes, const ClassNames& names) : names_(names) {
     TableReader reader(bytes);
-    while (auto row = reader.next()) rows_.push_back(std::move(*row));
-    takeHeadings();
-    std::erase_if(rows_, [&](const TableRow& row) { return row.cells == headings_ || isTotal(row); });
+    takeHeadings(reader);
+    rows_ = reader.rest();
     if (rows_.empty())
       throw InputError("It holds no class numbers. Write one for each sample, counting from 0.");
     if (reader.separator() == ' ' && headings_.size() <= 2) std::ranges::for_each(rows_, joinNameWithSpaces);
@@ -80,20 +79,21 @@ class LabelList {
   }
 
   // The headings are the last row near the top that heads labels, or else the last before the first label.
-  void takeHeadings() {
+  void takeHeadings(TableReader& reader) {
     const auto holdsLabel = [&](const TableRow& row) {
       return std::ranges::any_of(row.cells, [&](const std::string& cell) { return isLabel(cell); });
     };
-    size_t above = std::ranges::find_if(rows_, holdsLabel) - rows_.begin();
-    bool isHeaded = false;
-    for (size_t i = 0; i < std::min(rows_.size(), kMostRowsAbove); ++i) {
-      if (holdsLabel(rows_[i]) || std::ranges::none_of(rows_[i].cells, headsLabels)) continue;
-      if (isHeaded && rows_[i].cells == rows_[above - 1].cells) break;  // where files were joined
+    size_t above = 0;
+    while (reader.rowAhead(above) && !holdsLabel(*reader.rowAhead(above))) ++above;
+    for (size_t i = 0; i < kMostRowsAbove && reader.rowAhead(i); ++i) {
+      const TableRow& row = *reader.rowAhead(i);
+      if (holdsLabel(row) || std::ranges::none_of(row.cells, headsLabels)) continue;
+      if (row.cells == headings_) break;  // where files were joined
+      headings_ = row.cells;
       above = i + 1;
-      isHeaded = true;
     }
-    if (above > 0) headings_ = rows_[above - 1].cells;
-    rows_.erase(rows_.begin(), rows_.begin() + above);
+    if (above > 0) headings_ = reader.rowAhead(above - 1)->cells;
+    reader.startAt(above, headings_);
   }
 
   static void joinNameWithSpaces(TableRow& row) {

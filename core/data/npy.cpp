@@ -92,7 +92,7 @@ ByteSource inRowOrder(const Array& array) {
   const int64_t width = bitsOf(array.type) / 8;
   const int64_t rowLength = elementCount(array.shape) / rows;
   checkSampleFits(static_cast<double>(rowLength * width));
-  const int64_t bandRows = std::max<int64_t>(1, Spool::kMemoryBytes / (rowLength * width));
+  const int64_t bandRows = std::max<int64_t>(1, SpillStore::kMemoryBytes / (rowLength * width));
   return spooledBytes(rows * rowLength * width, [=, first = int64_t{0}]() mutable {
     Shape reversed(array.shape.rbegin(), array.shape.rend());
     const int64_t count = reversed.back() = std::min(bandRows, rows - first);

@@ -1,13 +1,9 @@
 #include "core/data/preprocess.h"
 
-#include <QDir>
-#include <QTemporaryDir>
-
-#include "core/base/atomic_file.h"
 #include "core/base/cache.h"
 #include "core/base/parse.h"
 #include "core/base/python.h"
-#include "core/data/model_config.h"
+#include "core/base/temporary_folder.h"
 #include "core/data/npy.h"
 #include "core/data/source.h"
 
@@ -18,8 +14,11 @@ namespace fs = std::filesystem;
 
 constexpr size_t kResultsKept = 8;
 
-Preprocessed readResult(const fs::path& folder) {
-  const JsonValue index = readJsonFile(folder / "index.json");
+Preprocessed runPreprocessing(const Preprocessing& job, const Progress& progress) {
+  const TemporaryFolder scratch;
+  const fs::path folder = scratch.path();
+  const JsonValue index =
+      askPython("quantscope.preprocess", job.request(folder), folder, job.stage, progress);
   Preprocessed result{fileBytes(folder / "arrays.bin")};
   for (const JsonValue& sample : index["samples"].children) {
     auto& offsets = result.samples.emplace_back();
@@ -30,20 +29,6 @@ Preprocessed readResult(const fs::path& folder) {
   for (const JsonValue& note : index["notes"].children) result.notes.push_back(note.text);
   result.summary = index["summary"].text;
   return result;
-}
-
-Preprocessed run(const Preprocessing& job, const Progress& progress) {
-  const QTemporaryDir scratch(QDir::tempPath() + "/quantscope-XXXXXX");
-  if (!scratch.isValid()) {
-    throw Error(fmt::format("No folder can be made in {}: {}. Set TMPDIR to another.",
-                            QDir::tempPath().toStdString(), scratch.errorString().toStdString()));
-  }
-  const fs::path folder = QFile::encodeName(scratch.path()).toStdString();
-  writeFileAtomically(folder / "request.json", job.request(folder));
-  runPython("quantscope.preprocess", folder, job.stage, progress);
-  if (fs::exists(folder / "index.json")) return readResult(folder);
-  throw InputError(
-      fmt::format("{} gave no answer. Choose a Python 3 interpreter.", pythonInterpreter().string()));
 }
 
 }  // namespace
@@ -57,7 +42,8 @@ std::shared_ptr<const Preprocessed> preprocess(const Preprocessing& job, const P
   static Cache<Preprocessed> cache(Priority::High, kResultsKept);
   constexpr int64_t kEntryBytes = 256;
   return cache.get(
-      fingerprint(job.key, job.stage, pythonInterpreter().native()), [&] { return run(job, progress); },
+      fingerprint(job.key, job.stage, pythonInterpreter().native()),
+      [&] { return runPreprocessing(job, progress); },
       [](const Preprocessed& result) {
         return kEntryBytes * std::ssize(result.samples) + kEntryBytes * std::ssize(result.tokens);
       });

@@ -71,8 +71,7 @@ std::optional<WrittenNumber> parseCell(std::string_view cell) {
   return WrittenNumber{*value, decimalMark};
 }
 
-}  // namespace
-
+// Whether the row starts with "Total" or the like, and so sums up the others.
 bool isTotal(const TableRow& row) {
   static constexpr std::array kWords{"total", "totals", "grand total", "subtotal", "sub-total",
                                      "sum",   "summe",  "gesamt",      "totale",   "totaal",
@@ -81,6 +80,14 @@ bool isTotal(const TableRow& row) {
   if (first == row.cells.end() || first->size() > 16) return false;
   const std::string word = lowercase(trimmed(std::string_view(*first).substr(0, first->find(':'))));
   return std::ranges::find(kWords, word) != kWords.end();
+}
+
+}  // namespace
+
+bool isSentence(std::string_view cell) {
+  // Some scripts have no spaces.
+  return cell.find(' ') != std::string::npos ||
+         std::ranges::count_if(cell, [](char c) { return (c & 0x80) != 0; }) > 12;
 }
 
 TableReader::TableReader(ByteSource bytes) : bytes_(std::move(bytes)), decode_(bytes_.text(0, 4)) {
@@ -189,14 +196,39 @@ TableRow TableReader::readRow() {
   return row;
 }
 
-std::optional<TableRow> TableReader::next() {
-  while (peek()) {
+const TableRow* TableReader::rowAhead(size_t count) {
+  while (ahead_.size() <= count && peek()) {
     TableRow row = readRow();
     const bool namesSeparator = row.line == 1 && row.cells.size() == 1 && row.cells[0].starts_with("sep=");
     const bool isFence = row.cells.size() == 1 && row.cells[0].starts_with("```");
-    if (!row.cells.empty() && !namesSeparator && !isFence) return row;
+    if (!row.cells.empty() && !namesSeparator && !isFence) ahead_.push_back(std::move(row));
+  }
+  return count < ahead_.size() ? &ahead_[count] : nullptr;
+}
+
+void TableReader::startAt(size_t row, std::vector<std::string> headings) {
+  headings_ = std::move(headings);
+  width_ = headings_.empty() && rowAhead(row) ? rowAhead(row)->cells.size() : headings_.size();
+  ahead_.erase(ahead_.begin(), ahead_.begin() + std::min(row, ahead_.size()));
+}
+
+std::optional<TableRow> TableReader::next() {
+  while (rowAhead(0)) {
+    TableRow row = std::move(ahead_.front());
+    ahead_.pop_front();
+    if (isTotal(row) && (!isProse_ || (width_ > 1 && std::ranges::none_of(row.cells, isSentence)))) {
+      totals_.push_back(row.line);
+    } else if (row.cells != headings_) {
+      return row;
+    }
   }
   return std::nullopt;
+}
+
+std::vector<TableRow> TableReader::rest() {
+  std::vector<TableRow> rows;
+  while (std::optional<TableRow> row = next()) rows.push_back(std::move(*row));
+  return rows;
 }
 
 bool NumberReader::isNumber(std::string_view cell) {

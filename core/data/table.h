@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,8 +19,7 @@ struct TableRow {
   }
 };
 
-// Whether the row starts with "Total" or the like, and so sums up the others.
-bool isTotal(const TableRow& row);
+bool isSentence(std::string_view cell);
 
 // Throws InputError for a cell that is no number.
 [[noreturn]] void refuseCell(const TableRow& row, size_t column);
@@ -38,7 +38,17 @@ class TableReader {
   // For sentences, where # and a quotation mark that encloses no whole cell are text.
   TableReader(std::string text, char separator);
 
+  explicit TableReader(std::deque<TableRow> lines) : decode_(""), isProse_(true), ahead_(std::move(lines)) {}
+
+  const TableRow* rowAhead(size_t count);  // that many past the next; null past the end
+  // Skips the rows above the data. From there on, totals are left out, and so are the headings where they
+  // come again, as in files that were joined.
+  void startAt(size_t row, std::vector<std::string> headings);
   std::optional<TableRow> next();
+  std::vector<TableRow> rest();
+
+  const std::vector<std::string>& headings() const { return headings_; }  // may be empty
+  const std::vector<int64_t>& totals() const { return totals_; }          // their lines
   char separator() const { return separator_; }
   int64_t bytesRead() const { return offset_; }
 
@@ -59,6 +69,10 @@ class TableReader {
   size_t position_ = 0;
   int64_t line_ = 1;
   char separator_ = ',';
+  std::deque<TableRow> ahead_;
+  std::vector<std::string> headings_;
+  size_t width_ = 0;
+  std::vector<int64_t> totals_;
 };
 
 // Reads a table's numbers, with a decimal point or a decimal comma, and watches that it keeps to one.

@@ -69,15 +69,15 @@ bool holdsForMost(std::span<const TableRow> rows, const Predicate& predicate) {
   return 2 * std::ranges::count_if(first, predicate) > std::ssize(first);
 }
 
-std::vector<TableRow> rowsOf(TableReader reader, size_t most = SIZE_MAX) {
+std::vector<TableRow> rowsInSight(TableReader& reader) {
   std::vector<TableRow> rows;
-  for (std::optional<TableRow> row; rows.size() < most && (row = reader.next());)
-    rows.push_back(std::move(*row));
+  while (rows.size() < kRowsInSight && reader.rowAhead(rows.size()))
+    rows.push_back(*reader.rowAhead(rows.size()));
   return rows;
 }
 
-std::vector<TableRow> linesOf(std::string_view text) {
-  std::vector<TableRow> rows;
+std::deque<TableRow> linesOf(std::string_view text) {
+  std::deque<TableRow> rows;
   int64_t number = 0;
   for (const std::string_view line : split(text, "\n")) {
     ++number;
@@ -153,7 +153,8 @@ size_t usualWidth(std::span<const TableRow> rows) {
 char chooseSeparator(const std::string& text, std::string_view candidates,
                      const std::vector<std::string>& wanted) {
   const auto rowsBy = [&](char separator) {
-    return rowsOf(TableReader(text.substr(0, kBytesInSight), separator), kRowsInSight);
+    TableReader reader(text.substr(0, kBytesInSight), separator);
+    return rowsInSight(reader);
   };
   for (const char candidate : candidates) {
     const std::vector<TableRow> rows = rowsBy(candidate);
@@ -166,12 +167,6 @@ char chooseSeparator(const std::string& text, std::string_view candidates,
     if (usualWidth(rows) > 1 || knownHeadingRow(rows, wanted)) return candidate;
   }
   return TableReader::kOneColumn;
-}
-
-bool isSentence(std::string_view cell) {
-  // Some scripts have no spaces.
-  return cell.find(' ') != std::string::npos ||
-         std::ranges::count_if(cell, [](char c) { return (c & 0x80) != 0; }) > 12;
 }
 
 // Headings are words above numbers, or single words above sentences.
@@ -188,7 +183,8 @@ bool headsOthers(const TableRow& row, std::span<const TableRow> others) {
   return false;
 }
 
-TextTable headedTable(std::vector<TableRow> rows, const std::vector<std::string>& wanted, bool isPlain) {
+TextTable headedTable(TableReader reader, const std::vector<std::string>& wanted, bool isPlain) {
+  const std::vector<TableRow> rows = rowsInSight(reader);
   if (rows.empty()) return {};
   const std::optional<size_t> known = knownHeadingRow(rows, wanted);
   const size_t usual = usualWidth(rows);
@@ -196,18 +192,18 @@ TextTable headedTable(std::vector<TableRow> rows, const std::vector<std::string>
       known ? rows.begin() + *known
             : std::ranges::find_if(rows, [&](const TableRow& row) { return row.cells.size() >= usual; });
   const bool isHeaded = isPlain ? known == 0U : known || headsOthers(*top, std::span(top + 1, rows.end()));
-  TextTable table;
-  if (isHeaded) table.headings = top->cells;
-  if (isHeaded || !isPlain) rows.erase(rows.begin(), top + (isHeaded ? 1 : 0));
+  reader.startAt(isHeaded  ? top - rows.begin() + 1
+                 : isPlain ? 0
+                           : top - rows.begin(),
+                 isHeaded ? top->cells : std::vector<std::string>());
+  TextTable table{reader.headings(), reader.rest()};
   const size_t width = isHeaded ? table.headings.size() : usual;
-  for (TableRow& row : rows) {
+  for (const TableRow& row : table.rows) {
     if (row.cells.size() > width) {
       throw InputError(
           fmt::format("Line {} has {} cells, where the table has {}. Put its text in quotation marks.",
                       row.line, row.cells.size(), counted(static_cast<int64_t>(width), "column")));
     }
-    const bool sumsUp = isTotal(row) && width > 1 && std::ranges::none_of(row.cells, isSentence);
-    if (row.cells != table.headings && !sumsUp) table.rows.push_back(std::move(row));
   }
   return table;
 }
@@ -286,8 +282,9 @@ TextTable readTextTable(const fs::path& path, const std::vector<std::string>& wa
   if (hasExtension(path, ".jsonl .ndjson")) return jsonTable(text);
   const bool mayBePlain = hasExtension(path, ".txt") && wanted.empty();
   const char separator = chooseSeparator(text, mayBePlain ? "\t" : "\t,;|", wanted);
-  if (mayBePlain && separator == TableReader::kOneColumn) return headedTable(linesOf(text), wanted, true);
-  return headedTable(rowsOf(TableReader(std::move(text), separator)), wanted, false);
+  if (mayBePlain && separator == TableReader::kOneColumn)
+    return headedTable(TableReader(linesOf(text)), wanted, true);
+  return headedTable(TableReader(std::move(text), separator), wanted, false);
 }
 
 std::vector<size_t> textColumnsOf(const TextTable& table, const std::vector<std::string>& wanted) {

@@ -5,21 +5,18 @@
 #include <algorithm>
 #include <set>
 
-#include "core/base/memory.h"
-#include "core/base/parallel.h"
+#include "core/backend/least_runtime.h"
 #include "core/base/units.h"
-#include "core/export/least_runtime.h"
 #include "core/export/prove.h"
 #include "core/export/shape_runs.h"
 #include "core/model/graph.h"
-#include "core/model/slicer.h"
 #include "core/quantize/quantizer.h"
+#include "core/run/drivers/forward.h"
 #include "core/runtime/deployed.h"
-#include "core/runtime/fixed_draws.h"
 #include "core/score/correspondence.h"
+#include "core/study/measure.h"
 #include "core/study/preview.h"
 #include "core/study/test_samples.h"
-#include "core/study/trial.h"
 
 namespace quantscope {
 namespace {
@@ -34,16 +31,6 @@ std::set<std::string> runtimeOperatorsOf(const Model& model) {
     }
   });
   return operators;
-}
-
-// From the file itself, unless it has to be changed to be measured.
-Session sessionOf(const Model& model, Optimization optimization, const Progress& progress) {
-  const auto exposed = withScoresExposed(*model.network);
-  Session session = exposed                         ? Session(*exposed, optimization, progress)
-                    : drawsAtRandom(*model.network) ? Session(*model.network, optimization, progress)
-                                                    : Session(model.path, optimization, progress);
-  returnFreedMemory();  // loading frees as much as it keeps
-  return session;
 }
 
 // A failure of the changed model is a finding, and so is told apart from one of the float model or a sample.
@@ -61,157 +48,139 @@ auto refusing(const auto& work) {
 
 // What a comparison runs.
 struct Scope {
-  SampleRange all;
-  SampleRange unoptimized;  // among those
+  Subset all;
+  Subset unoptimized;  // among those
+  Subset closerLook;   // in its place, where a few samples make the optimizations seem to do harm
   bool forThisRuntime = true;
   bool otherShapes = false;
 };
 
-// Loads one copy of the model at a time, but for the latency.
+// Deploys one copy of the model at a time, but for the latency.
 class Comparison {
  public:
-  Comparison(const Workspace& workspace, const Model& changed, const Judging& judging, Scope scope,
+  // `scorer` is null if the float model does not run.
+  Comparison(const Workspace& workspace, const Model& changed, const Scorer* scorer, Scope scope,
              const Progress& progress)
       : workspace_(workspace),
         original_(workspace.model()),
         changed_(changed),
         samples_(*workspace.data().evaluation),
-        judging_(judging),
+        scorer_(scorer),
         scope_(std::move(scope)),
         progress_(progress),
         correspondence_(original_, changed),
         verdict_(compareSizes(original_, changed)) {}
 
-  Verdict run(References& references) {
-    references_ = &references;
+  Verdict run() {
     verdict_.notRun = whyNotRunnable(workspace_, progress_);
-    const std::string notWhole = whyNotWhole(original_);
-    if (!verdict_.notRun.empty() && !(notWhole.empty() && floatLoads())) return verdict_;
-    if (verdict_.notRun.empty()) objective_ = objectiveOf(workspace_, judging_, progress_);
+    const std::string notWhole = whyNotDeployable(original_);
+    // If the float model loads, the changed one must too, even if there is nothing to run it on.
+    if (!scorer_ && !(notWhole.empty() && floatLoads(Optimization::Off))) return verdict_;
     verdict_.runtime = Runtime::current().info();
+    if (scorer_ && scope_.otherShapes) shapeRuns_.emplace(original_, samples_, *scorer_, progress_);
+    if (scorer_ && notWhole.empty() && deploysAlone(original_))
+      scorer_->runner.prepareReference(scorer_->reference, scope_.all, progress_);
     try {
-      notWhole.empty() ? runUnoptimized(scope_.unoptimized) : runInParts();
+      if (notWhole.empty()) {
+        runWhole();
+        return verdict_;
+      }
+      runInParts();
     } catch (const Refusal& refusal) {
       verdict_.fail(fmt::format("{} does not load or run. {}", changedName(), refusal.what()));
       return verdict_;
     }
-    if (notWhole.empty()) {
-      runAtDefaults();
-    } else {
-      if (scope_.forThisRuntime) verdict_.notAtDefaults = notWhole;
-      verdict_.warnings.push_back({Diagnostic::Kind::Runtime,
-                                   "The file was run in parts and unoptimized; its error at the runtime's "
-                                   "defaults and its latency are "
-                                   "not measured. " +
-                                       notWhole});
-    }
+    if (scope_.forThisRuntime) verdict_.notAtDefaults = notWhole;
+    verdict_.warnings.push_back({Diagnostic::Kind::Runtime,
+                                 "The file was run in parts and unoptimized; its error at the runtime's "
+                                 "defaults and its latency are not measured. " +
+                                     notWhole});
     return verdict_;
   }
 
  private:
-  // Then the changed one must load too, even if there is nothing to run it on.
-  bool floatLoads() const {
+  bool floatLoads(Optimization optimization) const {
     try {
       if (!memoryShortfall(original_.fileBytes).empty()) return false;
-      const Session session(*original_.network, Optimization::Off, progress_);
+      const Deployed deployed(original_, optimization, progress_, original_.network.get());
+      if (scorer_) deployed.session().run(samples_.read(0), progress_);
       return true;
     } catch (const Error&) {
       return false;
     }
   }
 
-  Readings read(const SampleRange& range, const RunSample& run) const {
-    Readings readings(range.count);
-    Stage stage(progress_, "Verifying on samples", range.count);
-    parallelFor(range.count, [&](int64_t i) {
-      const auto expected = references_->of(samples_, range.at(i), progress_);
-      readings[i] = objective_->read(samples_, range.at(i), *expected,
-                                     correspondence_.inOriginalOrder(run(range.at(i))));
-      stage.advance();
-    });
-    return readings;
-  }
-
-  Readings read(const SampleRange& range, const Session& session) const {
-    return read(range, [&](int64_t sample) {
-      const Feed feed = correspondence_.feedFor(samples_.read(sample));
-      return refusing([&] { return session.run(feed, progress_, sample); });
-    });
-  }
-
-  void runUnoptimized(const SampleRange& range) {
+  std::unique_ptr<Deployed> deploy(Optimization optimization) const {
     progress_.report("Loading the file");
-    const WholeSessionTurn turn(wholeSessionBytes(changed_), progress_);
-    const Session session = refusing([&] { return sessionOf(changed_, Optimization::Off, progress_); });
-    if (objective_) verdict_.unoptimized = objective_->pool(read(range, session), range);
+    const auto exposed = withScoresExposed(*changed_.network);
+    return refusing(
+        [&] { return std::make_unique<Deployed>(changed_, optimization, progress_, exposed.get()); });
+  }
+
+  std::vector<SampleStatistics> read(const Deployed& file, const Subset& subset) const {
+    const auto forward = [&](const Feed& feed, int64_t sample, const Progress& progress) {
+      return refusing([&] { return file.session().run(feed, progress, sample); });
+    };
+    return scorer_->read(correspondence_.adapt(forwardEach(forward, "Verifying on samples", progress_)),
+                         subset, progress_);
+  }
+
+  void runUnoptimized(const Subset& subset) {
+    const auto file = deploy(Optimization::Off);
+    if (scorer_) verdict_.unoptimized = scorer_->objective->pool(read(*file, subset), subset);
+  }
+
+  void runWhole() {
+    runUnoptimized(scope_.unoptimized);
+    runAtDefaults();
+    if (verdict_.decibelsLostToOptimizations(original_) <= kToleratedLossDb ||
+        scope_.closerLook.count() <= scope_.unoptimized.count())
+      return;
+    runUnoptimized(scope_.closerLook);
+    verdict_.setOptimized(*scorer_->objective, atDefaults_, scope_.all);
   }
 
   void runInParts() {
-    const SampleRange& range = scope_.unoptimized;
-    references_->prepare(range, progress_);
-    const auto more = withScoresExposed(*changed_.network);
-    const auto network = more ? more : changed_.network;
-    const Pipeline pipeline(network, chooseCuts(*network, constantValues(*network)),
-                            workspace_.quantizer().preparer().runCaches(), {}, Optimization::Off);
-    const auto fed = correspondence_.samplesFor(workspace_.data().evaluation);
-    refusing([&] { pipeline.prepareRuns(*fed, range.indices(), 0, progress_); });
-    const auto run = [&](int64_t sample) { return pipeline.run(*fed, sample, 0, progress_).outputs; };
-    verdict_.unoptimized = objective_->pool(read(range, run), range);
-    if (!scope_.otherShapes) return;
-    const auto shapes = std::make_shared<const OtherShapes>(original_.inputs, samples_);
-    const auto others = correspondence_.samplesFor(shapes);
-    verifyOtherShapes(
-        verdict_, *objective_, *shapes, [&](int64_t i) { return *references_->of(*shapes, i, progress_); },
-        [&](int64_t i) { return pipeline.run(*others, i, 0, progress_).outputs; });
-  }
-
-  void runOtherShapes(const Session& baseline, const Session& session) {
-    const OtherShapes shapes(original_.inputs, samples_);
-    verifyOtherShapes(
-        verdict_, *objective_, shapes, [&](int64_t i) { return baseline.run(shapes.read(i), progress_); },
-        [&](int64_t i) { return session.run(shapes.read(i), progress_); });
-  }
-
-  // None if the float model itself fails there.
-  std::optional<Session> loadBaseline() const {
-    try {
-      Session baseline(*original_.network, Optimization::Default, progress_);
-      if (objective_) baseline.run(samples_.read(0), progress_);
-      return baseline;
-    } catch (const Error&) {
-      return {};
-    }
+    const Runner& runner = scorer_->runner;
+    const Variant file = workspace_.quantizer().references().variantOf(changed_, Optimization::Off);
+    const auto execution = [&](const Subset& subset, const Observer& observer) {
+      refusing([&] { runner.run(file, subset, observer, {"Verifying in parts"}, progress_); });
+    };
+    verdict_.unoptimized = scorer_->objective->pool(
+        scorer_->read(correspondence_.adapt(execution), scope_.unoptimized, progress_), scope_.unoptimized);
+    if (shapeRuns_)
+      shapeRuns_->verify(verdict_,
+                         [&](int64_t i) { return runner.runOne(file, shapeRuns_->shapes(), i, progress_); });
   }
 
   void measureAtDefaults() {
+    // There the file may unpack its weights to the original's size.
+    const DeploymentLock lock(original_, progress_);
     // The CPU's integer kernels are not another runtime's, and overflow where those do not. They are only
     // timed.
-    const bool standsIn = !scope_.forThisRuntime && Runtime::current().isOnCpu() && objective_;
-    std::optional<Session> session;
-    const auto load = [&](Optimization optimization) {
-      session.reset();
-      session.emplace(refusing([&] { return sessionOf(changed_, optimization, progress_); }));
-    };
-    load(standsIn ? Optimization::Faithful : Optimization::Default);
-    if (objective_) verdict_.setOptimized(*objective_, read(scope_.all, *session), scope_.all);
-    returnFreedMemory();
-    if (const std::optional<Session> baseline = objective_ ? loadBaseline() : std::nullopt) {
-      if (scope_.otherShapes) runOtherShapes(*baseline, *session);
-      if (standsIn) load(Optimization::Default);
-      refusing([&] { measureLatency(*baseline, *session); });
+    const bool standsIn = !scope_.forThisRuntime && Runtime::current().isOnCpu() && scorer_;
+    auto file = deploy(standsIn ? Optimization::Faithful : Optimization::Default);
+    if (scorer_)
+      verdict_.setOptimized(*scorer_->objective, atDefaults_ = read(*file, scope_.all), scope_.all);
+    if (shapeRuns_)
+      shapeRuns_->verify(verdict_, [&](int64_t i) {
+        return file->session().run(shapeRuns_->shapes().read(i), progress_, i);
+      });
+    if (!Runtime::current().isOnCpu()) verdict_.partition = file->session().partition();
+    if (standsIn) {
+      file.reset();
+      file = deploy(Optimization::Default);
+      refusing([&] { file->session().run(correspondence_.feedFor(samples_.read(0)), progress_); });
     }
-    if (!Runtime::current().isOnCpu()) verdict_.partition = session->partition();
+    if (scorer_) measureLatency(std::move(file));
   }
 
   void runAtDefaults() {
-    // There the changed model may unpack its weights to the original's size, and the original is timed beside
-    // it.
-    const WholeSessionTurn turn(2 * wholeSessionBytes(original_), progress_);
     try {
       measureAtDefaults();
     } catch (const Refusal& refusal) {
       if (scope_.forThisRuntime && !verdict_.optimized) verdict_.notAtDefaults = refusal.what();
-      const bool floatRuns = loadBaseline().has_value();
+      const bool floatRuns = floatLoads(Optimization::Default);
       (floatRuns && scope_.forThisRuntime ? verdict_.failures : verdict_.warnings)
           .push_back(
               {Diagnostic::Kind::Runtime,
@@ -229,19 +198,27 @@ class Comparison {
     }
   }
 
-  void measureLatency(const Session& baseline, const Session& session) {
-    const auto timeOn = [&](const Feed& feed) {
-      return compareLatency(baseline, feed, session, correspondence_.feedFor(feed), progress_);
-    };
-    verdict_.latency = timeOn(samples_.read(0));
-    try {
-      if (const auto step = decodingStepOf(original_, samples_))
-        verdict_.promptLatency = std::exchange(verdict_.latency, timeOn(*step));
-    } catch (const Error& error) {
+  void measureLatency(std::unique_ptr<Deployed> file) {
+    const auto warn = [&](const char* what, const Error& error) {
       verdict_.warnings.push_back(
-          {Diagnostic::Kind::Speed,
-           fmt::format("The latency is that of a whole sample, since a step of one token does not run. {}",
-                       error.what())});
+          {Diagnostic::Kind::Speed, fmt::format("The latency is {}. {}", what, error.what())});
+    };
+    const Feed sample = samples_.read(0);
+    std::vector feeds{std::pair(sample, correspondence_.feedFor(sample))};
+    try {
+      if (const auto step = decodingStepOf(original_, samples_)) {
+        file->session().run(correspondence_.feedFor(*step), progress_);
+        feeds.emplace_back(*step, correspondence_.feedFor(*step));
+      }
+    } catch (const Error& error) {
+      warn("that of a whole sample, since a step of one token does not run", error);
+    }
+    try {
+      const std::vector<Latency> latencies = compareLatency(original_, std::move(file), feeds, progress_);
+      verdict_.latency = latencies.back();
+      if (latencies.size() > 1) verdict_.promptLatency = latencies.front();
+    } catch (const Error& error) {
+      warn("not measured, since the float model does not run at the runtime's defaults", error);
     }
   }
 
@@ -251,12 +228,12 @@ class Comparison {
   const Model& original_;
   const Model& changed_;
   const Samples& samples_;
-  const Judging& judging_;
+  const Scorer* scorer_;
   Scope scope_;
   const Progress& progress_;
   Correspondence correspondence_;
-  References* references_ = nullptr;
-  std::shared_ptr<const Objective> objective_;  // null if the float model does not run
+  std::optional<ShapeRuns> shapeRuns_;
+  std::vector<SampleStatistics> atDefaults_;
   Verdict verdict_;
 };
 
@@ -274,21 +251,16 @@ void warnOfRuns(Verdict& verdict, const Model& original, bool inItsRuntime) {
                                                 verdict.runtime->provider, describe(*verdict.partition))});
   }
   if (!inItsRuntime) return;
-  if (verdict.unoptimized && verdict.optimized) {
-    const double plain = verdict.unoptimized->leastSqnrDb();
-    const double optimized = verdict.optimizedAlike->leastSqnrDb();
-    if (decibelsLost(plain, optimized, original) > kToleratedLossDb) {
-      verdict.warnings.push_back(
-          {Diagnostic::Kind::Runtime,
-           fmt::format(
-               "At the runtime's default settings the output SQNR falls from {} to {}. {}",
-               formatDecibels(plain), formatDecibels(optimized),
-               onIntegers
-                   ? "Its integer kernels compute otherwise than the file says. On x86 without VNNI they can "
-                     "overflow, which a reduced range (--reduce-range) prevents."
-                   : "Its fused kernels compute less precisely. Lower the session's "
-                     "optimization level, or choose the storage target.")});
-    }
+  if (verdict.decibelsLostToOptimizations(original) > kToleratedLossDb) {
+    verdict.warnings.push_back(
+        {Diagnostic::Kind::Runtime,
+         fmt::format("At the runtime's default settings the output SQNR falls from {} to {}. {}",
+                     formatDecibels(verdict.unoptimized->leastSqnrDb()),
+                     formatDecibels(verdict.optimizedAlike->leastSqnrDb()),
+                     onIntegers ? "Its integer kernels compute otherwise than the file says. On x86 without "
+                                  "VNNI they can overflow, which a reduced range (--reduce-range) prevents."
+                                : "Its fused kernels compute less precisely. Lower the session's "
+                                  "optimization level, or choose the storage target.")});
   }
   if (const auto ratio = verdict.latencyRatio(); ratio && *ratio > kSlowerRatio) {
     verdict.warnings.push_back(
@@ -322,24 +294,36 @@ Verdict compareSizes(const Model& original, const Model& changed) {
 
 Verdict compareModels(const Workspace& original, const Model& changed, const Judging& judging,
                       const Progress& progress) {
-  References references(original, Optimization::Off);  // so that an unchanged copy is exact
-  const SampleRange all = SampleRange::all(*original.data().evaluation);
-  Verdict verdict = Comparison(original, changed, judging, {all, all}, progress).run(references);
+  std::optional<Scorer> scorer;
+  // Against an unoptimized run, so that an unchanged copy is exact.
+  if (whyNotRunnable(original, progress).empty())
+    scorer.emplace(original.quantizer().references().scorer(objectiveOf(original, judging, progress),
+                                                            progress, Optimization::Off));
+  const Subset all = Subset::of(*original.data().evaluation);
+  Verdict verdict =
+      Comparison(original, changed, scorer ? &*scorer : nullptr, {all, all, all}, progress).run();
   warnOfRuns(verdict, original.model(), true);
   return verdict;
 }
 
-Verdict compareExport(const Workspace& original, const Model& written, const Plan& plan,
-                      int64_t mostUnoptimized, const Progress& progress) {
+Verdict compareExport(const Workspace& original, const Model& written, const Plan& plan, Budget unoptimized,
+                      const Progress& progress) {
   const Backend& backend = backendOf(findTarget(plan.target));
   const bool forThisRuntime = backend.runsHere || backend.isProvider(Runtime::current().info().provider);
-  References references = Trial(original, plan, progress).references(progress);
-  const Scope scope{.all = allTestSamples(original, plan, progress),
-                    .unoptimized = testSamples(original, plan, mostUnoptimized, progress),
-                    .forThisRuntime = forThisRuntime,
-                    .otherShapes = !backend.takesWholeGraphs()};  // whose shapes are fixed
-  Verdict verdict = Comparison(original, written, plan.judging, scope, progress).run(references);
-  proveInTarget(verdict, original, written, plan, scope.all, references, progress);
+  const auto applied = original.quantizer().apply(plan, progress);
+  std::optional<Scorer> held;
+  Scope scope{.forThisRuntime = forThisRuntime,
+              .otherShapes = !backend.takesWholeGraphs()};  // whose shapes are fixed
+  if (whyNotRunnable(original, progress).empty()) {
+    held.emplace(scorerOf(original, plan.judging, applied->encoding, progress));
+    const Samples& samples = *original.data().evaluation;
+    scope.all = allTestSamples(original, applied->encoding);
+    scope.unoptimized = testSamples(original, applied->encoding, samples, unoptimized);
+    scope.closerLook = testSamples(original, applied->encoding, samples, {unoptimized.samples});
+  }
+  const Scorer* scorer = held ? &*held : nullptr;
+  Verdict verdict = Comparison(original, written, scorer, scope, progress).run();
+  proveInTarget(verdict, backend, original.model(), written, scorer, scope.all, progress);
   warnOfRuns(verdict, original.model(),
              forThisRuntime || (verdict.proof && verdict.proof->kind == Proof::Kind::Ran));
   return verdict;

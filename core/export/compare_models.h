@@ -1,7 +1,8 @@
 #pragma once
 
 #include "core/export/verdict.h"
-#include "core/study/references.h"
+#include "core/run/subset.h"
+#include "core/score/scorer.h"
 
 namespace quantscope {
 
@@ -16,9 +17,9 @@ Verdict compareModels(const Workspace& original, const Model& changed, const Jud
                       const Progress& progress = {});
 
 // The same for an export, on its plan's testSamples() and at other shapes. It is also proven for its backend;
-// if that is another runtime, it need not do well in this one. The unoptimized run takes an even
-// `mostUnoptimized` of the samples.
-Verdict compareExport(const Workspace& original, const Model& written, const Plan& plan,
-                      int64_t mostUnoptimized, const Progress& progress);
+// if that is another runtime, it need not do well in this one. The unoptimized run keeps to its
+// budget, unless the optimizations seem to do harm.
+Verdict compareExport(const Workspace& original, const Model& written, const Plan& plan, Budget unoptimized,
+                      const Progress& progress);
 
 }  // namespace quantscope

@@ -47,6 +47,11 @@ void checkWritable(const fs::path& path) {
 
 }  // namespace
 
+bool liesIn(const fs::path& path, const fs::path& folder) {
+  const fs::path way = resolved(path).lexically_relative(resolved(folder));
+  return !way.empty() && *way.begin() != "..";
+}
+
 bool isSameFile(const fs::path& a, const fs::path& b) {
   std::error_code missing;
   return !a.empty() && !b.empty() && (fs::equivalent(a, b, missing) || resolved(a) == resolved(b));

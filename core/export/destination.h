@@ -16,6 +16,7 @@ void checkDestination(const std::filesystem::path& path, const Model& model, con
 void refuseIfSame(const std::filesystem::path& path, const std::filesystem::path& input,
                   std::string_view what);
 
+bool liesIn(const std::filesystem::path& path, const std::filesystem::path& folder);
 bool isSameFile(const std::filesystem::path& a,
                 const std::filesystem::path& b);  // even if it is yet to be made
 

@@ -2,20 +2,16 @@
 
 #include <fmt/format.h>
 
-#include "core/backend/backend.h"
 #include "core/base/parallel.h"
 #include "core/model/network_writer.h"
 #include "core/runtime/adapter.h"
 #include "core/runtime/deployed.h"
 #include "core/runtime/fixed_draws.h"
 #include "core/score/task/output_roles.h"
-#include "core/study/trial.h"
+#include "core/tensor/spill.h"
 
 namespace quantscope {
 namespace {
-
-// Samples go to the prover in batches of about this size, with their outputs. Each costs a compilation.
-constexpr int64_t kBatchBytes = 400'000'000;
 
 bool linksOut(const Model& model) {
   const std::filesystem::path folder = weakly_canonical(absolute(model.path).parent_path());
@@ -24,10 +20,10 @@ bool linksOut(const Model& model) {
   });
 }
 
-class Prover {
+class TargetRun {
  public:
-  Prover(Verdict& verdict, const Backend& backend, const Model& original, const Model& written,
-         const Progress& progress)
+  TargetRun(Verdict& verdict, const Backend& backend, const Model& original, const Model& written,
+            const Progress& progress)
       : verdict_(verdict), backend_(backend), original_(original), written_(written), progress_(progress) {}
 
   void compile() {
@@ -45,8 +41,7 @@ class Prover {
     }
   }
 
-  void run(const SampleRange& range, const Objective& objective, References& references) {
-    const Samples& samples = *range.samples;
+  void run(const Scorer& scorer, const Subset& subset) {
     // Metrics need the scores behind a model's choices, which the file itself does not put out.
     std::optional<StagedModel> staged;
     if (const auto exposed = withScoresExposed(*written_.network))
@@ -58,40 +53,40 @@ class Prover {
       plain.emplace(*original_.network, written_.path.parent_path() / "float.onnx", progress_);
     const std::filesystem::path& baseline = plain ? plain->path() : original_.path;
 
-    std::vector<SampleStatistics> readings(range.count);
-    const int64_t batch =
-        batchSize(samples.read(range.at(0)), *references.of(samples, range.at(0), progress_));
+    const int64_t batch = batchSize(scorer, subset);
     AdapterAnswer timed;
-    for (int64_t start = 0; start < range.count; start += batch) {
-      std::vector<Feed> feeds;
-      for (int64_t i = start; i < std::min(start + batch, range.count); ++i)
-        feeds.push_back(samples.read(range.at(i)));
-      AdapterAnswer answer = ask({backend_.adapter, staged ? staged->path() : written_.path,
-                                  start == 0 ? baseline : std::filesystem::path(), feeds});
-      if (refuses(answer)) return;
-      parallelFor(std::ssize(feeds), [&](int64_t i) {
-        const int64_t sample = range.at(start + i);
-        readings[start + i] =
-            objective.read(samples, sample, *references.of(samples, sample, progress_), answer.outputs.at(i));
-      });
-      answer.outputs.clear();
-      if (start == 0) timed = std::move(answer);
-    }
+    const auto execution = [&](const Subset& some, const Observer& observer) {
+      for (int64_t start = 0; start < some.count(); start += batch) {
+        std::vector<Feed> feeds;
+        for (int64_t i = start; i < std::min(start + batch, some.count()); ++i)
+          feeds.push_back(some.samples->read(some.picks[i]));
+        AdapterAnswer answer = ask({backend_.adapter, staged ? staged->path() : written_.path,
+                                    start == 0 ? baseline : std::filesystem::path(), feeds});
+        if (refuses(answer)) return;
+        parallelFor(std::ssize(feeds),
+                    [&](int64_t i) { observer.onOutputs(start + i, std::move(answer.outputs.at(i))); });
+        if (start == 0) timed = std::move(answer);
+      }
+    };
+    const std::vector<SampleStatistics> statistics = scorer.read(execution, subset, progress_);
+    if (!verdict_.passed()) return;
     verdict_.proof = {Proof::Kind::Ran, std::string(backend_.runtime), timed.runtime};
     verdict_.runtime = timed.runtime;
     verdict_.partition.reset();
-    verdict_.setOptimized(objective, readings, range);
+    verdict_.setOptimized(*scorer.objective, statistics, subset);
     verdict_.kernels = timed.kernels;
     verdict_.latency = timed.turns.empty() ? std::nullopt : std::optional(latencyOf(timed.turns));
     verdict_.promptLatency.reset();
   }
 
  private:
-  static int64_t batchSize(const Feed& feed, const std::vector<Tensor>& outputs) {
-    int64_t bytes = 1;
-    for (const auto& [name, tensor] : feed) bytes += tensor.byteSize();
-    for (const Tensor& tensor : outputs) bytes += tensor.byteSize();
-    return std::max<int64_t>(1, kBatchBytes / bytes);
+  // Each batch costs a compilation, and waits in memory with its outputs.
+  int64_t batchSize(const Scorer& scorer, const Subset& subset) const {
+    const int64_t first = subset.picks.front();
+    int64_t bytes =
+        1 + bytesOf(*scorer.runner.referenceOutputs(scorer.reference, *subset.samples, first, progress_));
+    for (const auto& [name, tensor] : subset.samples->read(first)) bytes += tensor.byteSize();
+    return std::max<int64_t>(1, MemoryBudget::shared().workingBytes() / bytes);
   }
 
   AdapterAnswer ask(const AdapterRequest& request) const {
@@ -113,10 +108,9 @@ class Prover {
 
 }  // namespace
 
-void proveInTarget(Verdict& verdict, const Workspace& original, const Model& written, const Plan& plan,
-                   const SampleRange& samples, References& references, const Progress& progress) {
+void proveInTarget(Verdict& verdict, const Backend& backend, const Model& original, const Model& written,
+                   const Scorer* scorer, const Subset& subset, const Progress& progress) {
   if (!verdict.passed()) return;
-  const Backend& backend = backendOf(findTarget(plan.target));
   const bool tookPart = !verdict.partition || verdict.partition->taken > 0;
   const bool ran = verdict.optimized || (verdict.unoptimized && Runtime::current().isOnCpu());
   if (ran && backend.isProvider(verdict.runtime->provider) && tookPart) {
@@ -126,13 +120,14 @@ void proveInTarget(Verdict& verdict, const Workspace& original, const Model& wri
   verdict.proof = {.target = std::string(backend.runtime)};
   if (backend.adapter.empty()) return;
   try {
-    const WholeSessionTurn turn = claimWholeSession(original.model(), progress);
-    Prover prover(verdict, backend, original.model(), written, progress);
+    requireDeployable(original);
+    const DeploymentLock lock(original, progress);
+    TargetRun target(verdict, backend, original, written, progress);
     // Another runtime would not make the same draws.
-    if (backend.takesWholeGraphs() || !verdict.unoptimized || drawsAtRandom(*original.model().network)) {
-      prover.compile();
+    if (backend.takesWholeGraphs() || !verdict.unoptimized || drawsAtRandom(*original.network)) {
+      target.compile();
     } else {
-      prover.run(samples, *objectiveOf(original, plan.judging, progress), references);
+      target.run(*scorer, subset);
     }
   } catch (const InputError& error) {
     verdict.proof->obstacle = error.what();

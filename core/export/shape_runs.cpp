@@ -47,19 +47,24 @@ void compare(Verdict& verdict, const Objective& objective, const std::string& na
 
 }  // namespace
 
-void verifyOtherShapes(Verdict& verdict, const Objective& objective, const OtherShapes& shapes,
-                       const RunSample& runFloat, const RunSample& runFile) {
-  for (int64_t i = 0; i < shapes.count(); ++i) {
-    std::vector<Tensor> expected;
+ShapeRuns::ShapeRuns(const Model& model, const Samples& samples, const Scorer& scorer,
+                     const Progress& progress)
+    : shapes_(model.inputs, samples), objective_(*scorer.objective) {
+  for (int64_t i = 0; i < shapes_.count(); ++i) {
     try {
-      expected = runFloat(i);
+      expected_.emplace(i, scorer.runner.referenceOutputs(scorer.reference, shapes_, i, progress));
     } catch (const Error&) {
-      continue;
+      continue;  // the model declares more than it takes
     }
+  }
+}
+
+void ShapeRuns::verify(Verdict& verdict, const std::function<Tensors(int64_t)>& runFile) const {
+  for (const auto& [i, expected] : expected_) {
     try {
-      compare(verdict, objective, shapes.nameOf(i), expected, runFile(i));
+      compare(verdict, objective_, shapes_.nameOf(i), *expected, runFile(i));
     } catch (const Error& error) {
-      verdict.fail(fmt::format("The file does not run on {}, as the float model does. {}", shapes.nameOf(i),
+      verdict.fail(fmt::format("The file does not run on {}, as the float model does. {}", shapes_.nameOf(i),
                                error.what()));
     }
   }

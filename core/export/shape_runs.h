@@ -1,19 +1,26 @@
 #pragma once
 
-#include <functional>
-#include <vector>
-
 #include "core/export/verdict.h"
 #include "core/run/other_shapes.h"
-#include "core/score/objective.h"
+#include "core/score/scorer.h"
 
 namespace quantscope {
 
-using RunSample = std::function<std::vector<Tensor>(int64_t sample)>;  // throws Error
+// The float model's outputs on the other shapes that it takes, which a file must give too.
+class ShapeRuns {
+ public:
+  ShapeRuns(const Model& model, const Samples& samples, const Scorer& scorer, const Progress& progress);
 
-// Runs a file on the other shapes that the float model takes. It fails the verdict if it does not run there,
-// or if an output is far worse than on any of the samples, whose quality the verdict must hold.
-void verifyOtherShapes(Verdict& verdict, const Objective& objective, const OtherShapes& shapes,
-                       const RunSample& runFloat, const RunSample& runFile);
+  const Samples& shapes() const { return shapes_; }
+
+  // Fails the verdict if the file does not run there, or if an output is far worse than on any of the
+  // samples, whose quality the verdict must hold. `runFile` throws Error.
+  void verify(Verdict& verdict, const std::function<Tensors(int64_t index)>& runFile) const;
+
+ private:
+  OtherShapes shapes_;
+  const Objective& objective_;
+  std::map<int64_t, std::shared_ptr<const Tensors>> expected_;
+};
 
 }  // namespace quantscope

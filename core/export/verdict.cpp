@@ -26,14 +26,14 @@ std::string describeSize(const Verdict& verdict) {
                      change);
 }
 
-std::string describeError(const Quality& quality, const std::optional<Quality>& optimized) {
+std::string describeError(const Quality& quality, const std::optional<Quality>& unoptimized) {
   std::string line =
       fmt::format("Output SQNR: {} on {}", formatDecibels(quality.sqnrDb()), basisOf(&quality));
-  if (!optimized) return line;
-  line += fmt::format("; {} with the runtime's optimizations", formatDecibels(optimized->sqnrDb()));
-  if (optimized->sampleCount > quality.sampleCount)
-    line += fmt::format(", on all {}", optimized->sampleCount);
-  return line;
+  if (!unoptimized || &*unoptimized == &quality) return line;
+  line += fmt::format("; {} without the runtime's optimizations", formatDecibels(unoptimized->sqnrDb()));
+  return unoptimized->sampleCount < quality.sampleCount
+             ? fmt::format("{}, on {} of them", line, unoptimized->sampleCount)
+             : line;
 }
 
 std::string describeShapes(std::span<const Verdict::ShapeRun> runs) {
@@ -76,14 +76,36 @@ const Quality* Verdict::fullest() const {
 }
 
 void Verdict::setOptimized(const Objective& objective, std::span<const SampleStatistics> all,
-                           const SampleRange& range) {
-  optimized = objective.pool(all, range);
+                           const Subset& subset) {
+  optimized = objective.pool(all, subset);
   std::unordered_map<int64_t, const SampleStatistics*> bySample;
   for (const SampleStatistics& stats : all) bySample[stats.sample] = &stats;
   std::vector<SampleStatistics> alike;
   alike.reserve(unoptimized->samples.size());
   for (const Quality::Sample& sample : unoptimized->samples) alike.push_back(*bySample.at(sample.index));
-  optimizedAlike = objective.pool(alike, range);
+  optimizedAlike = objective.pool(alike, subset);
+}
+
+double Verdict::decibelsLostToOptimizations(const Model& original) const {
+  return unoptimized && optimized
+             ? decibelsLost(unoptimized->leastSqnrDb(), optimizedAlike->leastSqnrDb(), original)
+             : 0;
+}
+
+LimitFindings applyLimits(std::span<const Limit> limits, std::span<const MetricValue> figures,
+                          const Verdict& verdict) {
+  std::vector<const Quality*> runs;
+  for (const std::optional<Quality>* run : {&verdict.optimized, &verdict.unoptimized}) {
+    if (*run) runs.push_back(&**run);
+  }
+  LimitFindings findings = applyLimits(limits, figures, basisOf(verdict.quality()), runs);
+  if (!verdict.notAtDefaults.empty() && std::ranges::any_of(limits, &Limit::isOnError)) {
+    findings.misses.push_back(
+        {Diagnostic::Kind::Gate,
+         "No limit on the error is met, since the file was not run at the runtime's defaults. " +
+             verdict.notAtDefaults});
+  }
+  return findings;
 }
 
 std::vector<MetricValue> Verdict::figures() const {
@@ -108,7 +130,7 @@ std::vector<std::string> describe(const Verdict& verdict) {
   std::vector<std::string> lines{describeSize(verdict)};
   if (const Quality* quality = verdict.quality()) {
     if (quality->headline().metric != &kSqnr) lines.push_back(describe(quality->headline()));
-    lines.push_back(describeError(verdict.unoptimized.value_or(*quality), verdict.optimized));
+    lines.push_back(describeError(*quality, verdict.unoptimized));
   }
   if (!verdict.otherShapes.empty()) lines.push_back(describeShapes(verdict.otherShapes));
   if (verdict.promptLatency) lines.push_back(describeLatency("Latency of a prompt", *verdict.promptLatency));

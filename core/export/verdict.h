@@ -9,6 +9,7 @@
 #include "core/export/proof.h"
 #include "core/run/subset.h"
 #include "core/runtime/session.h"
+#include "core/score/limits.h"
 #include "core/score/quality.h"
 #include "core/study/timing.h"
 
@@ -16,6 +17,7 @@ namespace quantscope {
 
 class Objective;
 struct SampleStatistics;
+struct Subset;
 
 bool wasMeasured(const Quality& quality);  // any of its outputs
 
@@ -32,9 +34,10 @@ struct Verdict {
   int64_t floatBytes = 0;
   int64_t bytes = 0;
   std::vector<std::filesystem::path> files;  // once they are in place, the model first
-  std::optional<Quality> unoptimized;        // none if the files were not run; may be of an even subset
+  std::optional<Quality> unoptimized;        // none if the files were not run; may be of a few samples
   std::optional<Quality> optimized;          // at the runtime's defaults, on all samples
   std::optional<Quality> optimizedAlike;     // the same on the samples of `unoptimized`
+  std::optional<Quality> previewed;          // an export's plan, on those samples too
   std::string notRun;                        // why not
   std::string notAtDefaults;  // why `optimized` is missing, where this runtime is the one that counts
   std::vector<ShapeRun> otherShapes;
@@ -59,12 +62,16 @@ struct Verdict {
   std::optional<double> latencyRatio() const;  // this file's time over the float one's
   const Quality* quality() const;              // what a user of the file gets; null if it was not run
   const Quality* fullest() const;  // of the two runs, the one on more samples; the unoptimized if alike
-  void setOptimized(const Objective& objective, std::span<const SampleStatistics> all,
-                    const SampleRange& range);
+  void setOptimized(const Objective& objective, std::span<const SampleStatistics> all, const Subset& subset);
+  double decibelsLostToOptimizations(const Model& original) const;
   std::vector<MetricValue> figures() const;  // those, with the size and the latency
 };
 
 std::string nameOf(Verdict::Outcome outcome);
+
+// None on the error is met by a file that was not run as its users will run it.
+LimitFindings applyLimits(std::span<const Limit> limits, std::span<const MetricValue> figures,
+                          const Verdict& verdict);
 
 // How many dB an SQNR lies under the expected one. Figures so high that they show only the rounding of
 // the model's own float type count as equal.

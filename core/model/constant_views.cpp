@@ -5,6 +5,7 @@
 
 #include "core/formats/convert.h"
 #include "core/model/limits.h"
+#include "core/model/operator_traits.h"
 
 namespace quantscope {
 namespace {
@@ -313,8 +314,8 @@ void ConstantViews::addComputed(const onnx::NodeProto& node) {
     return name.empty() || isFixed(name) || derived_.contains(name);
   };
   if (!node.domain().empty() || !hasInput(node, 0) || node.output_size() != 1 || find(node.output(0)) ||
-      !std::ranges::all_of(node.input(), isKnown) || node.op_type().starts_with("Random") ||
-      isAnyOp(node, {"If", "Loop", "Scan", "Bernoulli", "Multinomial"}))
+      !std::ranges::all_of(node.input(), isKnown) || traitsOf(node).draws ||
+      isAnyOp(node, {"If", "Loop", "Scan"}))
     return;
   std::string largest;
   const bool commutes = isAnyOp(node, {"Mul", "Add"});

@@ -49,6 +49,9 @@ struct OperatorTraits {
   int biasInput = kNoInput;
   GridFlow grid = GridFlow::Stops;
   bool rearranges = false;   // each value of its result is one of its first input's
+  bool keepsGrid = false;    // it does not only rearrange, yet its result fits its first input's grid
+  bool hasSettings = false;  // its inputs after the first are bounds, scales or the like
+  bool draws = false;        // at random
   bool keepsScores = false;  // its result holds class scores if its first input does
   bool clamps = false;       // an integer kernel before it absorbs it
   bool normalizes = false;

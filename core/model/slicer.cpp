@@ -4,13 +4,10 @@
 #include <set>
 
 #include "core/model/graph.h"
+#include "core/model/operator_traits.h"
 
 namespace quantscope {
 namespace {
-
-bool isRandom(const onnx::NodeProto& node) {
-  return node.op_type().starts_with("Random") || isAnyOp(node, {"Multinomial", "Bernoulli"});
-}
 
 template <class Visit>
 void forEachNestedInitializer(const onnx::NodeProto& node, const Visit& visit) {
@@ -31,7 +28,7 @@ std::unordered_set<std::string> constantValues(const Network& network) {
     for (const auto& initializer : graph.initializer()) constants.insert(initializer.name());
     for (const auto& node : graph.node()) {
       const auto isConstant = [&](const std::string& value) { return constants.contains(value); };
-      if (!isRandom(node) && std::ranges::all_of(valuesReadBy(node), isConstant)) {
+      if (!traitsOf(node).draws && std::ranges::all_of(valuesReadBy(node), isConstant)) {
         constants.insert(node.output().begin(), node.output().end());
       }
     }

@@ -21,7 +21,7 @@ struct FolderPlan {
   void inheritKept(const FolderPlan& earlier);
 };
 
-// Without entries, these are the same as the functions of plan_file.h.
+// Without entries, this is the same as planToJson().
 std::string folderPlanToJson(const FolderPlan& plan, const std::filesystem::path& folder = {});
 void saveFolderPlan(const FolderPlan& plan, const std::filesystem::path& path);
 FolderPlan loadFolderPlan(const std::filesystem::path& path);

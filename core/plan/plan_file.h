@@ -17,7 +17,4 @@ std::string planToJson(const Plan& plan, const std::filesystem::path& folder = {
 // names an unknown key, a wrong value or a newer version with its place.
 Plan planFromJson(std::string_view text, const std::filesystem::path& folder = {});
 
-void savePlan(const Plan& plan, const std::filesystem::path& path);
-Plan loadPlan(const std::filesystem::path& path);
-
 }  // namespace quantscope

@@ -28,6 +28,8 @@ Fingerprint identityOf(const Plan& plan) {
   for (const auto& [input, shape] : data.inputShapes) identity = fingerprint(identity, input, spelled(shape));
   for (const auto& [id, scheme] : layers)
     identity = fingerprint(identity, id.name, id.graph, identityOf(scheme));
+  identity = fingerprint(identity, judging.task ? nameOf(*judging.task) : "");
+  for (const std::string& glob : judging.outputs) identity = fingerprint(identity, glob);
   for (const auto& [node, type] : nodes) identity = fingerprint(identity, node, type);
   return identity;
 }

@@ -285,10 +285,6 @@ Plan planFromJson(std::string_view text, const fs::path& folder) {
   return folderPlanFromJson(text, folder).common;
 }
 
-Plan loadPlan(const fs::path& path) {
-  return loadFolderPlan(path).common;
-}
-
 FolderPlan loadFolderPlan(const fs::path& path) {
   try {
     QFile file(QFile::decodeName(path.c_str()));

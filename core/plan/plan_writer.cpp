@@ -188,8 +188,4 @@ std::string planToJson(const Plan& plan, const fs::path& folder) {
   return folderPlanToJson({plan}, folder);
 }
 
-void savePlan(const Plan& plan, const fs::path& path) {
-  saveFolderPlan({plan}, path);
-}
-
 }  // namespace quantscope

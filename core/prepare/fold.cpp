@@ -7,9 +7,9 @@
 namespace quantscope {
 namespace {
 
-Network afterPasses(Network network, std::initializer_list<Pass> passes) {
+Network afterPasses(Network network, std::initializer_list<GraphEdit> passes) {
   GraphEditor editor(network);
-  for (const Pass pass : passes) {
+  for (const GraphEdit pass : passes) {
     pass(editor);
     editor.commit();
   }

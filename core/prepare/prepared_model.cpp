@@ -153,13 +153,6 @@ std::unordered_set<std::string> normalizedValues(const Network& network) {
 
 }  // namespace
 
-Fingerprint Preparation::graphIdentity() const {
-  Fingerprint identity = fingerprint(fold, opset, quick, widen, fuse, fixedShapes.has_value());
-  if (!fixedShapes) return identity;
-  for (const auto& [input, shape] : *fixedShapes) identity = fingerprint(identity, input, formatShape(shape));
-  return identity;
-}
-
 PreparedModel::PreparedModel(const Model& model, std::shared_ptr<const Network> prepared)
     : network(std::move(prepared)), index(*network), layers(model.layers.size()) {
   const auto weights = findWeights(*network, index);

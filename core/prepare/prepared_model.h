@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,28 +8,10 @@
 #include "core/base/diagnostic.h"
 #include "core/model/graph.h"
 #include "core/model/model.h"
-#include "core/run/cuts.h"
+#include "core/prepare/preparation.h"
+#include "core/run/variant.h"
 
 namespace quantscope {
-
-struct Segmentation;
-
-// What a plan needs done to the graph before it can be carried.
-struct Preparation {
-  bool fold = false;
-  int opset = 0;  // at least; any also brings a model down to kNewestOpset
-  // For comparing many plans: rounding may differ from the export's. Without `fold`, it brings in those
-  // steps of folding that touch no weight.
-  bool quick = false;
-  bool widen = false;      // comes with `fold`; a float16 model computes in float32
-  bool fuse = false;       // comes with `fold`; attention and GELU become ONNX Runtime's own operators
-  bool calibrate = false;  // comes with `fold`; the activations' means then correct the biases
-  // Comes with `fold`, for a compiler that takes whole graphs: the inputs get these shapes, and all that
-  // follows from them is computed ahead.
-  std::optional<std::map<std::string, Shape>> fixedShapes;
-
-  Fingerprint graphIdentity() const;  // of the members that shape the graph
-};
 
 // A Conv, ConvTranspose, MatMul or Gemm that reads its weight directly, or a matrix through a Transpose.
 // Only these have activations of their own. In a nested graph, only plain matrix products count.
@@ -99,8 +80,10 @@ struct PreparedModel {
   std::vector<PreparedLayer> layers;  // one for each of Model::layers
   Cuts cuts;
   std::shared_ptr<const Segmentation> segmentation;  // at those cuts
-  Fingerprint fixedIdentity = 0;                     // of its Preparation, if that fixes shapes
+  Preparation preparation;                           // as asked for; it keys what is observed in this graph
   Diagnostics warnings;                              // of what could not be done as asked
+
+  Variant variant() const { return Variant(segmentation); }
 
   // The value after the Relu or Clip that alone reads this one, else the value itself.
   const std::string& afterClamp(const std::string& value) const;

@@ -17,10 +17,52 @@ namespace {
 
 constexpr int64_t kQuickToRunBytes = 256'000'000;
 // The opsets that bring something we use, to fall back on when a higher one is out of reach.
-constexpr std::array kUsefulOpsets{13, 11};
+constexpr std::array kUsefulOpsets{11, 13};
 
-// Never left unchecked, since the export would then depend on whether it is verified.
-constexpr const char* kFusing = "fusing operators";
+// What a pass works on.
+struct PassInput {
+  const Network& network;
+  const Preparation& wanted;
+  const Model& model;
+  const Progress& progress;
+};
+
+struct PassRule {
+  const char* doing;
+  std::optional<Raised> (*apply)(const PassInput& input);  // none if there is nothing to do
+  // Its patterns are only likely to mean what they seem to, so it applies only where runs bear it out.
+  bool guesses = false;
+};
+
+template <Network (*Change)(Network)>
+std::optional<Raised> applying(const PassInput& input) {
+  return Raised{Change(input.network)};
+}
+
+// In the order of Pass.
+const std::array<PassRule, 8> kPassRules{{
+    {"computing in float32", applying<widenHalves>},
+    {"shortening activation functions", applying<shortenActivations>},
+    {"folding normalizations", applying<foldForQuantization>},
+    {"fusing attention",
+     [](const PassInput& input) {
+       std::optional<Network> fused = fuseForRuntime(input.network);
+       return fused ? std::optional(Raised{std::move(*fused)}) : std::nullopt;
+     },
+     true},
+    {"changing the opset",
+     [](const PassInput& input) -> std::optional<Raised> {
+       const int opset = input.wanted.opset;
+       return input.network.opset() < opset ? raiseOpset(input.network, opset)
+                                            : lowerOpset(input.network, opset);
+     }},
+    {"fixing the shapes",
+     [](const PassInput& input) -> std::optional<Raised> {
+       return Raised{fixShapes(input.network, input.wanted.shapes, input.model, input.progress)};
+     }},
+    {"forming the compiler's operators", applying<formWholeOperators>},
+    {"softening the attention masks", applying<softenAttentionMasks>},
+}};
 
 bool agree(const Tensor& expected, const Tensor& actual, double floorDb) {
   if (expected.type() != actual.type() || expected.shape() != actual.shape()) return false;
@@ -36,9 +78,21 @@ bool agree(const Model& model, const std::vector<Tensor>& expected, const std::v
                             [&](auto& a, auto& b) { return agree(a, b, narrow ? 40 : 60); });
 }
 
-Preparation withOpset(Preparation preparation, int opset) {
-  preparation.opset = opset;
-  return preparation;
+// Without what the model does not need, so that requests for the same graph are equal.
+Preparation neededOf(Preparation wanted, const Model& model) {
+  const int own = model.network->opset();
+  wanted.opset = wanted.opset > 0 && own > kNewestOpset ? kNewestOpset
+                 : wanted.opset > own                   ? wanted.opset
+                                                        : 0;
+  wanted.passes.erase(Pass::ChangeOpset);
+  if (wanted.opset > 0) wanted.passes.insert(Pass::ChangeOpset);
+  if (wanted.has(Pass::Fold)) wanted.passes.erase(Pass::Shorten);
+  if (!wanted.has(Pass::FixShapes)) wanted.shapes.clear();
+  const auto isHalf = [](const Layer& layer) {
+    return layer.quantizable && layer.source.type == ElementType::Float16;
+  };
+  if (std::ranges::none_of(model.layers, isHalf)) wanted.passes.erase(Pass::Widen);
+  return wanted;
 }
 
 }  // namespace
@@ -47,164 +101,87 @@ Preparer::Preparer(std::shared_ptr<const Model> model, std::shared_ptr<const Sam
     : model_(std::move(model)),
       samples_(std::move(samples)),
       trialRuns_(trialRuns),
-      runCaches_{loadedBytes(*model_)} {
-  MemoryBudget::shared().suit(runCaches_.modelBytes);
-}
+      runner_(loadedBytes(*model_)) {}
 
 std::shared_ptr<const PreparedModel> Preparer::prepare(Preparation wanted, const Progress& progress) const {
-  if (wanted.opset > 0 && model_->network->opset() > kNewestOpset) {
-    wanted.opset = kNewestOpset;
-  } else if (wanted.opset <= model_->network->opset()) {
-    wanted.opset = 0;
-  }
-  if (wanted.fold) wanted.quick = false;
-  wanted.widen = wanted.widen && std::ranges::any_of(model_->layers, [](const Layer& layer) {
-                   return layer.quantizable && layer.source.type == ElementType::Float16;
-                 });
-  const auto make = [&] {
-    if (wanted.fixedShapes)
-      return fix(*prepare({.fold = wanted.fold, .opset = wanted.opset, .widen = wanted.widen}, progress),
-                 wanted, progress);
-    if (wanted.opset > 0) return convert(*prepare(withOpset(wanted, 0), progress), wanted, progress);
-    if (wanted.fuse) return fuse(*prepare({.fold = true, .widen = wanted.widen}, progress), progress);
-    if (wanted.widen)
-      return fold([](Network network) { return foldForQuantization(widenHalves(std::move(network))); },
-                  progress);
-    if (wanted.quick) return fold(shortenActivations, progress);
-    return wanted.fold ? fold(foldForQuantization, progress) : PreparedModel(*model_, model_->network);
+  wanted = neededOf(std::move(wanted), *model_);
+  const auto makeWanted = [&] {
+    PreparedModel form =
+        wanted.passes.empty() ? PreparedModel(*model_, model_->network) : make(wanted, progress);
+    form.preparation = wanted;
+    return form;
   };
-  return forms_.get(wanted.graphIdentity(), make,
+  return forms_.get(wanted.identity(), makeWanted,
                     [](const PreparedModel& form) { return heldBytes(*form.network); });
 }
 
-PreparedModel Preparer::fold(Network (*passes)(Network), const Progress& progress) const {
+PreparedModel Preparer::make(const Preparation& wanted, const Progress& progress) const {
+  const Pass pass = *wanted.passes.rbegin();
+  const PassRule& rule = kPassRules.at(static_cast<size_t>(pass));
+  Preparation before = wanted;
+  before.passes.erase(pass);
+  if (pass == Pass::ChangeOpset) before.opset = 0;
+  if (pass == Pass::FixShapes) requireFittingSamples(wanted.shapes, *samples_);
+  const auto from = prepare(before, progress);
   progress.report("Preparing the graph");
+  std::string failure;
   try {
-    PreparedModel folded(*model_, std::make_shared<Network>(passes(*model_->network)));
-    check(folded, "folding normalizations", progress);
-    return folded;
+    std::optional<Raised> changed = rule.apply({*from->network, wanted, *model_, progress});
+    if (!changed) return *from;
+    PreparedModel form(*model_, std::make_shared<Network>(std::move(changed->network)));
+    form.warnings = from->warnings;
+    // A guess is never left unchecked, since the export would then depend on whether it is verified.
+    const bool skips = !trialRuns_ && !rule.guesses && model_->fileBytes > kQuickToRunBytes;
+    const std::string doubt = !changed->needsCheck ? ""
+                              : skips              ? "trial runs are turned off"
+                                                   : check(form, progress);
+    if (rule.guesses && !doubt.empty()) return *from;
+    if (rule.guesses) checkOtherShapes(form, progress);
+    if (!doubt.empty())
+      form.warnings.push_back({Diagnostic::Kind::Preparation,
+                               fmt::format("That {} changed nothing is unchecked: {}.", rule.doing, doubt)});
+    return form;
   } catch (const InputError&) {
     throw;
   } catch (const Error& error) {
-    PreparedModel unfolded = *prepare({}, progress);
-    unfolded.warnings.push_back(
-        {Diagnostic::Kind::Preparation,
-         fmt::format("Normalizations were not folded into the weights. {}", error.what())});
-    return unfolded;
+    failure = error.what();
   }
+  for (const int opset : kUsefulOpsets) {
+    if (pass == Pass::ChangeOpset && from->network->opset() < opset && opset < wanted.opset)
+      before.opset = opset;
+  }
+  PreparedModel form = *prepare(before, progress);
+  form.warnings.push_back(
+      {Diagnostic::Kind::Preparation,
+       pass == Pass::ChangeOpset
+           ? fmt::format("The model cannot go to opset {}, so it is written for opset {}. {}", wanted.opset,
+                         form.network->opset(), failure)
+           : fmt::format("The graph was written without {}. {}", rule.doing, failure)});
+  return form;
 }
 
-// Patterns are only likely to mean what they seem to, so they are fused where a run bears them out.
-PreparedModel Preparer::fuse(const PreparedModel& from, const Progress& progress) const {
-  std::optional<Network> network = fuseForRuntime(*from.network);
-  if (!network) return from;
-  try {
-    PreparedModel fused(*model_, std::make_shared<Network>(std::move(*network)));
-    check(fused, kFusing, progress);
-    if (!fused.warnings.empty()) return from;
-    checkOtherShapes(fused, progress);
-    fused.warnings = from.warnings;
-    return fused;
-  } catch (const InputError&) {
-    throw;
-  } catch (const Error& error) {
-    PreparedModel unfused = from;
-    unfused.warnings.push_back(
-        {Diagnostic::Kind::Preparation, fmt::format("Attention was not fused. {}", error.what())});
-    return unfused;
-  }
-}
-
-PreparedModel Preparer::convert(const PreparedModel& from, const Preparation& wanted,
-                                const Progress& progress) const {
-  progress.report("Changing the opset");
-  const int own = from.network->opset();
-  try {
-    Raised raised = own < wanted.opset ? raiseOpset(*from.network, wanted.opset)
-                                       : lowerOpset(*from.network, wanted.opset);
-    PreparedModel result(*model_, std::make_shared<Network>(std::move(raised.network)));
-    result.warnings = from.warnings;
-    if (raised.needsCheck)
-      check(result, own < wanted.opset ? "raising the opset" : "lowering the opset", progress);
-    return result;
-  } catch (const InputError&) {
-    throw;
-  } catch (const Error& error) {
-    const auto* const lower =
-        std::ranges::find_if(kUsefulOpsets, [&](int opset) { return own < opset && opset < wanted.opset; });
-    PreparedModel result = *prepare(withOpset(wanted, lower == kUsefulOpsets.end() ? 0 : *lower), progress);
-    result.warnings.push_back(
-        {Diagnostic::Kind::Preparation,
-         fmt::format("The model cannot go to opset {}, so it is written for opset {}. {}", wanted.opset,
-                     result.network->opset(), error.what())});
-    return result;
-  }
-}
-
-PreparedModel Preparer::fix(const PreparedModel& from, const Preparation& wanted,
-                            const Progress& progress) const {
-  progress.report("Fixing the shapes");
-  requireFittingSamples(*wanted.fixedShapes, *samples_);
-  auto result = std::make_unique<PreparedModel>(from);
-  // Each step stands without the others.
-  const auto attempt = [&](const char* step, const auto& apply) {
-    try {
-      auto changed =
-          std::make_unique<PreparedModel>(*model_, std::make_shared<Network>(apply(*result->network)));
-      changed->warnings = result->warnings;
-      check(*changed, step, progress);
-      result = std::move(changed);
-    } catch (const InputError&) {
-      throw;
-    } catch (const Error& error) {
-      result->warnings.push_back({Diagnostic::Kind::Preparation,
-                                  fmt::format("The graph was written without {}. {}", step, error.what())});
-    }
-  };
-  attempt("fixing the shapes",
-          [&](const Network& network) { return fixShapes(network, *wanted.fixedShapes, *model_, progress); });
-  attempt("forming the compiler's operators", formWholeOperators);
-  attempt("softening the attention masks", softenAttentionMasks);
-  result->fixedIdentity = wanted.graphIdentity();
-  return std::move(*result);
-}
-
-void Preparer::check(PreparedModel& changed, const char* change, const Progress& progress) const {
-  const auto unchecked = [&](const char* reason) {
-    changed.warnings.push_back({Diagnostic::Kind::Preparation,
-                                fmt::format("That {} changed nothing is unchecked: {}.", change, reason)});
-  };
-  if (!trialRuns_ && change != std::string_view(kFusing) && model_->fileBytes > kQuickToRunBytes) {
-    unchecked("trial runs are turned off");
-    return;
-  }
-  if (!whyNotRunnable(*samples_, progress).empty()) {
-    unchecked("the model was not run");
-    return;
-  }
-
-  const Pipeline original = pipeline(*prepare({}, progress));
-  const std::vector<Tensor> expected = original.run(*samples_, 0, 0, progress).outputs;
-  if (agree(*model_, expected, pipeline(changed).run(*samples_, 0, 0, progress).outputs)) return;
-  if (!agree(*model_, expected, original.run(*samples_, 0, 0, progress).outputs)) {
-    unchecked("the model's outputs are random");
-    return;
-  }
-  throw Error(fmt::format("In a trial run, {} changed the outputs.", change));
+std::string Preparer::check(const PreparedModel& changed, const Progress& progress) const {
+  if (!whyNotRunnable(*samples_, progress).empty()) return "the model was not run";
+  const Variant original = prepare({}, progress)->variant();
+  const auto expected = runner_.referenceOutputs(original, *samples_, 0, progress);
+  if (agree(*model_, *expected, runner_.runOne(changed.variant(), *samples_, 0, progress))) return {};
+  if (!agree(*model_, *expected, runner_.runOne(original, *samples_, 0, progress)))
+    return "the model's outputs are random";
+  throw Error("In a trial run, that changed the outputs.");
 }
 
 void Preparer::checkOtherShapes(const PreparedModel& changed, const Progress& progress) const {
   const OtherShapes others(model_->inputs, *samples_);
-  const Pipeline original = pipeline(*prepare({}, progress));
+  const Variant original = prepare({}, progress)->variant();
   for (int64_t i = 0; i < others.count(); ++i) {
     std::vector<Tensor> expected;
     try {
-      expected = original.run(others, i, 0, progress).outputs;
+      expected = *runner_.referenceOutputs(original, others, i, progress);
     } catch (const Error&) {
       continue;  // the model declares more than it takes
     }
     try {
-      if (agree(*model_, expected, pipeline(changed).run(others, i, 0, progress).outputs)) continue;
+      if (agree(*model_, expected, runner_.runOne(changed.variant(), others, i, progress))) continue;
     } catch (const InputError& error) {
       throw Error(error.what());  // the user's samples are not to blame
     }
@@ -214,7 +191,7 @@ void Preparer::checkOtherShapes(const PreparedModel& changed, const Progress& pr
 
 std::string Preparer::whyNotRunnable(const Samples& samples, const Progress& progress) const {
   return *obstacles_.get(samples.identity, [&]() -> std::string {
-    const bool isWhole = MemoryBudget::shared().holds(runCaches_.modelBytes);
+    const bool isWhole = !runner_.streams();
     int64_t largest = 0;
     for (const Layer& layer : model_->layers) largest = std::max(largest, 4 * layer.source.size());
     // The float model and the quantized one are loaded side by side.
@@ -224,7 +201,7 @@ std::string Preparer::whyNotRunnable(const Samples& samples, const Progress& pro
     progress.report("Loading the model");
     std::string failure;
     try {
-      pipeline(*prepare({}, progress)).run(samples, 0, 0, progress);
+      runner_.referenceOutputs(prepare({}, progress)->variant(), samples, 0, progress);
       return {};
     } catch (const InputError& error) {
       if (!samples.synthetic) throw;
@@ -245,11 +222,6 @@ std::string Preparer::whyNotRunnable(const Samples& samples, const Progress& pro
     return fmt::format("The float model cannot run on synthetic inputs: give it samples, or input shapes. {}",
                        failure);
   });
-}
-
-Pipeline Preparer::pipeline(const PreparedModel& prepared, const std::vector<std::string>& taps) const {
-  if (taps.empty()) return {prepared.segmentation, runCaches_};
-  return {prepared.network, prepared.cuts, runCaches_, taps};
 }
 
 }  // namespace quantscope

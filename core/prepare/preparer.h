@@ -23,23 +23,21 @@ class Preparer {
   // model loads, but the user's own samples do not suit it.
   std::string whyNotRunnable(const Samples& samples, const Progress& progress) const;
 
-  Pipeline pipeline(const PreparedModel& prepared, const std::vector<std::string>& taps = {}) const;
-  RunCaches& runCaches() const { return runCaches_; }
+  const Runner& runner() const { return runner_; }
 
  private:
-  PreparedModel fold(Network (*passes)(Network), const Progress& progress) const;
-  PreparedModel fuse(const PreparedModel& from, const Progress& progress) const;
-  PreparedModel convert(const PreparedModel& from, const Preparation& wanted, const Progress& progress) const;
-  PreparedModel fix(const PreparedModel& from, const Preparation& wanted, const Progress& progress) const;
-  // Throws Error if `changed` computes something else. Adds a warning where that cannot be told.
-  void check(PreparedModel& changed, const char* change, const Progress& progress) const;
+  // Applies the last of the passes to the form that the others give.
+  PreparedModel make(const Preparation& wanted, const Progress& progress) const;
+
+  // Throws Error if `changed` computes something else. Returns why that cannot be told, if it cannot.
+  std::string check(const PreparedModel& changed, const Progress& progress) const;
   // The same at the other shapes that the model's inputs allow.
   void checkOtherShapes(const PreparedModel& changed, const Progress& progress) const;
 
   std::shared_ptr<const Model> model_;
   std::shared_ptr<const Samples> samples_;
   bool trialRuns_;
-  mutable RunCaches runCaches_;
+  Runner runner_;
   mutable Cache<PreparedModel> forms_;
   mutable Cache<std::string> obstacles_;
 };

@@ -7,6 +7,7 @@
 #include "core/base/cache.h"
 #include "core/base/descriptor.h"
 #include "core/base/in_order.h"
+#include "core/base/spill_store.h"
 #include "core/data/input_roles.h"
 #include "core/data/source.h"
 #include "core/formats/convert.h"
@@ -57,7 +58,7 @@ class DecoderSamples : public Samples {
     const int64_t number = index / ways_ + 1;
     const double share = std::fmod(static_cast<double>(number) * std::numbers::phi, 1);
     const size_t cached = 1 + static_cast<size_t>(share * static_cast<double>(tokens.size() - 1));
-    decoding.advance(*starter_, tokens.first(cached));
+    decoding.advance(*starter_, forwardThrough(starter_), tokens.first(cached));
     return decoding.feedFor(*decoder_, tokens.subspan(std::min(cached, tokens.size() - 1), 1));
   }
 
@@ -82,19 +83,19 @@ class DecoderSamples : public Samples {
   int64_t ways_;
 };
 
-// The encoder's outputs are large, and so wait in a spool.
+// The encoder's outputs are large, and so wait on disk.
 class Generated {
  public:
   void add(Sequence sequence) {
     const Tensor states = sequence.context.extract(std::string(kEncoderStates)).mapped();
-    entries_.push_back({std::move(sequence), states.type(), states.shape(), states_.bytes().size});
+    entries_.push_back({std::move(sequence), states.type(), states.shape(), states_.size()});
     states_.append(states.bytes());
   }
 
   Sequence at(int64_t index) const {
     const Entry& entry = entries_.at(index);
     Tensor states(entry.type, entry.shape);
-    states_.bytes().read(entry.offset, states.fill<char>());
+    states_.read(entry.offset, states.fill<char>());
     Sequence sequence = entry.rest;
     sequence.context[std::string(kEncoderStates)] = states;
     return sequence;
@@ -109,13 +110,13 @@ class Generated {
   };
 
   std::vector<Entry> entries_;
-  Spool states_;
+  SpillStore states_;
 };
 
-Feed contextFrom(const Model& encoder, const Feed& feed, const Progress& progress) {
+Feed contextFrom(const Model& encoder, const Forward& forward, const Feed& feed, const Progress& progress) {
   const auto named = std::ranges::find(encoder.outputs, "last_hidden_state", &Port::name);
   const Tensor states =
-      runFloat(encoder, feed, progress)[named == encoder.outputs.end() ? 0 : named - encoder.outputs.begin()];
+      forward(feed, 0, progress)[named == encoder.outputs.end() ? 0 : named - encoder.outputs.begin()];
   if (states.shape().size() != 3 || states.shape().front() != 1) {
     throw InputError(fmt::format("{} gives {}, and a decoder is fed one sequence of states at a time.",
                                  encoder.path.filename().string(), formatShape(states.shape())));
@@ -129,15 +130,16 @@ Feed contextFrom(const Model& encoder, const Feed& feed, const Progress& progres
                : Tensor::of(ElementType::Int64, positions, std::vector<int64_t>(positions[1], 1))}};
 }
 
-Generated generate(const Samples& samples, const Model& encoder, const GreedySearch& search,
-                   const Progress& progress) {
+Generated generate(const Samples& samples, const SharedModel& encoder, const SharedModel& starter,
+                   int64_t mostTokens, const Progress& progress) {
+  const GreedySearch search(*starter, mostTokens);
   Generated generated;
   Stage stage(progress, "Generating the decoder's samples", samples.count());
   const auto produce = [&](int64_t index) {
     const Feed feed = samples.read(index);
     try {
-      Sequence sequence{contextFrom(encoder, feed, progress)};
-      sequence.tokens = search.generate(sequence.context, progress);
+      Sequence sequence{contextFrom(*encoder, forwardThrough(encoder), feed, progress)};
+      sequence.tokens = search.generate(forwardThrough(starter), sequence.context, progress);
       return sequence;
     } catch (const Error& error) {
       throw InputError(
@@ -153,22 +155,22 @@ Generated generate(const Samples& samples, const Model& encoder, const GreedySea
 
 }  // namespace
 
-SharedSamples generatedSamples(const SharedSamples& encoderSamples, const Model& encoder,
+SharedSamples generatedSamples(const SharedSamples& encoderSamples, const SharedModel& encoder,
                                const SharedModel& starter, const SharedModel& decoder, int64_t mostTokens,
                                const Progress& progress) {
   static Cache<Generated> cache(Priority::High, 4);
-  const std::vector madeOf{encoder.path, starter->path, companionFile(starter->path, "config.json"),
+  const std::vector madeOf{encoder->path, starter->path, companionFile(starter->path, "config.json"),
                            companionFile(starter->path, "generation_config.json")};
   Fingerprint key = fingerprint(encoderSamples->feedIdentity, mostTokens);
   for (const std::filesystem::path& file : madeOf) key = mix(key, versionOf(file));
   const auto generated = cache.get(
-      key, [&] { return generate(*encoderSamples, encoder, GreedySearch(*starter, mostTokens), progress); },
-      [](const Generated&) { return Spool::kMemoryBytes; });
+      key, [&] { return generate(*encoderSamples, encoder, starter, mostTokens, progress); },
+      [](const Generated&) { return SpillStore::kMemoryBytes; });
   auto samples = std::make_shared<DecoderSamples>(
       encoderSamples, [generated](int64_t index) { return generated->at(index); }, starter, decoder, madeOf);
   samples->preprocessing +=
       fmt::format("{}{} and the float decoder's greedy tokens",
-                  samples->preprocessing.empty() ? "" : "; then ", encoder.path.filename().string());
+                  samples->preprocessing.empty() ? "" : "; then ", encoder->path.filename().string());
   return samples;
 }
 

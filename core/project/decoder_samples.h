@@ -11,7 +11,7 @@ using SharedModel = std::shared_ptr<const Model>;
 using SharedSamples = std::shared_ptr<const Samples>;
 
 // The sequences are what the float models generate greedily from the encoder's samples.
-SharedSamples generatedSamples(const SharedSamples& encoderSamples, const Model& encoder,
+SharedSamples generatedSamples(const SharedSamples& encoderSamples, const SharedModel& encoder,
                                const SharedModel& starter, const SharedModel& decoder, int64_t mostTokens,
                                const Progress& progress);
 

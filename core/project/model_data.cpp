@@ -32,18 +32,9 @@ SharedModel starterOf(const SharedModel& decoder, const Progress& progress) {
                                decoder->path.string()));
 }
 
-// Without the input shapes that are meant for the other model alone.
-DataSettings meantFor(const Model& model, const Model& other, DataSettings settings) {
-  for (const Port& input : other.inputs) {
-    if (std::ranges::count(model.inputs, input.name, &Port::name) == 0)
-      settings.inputShapes.erase(input.name);
-  }
-  return settings;
-}
-
-Data throughEncoder(const DataSettings& settings, const Model& encoder, const SharedModel& decoder,
+Data throughEncoder(const DataSettings& settings, const SharedModel& encoder, const SharedModel& decoder,
                     const Progress& progress) {
-  const Data given = openData(meantFor(encoder, *decoder, settings), encoder, progress);
+  const Data given = openData(meantFor(*encoder, *decoder, settings), *encoder, progress);
   const SharedModel starter = starterOf(decoder, progress);
   const auto derived = [&](const SharedSamples& samples) -> SharedSamples {
     if (samples->synthetic) return syntheticSamples(decoder->inputs, {});
@@ -86,41 +77,25 @@ Data openModelData(const DataSettings& settings, const SharedModel& model, const
   if (entrance == model)
     return kind == DataKind::Text && !readsEncoder(*model) ? withSteps(settings, model, progress)
                                                            : openData(settings, *model, progress);
-  if (kind != DataKind::Arrays) return throughEncoder(settings, *entrance, model, progress);
+  if (kind != DataKind::Arrays) return throughEncoder(settings, entrance, model, progress);
   // Arrays may be meant for either.
   try {
     return openData(meantFor(*model, *entrance, settings), *model, progress);
   } catch (const InputError& own) {
     try {
-      return throughEncoder(settings, *entrance, model, progress);
+      return throughEncoder(settings, entrance, model, progress);
     } catch (const InputError& other) {
       throw InputError(fmt::format("{} Nor do they suit the encoder. {}", own.what(), other.what()));
     }
   }
 }
 
-std::vector<FolderMember> openFolder(const ModelFolder& folder, const DataSettings& settings,
-                                     const Progress& progress) {
-  std::vector<FolderMember> members;
-  members.reserve(folder.models.size());
-  for (const fs::path& name : folder.models)
-    members.push_back({name, readModel(folder.root / name, progress)});
-  std::vector<std::string> refusals;
-  for (FolderMember& member : members) {
-    DataSettings own = settings;
-    for (const FolderMember& other : members) own = meantFor(*member.model, *other.model, std::move(own));
-    try {
-      member.data = openModelData(own, member.model, progress);
-    } catch (const InputError& error) {
-      refusals.emplace_back(error.what());
-      const std::shared_ptr<Samples> synthetic = syntheticSamples(member.model->inputs, {});
-      synthetic->notes.push_back(
-          fmt::format("Synthetic inputs stand in for {}. {}", member.name.string(), error.what()));
-      member.data = {synthetic, synthetic};
-    }
+DataSettings meantFor(const Model& model, const Model& other, DataSettings settings) {
+  for (const Port& input : other.inputs) {
+    if (std::ranges::count(model.inputs, input.name, &Port::name) == 0)
+      settings.inputShapes.erase(input.name);
   }
-  if (refusals.size() == members.size()) throw InputError(refusals.front());
-  return members;
+  return settings;
 }
 
 }  // namespace quantscope

@@ -13,15 +13,7 @@ Data openModelData(const DataSettings& settings, const std::shared_ptr<const Mod
 std::shared_ptr<const Model> entranceOf(const std::shared_ptr<const Model>& model,
                                         const Progress& progress = {});
 
-struct FolderMember {
-  std::filesystem::path name;  // within the folder
-  std::shared_ptr<const Model> model;
-  Data data;
-};
-
-// Every model with the samples. Those that they do not suit get synthetic inputs, with a note that says why.
-// Throws InputError if they suit none.
-std::vector<FolderMember> openFolder(const ModelFolder& folder, const DataSettings& settings,
-                                     const Progress& progress = {});
+// Without the input shapes that are meant for the other model alone.
+DataSettings meantFor(const Model& model, const Model& other, DataSettings settings);
 
 }  // namespace quantscope

@@ -8,12 +8,10 @@
 #include <map>
 #include <numeric>
 
-#include "core/base/in_order.h"
 #include "core/calibrate/tapper.h"
 #include "core/calibrate/unfold.h"
 #include "core/model/slicer.h"
 #include "core/quantize/algorithms/fed_rows.h"
-#include "core/quantize/audition.h"
 #include "core/quantize/emit/packed_weight.h"
 #include "core/run/subset.h"
 
@@ -26,7 +24,7 @@ constexpr int64_t kMostSamples = 64;
 constexpr int64_t kRowsForAVerdict = 2048;  // short samples are cheap and noisy, so more of them run
 constexpr double kHarmless = 1e-3;          // in a layer: 10 dB below what 8 bits give an even tensor
 constexpr double kNegligible = 1e-4;        // in the results: about what 8-bit weights leave by themselves
-// A relaxed layer takes two to three times as long. Relaxing a tenth of the work must halve the error.
+// A layer that falls back takes two to three times as long. So a tenth of the work must halve the error.
 constexpr double kHalvingsForAllWork = 10;
 constexpr double kFloatWork = 2.5;  // of a multiplication in float, in integer ones
 
@@ -92,7 +90,7 @@ Fallback needOf(const Candidate& candidate) {
                                                                         : Fallback::ToBlocks;
 }
 
-struct Reading {
+struct SampleNoise {
   Candidate* candidate;
   double noise;
   double blockNoise;
@@ -100,7 +98,7 @@ struct Reading {
 };
 
 // The products of two activations, as in attention that is not fused. Over long sequences they take most of
-// the time, which leaves a relaxed layer less of a say in it.
+// the time, which leaves a layer that falls back less of a say in it.
 class FloatProducts {
  public:
   using Shapes = std::map<std::string, Shape>;
@@ -135,7 +133,7 @@ struct Load {
   double work = 0;       // of the whole model, on all the samples
 };
 
-Load measure(std::vector<Candidate>& candidates, const Encoding& encoding, const Preparer& preparer,
+Load measure(std::vector<Candidate>& candidates, const Encoding& encoding, const Runner& runner,
              const Samples& samples, const Progress& progress) {
   std::multimap<std::string, std::pair<Candidate*, const Product*>> readers;
   const FloatProducts floats(*encoding.prepared);
@@ -144,33 +142,27 @@ Load measure(std::vector<Candidate>& candidates, const Encoding& encoding, const
     for (const Product& product : encoding.prepared->layers[candidate.layer].products)
       readers.insert({taps.emplace_back(product.input()), {&candidate, &product}});
   }
-  const Tapper tapper(preparer, *encoding.prepared, taps);
-  const std::vector<int64_t> picks = spreadSamples(samples.count(), kLeastSamples);
-  const auto read = [&](const Pipeline::Tap& tap, int64_t i) {
-    std::vector<Reading> readings;
-    FloatProducts::Shapes shapes;
-    const auto onTap = [&](const std::string& name, const Tensor& input) {
-      shapes[name] = input.shape();
-      for (auto [at, end] = readers.equal_range(name); at != end; ++at) {
-        const auto [candidate, product] = at->second;
-        const QdqPair* qdq = encoding.inputOf(*product);
-        const Tensor rows =
-            dividedRows(unfold(input, *product, {}, kMostRows, i), qdq ? qdq->factors : std::vector<float>());
-        const Tensor rounded =
-            roundedRows(rows, input, qdq, encoding.layers[candidate->layer].activationsOf(*product));
-        readings.push_back({candidate, relativeNoise(rows, rounded, candidate->gains),
-                            blockNoise(rows, qdq, candidate->gains),
-                            input.size() / std::ssize(candidate->gains)});
-      }
-    };
-    tap(picks[i], onTap);
-    return std::pair(std::move(readings), std::move(shapes));
-  };
+  const Subset subset = Subset::of(samples, Subset::Role::Calibrate, {kLeastSamples});
+  std::vector<std::vector<SampleNoise>> noises(subset.count());
+  std::vector<FloatProducts::Shapes> shapes(subset.count());
   Load load;
-  std::vector<FloatProducts::Shapes> shapes(picks.size());  // a streamed model gives them segment by segment
-  const auto add = [&](int64_t i, auto found) {
-    shapes[i].merge(found.second);
-    for (const auto& [candidate, noise, inBlocks, rows] : found.first) {
+  Observer observer;
+  observer.onTap = [&](int64_t i, const std::string& name, const Tensor& input) {
+    shapes[i][name] = input.shape();
+    for (auto [at, end] = readers.equal_range(name); at != end; ++at) {
+      const auto [candidate, product] = at->second;
+      const QdqPair* qdq = encoding.inputOf(*product);
+      const Tensor rows =
+          dividedRows(unfold(input, *product, {}, kMostRows, i), qdq ? qdq->factors : std::vector<float>());
+      const Tensor rounded =
+          roundedRows(rows, input, qdq, encoding.layers[candidate->layer].activationsOf(*product));
+      noises[i].push_back({candidate, relativeNoise(rows, rounded, candidate->gains),
+                           blockNoise(rows, qdq, candidate->gains),
+                           input.size() / std::ssize(candidate->gains)});
+    }
+  };
+  observer.merge = [&](int64_t i) {
+    for (const auto& [candidate, noise, inBlocks, rows] : std::exchange(noises[i], {})) {
       candidate->noise += noise;
       candidate->blockNoise += inBlocks;
       candidate->work +=
@@ -179,10 +171,7 @@ Load measure(std::vector<Candidate>& candidates, const Encoding& encoding, const
       load.mostRows = std::max(load.mostRows, rows);
     }
   };
-  const auto pass = [&](const Pipeline::Tap& tap) {
-    mapInOrder(0, std::ssize(picks), 1, [&](int64_t i) { return read(tap, i); }, add);
-  };
-  tapper.tap(samples, pass, progress);
+  tapFloatModel(runner, *encoding.prepared, taps, subset, observer, {}, progress);
   for (const Candidate& candidate : candidates) load.work += candidate.work;
   for (const FloatProducts::Shapes& each : shapes) load.work += floats.workOn(each);
   return load;
@@ -202,13 +191,14 @@ std::vector<Candidate> candidatesIn(const Encoding& encoding) {
 
 }  // namespace
 
-Fallbacks findFallbacks(const std::function<Encoding(const Fallbacks&)>& encode, const Preparer& preparer,
+Fallbacks findFallbacks(const std::function<Encoding(const Fallbacks&)>& encode,
+                        const std::function<double(Encoding, const Subset&)>& errorOf, const Runner& runner,
                         const Samples& samples, const Progress& progress) {
   const Encoding strict = encode({});
   std::vector<Candidate> candidates = candidatesIn(strict);
   if (candidates.empty()) return {};
   progress.report("Judging 8-bit activations");
-  const auto [rows, allWork] = measure(candidates, strict, preparer, samples, progress);
+  const auto [rows, allWork] = measure(candidates, strict, runner, samples, progress);
   const auto harmOf = [](const Candidate& candidate) {
     return candidate.noise / std::max<double>(candidate.samples, 1);
   };
@@ -216,18 +206,11 @@ Fallbacks findFallbacks(const std::function<Encoding(const Fallbacks&)>& encode,
   if (candidates.empty()) return {};
   std::ranges::stable_sort(candidates, std::greater(), harmOf);
 
-  const Audition audition(
-      *strict.model, preparer, samples,
-      spreadSamples(samples.count(), std::clamp(kRowsForAVerdict / rows, kLeastSamples, kMostSamples)),
-      progress);
-  const auto errorOf = [&](const Encoding& encoding) {
-    const std::vector<double> errors = audition.errorsOf(encoding);
-    return std::max(kNegligible,
-                    std::reduce(errors.begin(), errors.end()) / static_cast<double>(errors.size()));
-  };
+  const Subset subset = Subset::of(samples, Subset::Role::Calibrate,
+                                   {std::clamp(kRowsForAVerdict / rows, kLeastSamples, kMostSamples)});
   Fallbacks best;
   Fallbacks tried;
-  double leastCost = errorOf(strict);
+  double leastCost = std::max(kNegligible, errorOf(strict, subset));
   double work = 0;
   for (size_t count = 1; tried.size() < candidates.size(); count += (count + 1) / 2) {
     while (tried.size() < std::min(count, candidates.size())) {
@@ -238,7 +221,7 @@ Fallbacks findFallbacks(const std::function<Encoding(const Fallbacks&)>& encode,
     const double price = std::exp2(kHalvingsForAllWork * work / allWork);
     if (price * kNegligible >= leastCost) break;
     progress.report("Judging 8-bit activations", std::ssize(tried), std::ssize(candidates));
-    const double error = errorOf(encode(tried));
+    const double error = std::max(kNegligible, errorOf(encode(tried), subset));
     if (const double cost = price * error; cost < leastCost) {
       leastCost = cost;
       best = tried;

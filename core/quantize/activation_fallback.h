@@ -7,9 +7,10 @@
 
 namespace quantscope {
 
-// The matrix products whose 8-bit activations do so much harm that a slower kernel is worth it. `encode`
-// gives the plan's encoding with these layers relaxed.
-Fallbacks findFallbacks(const std::function<Encoding(const Fallbacks&)>& encode, const Preparer& preparer,
+// The matrix products whose 8-bit activations cause so much error that a slower kernel is worth it. `encode`
+// gives the plan's encoding with some such fallbacks, and `errorOf` its error.
+Fallbacks findFallbacks(const std::function<Encoding(const Fallbacks&)>& encode,
+                        const std::function<double(Encoding, const Subset&)>& errorOf, const Runner& runner,
                         const Samples& samples, const Progress& progress);
 
 }  // namespace quantscope

@@ -2,6 +2,7 @@
 
 #include "core/plan/plan_identity.h"
 #include "core/quantize/emit/rewrite.h"
+#include "core/runtime/runtime.h"
 
 namespace quantscope {
 namespace {
@@ -25,6 +26,15 @@ Fingerprint changeOf(const std::string& value, const Encoding& encoding) {
   return node == encoding.nodes.end() ? 0 : changeOf(node->second);
 }
 
+// A quantized activation turns the slightest change in rounding into a whole step, and a few of those can
+// move a model's SQNR by decibels.
+Optimization optimizationFor(const Encoding& encoding) {
+  if (!Runtime::current().isOnCpu()) return Optimization::Default;
+  const bool roundsActivations = std::ranges::any_of(
+      encoding.nodes, [](const auto& entry) { return entry.second.dynamic || !entry.second.reads.empty(); });
+  return roundsActivations ? Optimization::Exact : Optimization::Faithful;
+}
+
 }  // namespace
 
 const Network& AppliedPlan::network() const {
@@ -33,9 +43,15 @@ const Network& AppliedPlan::network() const {
   return rewritten_->network;
 }
 
-Revision revisionOf(const std::shared_ptr<const AppliedPlan>& applied) {
-  return {[applied](const std::string& value) { return changeOf(value, applied->encoding); },
-          [applied](Network part) { return rewrite(std::move(part), applied->encoding); }};
+Variant variantOf(const std::shared_ptr<const AppliedPlan>& applied, const References& references,
+                  std::optional<Optimization> optimization) {
+  const Optimization level = optimization.value_or(optimizationFor(applied->encoding));
+  const PreparedModel& prepared = *applied->encoding.prepared;
+  if (!applied->isSeparable() || level == Optimization::Default || references.exposesScores())
+    return {references.exposed({applied, &applied->network()}), prepared.cuts, level};
+  return Variant(prepared.segmentation, level,
+                 {[applied](const std::string& value) { return changeOf(value, applied->encoding); },
+                  [applied](Network part) { return rewrite(std::move(part), applied->encoding); }});
 }
 
 }  // namespace quantscope

@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 
+#include "core/prepare/references.h"
 #include "core/quantize/encoding.h"
 #include "core/run/runner.h"
 
@@ -29,7 +30,8 @@ class AppliedPlan {
   std::unique_ptr<Rewritten> rewritten_ = std::make_unique<Rewritten>();
 };
 
-// What a separable plan does to each segment of its prepared graph.
-Revision revisionOf(const std::shared_ptr<const AppliedPlan>& applied);
+// For its Runner, with the scores exposed. By default it rounds as the written file does.
+Variant variantOf(const std::shared_ptr<const AppliedPlan>& applied, const References& references,
+                  std::optional<Optimization> optimization = {});
 
 }  // namespace quantscope

@@ -91,6 +91,8 @@ struct Encoding {
   std::unordered_map<std::string, std::shared_ptr<const QdqPair>> sourcePairs;  // by value
   std::vector<std::shared_ptr<QdqPair>> pairs;                                  // all of them
   Diagnostics warnings;
+  bool calibrated = false;  // the samples have been through the float model, and its biases are corrected
+  bool isDraft = false;     // some codes are not yet those of the export
 
   const Backend& backend() const { return backendOf(*target); }
   // Fills in `layerOf` and the dynamic nodes from the layers.

@@ -11,7 +11,6 @@
 #include "core/plan/plan_identity.h"
 #include "core/prepare/fix_shapes.h"
 #include "core/quantize/activation_fallback.h"
-#include "core/quantize/audition.h"
 #include "core/quantize/biases.h"
 #include "core/quantize/placement/qdq_placement.h"
 #include "core/run/subset.h"
@@ -19,17 +18,17 @@
 namespace quantscope {
 namespace {
 
-// Beyond this many weights, codes are made again when they are needed, so that memory stays flat.
-constexpr int64_t kMostKeptCodes = 140'000'000;
 // One edit leads to questions about its plan and, beside activations, about that plan's two halves.
 constexpr int kPlansKept = 4;
-constexpr int64_t kMostJudges = 32;  // held-out samples
+constexpr Budget kValidation{.samples = 32};
 constexpr double kClearlyWorse = 1.1;
 
+// If not, codes are made again when they are needed, so that memory stays flat.
 bool codesFit(const Model& model) {
   int64_t count = 0;
   for (const Layer& layer : model.layers) count += layer.quantizable ? layer.source.size() : 0;
-  return count <= kMostKeptCodes;
+  return 2 * count * kPlansKept <=
+         MemoryBudget::shared().workingBytes();  // with their scales, and room to spare
 }
 
 bool hasQdqPairs(const Encoding& encoding, const Plan& plan) {
@@ -98,24 +97,27 @@ Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<c
                      bool trialRuns)
     : model_(std::move(model)),
       preparer_(model_, samples, trialRuns),
+      references_(*model_, preparer_),
       calibrator_(preparer_, samples),
       encoder_(codesFit(*model_)),
-      applied_(Priority::Low, kPlansKept) {}
+      applied_(Priority::Resident, kPlansKept) {}
 
-Encoding Quantizer::resolve(const Plan& asked, const Progress& progress, const Preparation& atLeast) const {
+Encoding Quantizer::resolve(const Plan& asked, const Progress& progress,
+                            const QuantizeOptions& options) const {
   const Samples& samples = calibrator_.samples();
-  const bool canValidate = !samples.synthetic && SampleRange::heldOut(samples, 1).count > 0;
+  const bool canValidate = !samples.synthetic && (options.fit == Fit::Independent ||
+                                                  Subset::of(samples, Subset::Role::Validate).count() > 0);
   const Plan plan = canValidate ? asked : roundedToNearest(asked, Rounding::Automatic);
   if (samples.synthetic) {
     const Plan given = withoutTargetsRanges(plan);
-    Encoding encoding = encode(given, {}, progress, atLeast);
+    Encoding encoding = encode(given, {}, progress, options);
     noteMissingSamples(encoding, plan, given);
     return encoding;
   }
   const Fallbacks fallbacks = fallbacksOf(plan, progress);
-  Encoding encoding = encode(plan, fallbacks, progress, atLeast);
-  if (atLeast.quick || !encoding.fitsWeights()) return encoding;
-  if (canValidate) return validateGptq(std::move(encoding), plan, fallbacks, progress, atLeast);
+  Encoding encoding = encode(plan, fallbacks, progress, options);
+  if (options.fit != Fit::Sequential || !encoding.fitsWeights()) return encoding;
+  if (canValidate) return validateGptq(std::move(encoding), plan, fallbacks, progress, options);
   encoding.warnings.push_back({Diagnostic::Kind::Calibration,
                                "gptq was fitted to the only sample, so figures on it flatter. Give more."});
   return encoding;
@@ -134,12 +136,16 @@ Fallbacks Quantizer::fallbacksOf(const Plan& plan, const Progress& progress) con
     Plan uniform{.target = plan.target,
                  .defaults = {.activations = type},
                  .protects = plan.protects,
-                 .data = plan.data};
+                 .data = plan.data,
+                 .judging = plan.judging};
     if (uniform.defaults.isCalibrated())
       uniform.defaults.activationRange = plan.defaults.rangeForActivations();
-    const auto encodeWith = [&](const Fallbacks& relaxed) { return encode(uniform, relaxed, progress, {}); };
+    const auto encodeWith = [&](const Fallbacks& tried) { return encode(uniform, tried, progress, {}); };
+    const auto errorOf = [&](Encoding encoding, const Subset& subset) {
+      return validationError(std::move(encoding), uniform, subset, progress);
+    };
     const auto found = fallbacks_.get(identityOf(uniform), [&] {
-      return findFallbacks(encodeWith, preparer_, calibrator_.samples(), progress);
+      return findFallbacks(encodeWith, errorOf, preparer_.runner(), calibrator_.samples(), progress);
     });
     std::ranges::copy_if(*found, std::inserter(fallbacks, fallbacks.end()), [&](const auto& entry) {
       return plan.schemeOf(model_->layers[entry.first]).activations == type;
@@ -148,16 +154,31 @@ Fallbacks Quantizer::fallbacksOf(const Plan& plan, const Progress& progress) con
   return fallbacks;
 }
 
+Scorer Quantizer::scorerFor(const Encoding& encoding, std::shared_ptr<const Objective> objective,
+                            const Progress& progress) const {
+  return encoding.calibrated && !encoding.prepared->preparation.has(Pass::FixShapes)
+             ? references_.scorerAfterCalibration(std::move(objective), progress)
+             : references_.scorer(std::move(objective), progress);
+}
+
+// Labels play no part, so that an export does not depend on them.
+double Quantizer::validationError(Encoding encoding, const Plan& plan, const Subset& subset,
+                                  const Progress& progress) const {
+  const Scorer scorer =
+      scorerFor(encoding, references_.objective(plan.judging, *subset.samples, false, progress), progress);
+  const Variant variant =
+      variantOf(std::make_shared<AppliedPlan>(std::move(encoding)), references_, Optimization::Faithful);
+  return scorer.measure(variant, subset, progress).validationError();
+}
+
 Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Fallbacks& fallbacks,
-                                 const Progress& progress, Preparation atLeast) const {
+                                 const Progress& progress, QuantizeOptions options) const {
   progress.report("Validating GPTQ on held-out samples");
-  const SampleRange judges = SampleRange::heldOut(calibrator_.samples(), kMostJudges);
-  const Audition audition(*model_, preparer_, calibrator_.samples(), judges.indices(), progress);
+  const Subset heldOut = Subset::of(calibrator_.samples(), Subset::Role::Validate, kValidation);
   const auto errorOf = [&](const Encoding& candidate) {
-    const std::vector<double> errors = audition.errorsOf(candidate);
-    return std::reduce(errors.begin(), errors.end());
+    return validationError(candidate, plan, heldOut, progress);
   };
-  atLeast.fold = true;
+  options.preparation.passes.insert(Pass::Fold);
   for (const Rounding asked : {Rounding::Automatic, Rounding::Gptq}) {
     const auto isFitted = [&](size_t i) {
       return encoding.layers[i].scheme.rounding == Rounding::Gptq &&
@@ -165,10 +186,10 @@ Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Fallbacks& 
     };
     if (std::ranges::none_of(std::views::iota(size_t{0}, model_->layers.size()), isFitted)) continue;
     const Plan plain = roundedToNearest(plan, asked);
-    Encoding nearest = encode(plain, fallbacks, progress, atLeast);
+    Encoding nearest = encode(plain, fallbacks, progress, options);
     const double ratio = errorOf(encoding) / errorOf(nearest);
     const std::string finding = fmt::format("On {}, gptq has {:.2f} times the error of nearest rounding",
-                                            counted(judges.count, "held-out sample"), ratio);
+                                            counted(heldOut.count(), "held-out sample"), ratio);
     if (asked == Rounding::Automatic && ratio > 1) {
       plan = plain;
       encoding = std::move(nearest);
@@ -186,19 +207,18 @@ std::shared_ptr<const PreparedModel> Quantizer::prepare(const Plan& plan, const 
                                                         const Fallbacks& fallbacks, const Progress& progress,
                                                         const Preparation& atLeast) const {
   const Target& target = findTarget(plan.target);
-  const bool fold = needed.fold || atLeast.fold;
-  Preparation wanted{.fold = fold,
-                     .quick = atLeast.quick,
-                     .widen = needed.widen || atLeast.widen || atLeast.calibrate,
-                     // A plan that names nodes needs them as they are.
-                     .fuse = fold && target.runtimeOperators && !plan.plainDequantize && plan.nodes.empty(),
-                     .fixedShapes = atLeast.fixedShapes ? atLeast.fixedShapes : needed.fixedShapes};
+  Preparation wanted{needed.passes, 0, needed.has(Pass::FixShapes) ? needed.shapes : atLeast.shapes};
+  wanted.passes.insert(atLeast.passes.begin(), atLeast.passes.end());
+  // A plan that names nodes needs them as they are.
+  if (wanted.has(Pass::Fold) && target.runtimeOperators && !plan.plainDequantize && plan.nodes.empty())
+    wanted.passes.insert(Pass::Fuse);
   int opset = needed.opset;
   // That is only a bound: the forms that the layers get show what is needed.
-  if (opset > std::max(atLeast.opset, model_->network->opset()) && !wanted.fixedShapes) {
+  if (opset > std::max(atLeast.opset, model_->network->opset()) && !wanted.has(Pass::FixShapes)) {
     Encoding forecast{.model = model_, .target = &target, .prepared = preparer_.prepare(wanted, progress)};
     fitSchemes(forecast, plan, opset,
-               needed.fold ? preparer_.whyNotRunnable(calibrator_.samples(), progress) : "", fallbacks);
+               needed.has(Pass::Fold) ? preparer_.whyNotRunnable(calibrator_.samples(), progress) : "",
+               fallbacks);
     opset = std::min(opset, opsetFor(forecast, plan));
   }
   wanted.opset = std::max(opset, atLeast.opset);
@@ -206,21 +226,23 @@ std::shared_ptr<const PreparedModel> Quantizer::prepare(const Plan& plan, const 
 }
 
 Encoding Quantizer::encode(const Plan& plan, const Fallbacks& fallbacks, const Progress& progress,
-                           const Preparation& atLeast) const {
+                           const QuantizeOptions& options) const {
   const Preparation needed = preparationFor(plan, *model_);
   Encoding encoding{.model = model_,
                     .target = &findTarget(plan.target),
-                    .prepared = prepare(plan, needed, fallbacks, progress, atLeast)};
+                    .prepared = prepare(plan, needed, fallbacks, progress, options.preparation)};
   const Samples& samples = calibrator_.samples();
   fitSchemes(encoding, plan, encoding.prepared->network->opset(),
-             needed.fold ? preparer_.whyNotRunnable(samples, progress) : "", fallbacks);
+             needed.has(Pass::Fold) ? preparer_.whyNotRunnable(samples, progress) : "", fallbacks);
 
-  const AlgorithmContext context{
-      preparer_, calibrator_, encoder_, progress, needed.calibrate || atLeast.calibrate, atLeast.quick};
+  const AlgorithmContext context{preparer_,   calibrator_,
+                                 encoder_,    progress,
+                                 options.fit, options.earlier ? &options.earlier->encoding : nullptr};
   // Only encoding the weights shows some problems, and a layer that falls back changes its neighbours' pairs.
   do {
     encoding = {encoding.model, encoding.target, encoding.prepared, std::move(encoding.layers)};
     encoding.warnings = encoding.prepared->warnings;
+    encoding.calibrated = options.calibrates || calibrates(plan, *model_);
     for (LayerEncoding& layer : encoding.layers) layer.weight = nullptr;
     if (hasQdqPairs(encoding, plan)) placeQdqPairs(encoding, plan, calibrator_, progress);
     for (const auto& algorithm : algorithms_) algorithm->apply(encoding, context);
@@ -229,8 +251,8 @@ Encoding Quantizer::encode(const Plan& plan, const Fallbacks& fallbacks, const P
   encoding.indexChanges();
   warnOfNotes(encoding);
   append(encoding.warnings, Diagnostic::Kind::Preparation, model_->notes);
-  if (needed.fixedShapes) {
-    if (std::string request = askForShapes(*model_, *needed.fixedShapes, samples); !request.empty())
+  if (needed.has(Pass::FixShapes)) {
+    if (std::string request = askForShapes(*model_, needed.shapes, samples); !request.empty())
       encoding.warnings.push_back({Diagnostic::Kind::Runtime, std::move(request)});
   }
   if (samples.synthetic && encoding.usesSamples()) {
@@ -242,10 +264,12 @@ Encoding Quantizer::encode(const Plan& plan, const Fallbacks& fallbacks, const P
 }
 
 std::shared_ptr<const AppliedPlan> Quantizer::apply(const Plan& plan, const Progress& progress,
-                                                    const Preparation& atLeast) const {
+                                                    const QuantizeOptions& options) const {
+  const Fingerprint key = fingerprint(identityOf(plan), options.preparation.identity(), options.calibrates);
+  if (auto exported = options.fit == Fit::Draft ? applied_.find(fingerprint(key, Fit::Sequential)) : nullptr)
+    return exported;
   return applied_.get(
-      fingerprint(identityOf(plan), atLeast.graphIdentity(), atLeast.calibrate),
-      [&] { return AppliedPlan(resolve(plan, progress, atLeast)); },
+      fingerprint(key, options.fit), [&] { return AppliedPlan(resolve(plan, progress, options)); },
       [](const AppliedPlan& applied) { return heldBytes(*applied.encoding.prepared->network); });
 }
 

@@ -10,6 +10,14 @@
 
 namespace quantscope {
 
+// The defaults give the export. Plans that are compared share more, and so their cached segments.
+struct QuantizeOptions {
+  Preparation preparation;  // at least
+  bool calibrates = false;  // even a plan with float activations gets its biases corrected
+  Fit fit = Fit::Sequential;
+  std::shared_ptr<const AppliedPlan> earlier;  // that a draft starts from
+};
+
 // Turns plans for one model into numbers and graphs, and keeps what it computed on the way.
 // Safe from any thread.
 class Quantizer {
@@ -17,26 +25,27 @@ class Quantizer {
   Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<const Samples>& samples,
             bool trialRuns);
 
-  // `atLeast` lets plans that are compared share one prepared graph, and so their cached segments.
-  Encoding resolve(const Plan& asked, const Progress& progress, const Preparation& atLeast = {}) const;
-
-  // The same, with its graph. The latest few results are kept.
+  Encoding resolve(const Plan& asked, const Progress& progress, const QuantizeOptions& options = {}) const;
+  // The same, with its graph. The latest few results are kept, and a kept export serves as its own draft.
   std::shared_ptr<const AppliedPlan> apply(const Plan& plan, const Progress& progress,
-                                           const Preparation& atLeast = {}) const;
+                                           const QuantizeOptions& options = {}) const;
+  Scorer scorerFor(const Encoding& encoding, std::shared_ptr<const Objective> objective,
+                   const Progress& progress) const;
 
   const Preparer& preparer() const { return preparer_; }
+  const References& references() const { return references_; }
   const Calibrator& calibrator() const { return calibrator_; }
-  const WeightEncoder& encoder() const { return encoder_; }
 
  private:
-  // With the activations of the `fallbacks` layers relaxed where they may be.
   Encoding encode(const Plan& plan, const Fallbacks& fallbacks, const Progress& progress,
-                  const Preparation& atLeast) const;
+                  const QuantizeOptions& options) const;
   Fallbacks fallbacksOf(const Plan& plan, const Progress& progress) const;
   // Holds GPTQ against nearest rounding on the held-out samples. Where it loses, `auto` gives way, and a
   // named `gptq` earns a warning.
   Encoding validateGptq(Encoding encoding, Plan plan, const Fallbacks& fallbacks, const Progress& progress,
-                        Preparation atLeast) const;
+                        QuantizeOptions options) const;
+  double validationError(Encoding encoding, const Plan& plan, const Subset& subset,
+                         const Progress& progress) const;
   // The graph that the plan needs, at the lowest opset that holds what will be written.
   std::shared_ptr<const PreparedModel> prepare(const Plan& plan, const Preparation& needed,
                                                const Fallbacks& fallbacks, const Progress& progress,
@@ -44,6 +53,7 @@ class Quantizer {
 
   std::shared_ptr<const Model> model_;
   Preparer preparer_;
+  References references_;
   Calibrator calibrator_;
   std::vector<std::unique_ptr<Algorithm>> algorithms_ = makeAlgorithms();
   WeightEncoder encoder_;

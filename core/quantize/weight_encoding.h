@@ -29,6 +29,13 @@ TensorSource scaledWeights(const TensorSource& values, const ChannelLayout& layo
 
 TensorSource keptCodes(const Tensor& codes, Fingerprint identity);
 
+// How GPTQ fits a plan's layers.
+enum class Fit {
+  Sequential,   // each on what the quantized layers before it yield, as for an export
+  Independent,  // each on a coarse Hessian of the float model, so that its codes serve many plans
+  Draft,        // only those that an edit touched, on the Hessians of an earlier sequential fit
+};
+
 // All that decides a layer's codes.
 struct WeightRequest {
   size_t owner = 0;     // the layer, whose inputs steer GPTQ
@@ -44,7 +51,7 @@ struct WeightRequest {
 
   bool hasBias = false;      // which takes up the mean error of GPTQ
   Fingerprint upstream = 0;  // of all that a sequential rounding's inputs follow from
-  bool quick = false;        // as in Preparation, which gives GPTQ a coarser Hessian
+  Fit fit = Fit::Sequential;
 
   Fingerprint identity() const;
   Grid plainGrid(std::span<const float> floats) const;  // from the values alone

@@ -8,14 +8,15 @@
 #include "core/base/file_hash.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
-#include "core/study/diagnose/variant.h"
+#include "core/quantize/quantizer.h"
+#include "core/study/diagnose/subject.h"
 #include "core/study/layer_output.h"
 
 namespace quantscope {
 namespace {
 
-constexpr int64_t kReviewBytes = int64_t{128} << 20;
 constexpr size_t kHighlights = 6;
+constexpr int64_t kCopiesInAReview = 4;  // of a layer
 
 auto hashFiles(const std::vector<std::filesystem::path>& files, const Progress& progress) {
   std::vector<std::pair<std::string, std::string>> hashes;
@@ -28,8 +29,8 @@ auto hashFiles(const std::vector<std::filesystem::path>& files, const Progress& 
 
 void measureErrors(const Workspace& workspace, Report& report, const Progress& progress) {
   const Verdict* verdict = report.verdict();
-  report.preview = verdict && verdict->unoptimized
-                       ? previewSubset(workspace, report.plan, verdict->unoptimized->sampleCount, progress)
+  report.preview = verdict && verdict->previewed
+                       ? Preview{*verdict->previewed, verdict->previewed->sampleCount}
                        : previewPlan(workspace, report.plan, progress);
   if (!report.previewed()) return;
   report.layerOutputs = measureLayerOutputs(workspace, report.plan, progress);
@@ -71,7 +72,8 @@ void addHighlights(const Workspace& workspace, Report& report, const Progress& p
   ranked.resize(std::min(ranked.size(), kHighlights));
   Stage stage(progress, "Drawing histograms", std::ssize(ranked));
   for (const size_t layer : ranked) {
-    report.highlights.push_back({layer, describeLayer(workspace, report.plan, layer, progress.silent())});
+    report.highlights.push_back({layer, describeLayer(*workspace.quantizer().apply(report.plan, progress),
+                                                      layer, progress.silent())});
     stage.advance();
   }
 }
@@ -113,11 +115,15 @@ const Quality* Report::quality() const {
   return verdict() && verdict()->quality() ? verdict()->quality() : previewed();
 }
 
-std::vector<MetricValue> Report::metrics() const {
+Verdict Report::outcome() const {
   Verdict known =
       findings.verdict.value_or(Verdict{.floatBytes = model->fileBytes, .bytes = estimate.fileBytes});
   if (!known.quality() && previewed()) known.optimized = *previewed();
-  std::vector<MetricValue> all = known.figures();
+  return known;
+}
+
+std::vector<MetricValue> Report::metrics() const {
+  std::vector<MetricValue> all = outcome().figures();
   for (const MetricValue& figure : findings.figures) {
     if (!findValue(all, *figure.metric)) all.push_back(figure);
   }
@@ -183,7 +189,8 @@ std::vector<LayerReview> reviewEveryLayer(const Model& model, const Progress& pr
   // A large layer goes alone: its kernels use all threads by themselves.
   std::vector<size_t> small;
   for (size_t i = 0; i < reviews.size(); ++i) {
-    if (model.layers[i].source.byteSize() > kReviewBytes / threadCount()) {
+    if (model.layers[i].source.byteSize() >
+        MemoryBudget::shared().workingBytes() / kCopiesInAReview / threadCount()) {
       review(i);
     } else {
       small.push_back(i);

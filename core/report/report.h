@@ -86,9 +86,10 @@ struct Report {
   std::vector<Highlight> highlights;  // the layers that do the most harm, worst first
   std::string highlightBasis;         // by what they were ranked; see Blame
 
-  std::vector<LayerRow> rows() const;        // one for each of Model::layers
-  const Quality* previewed() const;          // null unless the plan was run
-  const Quality* quality() const;            // the file's if it was run, and else that
+  std::vector<LayerRow> rows() const;  // one for each of Model::layers
+  const Quality* previewed() const;    // null unless the plan was run
+  const Quality* quality() const;      // the file's if it was run, and else that
+  Verdict outcome() const;  // the export's verdict, or what the estimate and the preview foretell of it
   std::vector<MetricValue> metrics() const;  // all that is known of the same, the headline first
   LayerEvidence evidence() const;
   const Verdict* verdict() const { return findings.verdict ? &*findings.verdict : nullptr; }

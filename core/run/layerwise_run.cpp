@@ -4,6 +4,7 @@
 
 #include "core/base/parallel.h"
 #include "core/runtime/session.h"
+#include "core/tensor/spill.h"
 
 namespace quantscope {
 namespace {
@@ -16,8 +17,9 @@ int64_t heldBytesOf(const Feed& feed) {
   return bytes;
 }
 
-void runInto(Feed& feed, const Session& session, const Slice& slice, const Progress& progress) {
-  std::vector<Tensor> outputs = session.run(feed, progress);
+void runInto(Feed& feed, const Session& session, const Slice& slice, bool spills, const Progress& progress) {
+  Tensors outputs = session.run(feed, progress);
+  if (spills) spillIfPossible(outputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i].type() == ElementType::Undefined) throw Error(slice.outputs[i] + " is no numeric tensor.");
     feed[slice.outputs[i]] = std::move(outputs[i]);
@@ -26,14 +28,15 @@ void runInto(Feed& feed, const Session& session, const Slice& slice, const Progr
 
 }  // namespace
 
-LayerwiseRun::LayerwiseRun(const Network& network, const Samples& samples, const std::vector<int64_t>& picks,
+LayerwiseRun::LayerwiseRun(const Runner& runner, const Network& network, const Subset& subset,
                            std::vector<Values> stops)
-    : samples_(samples),
+    : runner_(runner),
+      samples_(*subset.samples),
       slicer_(network),
       graph_(network.proto.graph()),
       stops_(std::move(stops)),
       nodes_(stops_.size()) {
-  for (const int64_t index : picks) held_.push_back({.index = index});
+  for (const int64_t index : subset.picks) held_.push_back({.index = index});
   schedule();
 }
 
@@ -74,17 +77,18 @@ std::span<const LayerwiseRun::Sample> LayerwiseRun::advance(const Quantize& quan
     if (step == 0) sample.quantized = sample.exact = samples_.read(sample.index);
   };
   start(held_.front());
-  std::vector<Session> sessions;
+  std::vector<std::shared_ptr<const Session>> sessions;
   if (!slice.outputs.empty()) {
     Network part = slicer_.extract(slice, held_.front().exact);
-    sessions.emplace_back(part, Optimization::Faithful);
-    if (quantize) sessions.emplace_back(quantize(std::move(part)), Optimization::Faithful);
+    sessions.push_back(runner_.load(part));
+    if (quantize) sessions.push_back(runner_.load(quantize(std::move(part))));
   }
+  size_t inMemory = kLeastSamples;
   const auto run = [&](Sample& sample) {
     if (&sample != &held_.front()) start(sample);
     for (Feed* feed : {&sample.exact, &sample.quantized}) {
       if (const size_t which = feed == &sample.exact ? 0 : 1; which < sessions.size())
-        runInto(*feed, sessions[which], slice, progress);
+        runInto(*feed, *sessions[which], slice, &sample - held_.data() >= inMemory, progress);
       std::erase_if(*feed, [&](const auto& entry) { return !isKept(entry.first); });
     }
   };
@@ -93,6 +97,8 @@ std::span<const LayerwiseRun::Sample> LayerwiseRun::advance(const Quantize& quan
   int64_t bytes = 1;
   for (size_t i = 0; i < first; ++i) bytes += 2 * heldBytesOf(held_[i].exact);
   held_.resize(std::clamp<size_t>(kMostHeldBytes * first / bytes, first, held_.size()));
+  inMemory = std::clamp<size_t>(MemoryBudget::shared().workingBytes() * first / bytes, first, held_.size());
+  reservation_.emplace(bytes / first * inMemory);
   parallelFor(static_cast<int64_t>(held_.size() - first), [&](int64_t i) { run(held_[first + i]); });
   return held_;
 }

@@ -3,8 +3,8 @@
 #include <functional>
 #include <span>
 
-#include "core/base/progress.h"
 #include "core/model/slicer.h"
+#include "core/run/runner.h"
 
 namespace quantscope {
 
@@ -15,7 +15,7 @@ class LayerwiseRun {
   using Values = std::vector<std::string>;  // of the main graph
   using Quantize = std::function<Network(Network)>;
 
-  // Fixed, so that an export does not depend on the machine's memory.
+  // Fixed, so that an export does not depend on the memory budget. What that does not hold is spilled.
   static constexpr int64_t kMostHeldBytes = 1'000'000'000;
 
   struct Sample {
@@ -25,8 +25,7 @@ class LayerwiseRun {
   };
 
   // `stops` holds the values that each step is to yield. The arguments must outlive it.
-  LayerwiseRun(const Network& network, const Samples& samples, const std::vector<int64_t>& picks,
-               std::vector<Values> stops);
+  LayerwiseRun(const Runner& runner, const Network& network, const Subset& subset, std::vector<Values> stops);
 
   // Runs the nodes that the next stop needs and that have not run yet. Throws Error where something other
   // than a numeric tensor would have to be held. Without `quantize`, only `exact` is filled.
@@ -35,6 +34,7 @@ class LayerwiseRun {
  private:
   void schedule();
 
+  const Runner& runner_;
   const Samples& samples_;
   Slicer slicer_;
   const onnx::GraphProto& graph_;
@@ -43,6 +43,7 @@ class LayerwiseRun {
   std::unordered_map<std::string, size_t> lastUse_;  // the step
   std::vector<Sample> held_;
   size_t step_ = 0;
+  std::optional<MemoryBudget::Reservation> reservation_;  // for the held tensors
 };
 
 }  // namespace quantscope

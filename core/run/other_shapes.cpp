@@ -13,6 +13,7 @@ namespace quantscope {
 namespace {
 
 constexpr int64_t kBatch = 3;
+constexpr int64_t kMostTokens = 48;
 
 bool isOpen(const Port& input, size_t axis) {
   return input.shape && axis < input.shape->size() && (*input.shape)[axis] < 0;
@@ -89,14 +90,14 @@ std::optional<Feed> batchOf(const std::vector<Port>& inputs, const std::vector<F
   return batch;
 }
 
-// Every open length loses a quarter. Inputs of one length keep one length, and the channels of pictures stay.
-std::optional<Feed> shortened(const std::vector<Port>& inputs, Feed feed) {
+// Every open length changes. Inputs of one length keep one length, and the channels of pictures stay.
+std::optional<Feed> shortened(const std::vector<Port>& inputs, Feed feed, int64_t (*change)(int64_t length)) {
   bool any = false;
   for (const Port& input : inputs) {
     Tensor& tensor = feed.at(input.name);
     Shape shape = tensor.shape();
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (isOpen(input, axis) && axis != batchAxisOf(input, feed)) shape[axis] -= shape[axis] / 4;
+      if (isOpen(input, axis) && axis != batchAxisOf(input, feed)) shape[axis] = change(shape[axis]);
     }
     any = any || shape != tensor.shape();
     tensor = cropped(tensor, shape);
@@ -113,13 +114,23 @@ OtherShapes::OtherShapes(const std::vector<Port>& inputs, const Samples& samples
   if (!std::ranges::all_of(inputs, isConvertible, &Port::type)) return;
   std::vector<Feed> feeds;
   feeds.reserve(kBatch);
-  const SampleRange order = SampleRange::heldOut(samples, INT64_MAX).withFitted();
-  for (int64_t i = 0; i < kBatch; ++i) feeds.push_back(samples.read(order.at(i % order.count)));
+  const Subset order = Subset::of(samples, Subset::Role::Validate).withFitted();
+  for (int64_t i = 0; i < kBatch; ++i) feeds.push_back(samples.read(order.picks[i % order.count()]));
+  // A wrong mask or broadcast shows on short texts too, for a fraction of the work.
+  for (Feed& feed : feeds) {
+    const auto holdsFloats = [](const auto& entry) {
+      return isFloat(entry.second.type()) && entry.second.size() > 0;
+    };
+    if (std::ranges::none_of(feed, holdsFloats))
+      feed = shortened(inputs, feed, [](int64_t length) {
+               return std::min(length, kMostTokens);
+             }).value_or(feed);
+  }
   if (auto batch = batchOf(inputs, feeds)) {
     feeds_.emplace_back(fmt::format("a {}batch of {}", findRole(inputs, Role::Mask) ? "padded " : "", kBatch),
                         std::move(*batch));
   }
-  if (auto shorter = shortened(inputs, feeds.front()))
+  if (auto shorter = shortened(inputs, feeds.front(), [](int64_t length) { return length - length / 4; }))
     feeds_.emplace_back("another length", std::move(*shorter));
 }
 

@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <mutex>
 
-#include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/run/segmentation.h"
 #include "core/tensor/spill.h"
@@ -13,229 +11,256 @@
 namespace quantscope {
 namespace {
 
-constexpr int64_t kSessionOverhead = 1 << 19;
-
-// A segment as one pipeline runs it.
-struct Link {
-  const Segment* segment = nullptr;
-  bool revised = false;
-  Fingerprint identity = 0;  // of its session
-  Fingerprint chain = 0;     // of all that its boundary follows from; taps play no part
-  Cache<Session>::Pointer session;
-};
-
-// A graph that fails on the first sample may be at fault itself, which is for its maker to judge.
-std::vector<Tensor> runOnSample(const Session& session, const Feed& feed, const Samples& samples,
-                                int64_t sample, const Progress& progress) {
-  try {
-    return session.run(feed, progress, sample);
-  } catch (const Error& error) {
-    if (sample == 0 || samples.synthetic) throw;
-    throw InputError(fmt::format("The model cannot run on {}. Mend or remove it. {}", samples.nameOf(sample),
-                                 error.what()));
-  }
-}
-
-int64_t bytesOf(const Feed& feed) {
-  int64_t bytes = 0;
-  for (const auto& [name, tensor] : feed) bytes += tensor.byteSize() + 128;
-  return bytes;
-}
+constexpr int64_t kSamplesAStep = 4;  // that a thread takes between two merges, unless taps wait in memory
 
 // Once loaded, weights are float32 whatever they are stored as.
-int64_t loadedBytes(const Network& network) {
-  int64_t bytes = kSessionOverhead;
+int64_t sessionBytes(const Network& network) {
+  constexpr int64_t kOverhead = 1 << 19;
+  int64_t bytes = kOverhead;
   for (const auto& [name, source] : network.sources) bytes += 4 * source.size();
   return bytes;
 }
 
-void declareInputs(Network& part, const Network& whole) {
-  const auto& declared = whole.proto.graph().input();
-  for (onnx::ValueInfoProto& input : *part.proto.mutable_graph()->mutable_input()) {
-    const auto found = std::ranges::find(declared, input.name(), &onnx::ValueInfoProto::name);
-    if (found != declared.end()) input = *found;
-  }
+Fingerprint sampleKey(Fingerprint chain, const Samples& samples, int64_t index) {
+  return fingerprint(chain, samples.identity, index);
 }
 
 }  // namespace
 
-struct Pipeline::State {
-  State(std::shared_ptr<const Segmentation> cut, RunCaches& shared, Optimization level, Revision changes)
-      : parts(std::move(cut)),
-        caches(shared),
-        optimization(level),
-        revision(std::move(changes)),
-        streams(!MemoryBudget::shared().holds(shared.modelBytes)) {
-    Fingerprint chain = 0;
-    for (const Segment& segment : parts->segments) {
-      const Fingerprint change = changeOf(segment);
-      const Fingerprint identity = fingerprint(segment.content, change, optimization);
-      chain = fingerprint(chain, identity, segment.crossingIdentity);
-      links.push_back({&segment, change != 0, mix(identity, segment.tapsIdentity), chain});
-    }
-  }
+// One variant's segments, which stay loaded until its samples are through, unless the model is streamed.
+class Runner::Walk {
+ public:
+  struct Place {
+    size_t next = 0;  // segment
+    size_t keep = 0;
+    Boundary at;
+  };
 
-  Fingerprint changeOf(const Segment& segment) const {
-    Fingerprint all = 0;
-    if (!revision.changeOf) return all;
-    for (const std::string& value : segment.defined) {
-      if (const Fingerprint change = revision.changeOf(value)) all = fingerprint(all, value, change);
-    }
-    return all;
-  }
-
-  Fingerprint boundaryKey(size_t segment, const Samples& samples, int64_t sample) const {
-    return fingerprint(links[segment].chain, samples.identity, sample);
-  }
-
-  // The latest segment, up to `limit`, whose inputs are at hand.
-  std::pair<size_t, Feed> resume(size_t limit, const Samples& samples, int64_t sample) const {
-    for (size_t next = limit; next > 0; --next) {
-      if (const auto found = caches.boundaries.find(boundaryKey(next - 1, samples, sample)))
-        return {next, *found};
-    }
-    return {0, samples.read(sample)};
-  }
-
-  Cache<Session>::Pointer sessionOf(Link& link, const Feed& feed) {
-    if (const std::scoped_lock lock(mutex); link.session) return link.session;
-    const Slice& slice = link.segment->slice;
-    Fingerprint key = link.identity;
-    for (const std::string& input : slice.inputs) key = fingerprint(key, feed.at(input).type());
-    int64_t bytes = 0;
-    const auto load = [&] {
-      Network part = parts->slicer.extract(slice, feed);
-      if (link.revised) part = revision.apply(std::move(part));
-      if (optimization == Optimization::Default) declareInputs(part, *parts->network);
-      bytes = loadedBytes(part);
-      return Session(part, optimization);
+  Walk(const Runner& runner, const Variant& variant, const Samples& samples, bool live,
+       const Progress& progress)
+      : variant_(variant),
+        links_(variant.links()),
+        samples_(samples),
+        progress_(progress),
+        streams_(runner.streams()),
+        live_(live && !streams_),
+        store_(live_ ? runner.live_ : runner.passing_),
+        sessions_(links_.size()) {
+    if (!live_) return;
+    const auto has = [&](auto member, Fingerprint value) {
+      return std::ranges::count(links_, value, member) > 0;
     };
-    auto session = caches.sessions.get(key, load, [&](const Session&) { return bytes; });
-    if (streams) return session;
-    const std::scoped_lock lock(mutex);
-    return link.session = std::move(session);
+    store_.sessions.retain([&](const Loaded& each) { return has(&Variant::Link::identity, each.segment); });
+    store_.boundaries.retain([&](const Boundary& each) { return has(&Variant::Link::chain, each.chain); });
   }
 
-  void advance(Link& link, Feed& feed, const Samples& samples, int64_t sample, const OnTap& onTap,
-               const Progress& progress) {
-    const Segment& segment = *link.segment;
-    progress.throwIfStopped();
+  // At the latest segment, up to `limit`, whose inputs are at hand.
+  Place resume(int64_t sample, size_t limit, size_t keep) const {
+    for (size_t next = std::min(limit, links_.size() - 1); next > 0; --next) {
+      if (const auto found = store_.boundaries.find(sampleKey(links_[next - 1].chain, samples_, sample)))
+        return {next, keep, *found};
+    }
+    return {0, keep, {.values = samples_.read(sample)}};
+  }
+
+  void advance(Place& place, int64_t sample,
+               const std::function<void(const std::string&, const Tensor&)>& onTap) {
+    progress_.throwIfStopped();
+    const size_t index = place.next++;
+    const Segment& segment = *links_[index].segment;
     const std::vector<std::string>& names = segment.slice.outputs;
-    if (!names.empty()) {
-      std::vector<Tensor> outputs = runOnSample(*sessionOf(link, feed), feed, samples, sample, progress);
-      // Those that cross come first.
-      const auto crosses = [&](const std::string& name) { return segment.crossing.contains(name); };
-      if (streams) spill(std::span(outputs).first(std::ranges::count_if(names, crosses)));
-      for (size_t i = 0; i < names.size(); ++i) feed[names[i]] = std::move(outputs[i]);
-    }
+    Feed& values = place.at.values;
+    Tensors outputs = names.empty() ? Tensors() : runSegment(index, values, sample);
+    // Those that cross come first. One that crosses further cuts, as a key-value cache does, counts only
+    // here.
+    const auto crosses = [&](const std::string& name) { return segment.crossing.contains(name); };
+    const auto crossing = std::span(outputs).first(std::ranges::count_if(names, crosses));
+    int64_t bytes = streams_ && place.next < links_.size() ? spill(crossing) : bytesOf(crossing);
+    for (size_t i = 0; i < names.size(); ++i) values[names[i]] = std::move(outputs[i]);
     for (const std::string& tap : segment.taps) {
-      if (onTap) onTap(tap, feed.at(tap));
+      if (onTap) onTap(tap, values.at(tap));
     }
-    std::erase_if(feed, [&](const auto& entry) { return !segment.crossing.contains(entry.first); });
+    std::erase_if(values, [&](const auto& entry) { return !crosses(entry.first); });
+    if (index >= place.keep || place.next == links_.size()) return;
+    constexpr int64_t kEntryBytes = 128;
+    bytes += kEntryBytes * std::ssize(values);
+    place.at.chain = links_[index].chain;
+    place.at.bytesSoFar += bytes;
+    store_.boundaries.insert(sampleKey(place.at.chain, samples_, sample), place.at, bytes);
   }
 
-  // Returns what it counts for.
-  int64_t keep(size_t segment, const Feed& feed, const Samples& samples, int64_t sample) const {
-    const int64_t bytes = streams ? spilledBytes(bytesOf(feed)) : bytesOf(feed);
-    caches.boundaries.insert(boundaryKey(segment, samples, sample), feed, bytes);
-    return bytes;
+  Tensors outputsAt(const Place& place) const {
+    Tensors outputs;
+    for (const auto& output : variant_.parts().network->proto.graph().output())
+      outputs.push_back(place.at.values.at(output.name()));
+    return outputs;
   }
 
-  std::shared_ptr<const Segmentation> parts;
-  RunCaches& caches;
-  Optimization optimization;
-  Revision revision;
-  bool streams;
-  std::vector<Link> links;
-  std::mutex mutex;  // guards the links' sessions
+  Tensors runThrough(int64_t sample) {
+    Place place = resume(sample, links_.size(), 0);
+    while (place.next < links_.size()) advance(place, sample, {});
+    return outputsAt(place);
+  }
+
+ private:
+  // A graph that fails on the first sample may be at fault itself, which is for its maker to judge.
+  Tensors runSegment(size_t index, const Feed& values, int64_t sample) {
+    const auto loaded = load(index, values);
+    try {
+      return loaded->session.run(values, progress_, sample);
+    } catch (const Error& error) {
+      if (sample == 0 || samples_.synthetic) throw;
+      throw InputError(fmt::format("The model cannot run on {}. Mend or remove it. {}",
+                                   samples_.nameOf(sample), error.what()));
+    }
+  }
+
+  std::shared_ptr<const Loaded> load(size_t index, const Feed& values) {
+    if (const std::scoped_lock lock(mutex_); sessions_[index]) return sessions_[index];
+    const Variant::Link& link = links_[index];
+    Fingerprint key = link.identity;
+    for (const std::string& input : link.segment->slice.inputs)
+      key = fingerprint(key, values.at(input).type());
+    int64_t bytes = 0;
+    const auto make = [&] {
+      const Network part = variant_.networkOf(link, values);
+      bytes = sessionBytes(part);
+      return Loaded{link.identity,
+                    link.segment->tapsIdentity != 0,
+                    {part, variant_.optimization(), {}, live_ ? Threads::Shared : Threads::Calling}};
+    };
+    auto loaded = store_.sessions.get(key, make, [&](const Loaded&) { return bytes; });
+    const std::scoped_lock lock(mutex_);
+    return streams_ ? loaded : sessions_[index] = loaded;
+  }
+
+  const Variant& variant_;
+  const std::vector<Variant::Link>& links_;
+  const Samples& samples_;
+  const Progress& progress_;
+  bool streams_;
+  bool live_;
+  Store& store_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<const Loaded>> sessions_;
 };
 
-Pipeline::Pipeline(std::shared_ptr<const Network> network, const Cuts& cuts, RunCaches& caches,
-                   const std::vector<std::string>& taps, Optimization optimization)
-    : Pipeline(std::make_shared<Segmentation>(std::move(network),
-                                              optimization == Optimization::Default ? Cuts() : cuts, taps),
-               caches, optimization) {}
-
-Pipeline::Pipeline(std::shared_ptr<const Segmentation> parts, RunCaches& caches, Optimization optimization,
-                   Revision revision)
-    : state_(std::make_unique<State>(std::move(parts), caches, optimization, std::move(revision))) {}
-
-Pipeline::Pipeline(Pipeline&&) noexcept = default;
-Pipeline::~Pipeline() = default;
-
-Fingerprint Pipeline::identity() const {
-  return state_->links.back().chain;
+Runner::Runner(int64_t modelBytes) : modelBytes_(modelBytes) {
+  MemoryBudget::shared().suit(modelBytes);
 }
 
-size_t Pipeline::boundaryCount() const {
-  return state_->links.size() - 1;
-}
-
-size_t Pipeline::boundariesSharedWith(const Pipeline& other) const {
-  const auto& ours = state_->links;
-  const auto differing = std::ranges::mismatch(ours, other.state_->links, {}, &Link::chain, &Link::chain);
-  return std::min<size_t>(differing.in1 - ours.begin(), boundaryCount());
-}
-
-Pipeline::Run Pipeline::run(const Samples& samples, int64_t sample, size_t keep,
-                            const Progress& progress) const {
-  Run result;
-  auto [next, feed] = state_->resume(state_->links.size(), samples, sample);
-  for (; next < state_->links.size(); ++next) {
-    state_->advance(state_->links[next], feed, samples, sample, {}, progress);
-    if (next < keep) result.keptBytes += state_->keep(next, feed, samples, sample);
-  }
-  for (const auto& output : state_->parts->network->proto.graph().output())
-    result.outputs.push_back(feed.at(output.name()));
-  return result;
-}
-
-void Pipeline::prepareRuns(const Samples& samples, std::span<const int64_t> picks, size_t keep,
-                           const Progress& progress) const {
-  if (!state_->streams) return;
-  const size_t end = state_->links.size();
-  std::vector<std::pair<size_t, Feed>> places(picks.size());
-  Stage stage(progress, "Running the model in parts", static_cast<int64_t>(end));
-  for (size_t segment = 0; segment < end; ++segment) {
-    parallelFor(std::ssize(picks), [&](int64_t i) {
-      if (segment == 0) places[i] = state_->resume(end, samples, picks[i]);
-      auto& [next, feed] = places[i];
-      if (next != segment) return;
-      state_->advance(state_->links[next++], feed, samples, picks[i], {}, progress);
-      if (segment < keep || next == end) state_->keep(segment, feed, samples, picks[i]);
-    });
-    stage.advance();
-  }
-}
-
-void Pipeline::tap(const Samples& samples, const Pass& pass, const Progress& progress) const {
-  const std::vector<Segment>& segments = state_->parts->segments;
-  const std::vector<std::string>& inputTaps = state_->parts->inputTaps;
-  size_t first = 0;
-  size_t end = segments.size();
-  while (end > 0 && segments[end - 1].taps.empty()) --end;
-  while (first < end && segments[first].taps.empty()) ++first;
-
-  std::vector<std::pair<size_t, Feed>> places(samples.count());
-  const auto start = [&](int64_t sample, const OnTap& onTap) {
-    if (!inputTaps.empty()) {
-      const Feed fed = samples.read(sample);
-      for (const std::string& input : inputTaps) onTap(input, fed.at(input));
-    }
-    places[sample] = state_->resume(first, samples, sample);
+void Runner::run(const Variant& variant, const Subset& subset, const Observer& observer,
+                 const RunOptions& options, const Progress& progress) const {
+  const auto isWanted = [&](const std::string& tap) {
+    return observer.onTap && (options.taps.empty() || options.taps.contains(tap));
   };
-  const size_t stride = state_->streams ? 1 : segments.size();
+  const auto isTapped = [&](const Variant::Link& link) {
+    return std::ranges::any_of(link.segment->taps, isWanted);
+  };
+  const std::vector<Variant::Link>& links = variant.links();
+  size_t end = links.size();
+  while (!observer.onOutputs && end > 0 && !isTapped(links[end - 1])) --end;
+  const size_t first = std::find_if(links.begin(), links.begin() + end, isTapped) - links.begin();
+
+  // Keeping more than the budget holds would push the first samples out, again and again.
+  const int64_t limit = MemoryBudget::shared().runLimit();
+  std::atomic<int64_t> room = std::max(limit / 16, (limit - 2 * modelBytes_) / 2);
+  Walk walk(*this, variant, *subset.samples, options.live, progress);
+  std::vector<Walk::Place> places(subset.count());
+  const auto take = [&](int64_t i, size_t from, size_t to) {
+    const int64_t sample = subset.picks[i];
+    Walk::Place& place = places[i];
+    const auto onTap = [&](const std::string& value, const Tensor& tensor) {
+      if (isWanted(value)) observer.onTap(i, value, tensor);
+    };
+    if (from == 0) {
+      place = walk.resume(sample, first, room > 0 ? options.keep : 0);
+      const std::vector<std::string>& inputs = variant.parts().inputTaps;
+      const Feed fed = place.next > 0 && !inputs.empty() ? subset.samples->read(sample) : place.at.values;
+      for (const std::string& input : inputs) onTap(input, fed.at(input));
+    }
+    while (place.next < to) {
+      // Later runs tap the same segments, or those that follow.
+      if (observer.onTap) place.keep = place.next + 1 == first || place.next + 2 == end ? end : 0;
+      walk.advance(place, sample, onTap);
+    }
+    if (to < end) return;
+    room -= place.at.bytesSoFar;
+    if (observer.onOutputs) observer.onOutputs(i, walk.outputsAt(place));
+    place = {};
+  };
+
+  const size_t stride = streams() ? 1 : std::max<size_t>(end, 1);
+  const Progress told = options.stage.empty() ? progress.silent() : progress;
+  Stage stage(told, options.stage, subset.count() * static_cast<int64_t>(std::max<size_t>(end / stride, 1)));
   for (size_t from = 0; from == 0 || from < end; from += stride) {
-    pass([&](int64_t sample, const OnTap& onTap) {
-      if (from == 0) start(sample, onTap);
-      auto& [next, feed] = places[sample];
-      for (; next < std::min(from + stride, end); ++next) {
-        state_->advance(state_->links[next], feed, samples, sample, onTap, progress);
-        if (next + 1 == first) state_->keep(next, feed, samples, sample);  // later taps start from here
-      }
-      if (next == end) feed.clear();
-    });
+    const size_t to = std::min(from + stride, end);
+    const bool merges = observer.merge && (observer.onTap || to == end);
+    for (int64_t start = 0, count = 0; start < subset.count(); start += count) {
+      count = !merges                      ? INT64_MAX
+              : options.live && start == 0 ? 1
+                                           : threadCount() * (observer.onTap ? 1 : kSamplesAStep);
+      count = std::min(count, subset.count() - start);
+      parallelFor(count, [&](int64_t i) {
+        take(start + i, from, to);
+        stage.advance();
+      });
+      for (int64_t i = start; merges && i < start + count; ++i) observer.merge(i);
+    }
   }
+  if (observer.onTap)
+    passing_.sessions.retain([](const Loaded& each) { return !each.isTapped; });  // seldom alike
+}
+
+Tensors Runner::runOne(const Variant& variant, const Samples& samples, int64_t index,
+                       const Progress& progress) const {
+  return Walk(*this, variant, samples, false, progress).runThrough(index);
+}
+
+std::shared_ptr<const Session> Runner::load(const Network& part, Optimization optimization) const {
+  const auto loaded = std::make_shared<std::pair<MemoryBudget::Reservation, Session>>(
+      std::piecewise_construct, std::tuple(sessionBytes(part)), std::forward_as_tuple(part, optimization));
+  return {loaded, &loaded->second};
+}
+
+std::shared_ptr<const Tensors> Runner::referenceOutputs(const Variant& reference, const Samples& samples,
+                                                        int64_t index, const Progress& progress) const {
+  if (auto found = references_.find(sampleKey(reference.identity(), samples, index))) return found;
+  return keepReference(reference, samples, index, runOne(reference, samples, index, progress));
+}
+
+std::shared_ptr<const Tensors> Runner::keepReference(const Variant& reference, const Samples& samples,
+                                                     int64_t index, Tensors outputs) const {
+  const int64_t bytes = spillIfPossible(outputs);
+  return references_.insert(sampleKey(reference.identity(), samples, index), std::move(outputs), bytes);
+}
+
+void Runner::prepareReference(const Variant& reference, const Subset& subset,
+                              const Progress& progress) const {
+  const Samples& samples = *subset.samples;
+  Subset missing = subset;
+  std::erase_if(missing.picks, [&](int64_t index) {
+    return references_.find(sampleKey(reference.identity(), samples, index));
+  });
+  const auto keep = [&](int64_t i, Tensors outputs) {
+    keepReference(reference, samples, missing.picks[i], std::move(outputs));
+  };
+  if (missing.count() > 0) run(reference, missing, {keep}, {"Running the float model"}, progress);
+}
+
+void Runner::compare(const Variant& reference, const Execution& execution, const Subset& subset,
+                     const OnPair& onPair, const std::function<void(int64_t)>& merge,
+                     const Progress& progress) const {
+  const Samples& samples = *subset.samples;
+  if (streams()) prepareReference(reference, subset, progress);
+  Walk walk(*this, reference, samples, false, progress);
+  const auto pair = [&](int64_t place, Tensors actual) {
+    const int64_t index = subset.picks[place];
+    const auto known = references_.find(sampleKey(reference.identity(), samples, index));
+    onPair(place, *(known ? known : keepReference(reference, samples, index, walk.runThrough(index))),
+           std::move(actual));
+  };
+  execution(subset, {.onOutputs = pair, .merge = merge});
 }
 
 }  // namespace quantscope

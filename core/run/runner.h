@@ -1,75 +1,83 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <span>
-#include <string>
-#include <vector>
+#include <set>
 
 #include "core/base/cache.h"
-#include "core/run/cuts.h"
-#include "core/runtime/session.h"
+#include "core/run/observer.h"
+#include "core/run/variant.h"
 
 namespace quantscope {
 
-// What pipelines share, so that one profits from another's work on the parts that they have in common.
-struct RunCaches {
-  int64_t modelBytes = 0;  // as loaded
-  Cache<Session> sessions{Priority::Low};
-  Cache<Feed> boundaries{Priority::Low};  // the tensors that cross a cut, for one sample
+struct RunOptions {
+  std::string stage;  // that it reports; empty for none
+  size_t keep = 0;    // so many boundaries, from the first, are cached for later runs
+  // The user waits for the first sample, and will edit this variant next. So it runs on all cores, and its
+  // sessions and boundaries stay resident in place of the last such variant's.
+  bool live = false;
+  std::set<std::string> taps;  // of the variant's, those that are wanted; empty for all
 };
 
-struct Segmentation;
-
-// Changes that are made to a segment as it is loaded, so that the segments which stay the same cost nothing.
-struct Revision {
-  // Of an initializer, or of the node with this first output; 0 if it stays.
-  std::function<Fingerprint(const std::string& value)> changeOf;
-  std::function<Network(Network part)> apply;
-};
-
-// A network run as a chain of segments. A run starts at the last boundary that is cached for the
-// sample, so after an edit only the edited segment is loaded, and only what follows it is computed.
-// A model that the memory budget does not hold is streamed: all samples go through one segment before the
-// next is loaded, and wait on disk in between. Safe from any thread.
-class Pipeline {
+// Takes samples through the variants of one model, and owns their sessions, boundaries and reference outputs.
+// A sample starts at the last boundary that is cached for it, so after an edit only the edited segment is
+// loaded, and only what follows it is computed. Safe from any thread.
+class Runner {
  public:
-  using OnTap = std::function<void(const std::string& value, const Tensor& tensor)>;
+  explicit Runner(int64_t modelBytes);  // as loaded
 
-  using Tap = std::function<void(int64_t sample, const OnTap& onTap)>;
-  using Pass = std::function<void(const Tap& tap)>;
+  // If the memory budget does not hold the model, all samples go through one segment before the next is
+  // loaded, and wait on disk in between.
+  bool streams() const { return !MemoryBudget::shared().holds(modelBytes_); }
 
-  // `taps` are values of the main graph that tap() hands out. At the Default level the network stays whole
-  // and keeps its declared shapes, which a provider may need to compile it.
-  Pipeline(std::shared_ptr<const Network> network, const Cuts& cuts, RunCaches& caches,
-           const std::vector<std::string>& taps = {}, Optimization optimization = Optimization::Faithful);
-  Pipeline(std::shared_ptr<const Segmentation> parts, RunCaches& caches,
-           Optimization optimization = Optimization::Faithful, Revision revision = {});
-  Pipeline(Pipeline&&) noexcept;
-  ~Pipeline();
+  // Runs only the segments that the observer needs.
+  void run(const Variant& variant, const Subset& subset, const Observer& observer, const RunOptions& options,
+           const Progress& progress) const;
+  Tensors runOne(const Variant& variant, const Samples& samples, int64_t index,
+                 const Progress& progress) const;
+  // For a run that cuts a network by itself.
+  std::shared_ptr<const Session> load(const Network& part,
+                                      Optimization optimization = Optimization::Faithful) const;
 
-  Fingerprint identity() const;
-  size_t boundaryCount() const;
-  size_t boundariesSharedWith(const Pipeline& other) const;
+  // A reference is a variant that others are held against. Its outputs are cached, on disk if they are large.
+  std::shared_ptr<const Tensors> referenceOutputs(const Variant& reference, const Samples& samples,
+                                                  int64_t index, const Progress& progress) const;
+  std::shared_ptr<const Tensors> keepReference(const Variant& reference, const Samples& samples,
+                                               int64_t index, Tensors outputs) const;
 
-  struct Run {
-    std::vector<Tensor> outputs;
-    int64_t keptBytes = 0;  // of the boundaries that it cached
-  };
-  // The first `keep` boundaries are cached for later runs.
-  Run run(const Samples& samples, int64_t sample, size_t keep, const Progress& progress) const;
+  // Runs it ahead on those samples whose outputs are missing, so that it need not stay loaded beside another.
+  void prepareReference(const Variant& reference, const Subset& subset, const Progress& progress) const;
 
-  // Call it before running many samples. If the model is streamed, this does the work of those runs.
-  void prepareRuns(const Samples& samples, std::span<const int64_t> picks, size_t keep,
-                   const Progress& progress) const;
-
-  // Runs only the segments from the first tap to the last. A tensor lives no longer than its segment.
-  // `pass` must tap each sample that it wants once. For a streamed model it is called for each segment.
-  void tap(const Samples& samples, const Pass& pass, const Progress& progress) const;
+  // Hands over both, on any thread. The reference is loaded only if some of its outputs are missing.
+  using OnPair = std::function<void(int64_t place, const Tensors& expected, Tensors actual)>;
+  void compare(const Variant& reference, const Execution& execution, const Subset& subset,
+               const OnPair& onPair, const std::function<void(int64_t place)>& merge,
+               const Progress& progress) const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  class Walk;
+
+  struct Loaded {
+    Fingerprint segment;
+    bool isTapped;
+    Session session;
+  };
+
+  // The tensors that cross a cut, for one sample.
+  struct Boundary {
+    Fingerprint chain = 0;
+    Feed values;
+    int64_t bytesSoFar = 0;  // of this and all earlier ones
+  };
+
+  struct Store {
+    explicit Store(Priority priority) : sessions(priority), boundaries(priority) {}
+    Cache<Loaded> sessions;
+    Cache<Boundary> boundaries;
+  };
+
+  int64_t modelBytes_;
+  mutable Store passing_{Priority::Low};
+  mutable Store live_{Priority::Resident};
+  mutable Cache<Tensors> references_{Priority::Resident};
 };
 
 }  // namespace quantscope

@@ -1,44 +1,29 @@
 #include "core/run/subset.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 namespace quantscope {
+namespace {
 
-SampleRange SampleRange::spread(const Samples& samples, int64_t most) {
-  return {&samples, std::min(most, samples.count())};
-}
-
-SampleRange SampleRange::heldOut(const Samples& samples, int64_t most) {
-  std::vector<int64_t> indices;
-  for (int64_t index = 0; index < samples.count(); ++index) {
-    if (samples.isHeldOut(index)) indices.push_back(index);
+// By the first sample's largest input.
+int64_t tokensIn(const Samples& samples) {
+  constexpr int64_t kValuesAPatch = 768;
+  int64_t tokens = 1;
+  for (const auto& [name, tensor] : samples.read(0)) {
+    const bool isText = tensor.type() == ElementType::Int64 || tensor.type() == ElementType::Int32;
+    tokens = std::max(tokens, tensor.size() / (isText ? 1 : kValuesAPatch));
   }
-  return {&samples, std::min<int64_t>(most, std::ssize(indices)), std::move(indices)};
+  return tokens;
 }
 
-SampleRange SampleRange::withFitted() const {
-  SampleRange all{samples, samples->count(), picks};
-  for (int64_t index = 0; index < all.count; ++index) {
-    if (!samples->isHeldOut(index)) all.picks.push_back(index);
-  }
-  return all;
-}
-
-int64_t SampleRange::at(int64_t i) const {
-  return judgesAFit() ? picks[i * std::ssize(picks) / count] : i * samples->count() / count;
-}
-
-std::vector<int64_t> SampleRange::indices() const {
-  std::vector<int64_t> all(count);
-  for (int64_t i = 0; i < count; ++i) all[i] = at(i);
-  return all;
-}
-
-std::vector<int64_t> spreadSamples(int64_t count, int64_t most) {
+// In runs of eight, so that any beginning has its share of held-out ones.
+std::vector<int64_t> progressiveOrder(int64_t count, int64_t most) {
   std::vector<int64_t> starts{0};
   int64_t stride = 8;
   while (stride < count) stride *= 2;
-  for (stride /= 2; stride >= 8 && 8 * std::ssize(starts) < 2 * most; stride /= 2) {
+  for (stride /= 2; stride >= 8 && 4 * std::ssize(starts) < most; stride /= 2) {
     for (size_t i = 0, known = starts.size(); i < known; ++i) starts.push_back(starts[i] + stride);
   }
   std::vector<int64_t> order;
@@ -47,6 +32,38 @@ std::vector<int64_t> spreadSamples(int64_t count, int64_t most) {
       order.push_back(i);
   }
   return order;
+}
+
+}  // namespace
+
+Subset Subset::of(const Samples& samples, Role role, Budget budget) {
+  int64_t most = budget.samples;
+  if (budget.tokens < INT64_MAX) most = std::clamp<int64_t>(budget.tokens / tokensIn(samples), 1, most);
+  Subset subset{.samples = &samples, .judgesAFit = role == Role::Validate};
+  const auto isHeldOut = [&](int64_t index) { return samples.isHeldOut(index); };
+  if (role == Role::Calibrate || role == Role::Fit) {
+    subset.picks = progressiveOrder(samples.count(), most);
+    if (role == Role::Fit) std::erase_if(subset.picks, isHeldOut);
+    return subset;
+  }
+  std::vector<int64_t> pool(samples.count());
+  std::iota(pool.begin(), pool.end(), 0);
+  if (role == Role::Validate) std::erase_if(pool, std::not_fn(isHeldOut));
+  most = std::min(most, std::ssize(pool));
+  for (int64_t i = 0; i < most; ++i) subset.picks.push_back(pool[i * std::ssize(pool) / most]);
+  return subset;
+}
+
+Subset Subset::sorted() const {
+  Subset rising = *this;
+  std::ranges::sort(rising.picks);
+  return rising;
+}
+
+Subset Subset::withFitted() const {
+  Subset all = *this;
+  std::ranges::copy(of(*samples, Role::Fit).sorted().picks, std::back_inserter(all.picks));
+  return all;
 }
 
 }  // namespace quantscope

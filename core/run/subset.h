@@ -1,30 +1,37 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "core/data/samples.h"
 
 namespace quantscope {
 
-// Some of a set's samples, spread evenly over all of it, since sets are often sorted.
-struct SampleRange {
-  const Samples* samples;
-  int64_t count;
-  std::vector<int64_t> picks;  // for a fitted plan: it is spread over these alone, the held-out ones first
-
-  static SampleRange all(const Samples& samples) { return spread(samples, INT64_MAX); }
-  static SampleRange spread(const Samples& samples, int64_t most);
-  static SampleRange heldOut(const Samples& samples, int64_t most);  // may be empty
-
-  SampleRange withFitted() const;  // of all held-out ones: followed by all others
-  bool judgesAFit() const { return !picks.empty(); }
-  int64_t at(int64_t i) const;
-  std::vector<int64_t> indices() const;
+// The most that a run may cost, though it gets one sample in any case. Where the input is no text, a token is
+// 768 values, as in a vision transformer's patch.
+struct Budget {
+  int64_t samples = INT64_MAX;
+  int64_t tokens = INT64_MAX;
 };
 
-// At most `most` of `count` samples, in an order of which any beginning is spread over all of them, and has
-// its share of held-out ones.
-std::vector<int64_t> spreadSamples(int64_t count, int64_t most);
+// Which of a set's samples a run takes. They are spread over all of it, since sets are often sorted.
+struct Subset {
+  enum class Role {
+    Calibrate,  // any, in an order of which each beginning is spread too
+    Fit,        // the same without the held-out ones
+    Validate,   // the held-out ones, which may be none
+    Test,       // any, at even steps
+  };
+
+  static Subset of(const Samples& samples, Role role = Role::Test, Budget budget = {});
+  static Subset one(const Samples& samples, int64_t index) { return {&samples, {index}}; }
+
+  int64_t count() const { return std::ssize(picks); }
+  Subset sorted() const;      // which is the quickest to read
+  Subset withFitted() const;  // of all held-out ones: followed by all others
+
+  const Samples* samples;
+  std::vector<int64_t> picks;
+  bool judgesAFit = false;  // it starts with held-out ones
+};
 
 }  // namespace quantscope

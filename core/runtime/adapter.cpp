@@ -3,14 +3,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <QDir>
-#include <QTemporaryDir>
 #include <fstream>
 
-#include "core/base/atomic_file.h"
 #include "core/base/memory.h"
 #include "core/base/python.h"
-#include "core/data/model_config.h"
+#include "core/base/temporary_folder.h"
 #include "core/data/preprocess.h"
 
 namespace quantscope {
@@ -18,7 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void writeRequest(const AdapterRequest& request, const fs::path& folder) {
+// Returns the request, whose inputs it leaves in the folder.
+std::string writeRequest(const AdapterRequest& request, const fs::path& folder) {
   std::ofstream values(folder / "inputs.bin", std::ios::binary);
   std::vector<std::string> samples;
   for (const Feed& feed : request.feeds) {
@@ -36,10 +34,8 @@ void writeRequest(const AdapterRequest& request, const fs::path& folder) {
   const auto path = [](const fs::path& file) {
     return asJson(file.empty() ? "" : fs::absolute(file).string());
   };
-  writeFileAtomically(
-      folder / "request.json",
-      fmt::format(R"({{"model": {}, "baseline": {}, "memory": {}, "samples": [{}]}})", path(request.model),
-                  path(request.baseline), availableMemory() / 4 * 3, fmt::join(samples, ", ")));
+  return fmt::format(R"({{"model": {}, "baseline": {}, "memory": {}, "samples": [{}]}})", path(request.model),
+                     path(request.baseline), availableMemory() / 4 * 3, fmt::join(samples, ", "));
 }
 
 int countOf(const JsonValue& value) {
@@ -58,8 +54,7 @@ Tensor readTensor(const JsonValue& description, std::istream& values) {
   throw InputError(fmt::format("An output of type {} cannot be read back.", description["type"].text));
 }
 
-AdapterAnswer readAnswer(const fs::path& folder) {
-  const JsonValue told = readJsonFile(folder / "answer.json");
+AdapterAnswer readAnswer(const JsonValue& told, const fs::path& folder) {
   AdapterAnswer answer{.runtime = {told["runtime"].text, told["version"].text, told["device"].text},
                        .problem = told["problem"].text};
   if (told["parts"]) {
@@ -81,20 +76,11 @@ AdapterAnswer readAnswer(const fs::path& folder) {
 }  // namespace
 
 AdapterAnswer askAdapter(const AdapterRequest& request, const std::string& stage, const Progress& progress) {
-  const QTemporaryDir scratch(QDir::tempPath() + "/quantscope-XXXXXX");
-  if (!scratch.isValid())
-    throw InputError(fmt::format("No folder can be made in {}.", QDir::tempPath().toStdString()));
-  const fs::path folder = QFile::encodeName(scratch.path()).toStdString();
-  writeRequest(request, folder);
-  try {
-    runPython(std::string(request.adapter), folder, stage, progress);
-  } catch (const InputError&) {
-    if (!fs::exists(folder / "answer.json")) throw;  // else it tells of the crash
-  }
-  if (!fs::exists(folder / "answer.json"))
-    throw InputError(
-        fmt::format("{} gave no answer. Choose a Python 3 interpreter.", pythonInterpreter().string()));
-  return readAnswer(folder);
+  const TemporaryFolder scratch;
+  const fs::path folder = scratch.path();
+  return readAnswer(
+      askPython(std::string(request.adapter), writeRequest(request, folder), folder, stage, progress),
+      folder);
 }
 
 }  // namespace quantscope

@@ -4,39 +4,71 @@
 
 #include <chrono>
 
+#include "core/base/clock.h"
+#include "core/base/memory.h"
 #include "core/base/units.h"
+#include "core/model/model.h"
+#include "core/runtime/fixed_draws.h"
+#include "core/runtime/runtime.h"
 
 namespace quantscope {
 namespace {
 
-std::unique_lock<std::timed_mutex> awaitTurn(const Progress& progress) {
-  static std::timed_mutex turn;
-  std::unique_lock lock(turn, std::defer_lock);
+std::unique_lock<std::recursive_timed_mutex> awaitLock(const Progress& progress) {
+  static std::recursive_timed_mutex mutex;
+  std::unique_lock lock(mutex, std::defer_lock);
   while (!lock.try_lock_for(std::chrono::milliseconds(20))) progress.throwIfStopped();
   progress.throwIfStopped();
   return lock;
 }
 
-}  // namespace
-
-int64_t wholeSessionBytes(const Model& model) {
+// With the session's arena.
+int64_t deployedBytes(const Model& model) {
   return loadedBytes(model) / 2 * 3;
 }
 
-std::string whyNotWhole(const Model& model) {
+}  // namespace
+
+std::string whyNotDeployable(const Model& model) {
   const MemoryBudget& budget = MemoryBudget::shared();
   if (budget.holds(loadedBytes(model))) return {};
   return fmt::format(
       "Loading the whole model beside its export takes a memory budget (--memory) of {}, and it is {}.",
-      formatBytes(2 * wholeSessionBytes(model)), formatBytes(budget.limit()));
+      formatBytes(2 * deployedBytes(model)), formatBytes(budget.limit()));
 }
 
-WholeSessionTurn::WholeSessionTurn(int64_t bytes, const Progress& progress)
-    : lock_(awaitTurn(progress)), claim_(bytes) {}
+void requireDeployable(const Model& model) {
+  if (const std::string reason = whyNotDeployable(model); !reason.empty()) throw InputError(reason);
+}
 
-WholeSessionTurn claimWholeSession(const Model& model, const Progress& progress) {
-  if (const std::string reason = whyNotWhole(model); !reason.empty()) throw InputError(reason);
-  return {wholeSessionBytes(model), progress};
+bool deploysAlone(const Model& model) {
+  return 2 * deployedBytes(model) > MemoryBudget::shared().workingBytes();
+}
+
+DeploymentLock::DeploymentLock(const Model& model, const Progress& progress)
+    : lock_(awaitLock(progress)), reservation_(deployedBytes(model)) {
+  if (deploysAlone(model)) MemoryBudget::shared().evictLowPriority();
+  returnFreedMemory();
+}
+
+Deployed::Deployed(const Model& model, Optimization optimization, const Progress& progress,
+                   const Network* network)
+    : lock_(model, progress),
+      session_(network || drawsAtRandom(*model.network)
+                   ? Session(network ? *network : *model.network, optimization, progress)
+                   : Session(model.path, optimization, progress)) {
+  returnFreedMemory();  // loading frees as much as it keeps
+}
+
+double Deployed::milliseconds(const Feed& feed, const Progress& progress) const {
+  const bool onCpu = Runtime::current().isOnCpu();
+  const auto now = [&] {
+    const auto passed = std::chrono::steady_clock::now().time_since_epoch();
+    return onCpu ? threadMilliseconds() : std::chrono::duration<double, std::milli>(passed).count();
+  };
+  const double start = now();
+  session_.run(feed, progress);
+  return std::max(now() - start, 1e-6);
 }
 
 }  // namespace quantscope

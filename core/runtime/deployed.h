@@ -1,32 +1,46 @@
 #pragma once
 
 #include <mutex>
-#include <string>
 
 #include "core/base/memory_budget.h"
-#include "core/base/progress.h"
-#include "core/model/model.h"
+#include "core/runtime/session.h"
 
-// A session of a whole model, or of a changed copy, against the memory budget.
 namespace quantscope {
 
-int64_t wholeSessionBytes(const Model& model);  // with its arena
+struct Model;
 
-// Why the budget has no room for two of them; empty if it has.
-std::string whyNotWhole(const Model& model);
+// Why the budget has no room to deploy the model beside an export of it; empty if it has.
+std::string whyNotDeployable(const Model& model);
+void requireDeployable(const Model& model);  // throws InputError with that
 
-// Jobs take turns at whole sessions: side by side they would add up their memory, and spoil each other's
-// timings. A thread holds one turn at a time.
-class WholeSessionTurn {
+// Whether it is so large that nothing else should be loaded beside it, for a moment's work.
+bool deploysAlone(const Model& model);
+
+// Room for one whole model in a runtime. Only one thread at a time holds any, since jobs side by side would
+// add up their memory, and spoil each other's timings.
+class DeploymentLock {
  public:
-  WholeSessionTurn(int64_t bytes, const Progress& progress);  // waits for it; throws Cancelled
+  DeploymentLock(const Model& model, const Progress& progress);  // waits for it; throws Cancelled
 
  private:
-  std::unique_lock<std::timed_mutex> lock_;
-  MemoryBudget::Reservation claim_;
+  std::unique_lock<std::recursive_timed_mutex> lock_;
+  MemoryBudget::Reservation reservation_;
 };
 
-// For one session. Throws InputError if whyNotWhole() has a reason.
-WholeSessionTurn claimWholeSession(const Model& model, const Progress& progress);
+// A whole model in ONNX Runtime, as its users load it. It must end on the thread that made it.
+class Deployed {
+ public:
+  // From the file itself, unless `network` stands in for it or it has random draws to fix.
+  Deployed(const Model& model, Optimization optimization, const Progress& progress,
+           const Network* network = nullptr);
+
+  const Session& session() const { return session_; }
+  // Of one run: on the CPU by the thread's own time, which other work on the machine does not add to.
+  double milliseconds(const Feed& feed, const Progress& progress) const;
+
+ private:
+  DeploymentLock lock_;
+  Session session_;
+};
 
 }  // namespace quantscope

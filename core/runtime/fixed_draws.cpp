@@ -4,6 +4,7 @@
 #include <random>
 
 #include "core/model/graph.h"
+#include "core/model/operator_traits.h"
 
 namespace quantscope {
 namespace {
@@ -13,9 +14,7 @@ constexpr int64_t kPeriod = 65521;
 constexpr int64_t kMostPicks = 64;
 
 bool isRandom(const onnx::NodeProto& node) {
-  if (isOp(node, "Multinomial")) return intAttribute(node, "sample_size", 1) <= kMostPicks;
-  return isAnyOp(node,
-                 {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli"});
+  return traitsOf(node).draws && intAttribute(node, "sample_size", 1) <= kMostPicks;
 }
 
 std::vector<float> drawsFor(const onnx::NodeProto& node, const std::string& name) {

@@ -1,6 +1,6 @@
-#include <QTemporaryDir>
 #include <fstream>
 
+#include "core/base/temporary_folder.h"
 #include "core/model/graph.h"
 #include "core/model/model.h"
 #include "core/model/slicer.h"
@@ -60,8 +60,8 @@ KernelCensus countKernels(const std::filesystem::path& file) {
   });
   if (!dequantizes) return censusOf(*stored);
 
-  const QTemporaryDir folder;
-  const std::string optimized = folder.filePath("optimized.onnx").toStdString();
+  const TemporaryFolder folder;
+  const std::filesystem::path optimized = folder.path() / "optimized.onnx";
   writeOptimized(file, optimized);
   // Not through readModel(), which would refuse it: the runtime lists a nested graph's tensors twice.
   Network network;

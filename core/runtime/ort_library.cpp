@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "core/base/error.h"
+#include "core/base/parallel.h"
 #include "core/runtime/ort_message.h"
 
 namespace quantscope {
@@ -48,7 +49,13 @@ OrtLibrary::OrtLibrary(const fs::path& file) : file_(file) {
     throw InputError(fmt::format("{} is ONNX Runtime {}, which is too old. Quantscope needs 1.{} or newer.",
                                  file.string(), version_, kOldestApi));
   }
-  environment_ = get<OrtEnv*>(&OrtApi::CreateEnv, ORT_LOGGING_LEVEL_FATAL, "quantscope");
+  const auto threads =
+      make<OrtThreadingOptions>(&OrtApi::ReleaseThreadingOptions, &OrtApi::CreateThreadingOptions);
+  call(&OrtApi::SetGlobalIntraOpNumThreads, threads.get(), threadCount());
+  call(&OrtApi::SetGlobalInterOpNumThreads, threads.get(), 1);
+  call(&OrtApi::SetGlobalSpinControl, threads.get(), 0);
+  environment_ = get<OrtEnv*>(&OrtApi::CreateEnvWithGlobalThreadPools, ORT_LOGGING_LEVEL_FATAL, "quantscope",
+                              threads.get());
   call(&OrtApi::DisableTelemetryEvents, environment_);
 }
 

@@ -1,10 +1,10 @@
 #include "core/runtime/profile.h"
 
-#include <QTemporaryDir>
 #include <chrono>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "core/base/temporary_folder.h"
 #include "core/runtime/session.h"
 
 namespace quantscope {
@@ -25,11 +25,9 @@ void runProfiled(const Network& network, const Feed& feed, const std::filesystem
 
 std::vector<KernelTime> profileKernels(const Network& network, const Feed& feed, const Progress& progress) {
   constexpr std::string_view kSuffix = "_kernel_time";
-  const QTemporaryDir folder;
-  if (!folder.isValid())
-    throw Error("No temporary folder can be made: " + folder.errorString().toStdString());
-  runProfiled(network, feed, folder.filePath("profile").toStdString(), progress);
-  const std::filesystem::directory_iterator written(folder.path().toStdString());
+  const TemporaryFolder folder;
+  runProfiled(network, feed, folder.path() / "profile", progress);
+  const std::filesystem::directory_iterator written(folder.path());
   if (written == end(written)) throw Error("ONNX Runtime wrote no profile.");
 
   std::vector<KernelTime> kernels;

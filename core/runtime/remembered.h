@@ -40,24 +40,32 @@ inline Fingerprint inThisRuntime(Fingerprint key) {
 }
 
 template <class Value>
-std::optional<Value> recall(Fingerprint key) {
-  std::optional<std::string> bytes;
-  if (DiskCache::shared().isOn()) bytes = DiskCache::shared().read(inThisRuntime(key));
-  if (!bytes) return {};
-  std::istringstream stream(std::move(*bytes));
+std::string serialized(const Value& value) {
+  std::ostringstream stream;
+  cereal::BinaryOutputArchive archive(stream);
+  archive(value);
+  return std::move(stream).str();
+}
+
+template <class Value>
+Value deserialized(std::string bytes) {
+  std::istringstream stream(std::move(bytes));
   cereal::BinaryInputArchive archive(stream);
-  std::optional<Value> value(std::in_place);
-  archive(*value);
+  Value value;
+  archive(value);
   return value;
 }
 
 template <class Value>
+std::optional<Value> recall(Fingerprint key) {
+  std::optional<std::string> bytes;
+  if (DiskCache::shared().isOn()) bytes = DiskCache::shared().read(inThisRuntime(key));
+  return bytes ? std::optional(deserialized<Value>(std::move(*bytes))) : std::nullopt;
+}
+
+template <class Value>
 void remember(Fingerprint key, const Value& value) {
-  if (!DiskCache::shared().isOn()) return;
-  std::ostringstream stream;
-  cereal::BinaryOutputArchive archive(stream);
-  archive(value);
-  DiskCache::shared().write(inThisRuntime(key), stream.view());
+  if (DiskCache::shared().isOn()) DiskCache::shared().write(inThisRuntime(key), serialized(value));
 }
 
 }  // namespace quantscope

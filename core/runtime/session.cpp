@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <span>
 
 #include "core/base/memory.h"
@@ -15,6 +16,9 @@
 
 namespace quantscope {
 namespace {
+
+std::atomic<int64_t> loadCount = 0;
+std::atomic<int64_t> runCount = 0;
 
 Owned<OrtSessionOptions> cpuOptions(const OrtLibrary& library, Optimization optimization) {
   auto options =
@@ -56,6 +60,7 @@ Owned<OrtSessionOptions> optionsFor(const Runtime& runtime, Optimization optimiz
 // `model` is what the runtime's `function` takes between the environment and the options.
 Owned<OrtSession> create(const OrtLibrary& library, const Owned<OrtSessionOptions>& options,
                          const Progress& progress, auto function, auto... model) {
+  ++loadCount;
   try {
     const std::stop_callback cancel(progress.stopToken(), [&] {
       library.call(&OrtApi::SessionOptionsSetLoadCancellationFlag, options.get(), true);
@@ -82,7 +87,7 @@ std::vector<const OrtValue*> addressesOf(const std::vector<Owned<OrtValue>>& val
 
 // The runtime takes tensors from memory for the main graph only; the others go into the message.
 Owned<OrtSession> load(const Runtime& runtime, const Network& network, Optimization optimization,
-                       const Progress& progress, const std::filesystem::path& profile = {}) {
+                       const Progress& progress, Threads threads, const std::filesystem::path& profile = {}) {
   const OrtLibrary& library = runtime.library();
   onnx::ModelProto proto = network.proto;
   if (drawsAtRandom(network)) fixDraws(proto, network.opset());
@@ -108,6 +113,7 @@ Owned<OrtSession> load(const Runtime& runtime, const Network& network, Optimizat
   std::string bytes;
   if (!proto.SerializeToString(&bytes)) throw Error("A nested graph holds more than 2 GiB of weights.");
   const auto options = optionsFor(runtime, optimization);
+  if (threads == Threads::Shared) library.call(&OrtApi::DisablePerSessionThreads, options.get());
   if (!profile.empty()) library.call(&OrtApi::EnableProfiling, options.get(), profile.c_str());
   if (!names.empty()) {
     library.call(&OrtApi::AddExternalInitializers, options.get(), pointersTo(names).data(),
@@ -117,14 +123,13 @@ Owned<OrtSession> load(const Runtime& runtime, const Network& network, Optimizat
 }
 
 Owned<OrtSession> loadOrSimplify(const Runtime& runtime, const Network& network, Optimization optimization,
-                                 const Progress& progress) {
-  if (optimization == Optimization::Off || optimization == Optimization::Default)
-    return load(runtime, network, optimization, progress);
-  // Some valid graphs trip an optimizer, and one of those fails as if the memory had run out.
+                                 const Progress& progress, Threads threads) {
   try {
-    return load(runtime, network, optimization, progress);
+    return load(runtime, network, optimization, progress, threads);
   } catch (const std::exception&) {
-    return load(runtime, network, Optimization::Off, progress);
+    if (optimization == Optimization::Off || optimization == Optimization::Default) throw;
+    // Some valid graphs trip an optimizer, and one of those fails as if the memory had run out.
+    return load(runtime, network, Optimization::Off, progress, threads);
   }
 }
 
@@ -168,9 +173,13 @@ struct Session::State {
   std::vector<std::string> outputs;
 };
 
-Session::Session(const Network& network, Optimization optimization, const Progress& progress)
+Session::Counts Session::counts() {
+  return {loadCount, runCount};
+}
+
+Session::Session(const Network& network, Optimization optimization, const Progress& progress, Threads threads)
     : state_(std::make_unique<State>(optimization, [&](const Runtime& runtime) {
-        return loadOrSimplify(runtime, network, optimization, progress);
+        return loadOrSimplify(runtime, network, optimization, progress, threads);
       })) {}
 
 Session::Session(const std::filesystem::path& file, Optimization optimization, const Progress& progress)
@@ -180,14 +189,15 @@ Session::Session(const std::filesystem::path& file, Optimization optimization, c
 
 Session::Session(const Network& network, const std::filesystem::path& profile, const Progress& progress)
     : state_(std::make_unique<State>(Optimization::Default, [&](const Runtime& runtime) {
-        return load(runtime, network, Optimization::Default, progress, profile);
+        return load(runtime, network, Optimization::Default, progress, Threads::Calling, profile);
       })) {}
 
 Session::Session(Session&&) noexcept = default;
 Session::~Session() = default;
 
-std::vector<Tensor> Session::run(const Feed& feed, const Progress& progress, int64_t sample) const {
+Tensors Session::run(const Feed& feed, const Progress& progress, int64_t sample) const {
   progress.throwIfStopped();
+  ++runCount;
   const OrtLibrary& library = state_->library;
   const Tensor drawStart = drawStartFor(sample);
   std::vector<Owned<OrtValue>> inputs;

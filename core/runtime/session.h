@@ -26,12 +26,26 @@ struct Partition {
   std::map<std::string, int> left;  // by operator
 };
 
-// A model loaded into the current Runtime. It computes on the calling thread alone, so results do not
-// depend on the thread count; run samples side by side to use more cores. Failures throw Error.
+using Tensors = std::vector<Tensor>;
+
+enum class Threads {
+  Calling,  // alone, so results do not depend on the thread count; run samples side by side to use more cores
+  Shared,   // all cores work on one sample, and may add up in another order
+};
+
+// A model loaded into the current Runtime. Failures throw Error.
 class Session {
  public:
+  // All of this process's so far, by which tests hold a job to its cost.
+  struct Counts {
+    int64_t loads = 0;
+    int64_t runs = 0;
+  };
+  static Counts counts();
+
   // With its random draws fixed. Optimizing a large graph may take minutes; `progress` can stop that.
-  Session(const Network& network, Optimization optimization, const Progress& progress = {});
+  Session(const Network& network, Optimization optimization, const Progress& progress = {},
+          Threads threads = Threads::Calling);
   // At the defaults. When it ends, it writes its kernels' times to a file whose path starts with `profile`.
   Session(const Network& network, const std::filesystem::path& profile, const Progress& progress);
   Session(const std::filesystem::path& file, Optimization optimization, const Progress& progress = {});
@@ -40,7 +54,7 @@ class Session {
 
   // The graph's outputs, in order; see adopt() for those that are no tensors. Entries of the
   // feed that the graph does not take are ignored. Each `sample` has its own draws. Safe from any thread.
-  std::vector<Tensor> run(const Feed& feed, const Progress& progress = {}, int64_t sample = 0) const;
+  Tensors run(const Feed& feed, const Progress& progress = {}, int64_t sample = 0) const;
 
   Partition partition() const;  // empty on the CPU
 

@@ -52,8 +52,8 @@ std::vector<size_t> pairPorts(const Model& original, const Model& changed, std::
 
 class Refitted : public Samples {
  public:
-  Refitted(std::shared_ptr<const Samples> samples, const Correspondence& correspondence, const Model& changed)
-      : samples_(std::move(samples)), correspondence_(correspondence) {
+  Refitted(const Samples& samples, const Correspondence& correspondence, const Model& changed)
+      : samples_(&samples), correspondence_(correspondence) {
     identity = samples_->identity;
     for (const Port& input : changed.inputs) identity = fingerprint(identity, input.name, input.type);
     synthetic = samples_->synthetic;
@@ -64,7 +64,7 @@ class Refitted : public Samples {
   std::string nameOf(int64_t index) const override { return samples_->nameOf(index); }
 
  private:
-  std::shared_ptr<const Samples> samples_;
+  const Samples* samples_;
   const Correspondence& correspondence_;
 };
 
@@ -92,15 +92,20 @@ Feed Correspondence::feedFor(const Feed& feed) const {
   return result;
 }
 
-std::vector<Tensor> Correspondence::inOriginalOrder(const std::vector<Tensor>& outputs) const {
-  std::vector<Tensor> result;
-  result.reserve(outputs_.size());
-  for (const size_t index : outputs_) result.push_back(index < outputs.size() ? outputs[index] : Tensor());
-  return result;
+std::unique_ptr<Samples> Correspondence::samplesFor(const Samples& samples) const {
+  return std::make_unique<Refitted>(samples, *this, changed_);
 }
 
-std::shared_ptr<const Samples> Correspondence::samplesFor(std::shared_ptr<const Samples> samples) const {
-  return std::make_shared<Refitted>(std::move(samples), *this, changed_);
+Execution Correspondence::adapt(Execution changed) const {
+  return [this, changed = std::move(changed)](const Subset& subset, const Observer& observer) {
+    const auto reorder = [&](int64_t place, const Tensors& outputs) {
+      Tensors ordered;
+      for (const size_t index : outputs_)
+        ordered.push_back(index < outputs.size() ? outputs[index] : Tensor());
+      observer.onOutputs(place, std::move(ordered));
+    };
+    changed({samplesFor(*subset.samples).get(), subset.picks}, {reorder});
+  };
 }
 
 }  // namespace quantscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/data/samples.h"
+#include "core/run/observer.h"
 
 namespace quantscope {
 
@@ -11,9 +12,9 @@ class Correspondence {
   Correspondence(const Model& original, const Model& changed);
 
   Feed feedFor(const Feed& feed) const;
-  std::vector<Tensor> inOriginalOrder(const std::vector<Tensor>& outputs) const;
-  std::shared_ptr<const Samples> samplesFor(
-      std::shared_ptr<const Samples> samples) const;  // it must outlive them
+  std::unique_ptr<Samples> samplesFor(const Samples& samples) const;  // both must outlive the result
+  // From an execution of the changed model, one that takes and gives what the original does.
+  Execution adapt(Execution changed) const;
 
  private:
   const Model& original_;

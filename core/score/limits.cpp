@@ -9,6 +9,31 @@
 #include "core/base/units.h"
 
 namespace quantscope {
+namespace {
+
+// Empty if every output keeps the limit.
+std::string whyNotByEveryOutput(const Limit& limit, std::span<const Quality* const> runs) {
+  if (runs.empty() || std::isnan(runs.front()->leastSqnrDb())) return "no output could be measured";
+  for (const Quality* run : runs) {
+    for (const OutputQuality& output : run->outputs) {
+      if (output.error.count == 0 && (output.isMeasured() || !output.judged))
+        continue;  // choices, or an empty cache
+      if (output.error.count == 0) return fmt::format("the output {} could not be measured", output.name);
+      if (const double value = limit.metric->ofOutput(output); !limit.allows(value)) {
+        return fmt::format("the output {} has {:.6g} on {}{}", output.name, value, basisOf(run),
+                           run == runs.front() ? "" : ", without the runtime's optimizations");
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+const Limit* findLimit(std::span<const Limit> limits, const Metric& metric) {
+  const auto found = std::ranges::find(limits, &metric, &Limit::metric);
+  return found == limits.end() ? nullptr : &*found;
+}
 
 Limit limitOn(const Metric& metric, Limit::Side side, std::string_view value) {
   const bool atMost = side == Limit::Side::AtMost;
@@ -49,23 +74,25 @@ std::string describe(const Limit& limit) {
 }
 
 LimitFindings applyLimits(std::span<const Limit> limits, std::span<const MetricValue> figures,
-                          const std::string& basis) {
+                          const std::string& basis, std::span<const Quality* const> runs) {
   LimitFindings findings;
   for (const Limit& limit : limits) {
+    const auto miss = [&](const std::string& why) {
+      findings.misses.push_back(
+          {Diagnostic::Kind::Gate, fmt::format("The limit of {} is not met{}.", describe(limit), why)});
+    };
+    if (limit.metric->ofOutput) {
+      if (const std::string why = whyNotByEveryOutput(limit, runs); !why.empty()) miss(": " + why);
+      continue;
+    }
     const MetricValue* figure = findValue(figures, *limit.metric);
     if (!figure) {
-      findings.misses.push_back(
-          {Diagnostic::Kind::Gate,
-           fmt::format("The limit of {} is not met, since that was not measured.", describe(limit))});
+      miss(", since that was not measured");
       continue;
     }
     const bool holds = limit.allows(figure->value);
-    const bool sampled = limit.metric->response != Metric::Response::None;
-    if (!holds) {
-      findings.misses.push_back(
-          {Diagnostic::Kind::Gate, fmt::format("The limit of {} is not met: it is {:.6g}{}.", describe(limit),
-                                               figure->value, sampled ? " on " + basis : "")});
-    }
+    const bool sampled = limit.isOnError();
+    if (!holds) miss(fmt::format(": it is {:.6g}{}", figure->value, sampled ? " on " + basis : ""));
     const double across = holds ? figure->worstEnd() : figure->bestEnd();
     if (!sampled || !std::isfinite(figure->value) || (!std::isnan(across) && limit.allows(across) == holds))
       continue;

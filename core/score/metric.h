@@ -10,6 +10,7 @@
 namespace quantscope {
 
 struct Observation;
+struct OutputQuality;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -35,6 +36,8 @@ struct Metric {
   std::string_view meaning;
   Better better = Better::Higher;
   Sums (*read)(const Observation&) = nullptr;  // null for one that is not taken from a task's outputs
+  double (*ofOutput)(const OutputQuality&) =
+      nullptr;  // for one that every output must keep; it is only a limit
   Spread spread = Spread::Normal;
   double (*valueOf)(double mean) = [](double mean) { return mean; };
   std::string (*format)(double value) = nullptr;
@@ -52,7 +55,9 @@ struct Metric {
 extern const Metric kAccuracy, kAccuracyDrop, kAgreement, kDivergence, kPerplexity, kPerplexityRise, kCosine,
     kBoxAgreement, kMaskIou, kSequenceError, kSqnr, kMegabytes, kLatency, kCommand;
 
-std::span<const Metric* const> metricTable();
+extern const Metric kOutputSqnr, kOutputCosine, kOutputMse;
+
+std::span<const Metric* const> metricTable();     // without those of every output
 const Metric& findMetric(std::string_view name);  // throws InputError
 
 // A metric's value for one model, with the ends of its 95% interval where there is one.

@@ -88,10 +88,9 @@ Fingerprint identityOf(const Judging& judging) {
   return identity;
 }
 
-Objective::Objective(const Model& model, const Judging& judging, const Samples& samples,
+Objective::Objective(const Model& model, const Judging& judging, bool labelled,
                      std::span<const Tensor> outputs)
-    : identity_(fingerprint(identityOf(judging), samples.identity)) {
-  const bool labelled = !samples.labels.empty();
+    : identity_(fingerprint(identityOf(judging), labelled)) {
   const std::vector<OutputRole> roles = findOutputRoles(model, outputs);
   std::vector<ClassScores> scores = findClassScores(model);
   // Labels say that it is a classifier, even where its graph does not.
@@ -135,10 +134,10 @@ SampleStatistics Objective::read(const Samples& samples, int64_t sample, std::sp
   return stats;
 }
 
-Quality Objective::pool(std::span<const SampleStatistics> statistics, const SampleRange& range) const {
-  const Samples& samples = *range.samples;
+Quality Objective::pool(std::span<const SampleStatistics> statistics, const Subset& subset) const {
+  const Samples& samples = *subset.samples;
   Quality all = poolAll(statistics, samples.synthetic);
-  if (!range.judgesAFit()) return all;
+  if (!subset.judgesAFit) return all;
   const auto isHeldOut = [&](const SampleStatistics& one) { return samples.isHeldOut(one.sample); };
   Quality heldOut =
       poolAll({statistics.begin(), std::ranges::partition_point(statistics, isHeldOut)}, samples.synthetic);

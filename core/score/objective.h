@@ -22,8 +22,7 @@ struct SampleStatistics {
 class Objective {
  public:
   // `outputs` are the float model's for one of the samples. Throws InputError if `judging` does not suit it.
-  Objective(const Model& model, const Judging& judging, const Samples& samples,
-            std::span<const Tensor> outputs);
+  Objective(const Model& model, const Judging& judging, bool labelled, std::span<const Tensor> outputs);
 
   const Task& task() const { return task_; }
   Fingerprint identity() const { return identity_; }
@@ -31,9 +30,9 @@ class Objective {
   // Outputs come with their scores exposed. Safe from any thread.
   SampleStatistics read(const Samples& samples, int64_t sample, std::span<const Tensor> expected,
                         std::span<const Tensor> actual) const;
-  // `range` is what they are from. Of a fitted plan's samples the held-out ones count, unless all together do
-  // worse: fitting only flatters, so then those few were lucky.
-  Quality pool(std::span<const SampleStatistics> statistics, const SampleRange& range) const;
+  // `subset` is what they are from. Of a fitted plan's samples the held-out ones count, unless all together
+  // do worse: fitting only flatters, so then those few were lucky.
+  Quality pool(std::span<const SampleStatistics> statistics, const Subset& subset) const;
 
   // Whether the output is judged by its values, place by place.
   bool comparesValuesOf(size_t output) const;

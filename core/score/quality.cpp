@@ -14,6 +14,11 @@ double Quality::sqnrDb() const {
   return figure ? figure->value : MetricValue::kUnknown;
 }
 
+double Quality::validationError() const {
+  if (task == TaskKind::LanguageModel || task == TaskKind::Recognizer) return 2 * taskNoise;
+  return outputNoise / std::max<double>(std::ranges::count_if(outputs, &OutputQuality::judged), 1);
+}
+
 double Quality::leastSqnrDb() const {
   double least = MetricValue::kUnknown;
   for (const OutputQuality& output : outputs) least = std::fmin(least, output.sqnrDb);

@@ -35,7 +35,10 @@ struct Quality {
   Diagnostics warnings;
 
   MetricValue headline() const { return figures.empty() ? MetricValue() : figures.front(); }
-  double sqnrDb() const;              // of the worst judged output; NaN if none was measured
+  double sqnrDb() const;  // of the worst judged output; NaN if none was measured
+  // By which a few samples tell two encodings apart. A classifier is too sure of a few samples for their
+  // divergence to say much, but a sequence has many positions.
+  double validationError() const;
   double leastSqnrDb() const;         // the same of all outputs
   const MetricValue* ruined() const;  // one that shows the task to be clearly lost; else null
 };

@@ -1,5 +1,6 @@
 #include "core/search/cross_validation.h"
 
+#include "core/plan/edits.h"
 #include "core/quantize/quantizer.h"
 
 namespace quantscope {
@@ -22,6 +23,8 @@ class Half : public Samples {
   Feed read(int64_t index) const override { return all_->read(first_ + 2 * index); }
   std::string nameOf(int64_t index) const override { return all_->nameOf(first_ + 2 * index); }
 
+  bool isHeldOut(int64_t /*index*/) const override { return false; }  // the other half is
+
  private:
   std::shared_ptr<const Samples> all_;
   int64_t first_;
@@ -29,44 +32,38 @@ class Half : public Samples {
 
 }  // namespace
 
-CrossValidation::CrossValidation(const Workspace& whole, const Plan& plan, Preparation preparation,
-                                 const Progress& progress)
-    : whole_(whole), preparation_(std::move(preparation)) {
+CrossValidation::CrossValidation(const Workspace& whole, const Plan& plan, const Preparation& preparation,
+                                 bool calibrates, const Progress& progress)
+    : all_(*whole.data().calibration),
+      objective_(preparation.has(Pass::Fold) ? objectiveOf(whole, plan.judging, progress) : nullptr) {
   const auto& samples = whole.data().calibration;
   for (const int first : {0, 1}) {
     const Data data{std::make_shared<Half>(samples, first), std::make_shared<Half>(samples, 1 - first)};
     auto workspace = std::make_unique<Workspace>(whole.sharedModel(), data);
-    Trial unquantized(*workspace, floatPlan(plan), progress, preparation_);
-    folds_.push_back({std::move(workspace), std::move(unquantized)});
+    Prober prober(*workspace, floatPlan(plan), preparation, calibrates, objective_, progress);
+    folds_.push_back({std::move(workspace), std::move(prober)});
   }
 }
 
 Quality CrossValidation::measure(const Plan& plan, int64_t mostSamples, const Progress& progress) const {
-  const auto objective = objectiveOf(whole_, plan.judging, progress);
-  const Samples& all = *whole_.data().calibration;
-  Readings readings;
-  for (const Fold& fold : std::span(folds_).first(all.count() > 1 ? 2 : 1)) {
-    const SampleRange range = SampleRange::spread(*fold.workspace->data().evaluation, (mostSamples + 1) / 2);
-    const auto half = Trial(*fold.workspace, plan, progress, preparation_)
-                          .read(*objective, range, progress, &fold.unquantized);
-    readings.insert(readings.end(), half->begin(), half->end());
+  std::vector<SampleStatistics> statistics;
+  for (const Fold& fold : std::span(folds_).first(all_.count() > 1 ? 2 : 1)) {
+    const Subset half =
+        Subset::of(*fold.workspace->data().evaluation, Subset::Role::Test, {(mostSamples + 1) / 2});
+    std::ranges::move(fold.prober.read(plan, half, progress), std::back_inserter(statistics));
   }
-  return objective->pool(readings, SampleRange::all(all));
+  return objective_->pool(statistics, {&all_});
 }
 
 Quality CrossValidation::probe(const Plan& plan, int64_t mostSamples, const Progress& progress) const {
   const Fold& fold = folds_.front();
-  const Samples& heldBack = *fold.workspace->data().evaluation;
-  if (heldBack.count() < mostSamples) return measure(plan, mostSamples, progress);
-  const auto objective = objectiveOf(whole_, plan.judging, progress);
-  const auto readings =
-      Trial(*fold.workspace, plan, progress, preparation_)
-          .read(*objective, SampleRange::spread(heldBack, mostSamples), progress, &fold.unquantized);
-  return objective->pool(*readings, SampleRange::all(heldBack));
+  const Subset subset = Subset::of(*fold.workspace->data().evaluation, Subset::Role::Test, {mostSamples});
+  return subset.count() < mostSamples ? measure(plan, mostSamples, progress)
+                                      : fold.prober.measure(plan, subset, progress);
 }
 
 Encoding CrossValidation::resolve(const Plan& plan, const Progress& progress) const {
-  return firstHalf().quantizer().resolve(plan, progress, preparation_);
+  return folds_.front().prober.resolve(plan, progress);
 }
 
 }  // namespace quantscope

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/study/trial.h"
+#include "core/study/measure.h"
 
 namespace quantscope {
 
@@ -13,7 +13,7 @@ namespace quantscope {
 class CrossValidation {
  public:
   // Every plan is carried by the same prepared graph.
-  CrossValidation(const Workspace& whole, const Plan& plan, Preparation preparation,
+  CrossValidation(const Workspace& whole, const Plan& plan, const Preparation& preparation, bool calibrates,
                   const Progress& progress);
 
   // On at most `mostSamples`.
@@ -28,11 +28,11 @@ class CrossValidation {
  private:
   struct Fold {
     std::unique_ptr<Workspace> workspace;
-    Trial unquantized;
+    Prober prober;
   };
 
-  const Workspace& whole_;
-  Preparation preparation_;
+  const Samples& all_;
+  std::shared_ptr<const Objective> objective_;  // null if the model cannot be run
   std::vector<Fold> folds_;
 };
 

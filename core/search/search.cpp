@@ -56,11 +56,10 @@ Criteria Search::criteriaFor(const TuneGoal& goal) const {
   if (!notRun_.empty()) throw InputError("This goal needs a run of the model. " + notRun_);
   // A broken command should fail before the search, not after it.
   if (goal.limitOn(kCommand)) evaluateFile(workspace_, goal.command, workspace_.model().path, patient_);
-  const Quality searched =
-      measureFloat(workspace_, plan_.judging, SampleRange::spread(samples_, mostSamples_), patient_);
+  const Scorer scorer = scorerOf(workspace_, plan_.judging, patient_);
+  const Quality searched = scorer.measureReference(subsetOf(mostSamples_), patient_);
   if (!goal.limitOn(kAccuracy) && !goal.limitOn(kAccuracyDrop)) return {goal, &searched, &searched};
-  const Quality labelled =
-      measureFloat(workspace_, plan_.judging, SampleRange::all(*workspace_.data().evaluation), patient_);
+  const Quality labelled = scorer.measureReference(Subset::of(*workspace_.data().evaluation), patient_);
   return {goal, &labelled, &searched};
 }
 
@@ -96,16 +95,15 @@ void Search::measureUniform() {
     if (constrain(point.plan.defaults, findTarget(plan_.target)) != point.plan.defaults) continue;
     const Progress& progress = tried_.empty() ? patient_ : progress_;
     progress.report("Measuring " + point.label);
-    const Trial trial(workspace_, point.plan, progress.silent());
-    point.bytes = trial.fileBytes();
+    point.bytes = estimatePlan(workspace_, point.plan, progress.silent()).fileBytes;
     Tried tried{.point = point, .noise = 1 / static_cast<double>(point.bytes) + 1e6};  // a last resort
     // One that is too large only marks the frontier.
     const Limit* size = criteria_.goal().limitOn(kMegabytes);
     const int64_t count =
-        size && static_cast<double>(point.bytes) > size->value * 1e6 ? kSubsetSamples : mostSamples_;
+        size && static_cast<double>(point.bytes) > size->value * 1e6 ? kSpotCheck.samples : mostSamples_;
     judge(
         tried,
-        notRun_.empty() ? trial.measure(SampleRange::spread(samples_, count), progress.silent()) : Quality(),
+        notRun_.empty() ? measurePlan(workspace_, point.plan, subsetOf(count), progress.silent()) : Quality(),
         progress.silent());
     publish(tried_.emplace_back(std::move(tried)).point);
   }
@@ -116,10 +114,10 @@ void Search::openSpace(SearchSpace::Price price) {
   for (Tried& tried : tried_) tried.current = false;
   const bool runs = notRun_.empty();
   const bool calibrates = plan_.defaults.isCalibrated() || price == SearchSpace::Price::Time;
-  const Preparation preparation{
-      .fold = runs, .opset = kSearchOpset, .quick = runs, .calibrate = runs && calibrates};
+  Preparation preparation{.opset = kSearchOpset};
+  if (runs) preparation.passes.insert(Pass::Fold);
   space_.reset();
-  validation_.emplace(workspace_, plan_, preparation, progress_);
+  validation_.emplace(workspace_, plan_, preparation, runs && calibrates, progress_);
   const SearchSpace::Noise noiseOf = [this](const Quality& quality) { return criteria_.noiseOf(quality); };
   space_.emplace(workspace_, plan_, price, *validation_, runs ? noiseOf : nullptr, progress_);
 }
@@ -128,9 +126,11 @@ void Search::openSpace(SearchSpace::Price price) {
 Estimate Search::estimate(const Choice& choice) {
   const Plan plan = space_->planOf(choice);
   const Preparation needed = preparationFor(plan, workspace_.model());
-  Estimate estimate = sizesQuickly_ && needed.fold && !needed.widen
-                          ? estimateQuickly(validation_->firstHalf(), plan, progress_)
-                          : estimatePlan(workspace_, plan, progress_);
+  Estimate estimate =
+      sizesQuickly_ && needed.has(Pass::Fold) && !needed.has(Pass::Widen)
+          ? estimateOf(
+                *validation_->firstHalf().quantizer().apply(plan, progress_, {.fit = Fit::Independent}), plan)
+          : estimatePlan(workspace_, plan, progress_);
   overheadBytes_ = estimate.fileBytes - space_->bytesOf(choice);
   return estimate;
 }
@@ -150,8 +150,7 @@ const Search::Tried& Search::measure(const Choice& choice) {
         silent);
   // All samples make the plan that gets written, and that must hold too.
   if (tried.meets && std::isfinite(tried.safeDb) && !criteria_.goal().limitOn(kCommand)) {
-    const Quality written = Trial(workspace_, tried.point.plan, silent)
-                                .measure(SampleRange::spread(samples_, mostSamples_), silent);
+    const Quality written = measurePlan(workspace_, tried.point.plan, subsetOf(mostSamples_), silent);
     tried.safeDb = std::min(tried.safeDb, criteria_.safeSlackDb(written));
     if (criteria_.slackDb(written.figures, /*ofCosts=*/false) < 0) judge(tried, written, silent);
   }
@@ -223,12 +222,11 @@ bool Search::confirmBest() {
   if (!tried.meets || tried.sampleCount >= samples_.count() || std::isinf(tried.safeDb)) return true;
   progress_.report("Confirming on all samples");
   const Progress silent = progress_.silent();
-  const SampleRange range = testSamples(workspace_, tried.point.plan, samples_, INT64_MAX, silent);
+  const Subset subset = testSamples(workspace_, tried.point.plan, {}, silent, &samples_);
   // Cross-validation can use every sample of a fitted plan, where its held-out ones would be too few.
   judge(tried,
-        range.judgesAFit() && validation_
-            ? validation_->measure(tried.point.plan, samples_.count(), silent)
-            : Trial(workspace_, tried.point.plan, silent).measure(range, silent),
+        subset.judgesAFit && validation_ ? validation_->measure(tried.point.plan, samples_.count(), silent)
+                                         : measurePlan(workspace_, tried.point.plan, subset, silent),
         silent);
   if (tried.meets) return true;
   mostSamples_ = samples_.count() + 1;

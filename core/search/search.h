@@ -67,6 +67,7 @@ class Search {
   void sketchFrontier();
 
  private:
+  Subset subsetOf(int64_t most) const { return Subset::of(samples_, Subset::Role::Test, {most}); }
   Criteria criteriaFor(const TuneGoal& goal) const;
   void judge(Tried& tried, const Quality& quality, const Progress& progress) const;
   std::optional<MetricValue> predict(const Metric& metric, double noise) const;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/backend/backend.h"
+#include "core/plan/edits.h"
 #include "core/quantize/quantizer.h"
 #include "core/search/apportion.h"
 

@@ -161,11 +161,6 @@ Tuned limitWeightError(const Workspace& workspace, Plan plan, double limit, cons
 
 }  // namespace
 
-const Limit* TuneGoal::limitOn(const Metric& metric) const {
-  const auto found = std::ranges::find(limits, &metric, &Limit::metric);
-  return found == limits.end() ? nullptr : &*found;
-}
-
 void checkGoal(const TuneGoal& goal) {
   if (goal.weightError) {
     if (goal.limits.empty() && !goal.minimize) return;

@@ -25,13 +25,7 @@ struct TuneGoal {
   std::string command;  // for a limit on the metric `command`
   std::optional<double> seconds;
 
-  static TuneGoal maxSize(int64_t bytes) {
-    return {{{&kMegabytes, Limit::Side::AtMost, static_cast<double>(bytes) / 1e6}}};
-  }
-  static TuneGoal minSqnr(double decibels) {
-    return {{{&kSqnr, Limit::Side::AtLeast, decibels}}, Minimize::FloatWork};
-  }
-  const Limit* limitOn(const Metric& metric) const;  // may be null
+  const Limit* limitOn(const Metric& metric) const { return findLimit(limits, metric); }
 };
 
 void checkGoal(const TuneGoal& goal);  // throws InputError if it leaves nothing to search for

@@ -1,8 +1,9 @@
 #include "core/search/uniform_plans.h"
 
 #include "core/quantize/quantizer.h"
+#include "core/study/estimate.h"
+#include "core/study/measure.h"
 #include "core/study/test_samples.h"
-#include "core/study/trial.h"
 
 namespace quantscope {
 
@@ -30,11 +31,11 @@ std::vector<FrontierPoint> uniformPlans(const Model& model, const Plan& plan) {
 
 void measurePoint(FrontierPoint& point, const Workspace& workspace, const Samples& samples,
                   const Progress& progress) {
-  const Trial trial(workspace, point.plan, progress);
-  point.bytes = trial.fileBytes();
+  point.bytes = estimatePlan(workspace, point.plan, progress).fileBytes;
   if (workspace.quantizer().preparer().whyNotRunnable(samples, progress).empty())
-    point.figures =
-        trial.measure(testSamples(workspace, point.plan, samples, INT64_MAX, progress), progress).figures;
+    point.figures = measurePlan(workspace, point.plan,
+                                testSamples(workspace, point.plan, {}, progress, &samples), progress)
+                        .figures;
 }
 
 std::vector<FrontierPoint> measureUniformPlans(const Workspace& workspace, const Plan& plan,

@@ -31,6 +31,8 @@ LayerEstimate estimateLayer(const Layer& stored, const LayerEncoding& layer, con
   return estimate;
 }
 
+}  // namespace
+
 Estimate estimateOf(const AppliedPlan& applied, const Plan& plan) {
   const Encoding& encoding = applied.encoding;
   const Network& network = applied.network();
@@ -61,14 +63,8 @@ Estimate estimateOf(const AppliedPlan& applied, const Plan& plan) {
   return estimate;
 }
 
-}  // namespace
-
 Estimate estimatePlan(const Workspace& workspace, const Plan& plan, const Progress& progress) {
   return estimateOf(*workspace.quantizer().apply(plan, progress), plan);
-}
-
-Estimate estimateQuickly(const Workspace& workspace, const Plan& plan, const Progress& progress) {
-  return estimateOf(*workspace.quantizer().apply(plan, progress, {.quick = true}), plan);
 }
 
 }  // namespace quantscope

@@ -11,6 +11,8 @@
 
 namespace quantscope {
 
+class AppliedPlan;
+
 struct LayerEstimate {
   Scheme scheme;       // what the layer really gets
   Diagnostics notes;   // why it stays float, or gets other than was asked for; else empty
@@ -37,7 +39,6 @@ struct Estimate {
 // Cached layer by layer, so an edit costs only what it changed.
 Estimate estimatePlan(const Workspace& workspace, const Plan& plan, const Progress& progress = {});
 
-// With each layer rounded by itself, as a search does. The size is seldom off, and then by a few bytes.
-Estimate estimateQuickly(const Workspace& workspace, const Plan& plan, const Progress& progress);
+Estimate estimateOf(const AppliedPlan& applied, const Plan& plan);
 
 }  // namespace quantscope

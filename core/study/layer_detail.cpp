@@ -61,11 +61,9 @@ std::vector<double> sqnrByChannel(std::span<const float> values, std::span<const
 
 }  // namespace
 
-LayerDetail describeLayer(const Workspace& workspace, const Plan& plan, size_t layer,
-                          const Progress& progress) {
-  const auto applied = workspace.quantizer().apply(plan, progress);
-  const Encoding& encoding = applied->encoding;
-  const Layer& stored = workspace.model().layers[layer];
+LayerDetail describeLayer(const AppliedPlan& applied, size_t layer, const Progress& progress) {
+  const Encoding& encoding = applied.encoding;
+  const Layer& stored = encoding.model->layers[layer];
   const PreparedLayer& prepared = encoding.prepared->layers[layer];
   const LayerEncoding& encoded = encoding.layers[layer];
   const ChannelLayout& layout = encoded.weight ? prepared.layout : stored.layout;
@@ -80,6 +78,7 @@ LayerDetail describeLayer(const Workspace& workspace, const Plan& plan, size_t l
   }
 
   progress.throwIfStopped();
+  detail.isDraft = encoding.isDraft;
   detail.differsFromStored = prepared.differsFromStored || encoded.equalized;
   Tensor rounded = dequantize(encoded.weight->codes.read(), encoded.weight->grid);
   range = drawable(hull(range, extremes(rounded.floats())));
@@ -124,7 +123,7 @@ std::vector<std::optional<InputActivations>> describeActivations(const Workspace
   std::vector<std::optional<InputActivations>> inputs(workspace.model().layers.size());
   const auto calibration = quantizer.calibrator().calibration(progress);
   if (!calibration->notRun.empty()) return inputs;
-  const auto prepared = quantizer.preparer().prepare({.fold = true, .widen = true}, progress);
+  const auto prepared = quantizer.preparer().prepare(Preparation::forCalibration(), progress);
   const Samples& samples = quantizer.calibrator().samples();
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (prepared->layers[i].products.empty()) continue;
@@ -136,10 +135,8 @@ std::vector<std::optional<InputActivations>> describeActivations(const Workspace
   return inputs;
 }
 
-std::optional<Interval> activationClip(const Workspace& workspace, const Plan& plan, size_t layer,
-                                       const Progress& progress) {
-  const auto applied = workspace.quantizer().apply(plan, progress);
-  const Encoding& encoding = applied->encoding;
+std::optional<Interval> activationClip(const AppliedPlan& applied, size_t layer) {
+  const Encoding& encoding = applied.encoding;
   const std::vector<Product>& products = encoding.prepared->layers[layer].products;
   const QdqPair* qdq = products.empty() ? nullptr : encoding.inputOf(products.front());
   return qdq ? std::optional(qdq->covered) : std::nullopt;

@@ -11,19 +11,21 @@
 namespace quantscope {
 
 // One layer under a plan, for plotting.
+class AppliedPlan;
+
 struct LayerDetail {
   Histogram original;   // of the weights that get quantized
   Histogram quantized;  // the same bins; no counts for a kept layer
   Histogram error;      // of quantized less original; likewise
   std::vector<Interval> channelRanges;
   std::vector<double> channelSqnrDb;
-  std::optional<Interval> clip;    // the outermost values that the grid reaches
-  double clippedShare = 0;         // of weights beyond their own tile's reach
+  std::optional<Interval> clip;  // the outermost values that the grid reaches
+  double clippedShare = 0;       // of weights beyond their own tile's reach
+  bool isDraft = false;
   bool differsFromStored = false;  // folding or equalization changed the weights first
 };
 
-LayerDetail describeLayer(const Workspace& workspace, const Plan& plan, size_t layer,
-                          const Progress& progress = {});
+LayerDetail describeLayer(const AppliedPlan& applied, size_t layer, const Progress& progress = {});
 
 struct FormatTrial {
   Scheme scheme;  // the layer's, with this format
@@ -56,7 +58,6 @@ std::vector<std::optional<InputActivations>> describeActivations(const Workspace
                                                                  const Progress& progress = {});
 
 // The interval that the plan's grid covers on the layer's input; none where that is not calibrated.
-std::optional<Interval> activationClip(const Workspace& workspace, const Plan& plan, size_t layer,
-                                       const Progress& progress = {});
+std::optional<Interval> activationClip(const AppliedPlan& applied, size_t layer);
 
 }  // namespace quantscope

@@ -8,9 +8,9 @@
 #include "core/model/slicer.h"
 #include "core/quantize/emit/rewrite.h"
 #include "core/quantize/quantizer.h"
+#include "core/study/measure.h"
 #include "core/study/preview.h"
 #include "core/study/test_samples.h"
-#include "core/study/trial.h"
 #include "core/tensor/spill.h"
 
 namespace quantscope {
@@ -52,11 +52,11 @@ Fingerprint identityOf(const QdqPair* qdq) {
                      contentFingerprint<float>(qdq->factors));
 }
 
-class Prober {
+class LayerProber {
  public:
-  Prober(const Workspace& workspace, const Plan& plan, const Progress& progress)
-      : workspace_(workspace),
-        samples_(testSamples(workspace, plan, kLayerOutputSamples, progress)),
+  LayerProber(const Workspace& workspace, const Plan& plan, const Progress& progress)
+      : runner_(workspace.quantizer().preparer().runner()),
+        samples_(testSamples(workspace, plan, kLayerOutputBudget, progress)),
         applied_(workspace.quantizer().apply(plan, progress)),
         encoding_(applied_->encoding),
         graph_(encoding_.prepared->network->proto.graph()),
@@ -69,7 +69,7 @@ class Prober {
     const PreparedLayer& prepared = encoding_.prepared->layers[layer];
     Fingerprint key =
         fingerprint(layer, encoded.scheme.activations, encoded.weight ? encoded.weight->codes.identity : 0,
-                    encoded.weight && !encoded.weight->outputShift.empty(), samples_.judgesAFit());
+                    encoded.weight && !encoded.weight->outputShift.empty(), samples_.judgesAFit);
     std::set<int> nodes;
     std::vector<std::string> outputs;
     for (const Product& product : prepared.products) {
@@ -98,15 +98,13 @@ class Prober {
       taps.insert(taps.end(), probe.slice.inputs.begin(), probe.slice.inputs.end());
       taps.insert(taps.end(), probe.slice.outputs.begin(), probe.slice.outputs.end());
     }
-    const Pipeline pipeline = workspace_.quantizer().preparer().pipeline(*encoding_.prepared, taps);
-    std::vector<Feed> values(samples_.count);
-    const auto pass = [&](const Pipeline::Tap& tap) {
-      parallelFor(samples_.count, [&](int64_t i) {
-        tap(samples_.at(i),
-            [&](const std::string& name, const Tensor& tensor) { spillIfLarge(values[i][name] = tensor); });
-      });
+    const PreparedModel& model = *encoding_.prepared;
+    std::vector<Feed> values(samples_.count());
+    const auto onTap = [&](int64_t i, const std::string& name, const Tensor& tensor) {
+      spillIfLarge(values[i][name] = tensor);
     };
-    pipeline.tap(*samples_.samples, pass, progress);
+    runner_.run({model.network, model.cuts, Optimization::Off, taps}, samples_, {.onTap = onTap}, {},
+                progress);
     return values;
   }
 
@@ -116,10 +114,11 @@ class Prober {
       return values.front().at(name).type() != ElementType::Undefined;
     };
     if (!std::ranges::all_of(probe.slice.inputs, isTensor)) return std::nullopt;
-    const Session session(quantizedAlone(probe, values.front()), Optimization::Faithful);
+    // For so few samples, optimizing would take longer than it saves.
+    const auto session = runner_.load(quantizedAlone(probe, values.front()), Optimization::Off);
     ErrorMetrics error;
     for (const Feed& sample : values) {
-      const std::vector<Tensor> outputs = session.run(sample, progress);
+      const Tensors outputs = session->run(sample, progress);
       for (size_t i = 0; i < outputs.size(); ++i) {
         const Tensor& expected = sample.at(probe.slice.outputs[i]);
         if (!isFloat(expected.type()) || expected.shape() != outputs[i].shape()) continue;
@@ -155,8 +154,8 @@ class Prober {
     return clamped;
   }
 
-  const Workspace& workspace_;
-  SampleRange samples_;
+  const Runner& runner_;
+  Subset samples_;
   std::shared_ptr<const AppliedPlan> applied_;
   const Encoding& encoding_;
   const onnx::GraphProto& graph_;
@@ -170,8 +169,8 @@ std::vector<std::optional<ErrorMetrics>> measureLayerOutputs(const Workspace& wo
                                                              const Progress& progress) {
   std::vector<std::optional<ErrorMetrics>> errors(workspace.model().layers.size());
   if (!whyNotRunnable(workspace, progress).empty()) return errors;
-  Cache<ErrorMetrics>& known = workspace.previewCaches().layerOutputs;
-  const Prober prober(workspace, plan, progress);
+  Cache<ErrorMetrics>& known = workspace.caches().layerOutputs;
+  const LayerProber prober(workspace, plan, progress);
   std::vector<Probe> missing;
   for (size_t i = 0; i < errors.size(); ++i) {
     std::optional<Probe> probe = prober.probeOf(i);

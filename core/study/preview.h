@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/score/quality.h"
+#include "core/study/estimate.h"
 #include "core/study/workspace.h"
 
 namespace quantscope {
@@ -16,23 +17,24 @@ struct Preview {
   int64_t totalSamples = 0;  // quality.sampleCount is lower while results still arrive
   // Why nothing was measured: the float model cannot be run here, or not on synthetic inputs.
   std::string notRun;
+  bool isDraft = false;  // GPTQ has yet to catch up with the latest edits
+
+  bool isFinal() const { return quality.sampleCount == totalSamples && !isDraft; }
 };
 
-// Reruns only what follows the first changed segment; a plan seen before is answered from the cache.
-// `onPartial` gets the figures so far, from the first sample on, on the calling thread.
-Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress& progress = {},
-                    const std::function<void(const Preview&)>& onPartial = {});
+Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress& progress = {});
 
-// Of many samples, these are enough to hold a file against its preview, or to split an error by its causes.
-inline constexpr int64_t kSubsetSamples = 32;
+// For a user who has just edited the plan, and will again. Only what follows the first changed segment is
+// run. `onPreview` gets the figures so far from the first sample on, on the calling thread, and `onEstimate`
+// is called on another. Under GPTQ both first get a draft's; the fit catches up once the user has paused for
+// as long as that took.
+void previewLive(const Workspace& workspace, const Plan& plan, const Progress& progress,
+                 const std::function<void(Estimate)>& onEstimate,
+                 const std::function<void(Preview)>& onPreview);
 
-// The same on an even subset.
-Preview previewSubset(const Workspace& workspace, const Plan& plan, int64_t mostSamples,
-                      const Progress& progress);
-
-// The first edit to 4 bits may raise the opset, which changes every segment. This does that work ahead of
-// time, for a model that is small enough to be held twice.
-void anticipateEdits(const Workspace& workspace, const Plan& plan, const Progress& progress = {});
+// What the live preview shows first. It never waits for GPTQ.
+std::shared_ptr<const AppliedPlan> draftOf(const Workspace& workspace, const Plan& plan,
+                                           const Progress& progress);
 
 // Why the float model cannot be run on the evaluation samples; empty if it can. Cached. Throws
 // InputError where the model loads but the user's own samples do not suit it.
@@ -42,7 +44,7 @@ std::string whyNotRunnable(const Workspace& workspace, const Progress& progress 
 struct ErrorShares {
   double weightsSqnrDb = 0;
   double activationsSqnrDb = 0;
-  int64_t sampleCount = 0;  // at most kSubsetSamples
+  int64_t sampleCount = 0;
 };
 // None if the plan quantizes no activation, or the model cannot be run.
 std::optional<ErrorShares> measureErrorShares(const Workspace& workspace, const Plan& plan,

@@ -1,12 +1,13 @@
 #include "core/study/sensitivity.h"
 
 #include "core/base/in_order.h"
+#include "core/plan/edits.h"
 #include "core/plan/plan_identity.h"
 #include "core/quantize/placement/fitting.h"
 #include "core/runtime/remembered.h"
+#include "core/study/measure.h"
 #include "core/study/preview.h"
 #include "core/study/test_samples.h"
-#include "core/study/trial.h"
 
 namespace quantscope {
 
@@ -35,17 +36,16 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
   if (const std::string obstacle = whyNotRunnable(workspace, progress); !obstacle.empty()) {
     throw InputError("Sensitivity is measured by running the model. " + obstacle);
   }
-  const SampleRange samples = testSamples(workspace, plan, INT64_MAX, progress);
-  Preparation preparation = preparationFor(plan, workspace.model());
-  preparation.quick = true;
-  const Trial whole(workspace, plan, progress);
+  const Subset samples = testSamples(workspace, plan, {}, progress);
+  const auto whole = workspace.quantizer().apply(plan, progress);
   Sensitivity result{.mode = mode,
-                     .plan = Effect::of(whole.measure(samples, progress)),
-                     .sampleCount = samples.count,
+                     .plan = Effect::of(measurePlan(workspace, plan, samples, progress)),
+                     .sampleCount = samples.count(),
                      .synthetic = samples.samples->synthetic};
 
-  const std::vector<LayerEncoding>& layers = whole.encoding().layers;
-  const auto key = fingerprint("sensitivity", whole.pipeline().identity(), identityOf(plan),
+  const std::vector<LayerEncoding>& layers = whole->encoding.layers;
+  const auto key = fingerprint("sensitivity", variantOf(whole, workspace.quantizer().references()).identity(),
+                               identityOf(plan), samples.samples->identity,
                                objectiveOf(workspace, plan.judging, progress)->identity(), mode,
                                workspace.data().calibration->identity);
   if (auto known = recall<std::vector<LayerSensitivity>>(key)) {
@@ -57,8 +57,8 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
 
   const bool alone = mode == SensitivityMode::Alone;
   const Plan background = alone ? floatPlan(plan) : plan;
-  const Trial base(workspace, background, progress, preparation);
-  const double undisturbedDb = base.measure(samples, progress, &base).leastSqnrDb();
+  const Prober prober(workspace, background, plan, progress);
+  const double undisturbedDb = prober.measure(background, samples, progress).leastSqnrDb();
   std::vector<size_t> changed;
   for (size_t i = 0; i < layers.size(); ++i) {
     if (layers[i].changesModel()) changed.push_back(i);
@@ -70,8 +70,7 @@ Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, Sen
       if (change) change(own);
       Plan variant = background;
       variant.layers[workspace.model().layers[index].id] = own;
-      return Trial(workspace, variant, progress.silent(), preparation)
-          .measure(samples, progress.silent(), &base);
+      return prober.measure(variant, samples, progress.silent());
     };
     const Quality quality = measureWith(alone ? scheme : Scheme{.format = Format::Float}, nullptr);
     LayerSensitivity layer{index, scheme, Effect::of(quality)};

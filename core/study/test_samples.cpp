@@ -14,17 +14,24 @@ bool wasFittedTo(const Samples& samples, const Workspace& workspace, const Encod
 
 }  // namespace
 
-SampleRange testSamples(const Workspace& workspace, const Plan& plan, const Samples& samples, int64_t most,
-                        const Progress& progress) {
-  if (wasFittedTo(samples, workspace, workspace.quantizer().apply(plan, progress)->encoding)) {
-    if (SampleRange heldOut = SampleRange::heldOut(samples, most); heldOut.count > 0) return heldOut;
+Subset testSamples(const Workspace& workspace, const Encoding& encoding, const Samples& samples,
+                   Budget budget) {
+  if (wasFittedTo(samples, workspace, encoding)) {
+    if (Subset heldOut = Subset::of(samples, Subset::Role::Validate, budget); heldOut.count() > 0)
+      return heldOut;
   }
-  return SampleRange::spread(samples, most);
+  return Subset::of(samples, Subset::Role::Test, budget);
 }
 
-SampleRange allTestSamples(const Workspace& workspace, const Plan& plan, const Progress& progress) {
-  const SampleRange unseen = testSamples(workspace, plan, INT64_MAX, progress);
-  return unseen.judgesAFit() ? unseen.withFitted() : unseen;
+Subset testSamples(const Workspace& workspace, const Plan& plan, Budget budget, const Progress& progress,
+                   const Samples* samples) {
+  return testSamples(workspace, workspace.quantizer().apply(plan, progress)->encoding,
+                     samples ? *samples : *workspace.data().evaluation, budget);
+}
+
+Subset allTestSamples(const Workspace& workspace, const Encoding& encoding) {
+  const Subset unseen = testSamples(workspace, encoding, *workspace.data().evaluation);
+  return unseen.judgesAFit ? unseen.withFitted() : unseen;
 }
 
 std::string whyUntested(const Workspace& workspace, const Plan& plan, const Progress& progress) {
@@ -32,7 +39,8 @@ std::string whyUntested(const Workspace& workspace, const Plan& plan, const Prog
   const Samples& samples = *workspace.data().evaluation;
   if (samples.synthetic && applied->encoding.usesSamples())
     return "the plan was calibrated and measured on synthetic inputs alone. Give samples.";
-  if (wasFittedTo(samples, workspace, applied->encoding) && SampleRange::heldOut(samples, 1).count == 0)
+  if (wasFittedTo(samples, workspace, applied->encoding) &&
+      Subset::of(samples, Subset::Role::Validate).count() == 0)
     return "the plan was measured only on the sample that it was fitted to. Give more samples.";
   return {};
 }

@@ -3,12 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <ranges>
 
-#include "core/base/clock.h"
-#include "core/base/memory.h"
 #include "core/base/parse.h"
 #include "core/data/input_roles.h"
 #include "core/model/graph.h"
@@ -17,23 +14,16 @@
 #include "core/quantize/quantizer.h"
 #include "core/runtime/deployed.h"
 #include "core/runtime/profile.h"
-#include "core/runtime/runtime.h"
-#include "core/study/trial.h"
+#include "core/study/measure.h"
 
 namespace quantscope {
 namespace {
 
 constexpr std::string_view kTag = "@layer";
 
-double millisecondsOf(const Session& session, const Feed& feed, const Progress& progress) {
-  const bool onCpu = Runtime::current().isOnCpu();
-  const auto now = [&] {
-    const auto passed = std::chrono::steady_clock::now().time_since_epoch();
-    return onCpu ? threadMilliseconds() : std::chrono::duration<double, std::milli>(passed).count();
-  };
-  const double start = now();
-  session.run(feed, progress);
-  return std::max(now() - start, 1e-6);
+// Long runs vary little.
+bool isEnough(size_t runs, double milliseconds) {
+  return runs >= 60 || (runs >= 3 && milliseconds >= 100) || milliseconds >= 800;
 }
 
 Feed timedFeed(const Workspace& workspace) {
@@ -98,25 +88,35 @@ std::optional<size_t> layerOfKernel(std::string_view name,
 
 }  // namespace
 
-Latency compareLatency(const Session& baseline, const Feed& feed, const Session& session,
-                       const Feed& sessionFeed, const Progress& progress) {
-  constexpr size_t kMostPairs = 60;
-  constexpr size_t kFewestPairs = 3;
-  constexpr double kBudgetMilliseconds = 200;
+std::vector<Latency> compareLatency(const Model& original, std::unique_ptr<Deployed> other,
+                                    std::span<const std::pair<Feed, Feed>> feeds, const Progress& progress) {
   progress.report("Measuring latency");
-  std::vector<std::pair<double, double>> turns;
-  for (double spent = 0;
-       turns.size() < kFewestPairs || (turns.size() < kMostPairs && spent < kBudgetMilliseconds);) {
-    const double floatTime = millisecondsOf(baseline, feed, progress);
-    spent += floatTime + turns.emplace_back(floatTime, millisecondsOf(session, sessionFeed, progress)).second;
+  std::vector<std::vector<std::pair<double, double>>> pairs(feeds.size());
+  const auto timeOther = [&](size_t i, const Deployed* baseline) {
+    for (double spent = 0; !isEnough(pairs[i].size(), spent);) {
+      const double floatTime = baseline ? baseline->milliseconds(feeds[i].first, progress) : 0;
+      spent += pairs[i].emplace_back(floatTime, other->milliseconds(feeds[i].second, progress)).second;
+    }
+  };
+  if (deploysAlone(original)) {
+    for (size_t i = 0; i < feeds.size(); ++i) timeOther(i, nullptr);
+    other.reset();
   }
-  return latencyOf(turns);
+  const Deployed baseline(original, Optimization::Default, progress, original.network.get());
+  std::vector<Latency> latencies;
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    baseline.session().run(feeds[i].first, progress);  // the first run allocates
+    for (auto& [floatTime, time] : pairs[i]) floatTime = baseline.milliseconds(feeds[i].first, progress);
+    if (other) timeOther(i, &baseline);
+    latencies.push_back(latencyOf(pairs[i]));
+  }
+  return latencies;
 }
 
-Latency latencyOf(std::span<const std::pair<double, double>> turns) {
+Latency latencyOf(std::span<const std::pair<double, double>> pairs) {
   std::vector<double> times;
   std::vector<double> ratios;
-  for (const auto& [floatTime, time] : turns) {
+  for (const auto& [floatTime, time] : pairs) {
     times.push_back(floatTime);
     ratios.push_back(time / floatTime);
   }
@@ -156,18 +156,15 @@ std::optional<Feed> decodingStepOf(const Model& model, const Samples& samples) {
 }
 
 Latency measureLatency(const Workspace& workspace, const Plan& plan, const Progress& progress) {
-  PreviewCaches& caches = workspace.previewCaches();
-  return *caches.latencies.get(identityOf(plan), [&] {
+  return *workspace.caches().latencies.get(identityOf(plan), [&] {
     const Model& model = workspace.model();
     const auto applied = workspace.quantizer().apply(plan, progress);
-    const WholeSessionTurn turn = claimWholeSession(model, progress);
-    const Session session(applied->network(), Optimization::Default, progress);
-    returnFreedMemory();  // loading frees as much as it keeps
-    const auto baseline = caches.baselines.get(
-        0, [&] { return Session(*model.network, Optimization::Default, progress); },
-        [&](const Session&) { return wholeSessionBytes(model); });
+    requireDeployable(model);
+
+    auto planned = std::make_unique<Deployed>(model, Optimization::Default, progress, &applied->network());
     const Feed feed = timedFeed(workspace);
-    return compareLatency(*baseline, feed, session, feed, progress);
+    planned->session().run(feed, progress);
+    return compareLatency(model, std::move(planned), std::array{std::pair(feed, feed)}, progress).front();
   });
 }
 
@@ -176,7 +173,8 @@ std::vector<LayerTime> timeLayers(const Workspace& workspace, const Plan& plan, 
   const auto profile = [&] {
     progress.report("Timing each layer");
     Network network = workspace.quantizer().apply(plan, progress)->network();
-    const WholeSessionTurn turn = claimWholeSession(model, progress);
+    requireDeployable(model);
+    const DeploymentLock lock(model, progress);
     const auto values = tagNodes(network, model);
     std::vector<LayerTime> times(model.layers.size());
     std::vector<double> slowest(times.size(), -1);
@@ -191,7 +189,7 @@ std::vector<LayerTime> timeLayers(const Workspace& workspace, const Plan& plan, 
     }
     return times;
   };
-  return *workspace.previewCaches().layerTimes.get(
+  return *workspace.caches().layerTimes.get(
       identityOf(plan), profile, [](const auto& times) { return times.size() * sizeof(LayerTime); });
 }
 

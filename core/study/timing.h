@@ -9,7 +9,7 @@
 
 namespace quantscope {
 
-class Session;
+class Deployed;
 
 struct Latency {
   double floatMilliseconds = 0;
@@ -19,13 +19,13 @@ struct Latency {
   bool isUnsteady() const { return ratio.high > 1.25 * ratio.low; }
 };
 
-// From the milliseconds of the float model and of the other in each turn. The ratio is the median.
-Latency latencyOf(std::span<const std::pair<double, double>> turns);
+// From the milliseconds of the float model and of the other in each pair of runs. The ratio is the median.
+Latency latencyOf(std::span<const std::pair<double, double>> pairs);
 
-// Turn and turn about, so that a change in the machine's load strikes both alike, and on the CPU by the
-// thread's own time.
-Latency compareLatency(const Session& baseline, const Feed& feed, const Session& session,
-                       const Feed& sessionFeed, const Progress& progress);
+// One for each pair of the original's feed and the other's. The runs are interleaved, so that a change in the
+// machine's load strikes both alike, unless the original deploysAlone(). Throws Error.
+std::vector<Latency> compareLatency(const Model& original, std::unique_ptr<Deployed> other,
+                                    std::span<const std::pair<Feed, Feed>> feeds, const Progress& progress);
 
 // A decoder's feed for one new token behind a filled cache; none for other models.
 std::optional<Feed> decodingStepOf(const Model& model, const Samples& samples);

@@ -3,16 +3,16 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <QTemporaryDir>
 #include <cmath>
 
 #include "core/base/parse.h"
 #include "core/base/subprocess.h"
+#include "core/base/temporary_folder.h"
 #include "core/data/companions.h"
 #include "core/model/network_writer.h"
 #include "core/plan/plan_identity.h"
 #include "core/quantize/quantizer.h"
-#include "core/study/trial.h"
+#include "core/study/workspace.h"
 
 namespace quantscope {
 namespace {
@@ -47,9 +47,7 @@ ModelFolder folderAround(const fs::path& model) {
 class Mirror {
  public:
   explicit Mirror(const fs::path& model) {
-    if (!temporary_.isValid())
-      throw Error("No temporary folder can be made: " + temporary_.errorString().toStdString());
-    const fs::path root = temporary_.path().toStdString();
+    const fs::path root = temporary_.path();
     const fs::path own = fs::absolute(model).lexically_normal();
     const ModelFolder folder = folderAround(own);
     model_ = root / own.lexically_relative(folder.root);
@@ -66,7 +64,7 @@ class Mirror {
   const fs::path& model() const { return model_; }
 
  private:
-  QTemporaryDir temporary_;
+  TemporaryFolder temporary_;
   fs::path model_;
 };
 
@@ -79,7 +77,7 @@ double runEvaluation(const std::string& command, const fs::path& file, const Pro
       word.replace(at, kPlaceholder.size(), path);
   }
   progress.report("Running your evaluation");
-  const ProgramResult finished = runProgram(words, progress);
+  const ProgramResult finished = runProgram({words}, progress);
   const std::optional<double> number = parseNumber<double>(split(trimmed(finished.output), "\r\n").back());
   if (finished.status == 0 && number && std::isfinite(*number)) return *number;
   const std::string fault = finished.status < 0   ? "was killed"
@@ -104,7 +102,7 @@ void checkCommand(const std::string& command) {
 MetricValue evaluateFile(const Workspace& workspace, const std::string& command,
                          const std::filesystem::path& file, const Progress& progress) {
   checkCommand(command);
-  const double original = *workspace.previewCaches().scores.get(
+  const double original = *workspace.caches().scores.get(
       fingerprint(command), [&] { return runEvaluation(command, workspace.model().path, progress); });
   return {&kCommand, file == workspace.model().path ? original : runEvaluation(command, file, progress),
           original};
@@ -113,7 +111,7 @@ MetricValue evaluateFile(const Workspace& workspace, const std::string& command,
 MetricValue evaluatePlan(const Workspace& workspace, const std::string& command, const Plan& plan,
                          const Progress& progress) {
   MetricValue figure = evaluateFile(workspace, command, workspace.model().path, progress);
-  figure.value = *workspace.previewCaches().scores.get(fingerprint(command, identityOf(plan)), [&] {
+  figure.value = *workspace.caches().scores.get(fingerprint(command, identityOf(plan)), [&] {
     const Mirror mirror(workspace.model().path);
     fs::remove(mirror.model());  // the link, which an export would follow
     StagedModel(workspace.quantizer().apply(plan, progress)->network(), mirror.model(), progress).commit();

@@ -1,7 +1,7 @@
 #include "core/study/workspace.h"
 
 #include "core/quantize/quantizer.h"
-#include "core/study/trial.h"
+#include "core/study/measure.h"
 
 namespace quantscope {
 
@@ -9,7 +9,7 @@ Workspace::Workspace(std::shared_ptr<const Model> model, Data data, bool trialRu
     : model_(std::move(model)),
       data_(std::move(data)),
       quantizer_(std::make_unique<Quantizer>(model_, data_.calibration, trialRuns)),
-      previewCaches_(std::make_unique<PreviewCaches>()) {}
+      caches_(std::make_unique<StudyCaches>()) {}
 
 Workspace::Workspace(const Workspace& earlier, Data data) : Workspace(earlier.model_, std::move(data)) {
   const Fingerprint feeds = data_.calibration->feedIdentity;

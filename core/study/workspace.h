@@ -10,7 +10,7 @@
 namespace quantscope {
 
 class Quantizer;
-struct PreviewCaches;
+struct StudyCaches;
 
 // One model with its samples, and the caches that make a second question about them quick. To callers
 // it is immutable and safe from any thread. Other samples make another workspace, so functions that
@@ -28,13 +28,13 @@ class Workspace {
   const Data& data() const { return data_; }
 
   const Quantizer& quantizer() const { return *quantizer_; }
-  PreviewCaches& previewCaches() const { return *previewCaches_; }
+  StudyCaches& caches() const { return *caches_; }
 
  private:
   std::shared_ptr<const Model> model_;
   Data data_;
   std::shared_ptr<const Quantizer> quantizer_;
-  std::unique_ptr<PreviewCaches> previewCaches_;
+  std::unique_ptr<StudyCaches> caches_;
 };
 
 }  // namespace quantscope

@@ -6,11 +6,11 @@
 
 namespace quantscope {
 
-// What spilled values count for in the memory budget, so that it bounds the disk too.
-int64_t spilledBytes(int64_t bytes);
+int64_t bytesOf(std::span<const Tensor> tensors);
 
 // Moves the values to a temporary file, from which they are then read as before, unless they are few.
-// Returns what they count for. Throws Error if there is no room.
+// Returns what they count for in the memory budget, which so bounds the disk too. Throws Error if there is no
+// room.
 int64_t spill(std::span<Tensor> tensors);
 
 // The same, for values that may just as well stay in memory.

@@ -1,7 +1,7 @@
 """Turn text or sound into tensors with a model's own libraries.
 
 The program starts this module in a folder that holds request.json, and then reads arrays.bin and
-index.json there. Exit status 2 comes with a line for the user on standard error.
+answer.json there. Exit status 2 comes with a line for the user on standard error.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ def main() -> int:
         with Path("arrays.bin").open("wb") as arrays:
             answer = Answer(arrays)
             TASKS[request["task"]](request, answer)
-        answer.write_index(Path("index.json"))
+        answer.write_index(Path("answer.json"))
     except RefusalError as refusal:
         print(refusal, file=sys.stderr)
     except Exception as error:  # noqa: BLE001 - tokenizers raises nothing more specific

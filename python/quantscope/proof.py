@@ -1,6 +1,6 @@
-"""What the provers share: they hand an export to its target's own runtime.
+"""What the adapters share: they hand an export to its target's own runtime.
 
-The program starts a prover in a folder that holds request.json and inputs.bin, and then reads
+The program starts an adapter in a folder that holds request.json and inputs.bin, and then reads
 answer.json and outputs.bin there. Exit status 2 means that the runtime is not installed.
 """
 

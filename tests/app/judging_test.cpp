@@ -36,7 +36,8 @@ class JudgingTest : public QObject {
     QVERIFY(valueOf(result, "kl", "low") < valueOf(result, "kl") &&
             valueOf(result, "kl") < valueOf(result, "kl", "high"));
     QCOMPARE(valueOf(result, "mb") * 1e6, result["size_bytes"].toDouble());
-    QVERIFY(valueOf(result, "latency") > 0);
+    QCOMPARE(valueOf(result, "latency"),
+             result["verdict"]["latency_ms"].toDouble() / result["verdict"]["float_latency_ms"].toDouble());
     const std::string csv = readFile(folder / "out.csv");
     QVERIFY(csv.find("metric_accuracy_low") != std::string::npos &&
             csv.find(",classifier,accuracy,") != std::string::npos);

@@ -1,9 +1,9 @@
 
 #include "core/base/python.h"
-#include "core/export/export_model.h"
 #include "core/runtime/adapter.h"
 #include "tests/backend/bench.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
 #include "tests/support/test_runtimes.h"
 
 using namespace quantscope;

@@ -1,4 +1,4 @@
-// Times the real window: window [MODEL [SAMPLES]]. Without a display it draws offscreen.
+// Times the real window: window [MODEL [SAMPLES [TARGET]]]. Without a display it draws offscreen.
 
 #include <fmt/format.h>
 
@@ -17,6 +17,7 @@
 #include <numeric>
 #include <thread>
 
+#include "core/plan/edits.h"
 #include "ui/document/edits.h"
 #include "ui/document/exports.h"
 #include "ui/document/focus.h"
@@ -27,7 +28,9 @@ using namespace quantscope;
 
 namespace {
 
-constexpr size_t kMostEdits = 24;
+constexpr size_t kMostEdits = 12;
+constexpr int kPauseMs = 2000;      // between a figure and the next edit
+constexpr size_t kEditsInARow = 6;  // after which the user waits for all that follows
 constexpr int kScrollSteps = 50;
 
 double millisecondsOf(const QElapsedTimer& clock) {
@@ -107,12 +110,19 @@ void report(std::string_view what, std::vector<double> times) {
   fmt::print("{:<42}median {:>6.1f}, worst {:>6.1f} ms\n", what, times[times.size() / 2], times.back());
 }
 
-// The long jobs that follow an edit are left running, as they would be under a user's next edit.
+// With the latency. The studies that follow are left running, as they would be under a user's next edit.
 void waitForFigures(Document& document) {
+  using enum JobKind;
   waitUntil([&] {
-    return std::ranges::none_of(std::array{JobKind::Open, JobKind::Review, JobKind::Measure},
+    return std::ranges::none_of(std::array{Open, Review, Measure, Refine, Latency},
                                 [&](JobKind kind) { return document.jobs().isRunning(kind); });
   });
+}
+
+void pause() {
+  QEventLoop loop;
+  QTimer::singleShot(kPauseMs, &loop, &QEventLoop::quit);
+  loop.exec();
 }
 
 void timeEdits(Document& document) {
@@ -122,12 +132,17 @@ void timeEdits(Document& document) {
   const Measurements& figures = document.measurements();
   std::vector<double> toWeightError;
   std::vector<double> toOutputError;
+  std::vector<double> processorTimes;
   for (size_t index = 0; index < layers.size(); index += (layers.size() - 1) / kMostEdits + 1) {
+    if (index > 0 && toOutputError.size() % kEditsInARow == 0) waitForFigures(document);
+    const std::clock_t start = std::clock();
     document.focus().reveal({layers[index]});
-    waitUntil([&] { return !document.jobs().isRunning(JobKind::Formats); });
+    pause();
+    const bool isNarrow =
+        document.plan().schemeOf(document.model().layers[layers[index]]).format == Format::Int4;
     QElapsedTimer clock;
     clock.start();
-    setFormat(document, document.focus().selection(), Format::Int4);
+    setFormat(document, document.focus().selection(), isNarrow ? Format::Int8 : Format::Int4);
     const size_t edits = toWeightError.size() + 1;
     // Either figure may come first.
     const auto hasCome = [&](const auto& figure, std::vector<double>& times) {
@@ -139,10 +154,15 @@ void timeEdits(Document& document) {
       const bool hasWeightError = hasCome(figures.estimate(), toWeightError);
       return hasCome(figures.preview(), toOutputError) && hasWeightError;
     });
-    waitForFigures(document);
+    processorTimes.push_back(1e3 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
+    if (qEnvironmentVariableIsSet("QSDEBUG"))
+      fmt::print("{} {:.0f} {:.0f}\n", document.model().layers[layers[index]].title, toWeightError.back(),
+                 toOutputError.back());
   }
+  waitForFigures(document);
   report("Edit to weight error", toWeightError);
   report("Edit to first output error", toOutputError);
+  report("Edit and its pause, CPU", processorTimes);
 }
 
 double timeWithRepaint(QWidget& widget, const std::function<void()>& act) {
@@ -222,18 +242,19 @@ int main(int argc, char** argv) {
   fmt::print("{}: {} nodes, {} float tensors\n", document.model().path.string(), document.model().nodeCount,
              document.model().layers.size());
   fmt::print("{:<42}{:>27.1f} ms\n", "Open to tree", millisecondsOf(clock));
+  if (argc > 3) document.edit("Target", withTarget(document.plan(), findTarget(argv[3])));
   waitForFigures(document);
   stalls.report("opening");
+
   timeTree(document, window);
   document.undoStack().undo();
-  // A user looks at the model before the first edit.
-  waitUntil([&] {
-    return !document.jobs().isRunning(JobKind::Measure) && !document.jobs().isRunning(JobKind::Refine);
-  });
+  waitForFigures(document);
   stalls.restart();
   timeEdits(document);
   stalls.report("editing");
+  if (qEnvironmentVariableIsSet("QSDEBUG")) return 0;
   visitViews(document, window, stalls);
+
   document.exports().writeModel(toPath(scratch.filePath("quantized.onnx")));
   waitUntil([&] { return !document.jobs().isRunning(JobKind::Export); });
   stalls.report("exporting");

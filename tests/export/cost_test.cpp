@@ -4,11 +4,14 @@
 
 #include "core/base/atomic_file.h"
 #include "core/base/disk_cache.h"
-#include "core/export/export_model.h"
+#include "core/plan/edits.h"
 #include "core/quantize/quantizer.h"
 #include "core/search/apportion.h"
-#include "core/study/trial.h"
+#include "core/study/measure.h"
+#include "core/study/preview.h"
+#include "core/study/timing.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
 #include "tests/support/test_samples.h"
 #include "tests/support/transformers.h"
 
@@ -33,6 +36,16 @@ std::shared_ptr<const Model> oneProduct() {
                    {{"w", randomTensor({32, 64})}});
 }
 
+Variant variantOf(const Workspace& workspace, const Plan& plan) {
+  return variantOf(workspace.quantizer().apply(plan, {}), workspace.quantizer().references());
+}
+
+Session::Counts costOfPreview(const Workspace& workspace, const Plan& plan) {
+  const Session::Counts before = Session::counts();
+  previewLive(workspace, plan, {}, [](const Estimate&) {}, [](const Preview&) {});
+  return {Session::counts().loads - before.loads, Session::counts().runs - before.runs};
+}
+
 QFileInfoList entriesIn(const std::filesystem::path& folder) {
   return QDir(folder).entryInfoList(QDir::Files);
 }
@@ -51,7 +64,7 @@ class CostTest : public QObject {
     QVERIFY(quick.verdict.passed());
     QCOMPARE(quick.verdict.optimized->sampleCount, 100);
     QCOMPARE(quick.verdict.unoptimized->sampleCount, 32);
-    QCOMPARE(quick.preview->quality.sampleCount, 32);
+    QCOMPARE(quick.verdict.previewed->sampleCount, 32);
     const Exported thorough =
         exportModel(workspace, planForTarget("server"), folder / "q.onnx", Verification::Thorough);
     QCOMPARE(thorough.verdict.unoptimized->sampleCount, 100);
@@ -64,7 +77,7 @@ class CostTest : public QObject {
     const auto write = [&](const char* name) {
       const Workspace workspace(model, dataOf(randomSamples({4, 256}, 6)));
       const Plan plan = planForTarget("server");
-      if (Trial(workspace, plan, {}).pipeline().boundaryCount() == 0) throw Error("The model is not cut.");
+      if (variantOf(workspace, plan).links().size() == 1) throw Error("The model is not cut.");
       return exportModel(workspace, plan, folder / name, Verification::Required).verdict;
     };
     const Verdict whole = write("whole.onnx");
@@ -89,7 +102,11 @@ class CostTest : public QObject {
       const auto applied = workspace.quantizer().apply(plan, {});
       QVERIFY(applied->isSeparable());
       const Tensor whole = Session(applied->network(), Optimization::Exact).run(samples->read(0)).front();
-      const Tensor parts = Trial(workspace, plan, {}).pipeline().run(*samples, 0, 0, {}).outputs.front();
+      const Tensor parts = workspace.quantizer()
+                               .preparer()
+                               .runner()
+                               .runOne(variantOf(workspace, plan), *samples, 0, {})
+                               .front();
       QVERIFY2(measureError(whole.floats(), parts.floats()).sqnrDb() > 90, plan.target.c_str());
     }
   }
@@ -98,11 +115,142 @@ class CostTest : public QObject {
     const Workspace workspace(chain(), dataOf(randomSamples({4, 256}, 2)));
     Plan edited;
     edited.layers[{"w9"}] = {.symmetry = Symmetry::Asymmetric};
-    const Trial before(workspace, {}, {});
-    QCOMPARE(Trial(workspace, edited, {}).pipeline().boundariesSharedWith(before.pipeline()), 9U);
+    QCOMPARE(variantOf(workspace, edited).boundariesSharedWith(variantOf(workspace, {})), 9U);
   }
 
-  void cachesMakeRoomForAClaim() {
+  void anExportTakesOneFloatPassAndOneAtTheDefaults_data() {
+    QTest::addColumn<QString>("target");
+    for (const char* target : {"portable", "mobile"}) QTest::newRow(target) << target;
+  }
+
+  // Each further sample costs one run of each float segment, and one of the file.
+  void anExportTakesOneFloatPassAndOneAtTheDefaults() {
+    QFETCH(QString, target);
+    const Plan plan = planForTarget(target.toStdString());
+    const Scratch folder;
+    const auto model = tinyDecoder();
+    const auto costOf = [&](int count) {
+      const Workspace workspace(model, dataOf(tokenSamples(*model, count, 400)));
+      int64_t passes = 0;  // the number of timed runs varies, so they are left out
+      const Progress untilTimed({}, [&](const std::string& stage, int64_t, int64_t) {
+        if (stage == "Measuring latency" && passes == 0) passes = Session::counts().runs;
+      });
+      const Session::Counts before = Session::counts();
+      const Verdict verdict =
+          exportModel(workspace, plan, folder / "q.onnx", Verification::Required, untilTimed).verdict;
+      if (verdict.previewed->sampleCount != 1 || verdict.optimized->sampleCount != count)
+        throw Error("Wrong subsets.");
+      return Session::Counts{Session::counts().loads - before.loads, passes - before.runs};
+    };
+    const int64_t segments = std::ssize(variantOf({model, dataOf(tokenSamples(*model))}, {}).links());
+    const Session::Counts few = costOf(4);
+    const Session::Counts more = costOf(8);
+    QCOMPARE(more.runs - few.runs, 4 * (segments + 1));
+    QCOMPARE(more.loads, few.loads);
+    // The float model and the preview in segments; whole, the file twice and the baseline.
+    if (target == "portable") QCOMPARE(few.loads, 2 * segments + 3);
+  }
+
+  void anEditLoadsOneSegmentAlsoAfterATiming() {
+    const auto model = tinyDecoder();
+    const Workspace workspace(model, dataOf(tokenSamples(*model)));
+    const int64_t segments = std::ssize(variantOf(workspace, {}).links());
+    // Sessions count half a megabyte each, so this is room for three models, two of which a timing takes.
+    MemoryBudget& budget = MemoryBudget::shared();
+    const auto restore = qScopeGuard([&, limit = budget.limit()] { budget.setLimit(limit); });
+    budget.setLimit(3 * segments << 19);
+    Plan plan;
+    costOfPreview(workspace, plan);
+    for (const char* layer : {"down", "up"}) {
+      {
+        const MemoryBudget::Reservation timing(budget.runLimit() / 2);
+      }
+      measureLatency(workspace, plan);
+      plan.layers[{layer}] = {.format = Format::Int5};
+      const Session::Counts cost = costOfPreview(workspace, plan);
+      QCOMPARE(cost.loads, 1);
+      QVERIFY(cost.runs <= 3 * 16);
+    }
+  }
+
+  void aCacheOutputCountsAtOneCutOnly() {
+    const auto model = tinyDecoder();
+    const auto bytesKeptWith = [&](int64_t cached) {
+      const auto samples = tokenSamples(*model, 1, 1, cached);
+      const Workspace workspace(model, dataOf(samples));
+      const Variant variant = variantOf(workspace, {});
+      const int64_t before = MemoryBudget::shared().used();
+      workspace.quantizer().preparer().runner().run(variant, Subset::of(*samples),
+                                                    {[](int64_t, const Tensors&) {}}, {.keep = SIZE_MAX}, {});
+      return MemoryBudget::shared().used() - before;
+    };
+    constexpr int64_t kKeysAndValues = 2 * 1000 * 32 * 4;
+    QCOMPARE(bytesKeptWith(1001) - bytesKeptWith(1), kKeysAndValues);
+  }
+
+  void anEditUnderGptqRoundsOnlyTheTouchedLayerAndThenCatchesUp() {
+    const auto model = tinyDecoder();
+    const Workspace workspace(model, dataOf(tokenSamples(*model, 64)));
+    Plan plan = planForTarget("transformers");
+    plan.defaults.rounding = Rounding::Gptq;
+    costOfPreview(workspace, plan);
+    const auto before = workspace.quantizer().apply(plan, {});
+    const size_t touched = layerIndex(*model, "out");
+    editScheme(plan, model->layers[touched], [](Scheme& scheme) { scheme.format = Format::Int3; });
+
+    const int64_t runs = Session::counts().runs;
+    const auto draft = draftOf(workspace, plan, {});
+    QCOMPARE(Session::counts().runs, runs);
+    for (size_t i = 0; i < model->layers.size(); ++i)
+      QCOMPARE(draft->encoding.layers[i].weight == before->encoding.layers[i].weight, i != touched);
+    QVERIFY(draft->encoding.layers[touched].weight->outputNoise > 0);  // which only a Hessian gives
+
+    std::vector<Preview> previews;
+    int64_t loads = Session::counts().loads;
+    previewLive(
+        workspace, plan, {}, [](const Estimate&) {},
+        [&](Preview preview) {
+          if (previews.empty()) loads = Session::counts().loads - loads;
+          previews.push_back(std::move(preview));
+        });
+    QCOMPARE(loads, 1);
+    QVERIFY(previews.front().isDraft && previews.back().isFinal());
+    const Quality exported = previewPlan({model, workspace.data()}, plan).quality;
+    QVERIFY(std::abs(previews.back().quality.sqnrDb() - exported.sqnrDb()) < 1e-3);
+  }
+
+  void theBudgetDoesNotChangeWhatGptqWrites() {
+    const Scratch folder;
+    const auto model = chain();
+    const auto restore =
+        qScopeGuard([limit = MemoryBudget::shared().limit()] { MemoryBudget::shared().setLimit(limit); });
+    const Plan plan{.defaults = {.format = Format::Int4, .rounding = Rounding::Gptq}};
+    std::set<std::string> results;
+    for (const int64_t limit : {1'000'000'000, 12'000'000}) {
+      MemoryBudget::shared().setLimit(limit);
+      const Workspace workspace(model, dataOf(randomSamples({4, 256}, 16)));
+      std::string codes;
+      for (const Fit fit : {Fit::Sequential, Fit::Independent})
+        codes +=
+            workspace.quantizer().resolve(plan, {}, {.fit = fit}).layers.back().weight->codes.read().bytes();
+      results.insert(codes);
+    }
+    QCOMPARE(results.size(), 1U);
+  }
+
+  void aReservationEvictsNothingThatIsResident() {
+    constexpr int64_t kModelBytes = 200'000'000;
+    MemoryBudget budget(100 * kModelBytes);
+    budget.suit(kModelBytes);
+    const MemoryBudget::Owner resident = budget.open(Priority::Resident, 10);
+    const MemoryBudget::Owner low = budget.open(Priority::Low, 10);
+    for (const auto owner : {resident, low}) budget.insert(owner, 1, std::make_shared<int>(), kModelBytes);
+    budget.insert(low, 2, std::make_shared<int>(), 1);
+    const MemoryBudget::Reservation timing(3 * kModelBytes, budget);
+    QVERIFY(budget.find(resident, 1) && !budget.find(low, 1));
+  }
+
+  void cachesMakeRoomForAReservation() {
     MemoryBudget budget(1000);
     const MemoryBudget::Owner owner = budget.open(Priority::Low, 10);
     for (const Fingerprint key : {1, 2, 3}) budget.insert(owner, key, std::make_shared<int>(), 300);
@@ -131,7 +279,8 @@ class CostTest : public QObject {
       return samples->reads.load();
     };
     const auto coldReads = readsOfARun();
-    QVERIFY(readsOfARun() <= coldReads - 2 * 64);  // no pass to calibrate, and none for the Hessian
+    QVERIFY(coldReads > 2 * 64);
+    QVERIFY(readsOfARun() < 56);  // no pass to calibrate, and none to fit the 56 that are not held out
     for (const QFileInfo& entry : entriesIn(folder / "cache")) {
       std::string bytes = readFile(entry.filesystemFilePath());
       bytes[bytes.size() / 2] ^= 1;

@@ -3,13 +3,15 @@
 #include "core/base/atomic_file.h"
 #include "core/export/compare_models.h"
 #include "core/export/destination.h"
-#include "core/export/export_model.h"
 #include "core/report/csv.h"
 #include "core/report/report.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
 #include "tests/support/test_models.h"
 
 using namespace quantscope;
+using quantscope::test::Exported;
+using quantscope::test::exportModel;
 namespace fs = std::filesystem;
 
 namespace {
@@ -79,9 +81,11 @@ class ExportTest : public QObject {
     QCOMPARE(verdict.bytes, static_cast<int64_t>(fs::file_size(folder / "out.onnx")));
     QCOMPARE(exported.estimate.fileBytes, verdict.bytes);
     QVERIFY(verdict.bytes < verdict.floatBytes / 3);
-    QVERIFY(std::abs(verdict.unoptimized->sqnrDb() - exported.preview->quality.sqnrDb()) < 0.01);
+    QVERIFY(std::abs(verdict.unoptimized->sqnrDb() - verdict.previewed->sqnrDb()) < 0.01);
     QVERIFY(verdict.unoptimized->sqnrDb() > 40 && verdict.unoptimized->sqnrDb() < 50);
-    QVERIFY(verdict.optimized && *verdict.latencyRatio() > 0);
+    QCOMPARE(verdict.optimized->sampleCount, verdict.previewed->sampleCount);
+    QCOMPARE(findValue(verdict.figures(), kLatency)->value,
+             verdict.latency->milliseconds() / verdict.latency->floatMilliseconds);
     QCOMPARE(fileCount(folder), 1);
   }
 
@@ -89,7 +93,7 @@ class ExportTest : public QObject {
     const test::Scratch folder;
     const Exported exported =
         exportModel(onSyntheticInputs(product()), {}, folder / "out.onnx", Verification::None);
-    QVERIFY(!exported.preview && !exported.verdict.latency);
+    QVERIFY(!exported.verdict.previewed && !exported.verdict.latency);
     QCOMPARE(nameOf(exported.verdict.outcome()), "unverified");
   }
 

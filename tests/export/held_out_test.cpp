@@ -3,10 +3,11 @@
 #include <QScopeGuard>
 
 #include "core/base/disk_cache.h"
-#include "core/export/export_model.h"
 #include "core/study/test_samples.h"
 #include "tests/quantize/bench.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
+#include "tests/support/transformers.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -57,7 +58,7 @@ class HeldOutTest : public QObject {
     const Quality fresh = *exportFor({samples, randomSamples({1, 256}, 64, 900)}, kGptq).verdict.quality();
     QVERIFY(Bench(model, samples).sqnrOf(kGptq) > fresh.sqnrDb() + 2);
     for (const Quality& quality :
-         {told.preview->quality, *told.verdict.unoptimized, *told.verdict.optimized}) {
+         {*told.verdict.previewed, *told.verdict.unoptimized, *told.verdict.optimized}) {
       QVERIFY(quality.heldOut && std::abs(quality.sqnrDb() - fresh.sqnrDb()) < 1);
       QCOMPARE(quality.sampleCount, 8);
     }
@@ -115,21 +116,34 @@ class HeldOutTest : public QObject {
     const ListedSamples samples{std::vector<Feed>(128)};
     for (const int64_t period : {2, 3, 4, 5, 8}) {
       std::set<int64_t> kinds;
-      for (const int64_t index : SampleRange::heldOut(samples, 128).indices()) kinds.insert(index % period);
+      for (const int64_t index : Subset::of(samples, Subset::Role::Validate).picks)
+        kinds.insert(index % period);
       QCOMPARE(std::ssize(kinds), period);
     }
   }
 
   void anyBeginningOfTheSpreadSamplesHoldsOutItsShare() {
     for (const int64_t count : {1, 7, 8, 9, 100, 129, 1000}) {
-      const std::vector<int64_t> all = spreadSamples(count, count);
+      const std::vector<int64_t> all =
+          Subset::of(ListedSamples(std::vector<Feed>(count)), Subset::Role::Calibrate).picks;
       QCOMPARE(std::ssize(std::set(all.begin(), all.end())), count);
       QVERIFY(std::ranges::max(all) < count);
     }
     const ListedSamples samples{std::vector<Feed>(1000)};
-    const std::vector<int64_t> some = spreadSamples(1000, 32);
+    const std::vector<int64_t> some = Subset::of(samples, Subset::Role::Calibrate, {32}).picks;
     QCOMPARE(std::ranges::count_if(some, [&](int64_t i) { return samples.isHeldOut(i); }), 4);
     QVERIFY(std::ranges::max(some) > 750);
+  }
+
+  void aBudgetInTokensTakesFewerOfLongerSamples() {
+    const auto countOf = [](const Samples& samples) {
+      return Subset::of(samples, Subset::Role::Test, {16, 100}).count();
+    };
+    const auto model = tinyEncoder();
+    QCOMPARE(countOf(*tokenSamples(*model, 32, 2)), 16);
+    QCOMPARE(countOf(*tokenSamples(*model, 32, 25)), 4);
+    QCOMPARE(countOf(*tokenSamples(*model, 32, 500)), 1);
+    QCOMPARE(countOf(*randomSamples({1, 3, 80, 80})), 4);  // of 25 patches
   }
 
   // A step can do without a sequence of numbers that the one before it made, but cannot put out one of

@@ -1,14 +1,14 @@
 #include <fmt/format.h>
 
+#include "core/backend/least_runtime.h"
 #include "core/base/text.h"
-#include "core/export/export_model.h"
-#include "core/export/least_runtime.h"
 #include "core/export/shape_runs.h"
 #include "core/model/graph.h"
 #include "core/study/layer_output.h"
-#include "core/study/trial.h"
+#include "core/study/measure.h"
 #include "tests/quantize/bench.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
 #include "tests/support/transformers.h"
 
 using namespace quantscope;
@@ -109,15 +109,17 @@ class PortabilityTest : public QObject {
   }
 
   void aFileThatIgnoresItsMaskOrRefusesABatchFails() {
+    using RunSample = std::function<Tensors(int64_t)>;
     const Scratch folder;
     const Workspace workspace(pooler(), dataOf(unpaddedSamples()));
     const Verdict passed = exportModel(workspace, {}, folder / "q.onnx", Verification::Required).verdict;
-    const OtherShapes shapes(workspace.model().inputs, *workspace.data().evaluation);
+    const ShapeRuns runs(workspace.model(), *workspace.data().evaluation, scorerOf(workspace, {}, {}), {});
+    const Samples& shapes = runs.shapes();
     const Session session(workspace.model().path, Optimization::Off);
     const RunSample right = [&](int64_t i) { return session.run(shapes.read(i)); };
     const auto failuresOf = [&](const RunSample& run) {
       Verdict verdict = passed;
-      verifyOtherShapes(verdict, *objectiveOf(workspace, {}, {}), shapes, right, run);
+      runs.verify(verdict, run);
       return QString::fromStdString(joined(verdict.failures));
     };
     const RunSample unmasked = [&](int64_t i) {

@@ -1,9 +1,9 @@
 #include "tests/support/transformers.h"
 
 #include "core/advise/advice.h"
-#include "core/export/export_model.h"
 #include "core/quantize/quantizer.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -42,32 +42,6 @@ class TransformersTest : public QObject {
     const std::vector<Advice> advice = advise(workspace, plan, estimate, [](size_t) { return nullptr; });
     const auto told = std::ranges::find(advice, "less-than-asked", &Advice::kind);
     QVERIFY(told != advice.end() && told->layers == std::vector{tied});
-  }
-
-  void anAlgorithmSeesWhatTheQuantizedLayersBeforeItYield() {
-    const auto model = tinyEncoder();
-    const auto samples = tokenSamples(*model);
-    const Quantizer quantizer(model, samples, true);
-    const Progress progress;
-    const AlgorithmContext context{quantizer.preparer(), quantizer.calibrator(), quantizer.encoder(),
-                                   progress};
-    const auto tapped = [&](const Encoding& encoding) {
-      std::string bytes;
-      context.quantizedSoFar(encoding, {"active"})
-          .tap(*samples,
-               [&](const Pipeline::Tap& tap) {
-                 tap(0, [&](const std::string&, const Tensor& tensor) { bytes = tensor.bytes(); });
-               },
-               {});
-      return bytes;
-    };
-    Encoding encoding = quantizer.resolve({}, {});
-    encoding.layerOf.clear();
-    const std::string whole = tapped(encoding);
-    encoding.layers[layerIndex(*model, "down")].weight = nullptr;
-    QVERIFY(tapped(encoding) == whole);
-    encoding.layers[layerIndex(*model, "up")].weight = nullptr;
-    QVERIFY(tapped(encoding) != whole);
   }
 };
 

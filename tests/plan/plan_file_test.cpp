@@ -189,9 +189,9 @@ class PlanFileTest : public QObject {
     plan.data.samples = scratch / "old/samples.npz";
     plan.data.evaluation = scratch / "old";
     plan.data.labels = "relative to the working folder.txt";
-    savePlan(plan, scratch / "old/plan.json");
+    saveFolderPlan({plan}, scratch / "old/plan.json");
     fs::rename(scratch / "old", scratch / "new");
-    const DataSettings data = loadPlan(scratch / "new/plan.json").data;
+    const DataSettings data = loadFolderPlan(scratch / "new/plan.json").common.data;
     QCOMPARE(data.samples, scratch / "new/samples.npz");
     QCOMPARE(data.evaluation, scratch / "new");
     QCOMPARE(data.labels, fs::current_path() / "relative to the working folder.txt");
@@ -240,7 +240,7 @@ class PlanFileTest : public QObject {
     QFETCH(const QString, message);
     const test::Scratch scratch;
     writeFileAtomically(scratch / "mine.json", text.toStdString());
-    const QString refusal = test::messageOf<InputError>([&] { loadPlan(scratch / "mine.json"); });
+    const QString refusal = test::messageOf<InputError>([&] { loadFolderPlan(scratch / "mine.json"); });
     QVERIFY2(refusal.contains(message) && refusal.contains("mine.json"), qPrintable(refusal));
   }
 };

@@ -294,9 +294,9 @@ class ActivationsTest : public QObject {
                   {{"w", randomTensor(weight)}}),
         randomSamples({1, 8, 20, 20}));
     Plan plan{.defaults = {.format = Format::Int3}};
-    const double nearest = bench.sqnrOf(plan);
+    const double nearest = bench.heldOutSqnrOf(plan);
     plan.defaults.rounding = Rounding::Gptq;
-    QVERIFY(bench.sqnrOf(plan) > nearest + 2);
+    QVERIFY(bench.heldOutSqnrOf(plan) > nearest + 2);
   }
 };
 

@@ -18,10 +18,19 @@ class Bench {
   }
 
   double sqnrOf(const Plan& plan, Optimization optimization = Optimization::Default) const {
+    return sqnrOn(Subset::of(*samples), plan, optimization);
+  }
+
+  // For GPTQ, which does far better on the samples that it was fitted to.
+  double heldOutSqnrOf(const Plan& plan, Optimization optimization = Optimization::Default) const {
+    return sqnrOn(Subset::of(*samples, Subset::Role::Validate), plan, optimization);
+  }
+
+  double sqnrOn(const Subset& subset, const Plan& plan, Optimization optimization) const {
     const Session reference(model->path, Optimization::Off);
     const Session quantized(write(plan), optimization);
     ErrorMetrics error;
-    for (int64_t i = 0; i < samples->count(); ++i) {
+    for (const int64_t i : subset.picks) {
       error += measureError(toFloat32(reference.run(samples->read(i)).front()).floats(),
                             toFloat32(quantized.run(samples->read(i)).front()).floats());
     }

@@ -75,16 +75,16 @@ class LanguageTest : public QObject {
     Plan plan = planWith("server", Rounding::Nearest);
     plan.fallsBack = false;
     plan.defaults.format = Format::Int5;
-    const double nearest = bench.sqnrOf(plan);
+    const double nearest = bench.heldOutSqnrOf(plan);
     plan.defaults.rounding = Rounding::Gptq;
     QVERIFY(bench.layer(plan, "w").equalized);
-    QVERIFY(bench.sqnrOf(plan) > nearest + 1);
-    const auto noiseOf = [&](const Preparation& preparation) {
-      return bench.quantizer.resolve(plan, {}, preparation)
+    QVERIFY(bench.heldOutSqnrOf(plan) > nearest + 1);
+    const auto noiseOf = [&](Fit fit) {
+      return bench.quantizer.resolve(plan, {}, {.fit = fit})
           .layers[layerIndex(*bench.model, "w")]
           .weight->outputNoise;
     };
-    QVERIFY(std::abs(std::log2(noiseOf({.quick = true}) / noiseOf({}))) < 1);
+    QVERIFY(std::abs(std::log2(noiseOf(Fit::Independent) / noiseOf(Fit::Sequential))) < 1);
   }
 
   void aLaterLayerMakesUpForAnEarlierOne() {
@@ -98,9 +98,9 @@ class LanguageTest : public QObject {
                         randomSamples({1, 16, 16}, 64));
       Plan plan;
       plan.layers[{"coarse"}] = {.format = Format::Int3};
-      const double nearest = bench.sqnrOf(plan);
+      const double nearest = bench.heldOutSqnrOf(plan);
       plan.defaults.rounding = Rounding::Gptq;
-      QVERIFY2(bench.sqnrOf(plan) > nearest + 4, body);
+      QVERIFY2(bench.heldOutSqnrOf(plan) > nearest + 4, body);
     }
   }
 
@@ -116,7 +116,7 @@ class LanguageTest : public QObject {
         std::ranges::count_if(bench.quantizer.apply(plan, {})->network().sources,
                               [](const auto& entry) { return entry.second.size() >= kTinyVocabulary * 32; }),
         1);
-    QVERIFY(bench.sqnrOf(plan) > bench.sqnrOf(planWith("transformers", Rounding::Nearest)));
+    QVERIFY(bench.heldOutSqnrOf(plan) > bench.heldOutSqnrOf(planWith("transformers", Rounding::Nearest)));
   }
 
   void withoutSamplesItStillProtectsTheEnds() {
@@ -178,7 +178,7 @@ class LanguageTest : public QObject {
     }
   }
 
-  void dynamicActivationsRelaxWhereAChannelIsHuge() {
+  void dynamicActivationsFallBackWhereAChannelIsHuge() {
     const Plan plan{.defaults = {.activations = Activations::Dynamic}};
     const Bench harmed = outlierBench(300);
     QCOMPARE(harmed.layer(plan, "first").scheme.activations, Activations::Float);
@@ -188,7 +188,7 @@ class LanguageTest : public QObject {
     QCOMPARE(outlierBench(1).layer(plan, "first").scheme.activations, Activations::Dynamic);
   }
 
-  void relaxingIsCheaperWhereAttentionTakesTheTime() {
+  void aFallbackIsCheaperWhereAttentionTakesTheTime() {
     std::vector<float> gains(32, 1);
     gains.front() = 7;
     Tensor first = randomTensor({32, 32}, 1);
@@ -208,7 +208,7 @@ class LanguageTest : public QObject {
     QCOMPARE(activationsBeside("MatMul(x, t)"), Activations::Float);
   }
 
-  void aStaticTypeRelaxesOnlyIfTheTargetChoseIt() {
+  void aStaticTypeFallsBackOnlyIfTheTargetChoseIt() {
     const Bench bench = outlierBench(1e5);
     Plan plan = planForTarget("server");
     QCOMPARE(bench.layer(plan, "first").scheme.activations, Activations::Float);
@@ -219,7 +219,7 @@ class LanguageTest : public QObject {
     QCOMPARE(bench.layer(plan, "first").scheme.activations, Activations::UInt8);
   }
 
-  void hugeTokensRelaxToBlocks() {
+  void hugeTokensFallBackToBlocks() {
     std::vector<float> gains(8, 1);
     gains.front() = 60;
     const Bench bench(makeModel(R"(m (float[N,8,32] x) => (float[] y) { n = LayerNormalization(x, gain)
@@ -284,9 +284,9 @@ class LanguageTest : public QObject {
       QCOMPARE(kernels.floating, 0);
     }
     Plan plan{.defaults = {.format = Format::Int4}};
-    const double nearest = bench.sqnrOf(plan);
+    const double nearest = bench.heldOutSqnrOf(plan);
     plan.defaults.rounding = Rounding::Gptq;
-    QVERIFY(bench.sqnrOf(plan) > nearest + 1);
+    QVERIFY(bench.heldOutSqnrOf(plan) > nearest + 1);
   }
 
   void aWeightSharedWithALoopKeepsFixedRangesOutsideIt() {
@@ -326,8 +326,8 @@ class LanguageTest : public QObject {
         std::make_shared<ListedSamples>(std::move(feeds)));
     QCOMPARE(countKernels(bench.write(planForTarget("server"))).integer, 1);
     QVERIFY(bench.sqnrOf(planForTarget("server")) > 30);
-    QVERIFY(bench.sqnrOf(planForTarget("transformers")) >
-            bench.sqnrOf(planWith("transformers", Rounding::Nearest)) + 3);
+    QVERIFY(bench.heldOutSqnrOf(planForTarget("transformers")) >
+            bench.heldOutSqnrOf(planWith("transformers", Rounding::Nearest)) + 3);
     QCOMPARE(bench.quantizer.resolve(planForTarget("transformers"), {}).prepared->layers.front().values.type,
              ElementType::Float16);
   }

@@ -85,7 +85,7 @@ class SaturationTest : public QObject {
           plan.defaults.activations = type;
           plan.defaults.symmetry = symmetry;
           const std::string name = describe(plan.defaults);
-          QVERIFY2(bench.sqnrOf(plan) > 22, name.c_str());
+          QVERIFY2(bench.heldOutSqnrOf(plan) > 22, name.c_str());
           for (const char* each : {"w", "v"})
             QVERIFY2(largestSum(codesIn(bench.write(plan), each), summedAxis) <= kMostIn16Bits, name.c_str());
         }

@@ -1,4 +1,5 @@
 #include "core/project/model_data.h"
+#include "core/project/project.h"
 #include "tests/data/sample_files.h"
 #include "tests/support/suites.h"
 
@@ -78,12 +79,13 @@ class DecoderTest : public QObject {
                                                    "onnx/decoder_model_merged.onnx", "onnx/vocoder.onnx"}));
     VERIFY_MENTIONS(QString::fromStdString(folder.notes.at(0)), "encoder_model_q4f16.onnx");
 
-    const std::vector<FolderMember> members =
-        openFolder(folder, {put(scratch_ / "a.txt", "a good film\nbad\n")});
+    const auto open = [&](const fs::path& samples) {
+      return Project::open(folder, {{.data = {samples}}}).members;
+    };
+    const std::vector<Project::Member> members = open(put(scratch_ / "a.txt", "a good film\nbad\n"));
     QVERIFY(!members[0].data.calibration->synthetic && !members[1].data.calibration->synthetic);
     QVERIFY(members[2].data.calibration->synthetic && hasNote(*members[2].data.calibration, "vocoder.onnx"));
-    VERIFY_MENTIONS(messageOf<InputError>([&] { openFolder(folder, {scratch_ / "absent.txt"}); }),
-                    "No such file");
+    VERIFY_MENTIONS(messageOf<InputError>([&] { open(scratch_ / "absent.txt"); }), "No such file");
     VERIFY_MENTIONS(messageOf<InputError>([&] { listModelFolder(root / "absent"); }), "no .onnx file");
   }
 };

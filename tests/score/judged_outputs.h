@@ -1,11 +1,10 @@
 #pragma once
 
+#include "core/runtime/session.h"
 #include "core/score/objective.h"
 #include "tests/support/test_samples.h"
 
 namespace quantscope::test {
-
-using Outputs = std::vector<Tensor>;
 
 inline Tensor floats(const Shape& shape, const std::vector<float>& values) {
   return Tensor::of(ElementType::Float32, shape, values);
@@ -14,7 +13,7 @@ inline Tensor floats(const Shape& shape, const std::vector<float>& values) {
 // Judges outputs that the test makes up, as if this graph had given them. It is never run.
 struct Judged {
   std::string graph;
-  std::vector<std::pair<Outputs, Outputs>> samples;  // the float model's, and the other's
+  std::vector<std::pair<Tensors, Tensors>> samples;  // the float model's, and the other's
   std::vector<int64_t> labels;
   std::vector<Feed> feeds;
   Judging judging;
@@ -23,12 +22,12 @@ struct Judged {
     const auto model = makeModel(graph, {{"w", randomTensor({4, 4})}, {"b", randomTensor({4})}});
     ListedSamples listed(feeds.empty() ? std::vector<Feed>(samples.size()) : feeds);
     listed.labels = labels;
-    const Objective objective(*model, judging, listed, samples.front().first);
+    const Objective objective(*model, judging, !labels.empty(), samples.front().first);
     std::vector<SampleStatistics> readings;
     readings.reserve(samples.size());
     for (const auto& [expected, actual] : samples)
       readings.push_back(objective.read(listed, std::ssize(readings), expected, actual));
-    return objective.pool(readings, SampleRange::all(listed));
+    return objective.pool(readings, Subset::of(listed));
   }
 
   MetricValue figure(const Metric& metric) const {

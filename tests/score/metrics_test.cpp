@@ -108,7 +108,7 @@ class MetricsTest : public QObject {
 
   void aSingleSigmoidHasAnAccuracy() {
     const auto pair = [](float before, float after) {
-      return std::pair(Outputs{floats({1, 1}, {before})}, Outputs{floats({1, 1}, {after})});
+      return std::pair(Tensors{floats({1, 1}, {before})}, Tensors{floats({1, 1}, {after})});
     };
     const Judged judged{"g (float[1,4] x) => (float[1,1] y) { h = MatMul(x, w) y = Sigmoid(h) }",
                         {pair(0.9F, 0.8F), pair(0.2F, 0.1F), pair(0.6F, 0.4F), pair(0.7F, 0.7F)},
@@ -140,8 +140,8 @@ class MetricsTest : public QObject {
   }
 
   void textIsPooledByItsMeanAndAnImageByItsFirstToken() {
-    const std::pair outputs(Outputs{floats({1, 3, 2}, {1, 0, 1, 0, 9, 9})},
-                            Outputs{floats({1, 3, 2}, {1, 1, 1, 0, -9, 9})});
+    const std::pair outputs(Tensors{floats({1, 3, 2}, {1, 0, 1, 0, 9, 9})},
+                            Tensors{floats({1, 3, 2}, {1, 1, 1, 0, -9, 9})});
     const Judged text{
         "g (int64[1,T] input_ids, int64[1,T] attention_mask) => (float[1,T,2] last_hidden_state) { "
         "last_hidden_state = Gather(w, input_ids) }",
@@ -175,14 +175,14 @@ class MetricsTest : public QObject {
         "Relu(x) }";
     const Tensor centres =
         floats({1, 3, 4}, {0.5F, 0.5F, 0.2F, 0.2F, 0.8F, 0.8F, 0.1F, 0.1F, 0.3F, 0.3F, 0.1F, 0.1F});
-    const auto agreement = [](const std::string& graph, const Outputs& before, const Outputs& after) {
+    const auto agreement = [](const std::string& graph, const Tensors& before, const Tensors& after) {
       return Judged{graph, {{before, after}}}.figure(kBoxAgreement).value;
     };
-    const Outputs detr{floats({1, 3, 3}, {5, -5, 0, -5, -5, 5, -5, -5, 5}), centres};
+    const Tensors detr{floats({1, 3, 3}, {5, -5, 0, -5, -5, 5, -5, -5, 5}), centres};
     QCOMPARE(agreement(apart, detr, detr), 1.0);
     QCOMPARE(agreement(apart, detr, {floats({1, 3, 3}, {-5, 5, 0, -5, -5, 5, -5, -5, 5}), centres}), 0.0);
     const Tensor corners = floats({1, 3, 4}, {0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5});
-    const Outputs ssd{floats({1, 3, 3}, {0.1F, 0.9F, 0, 1, 0, 0, 1, 0, 0}), corners};
+    const Tensors ssd{floats({1, 3, 3}, {0.1F, 0.9F, 0, 1, 0, 0, 1, 0, 0}), corners};
     QCOMPARE(agreement(apart, ssd, {floats({1, 3, 3}, {1, 0, 0, 0.1F, 0.9F, 0, 1, 0, 0}), corners}), 0.0);
     const std::string selected = R"(g (float[1,3,8,8] x) => (float[N,4] boxes, float[N] scores) {
         kept = NonMaxSuppression(x, x)  boxes = GatherND(x, kept)  scores = GatherND(x, kept) })";

@@ -11,7 +11,7 @@ namespace {
 
 // The figures of a graph's outputs y and z, where both hold `values` before and after the change.
 Quality qualityOf(const std::string& body, const Tensor& values, const std::vector<int64_t>& labels = {}) {
-  const Outputs outputs{values, values};
+  const Tensors outputs{values, values};
   return Judged{"g (float[1,4] x, bool c) => (float[1,4] y, float[1,4] z) { " + body + " }",
                 {{outputs, outputs}},
                 labels}
@@ -70,7 +70,7 @@ class OutputQualityTest : public QObject {
   }
 
   void classFiguresFollowTheirDefinitions() {
-    const auto row = [](float p) { return Outputs{floats({1, 2}, {p, 1 - p})}; };
+    const auto row = [](float p) { return Tensors{floats({1, 2}, {p, 1 - p})}; };
     const OutputQuality output = Judged{"g (float[1,2] x) => (float[1,2] p) { p = Softmax(x) }",
                                         {{row(0.9F), row(0.9F)}, {row(0.6F), row(0.4F)}},
                                         {0, 0}}
@@ -93,7 +93,7 @@ class OutputQualityTest : public QObject {
   }
 
   void rowsThatSwapPlacesAreNoError() {
-    const Outputs rows{floats({1, 3, 2}, {1, 2, 3, 4, 5, 6})};
+    const Tensors rows{floats({1, 3, 2}, {1, 2, 3, 4, 5, 6})};
     QCOMPARE((Judged{kSorted, {{rows, {floats({1, 3, 2}, {3, 4, 1, 2, 5, 6})}}}}.quality().sqnrDb()),
              INFINITY);
   }
@@ -107,7 +107,7 @@ class OutputQualityTest : public QObject {
   }
 
   void lostRowsAreCountedAndOnlyAFewAreForgiven() {
-    const Outputs rows{floats({1, 3, 2}, {1, 2, 3, 4, 5, 6})};
+    const Tensors rows{floats({1, 3, 2}, {1, 2, 3, 4, 5, 6})};
     const Quality quality = Judged{kSorted, {{rows, {floats({1, 1, 2}, {1, 2})}}}}.quality();
     QCOMPARE(quality.outputs.at(0).changedShapes, 1);
     QCOMPARE(quality.outputs.at(0).rowsLeftOut, 1);
@@ -123,7 +123,7 @@ class OutputQualityTest : public QObject {
   }
 
   void whatWasNotMeasuredIsNotExact() {
-    const Outputs none{floats({1, 0, 2}, {})};
+    const Tensors none{floats({1, 0, 2}, {})};
     const Quality quality = Judged{kSorted, {{none, none}}}.quality();
     QVERIFY(std::isnan(quality.sqnrDb()) && quality.figures.empty() && !quality.warnings.empty());
   }

@@ -6,7 +6,9 @@
 #include "core/search/knapsack.h"
 #include "core/study/estimate.h"
 #include "core/study/preview.h"
+#include "core/study/timing.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
 #include "tests/support/test_samples.h"
 
 using namespace quantscope;
@@ -31,7 +33,7 @@ double bitsOf(const Plan& plan, const std::string& layer) {
   return infoOf(plan.layers.at({layer}).format).bits;
 }
 
-const TuneGoal kAboutFourBits = TuneGoal::maxSize(8500);
+const TuneGoal kAboutFourBits = test::maxSize(8500);
 
 std::shared_ptr<const Model> classifier() {
   return makeModel(
@@ -76,7 +78,7 @@ class TuneTest : public QObject {
   void aFloorHoldsOnNewDataWhichNeverSteersTheSearch() {
     const auto fresh = randomSamples({1, 16, 64}, 16, 200);
     const Workspace workspace(branches(), {twoSets().calibration, fresh});
-    const Tuned tuned = tunePlan(workspace, {}, TuneGoal::minSqnr(28));
+    const Tuned tuned = tunePlan(workspace, {}, test::minSqnr(28));
     QCOMPARE(fresh->reads.load(), 0);
     QVERIFY(tuned.met);
     QVERIFY(previewPlan(workspace, tuned.best.plan).quality.sqnrDb() >= 28);
@@ -94,7 +96,7 @@ class TuneTest : public QObject {
         "Add(a, b) }",
         {{"loud", randomTensor({64, 64}, 1)}, {"quiet", randomTensor({64, 64}, 2)}});
     const Workspace workspace(model, dataOf(std::make_shared<ListedSamples>(feeds)));
-    const Tuned tuned = tunePlan(workspace, {}, TuneGoal::minSqnr(25));
+    const Tuned tuned = tunePlan(workspace, {}, test::minSqnr(25));
     QVERIFY(tuned.met);
     QVERIFY(previewPlan(workspace, tuned.best.plan).quality.sqnrDb() >= 25);
   }
@@ -103,7 +105,7 @@ class TuneTest : public QObject {
     const Workspace workspace(branches(), dataOf(twoSets().calibration));
     const Plan plan{.layers = {{{"loud"}, {.format = Format::Int4}}}, .pinned = {{"loud"}}};
     const Tuned tuned =
-        tunePlan(workspace, plan, TuneGoal::minSqnr(previewPlan(workspace, plan).quality.sqnrDb() - 0.01));
+        tunePlan(workspace, plan, test::minSqnr(previewPlan(workspace, plan).quality.sqnrDb() - 0.01));
     QVERIFY(tuned.met && contains(tuned.warnings, Diagnostic::Kind::Margin));
   }
 
@@ -133,7 +135,8 @@ class TuneTest : public QObject {
     const Workspace workspace(classifier(), dataOf(randomSamples({1, 64}, 32)));
     const Tuned tuned = tunePlan(workspace, {}, {{atMost("kl=0.01")}, TuneGoal::Minimize::Latency});
     QVERIFY(tuned.met && figureOf(workspace, tuned.best.plan, kDivergence) <= 0.01);
-    QVERIFY(findValue(tuned.best.figures, kLatency)->value > 0);
+    QCOMPARE(findValue(tuned.best.figures, kLatency)->value,
+             measureLatency(workspace, tuned.best.plan).ratio.value);
   }
 
   void aSearchOffersNoRangesFromSyntheticInputs() {
@@ -160,7 +163,7 @@ class TuneTest : public QObject {
   }
 
   void aTimeLimitStillGivesAPlan() {
-    TuneGoal goal = TuneGoal::minSqnr(28);
+    TuneGoal goal = test::minSqnr(28);
     goal.seconds = 1e-9;
     const Tuned tuned = tunePlan(Workspace(branches(), twoSets()), {}, goal);
     QVERIFY(tuned.met && !tuned.cancelled && tuned.best.sqnrDb() >= 28);
@@ -180,7 +183,7 @@ class TuneTest : public QObject {
     const Workspace workspace(branches(), twoSets());
     const Plan plan{
         .target = "tensorrt", .layers = {{{"quiet"}, {.format = Format::Fp16}}}, .pinned = {{"quiet"}}};
-    const Tuned tuned = tunePlan(workspace, plan, TuneGoal::maxSize(15'500));
+    const Tuned tuned = tunePlan(workspace, plan, test::maxSize(15'500));
     QVERIFY(tuned.met);
     QCOMPARE(tuned.best.plan.layers.at({"quiet"}).format, Format::Fp16);
     QCOMPARE(tuned.best.plan.layers.at({"middle"}).format, Format::Int4);
@@ -194,12 +197,12 @@ class TuneTest : public QObject {
         y = If(never) <then_branch = t () => (float[N,16,64] a) { a = MatMul(x, idle) },
                        else_branch = e () => (float[N,16,64] b) { b = MatMul(x, busy) }> })",
                                  {{"idle", randomTensor({64, 64}, 1)}, {"busy", randomTensor({64, 64}, 2)}});
-    const Tuned tuned = tunePlan(Workspace(model, twoSets()), {}, TuneGoal::maxSize(7000));
+    const Tuned tuned = tunePlan(Workspace(model, twoSets()), {}, test::maxSize(7000));
     QVERIFY(bitsOf(tuned.best.plan, "idle") >= bitsOf(tuned.best.plan, "busy") - 1);
   }
 
   void anImpossibleBudgetGetsTheSmallestPlan() {
-    const Tuned tuned = tunePlan(Workspace(branches(), twoSets()), {}, TuneGoal::maxSize(100));
+    const Tuned tuned = tunePlan(Workspace(branches(), twoSets()), {}, test::maxSize(100));
     QVERIFY(!tuned.met);
     QCOMPARE(bitsOf(tuned.best.plan, "loud"), 1.0);
     QVERIFY(tuned.summary.find("nearest") != std::string::npos);
@@ -207,7 +210,7 @@ class TuneTest : public QObject {
 
   void aFloorForIntegersGivesUpOnlyTheLayerThatNeedsIt() {
     const Workspace workspace(branches(), twoSets());
-    const Tuned tuned = tunePlan(workspace, planForTarget("server"), TuneGoal::minSqnr(50));
+    const Tuned tuned = tunePlan(workspace, planForTarget("server"), test::minSqnr(50));
     QVERIFY(tuned.met);
     QCOMPARE(tuned.best.plan.layers.at({"loud"}).activations, Activations::Float);
     QCOMPARE(tuned.best.plan.layers.at({"middle"}).activations, Activations::UInt8);

@@ -1,14 +1,14 @@
 #include <set>
 
 #include "core/data/thumbnails.h"
-#include "core/export/export_model.h"
 #include "core/study/diagnose/explanation.h"
 #include "core/study/diagnose/graph_layout.h"
 #include "core/study/diagnose/outlier_map.h"
 #include "core/study/diagnose/quantized_layers.h"
-#include "core/study/diagnose/variant.h"
+#include "core/study/diagnose/subject.h"
 #include "tests/support/plain_runs.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
 
 using namespace quantscope;
 using namespace quantscope::test;
@@ -47,12 +47,12 @@ class DiagnoseTest : public QObject {
   void aPlanAndItsFileHaveThePathOfTwoPlainRuns() {
     const Case made;
     const PlainRuns runs = made.plainRuns();
-    for (const Variant& variant : {Variant{made.plan}, Variant{made.plan, readModel(made.file)}}) {
-      const ErrorPath path = traceError(made.workspace, variant);
+    for (const Subject& subject : {Subject{made.plan}, Subject{made.plan, readModel(made.file)}}) {
+      const ErrorPath path = traceError(made.workspace, subject);
       QCOMPARE(path.sampleCount, 4);
       QVERIFY(std::abs(sqnrAt(path, "first") - runs.sqnrDb(PlainRuns::kFirst)) < 0.01);
       QVERIFY(std::abs(sqnrAt(path, "logits") - runs.sqnrDb(PlainRuns::kLogits)) < 0.01);
-      const ErrorPath third = traceError(made.workspace, variant, 2);
+      const ErrorPath third = traceError(made.workspace, subject, 2);
       QVERIFY(std::abs(sqnrAt(third, "second") - runs.sqnrDb(PlainRuns::kSecond, 2)) < 0.01);
     }
   }

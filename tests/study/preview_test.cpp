@@ -40,7 +40,10 @@ double wholeRunSqnr(const Workspace& workspace, const Plan& plan) {
 }
 
 Preview live(const Workspace& workspace, const Plan& plan) {
-  return previewPlan(workspace, plan, {}, [](const Preview&) {});
+  Preview last;
+  previewLive(
+      workspace, plan, {}, [](const Estimate&) {}, [&](Preview preview) { last = std::move(preview); });
+  return last;
 }
 
 }  // namespace
@@ -96,12 +99,12 @@ class PreviewTest : public QObject {
     QCOMPARE(std::ssize(readsAtSteps), samples->count());
   }
 
-  void anAnticipatedEditToFourBitsStartsAtTheEditedLayer() {
+  void anEditThatRaisesTheOpsetStartsAtTheEditedLayer() {
     const auto samples = randomSamples({1, 32}, 1);
     const Workspace workspace(chain(), dataOf(samples));
     Plan edited{.plainDequantize = true};
     live(workspace, edited);
-    anticipateEdits(workspace, edited);
+
     const int reads = samples->reads;
     edited.layers[{"w3"}] = {.format = Format::Int4};
     QVERIFY(live(workspace, edited).quality.sqnrDb() < 30);
@@ -131,7 +134,9 @@ class PreviewTest : public QObject {
       firstCount = partial.quality.sampleCount;
       stop.request_stop();
     };
-    QVERIFY_THROWS_EXCEPTION(Cancelled, previewPlan(workspace, {}, Progress(stop.get_token()), stopAtOnce));
+    QVERIFY_THROWS_EXCEPTION(
+        Cancelled,
+        previewLive(workspace, {}, Progress(stop.get_token()), [](const Estimate&) {}, stopAtOnce));
     QCOMPARE(firstCount, 1);
     QCOMPARE(previewPlan(workspace, {}).quality.sampleCount, 16);
   }
@@ -204,8 +209,8 @@ class PreviewTest : public QObject {
     const Workspace workspace(chain(), dataOf(randomSamples({1, 32})));
     const Scheme clipped{.granularity = {Granularity::Kind::Tensor},
                          .range = parseRangeMethod("percentile:90")};
-    QCOMPARE(describeLayer(workspace, {}, 0).clippedShare, 0.0);
-    const LayerDetail detail = describeLayer(workspace, {.defaults = clipped}, 0);
+    QCOMPARE(describeLayer(*draftOf(workspace, {}, {}), 0).clippedShare, 0.0);
+    const LayerDetail detail = describeLayer(*draftOf(workspace, {.defaults = clipped}, {}), 0);
     QVERIFY(detail.clippedShare > 0.05 && detail.clippedShare < 0.25);
     QVERIFY(detail.clip->high < detail.original.range.high);
     QCOMPARE(detail.channelSqnrDb.size(), 32U);

@@ -34,15 +34,30 @@ class TimingTest : public QObject {
                         [&, progress] { return measureLatency(workspace, {}, progress); });
     };
     std::future<Latency> patient;
+    int64_t loads = 0;
     {
-      const WholeSessionTurn turn = claimWholeSession(workspace.model(), {});
+      const DeploymentLock lock(workspace.model(), {});
       std::future<Latency> cancelled = start(Progress(stop.get_token()));
       QCOMPARE(cancelled.wait_for(std::chrono::milliseconds(500)), std::future_status::timeout);
       stop.request_stop();
       QVERIFY_THROWS_EXCEPTION(Cancelled, cancelled.get());
+      loads = Session::counts().loads;
       patient = start({});
     }
-    QVERIFY(patient.get().ratio.value > 0);
+    const double ratio = patient.get().ratio.value;
+    QCOMPARE(measureLatency(workspace, {}).ratio.value, ratio);
+    QCOMPARE(Session::counts().loads, loads + 2);
+  }
+
+  void aLatencyIsTheMedianRatioWhateverOneRunTook() {
+    std::vector<std::pair<double, double>> pairs{{10, 900}};
+    for (int i = 0; i < 24; ++i) pairs.emplace_back(10, 4 + i / 10.0);
+    const Latency latency = latencyOf(pairs);
+    QCOMPARE(latency.floatMilliseconds, 10.0);
+    // The sign test's 95% interval for 25 values runs from the 8th to the 18th.
+    QCOMPARE(latency.ratio.value, 0.52);
+    QCOMPARE(latency.ratio.low, 0.47);
+    QCOMPARE(latency.ratio.high, 0.57);
   }
 
   void eachLayerHasItsKernel() {
@@ -53,8 +68,6 @@ class TimingTest : public QObject {
     QVERIFY(!times[0].kernel.empty() && times[0].kernel.find("Quant") == std::string::npos);
     QVERIFY(times[1].kernel.find("Quant") != std::string::npos ||
             times[1].kernel.find("Integer") != std::string::npos);
-    const MetricValue ratio = measureLatency(workspace, plan).ratio;
-    QVERIFY(ratio.low > 0 && ratio.low <= ratio.value && ratio.value <= ratio.high);
   }
 
   void aDecoderIsTimedOnOneTokenBehindACache() {
@@ -69,7 +82,7 @@ class TimingTest : public QObject {
     QCOMPARE(splitCommand(R"(python -c 'print("a b")' "c d" e\ f $HOME '')"),
              (std::vector<std::string>{"python", "-c", "print(\"a b\")", "c d", "e f", "$HOME", ""}));
     QVERIFY(messageOf<InputError>([] { splitCommand("a 'b"); }).contains("close"));
-    QCOMPARE(runProgram({"echo", "$HOME;", "*"}, {}).output, "$HOME; *\n");
+    QCOMPARE(runProgram({{"echo", "$HOME;", "*"}}, {}).output, "$HOME; *\n");
   }
 
   void theEvaluationsLastLineIsItsNumberAndAFailureShowsItsOutput() {
@@ -96,7 +109,7 @@ class TimingTest : public QObject {
       stop.request_stop();
     });
     const std::vector<std::string> words{"sh", "-c", "touch \"$0\"; sleep 600", scratch / "started"};
-    QCOMPARE(messageOf<Cancelled>([&] { runProgram(words, Progress(stop.get_token())); }), "cancelled");
+    QCOMPARE(messageOf<Cancelled>([&] { runProgram({words}, Progress(stop.get_token())); }), "cancelled");
   }
 };
 

@@ -3,6 +3,7 @@
 #include <semaphore>
 
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
 #include "tests/support/test_models.h"
 #include "ui/document/edits.h"
 #include "ui/document/exports.h"
@@ -109,7 +110,7 @@ class DocumentStressTest : public QObject {
         [&] { document.setData({.inputShapes = {{"x0", Shape{1, 48}}}}); },
         [&] { setTarget(document, random() % 2 == 0 ? "server" : "portable"); },
         [&] { document.studies().followSensitivity(SensitivityMode::Alone); },
-        [&] { document.studies().tune(TuneGoal::minSqnr(20)); },
+        [&] { document.studies().tune(test::minSqnr(20)); },
         [&] { document.exports().writeModel(folder / ("out" + std::to_string(random()) + ".onnx")); },
     };
     for (int move = 0; move < 600; ++move) {

@@ -9,6 +9,7 @@
 #include "core/export/compare_models.h"
 #include "core/export/verdict.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
 #include "tests/ui/window_driver.h"
 #include "ui/document/focus.h"
 #include "ui/document/reviews.h"
@@ -345,7 +346,7 @@ class EditingTest : public QObject {
       const bool found = std::ranges::any_of(user.document.studies().frontier(), searched);
       if (found && !user.document.isModified()) user.document.jobs().cancelAll();
     });
-    user.document.studies().tune(TuneGoal::maxSize(130'000));
+    user.document.studies().tune(test::maxSize(130'000));
     user.settle();
     QCOMPARE(user.document.undoStack().undoText(), "Tune");
     QVERIFY(user.document.measurements().estimate().isFor(user.document.sharedPlan()));

@@ -62,7 +62,7 @@ class WindowExportTest : public QObject {
     user.document.exports().writeModel(folder / "q.onnx", Verification::Required);
     QVERIFY(!user.window.close());
     waitUntil([&] { return !user.window.isVisible(); });
-    QVERIFY(user.document.exports().last().value->verdict.passed() && exists(folder / "q.onnx"));
+    QVERIFY(user.document.exports().last().value->passed() && exists(folder / "q.onnx"));
   }
 
   void cancellingOrSkippingTheVerificationKeepsTheExport() {

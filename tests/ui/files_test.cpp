@@ -5,6 +5,7 @@
 #include <QTabWidget>
 
 #include "core/base/atomic_file.h"
+#include "core/plan/folder_plan.h"
 #include "core/plan/plan_file.h"
 #include "tests/support/suites.h"
 #include "tests/ui/window_driver.h"
@@ -186,7 +187,7 @@ class FilesTest : public QObject {
     Plan plan;
     plan.data.samples = sampleFile("evaluation.npz");
     plan.data.images.mean = {0.5F};
-    savePlan(plan, user.scratch / "plan.json");
+    saveFolderPlan({plan}, user.scratch / "plan.json");
     std::vector<fs::path> dropped{user.scratch / "plan.json", sampleFile("calibration.npz")};
     if (withModel) {
       dropped.push_back(sampleFile("fashion_mnist.onnx"));
@@ -209,15 +210,15 @@ class FilesTest : public QObject {
     };
     Plan plan;
     plan.nodes["join"] = Activations::Float;
-    savePlan(plan, user.scratch / "plan.json");
+    saveFolderPlan({plan}, user.scratch / "plan.json");
     user.drop({writeWith("join"), user.scratch / "plan.json"});
     user.settle();
     user.press(Qt::Key_4);
     user.choose("Target", "server");
     user.press(Qt::Key_S, Qt::ControlModifier);
     user.settle();
-    QCOMPARE(loadPlan(user.scratch / "plan.json").target, "server");
-    QVERIFY(loadPlan(user.scratch / "plan.json").nodes == plan.nodes);
+    QCOMPARE(loadFolderPlan(user.scratch / "plan.json").common.target, "server");
+    QVERIFY(loadFolderPlan(user.scratch / "plan.json").common.nodes == plan.nodes);
 
     user.showTab("Defaults");
     QVERIFY(user.label("nodes").contains("join (float)"));
@@ -246,7 +247,7 @@ class FilesTest : public QObject {
     answer(user, QMessageBox::Save);
     user.answerFileDialog(user.scratch / "plan.json");
     waitUntil([&] { return !user.window.isVisible(); });
-    QCOMPARE(loadPlan(user.scratch / "plan.json").layers.at({kHidden}).format, Format::Int4);
+    QCOMPARE(loadFolderPlan(user.scratch / "plan.json").common.layers.at({kHidden}).format, Format::Int4);
   }
 
   void reportsAreWrittenAndTheModelNeverOverwritten() {

@@ -4,9 +4,9 @@
 #include <future>
 
 #include "core/base/atomic_file.h"
-#include "core/export/export_model.h"
 #include "core/plan/target.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
 #include "tests/support/test_models.h"
 #include "ui/report/write_report.h"
 
@@ -62,7 +62,7 @@ class ReportTest : public QObject {
     Plan plan = planForTarget("server");
     plan.defaults.reducedRange = true;  // the same result with and without VNNI
     const Findings findings{
-        exportModel(workspace, plan, folder_ / "out.onnx", Verification::Required).verdict,
+        test::exportModel(workspace, plan, folder_ / "out.onnx", Verification::Required).verdict,
         measureSensitivity(workspace, plan, SensitivityMode::Alone),
         {{.label = "4 bits", .bytes = 100'000, .figures = {{&kSqnr, 20}}}},
         measureUniformPlans(workspace, plan)};

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/export/compare_models.h"
-#include "core/study/diagnose/variant.h"
+#include "core/study/diagnose/subject.h"
 
 namespace quantscope {
 namespace {
@@ -61,8 +61,8 @@ void Diagnoses::want(JobKind kind, const QObject* view, bool wanted) {
 const Quality* Diagnoses::quality() const {
   if (compared_) return compared_->verdict.quality();
   const Measured<Preview>& preview = document_.measurements().preview();
-  const bool isWhole = preview.isFor(document_.sharedPlan()) && preview.value->notRun.empty() &&
-                       preview.value->quality.sampleCount == preview.value->totalSamples;
+  const bool isWhole =
+      preview.isFor(document_.sharedPlan()) && preview.value->notRun.empty() && preview.value->isFinal();
   return isWhole ? &preview.value->quality : nullptr;
 }
 

@@ -2,51 +2,36 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/export/folder_export.h"
 #include "ui/document/studies.h"
 #include "ui/report/write_report.h"
 
 namespace quantscope {
 namespace {
 
-Notice noticeOf(const Exported& exported, const std::filesystem::path& path) {
-  const Verdict& verdict = exported.verdict;
-  const std::string wrote = "Wrote " + path.string() + " (" + formatBytes(verdict.bytes) + ")";
-  if (exported.files.empty()) {
-    return {Notice::Topic::Export, Notice::Severity::Error,
-            "The export failed verification, so the earlier " + path.string() + " was kept. " +
-                verdict.failures.front().message};
-  }
-  if (!verdict.passed()) {
-    return {Notice::Topic::Export, Notice::Severity::Error,
-            wrote + ", but it failed verification. " + verdict.failures.front().message};
-  }
-  if (!verdict.notRun.empty())
-    return {Notice::Topic::Export, Notice::Severity::Warning, wrote + ", unverified. " + verdict.notRun};
-  return {Notice::Topic::Export, Notice::Severity::Information, wrote + ", then reopened it and ran it."};
-}
-
-Notice noticeOf(const ExportedFolder& exported, const ModelFolder& source,
-                const std::filesystem::path& path) {
-  if (!exported.isWritten) {
-    return {Notice::Topic::Export, Notice::Severity::Error,
-            path.string() + " was not written, since " + source.models[exported.models.size() - 1].string() +
-                " failed verification. " + exported.models.back().verdict.failures.front().message};
-  }
+Notice noticeOf(std::span<const ModelResult> results, const std::filesystem::path& path,
+                const Diagnostics& warnings) {
   int64_t bytes = 0;
-  std::string doubts = joined(exported.warnings);
-  for (size_t i = 0; i < exported.models.size(); ++i) {
-    const Verdict& verdict = exported.models[i].verdict;
+  std::string failures;
+  std::string doubts = joined(warnings);
+  for (const ModelResult& result : results) {
+    const Verdict& verdict = *result.report.verdict();
+    const std::string name = results.size() > 1 ? result.report.model->path.filename().string() : "It";
     bytes += verdict.bytes;
-    if (!verdict.notRun.empty())
-      doubts += " " + source.models[i].string() + " is unverified. " + verdict.notRun;
+    if (!verdict.passed()) failures += " " + name + " failed verification. " + joined(result.failures);
+    if (!verdict.notRun.empty()) doubts += " " + name + " is unverified. " + verdict.notRun;
+    if (const Samples& samples = *result.report.data.calibration;
+        samples.synthetic && !result.report.plan.data.samples.empty())
+      doubts += " " + samples.notes.back();
   }
-  const std::string wrote = "Wrote " + path.string() + " (" + counted(std::ssize(exported.models), "model") +
-                            ", " + formatBytes(bytes) + ")";
-  const std::string told =
-      wrote + (doubts.empty() ? ", and verified it." : ". " + std::string(trimmed(doubts)));
-  return {Notice::Topic::Export, doubts.empty() ? Notice::Severity::Information : Notice::Severity::Warning,
-          std::string(trimmed(told + " " + describe(exported.companions)))};
+  const std::string size =
+      (results.size() > 1 ? counted(std::ssize(results), "model") + ", " : "") + formatBytes(bytes);
+  std::string text = results.front().files.empty() ? path.string() + " was not written"
+                                                   : "Wrote " + path.string() + " (" + size + ")";
+  const std::string trouble(trimmed(failures + doubts));
+  text += trouble.empty() ? ", then reopened it and ran it." : ". " + trouble;
+  if (results.back().companions) text += " " + describe(*results.back().companions);
+  using enum Notice::Severity;
+  return {Notice::Topic::Export, !failures.empty() ? Error : !doubts.empty() ? Warning : Information, text};
 }
 
 }  // namespace
@@ -65,46 +50,41 @@ bool Exports::isWriting() const {
 }
 
 void Exports::writeModel(const std::filesystem::path& path, Verification verification) {
-  if (!document_.isOpen()) return;
-  document_.jobs().start(JobKind::Export, "Exporting",
-                         [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path,
-                          verification](const Job& job) {
-                           auto result = measured(
-                               exportModel(*workspace, *plan, path, verification, job.progress), plan);
-                           job.post([this, workspace, path, result] {
-                             tell(noticeOf(*result.value, path));
-                             keep(workspace, result);
-                           });
-                         });
+  if (document_.isOpen()) write(path, verification, {});
 }
 
 void Exports::writeFolder(const std::filesystem::path& path, Verification verification) {
-  if (!document_.folder()) return;
-  document_.jobs().start(
-      JobKind::Export, "Exporting",
-      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), source = *document_.folder(),
-       plans = document_.wholePlan(), path, verification](const Job& job) {
-        const ExportedFolder exported =
-            exportFolder(source, plans, *workspace, path, verification, job.progress);
-        job.post([=, this] {
-          tell(noticeOf(exported, source, path));
-          for (size_t i = 0; i < exported.models.size(); ++i) {
-            if (source.root / source.models[i] == workspace->model().path)
-              keep(workspace, measured(Exported(exported.models[i]), plan));
-          }
-        });
-      });
+  if (document_.folder()) write(path, verification, document_.folder());
+}
+
+void Exports::write(const std::filesystem::path& path, Verification verification,
+                    const std::optional<ModelFolder>& folder) {
+  const auto work = [=, this, workspace = document_.workspace(), plan = document_.sharedPlan(),
+                     plans = folder ? document_.wholePlan() : FolderPlan()](const Job& job) {
+    Project project = folder ? Project::open(*folder, plans, job.progress) : Project::of(workspace, *plan);
+    const auto open = std::ranges::find(project.members, workspace->model().path,
+                                        [](const Project::Member& member) { return member.model->path; });
+    if (open != project.members.end()) open->workspace = workspace;
+    const auto layout = folder ? folderLayout(project, path, job.progress) : fileLayout(project, path);
+    const std::vector<ModelResult> results =
+        carryOut(project, {.verification = verification}, layout.get(), job.progress);
+    job.post([this, notice = noticeOf(results, path, folder ? plans.strayEntries(*folder) : Diagnostics())] {
+      tell(notice);
+    });
+    if (open == project.members.end()) return;
+    job.post([this, workspace,
+              verdict = measured(*results[open - project.members.begin()].report.verdict(), plan)] {
+      if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
+      last_ = {verdict.value, workspace == document_.workspace() ? verdict.plan : nullptr};
+      Q_EMIT modelWritten();
+    });
+  };
+  document_.jobs().start(JobKind::Export, "Exporting", work);
 }
 
 void Exports::tell(const Notice& notice) {
   hasFailed_ = notice.severity == Notice::Severity::Error;
   document_.notify(notice);
-}
-
-void Exports::keep(const SharedWorkspace& workspace, const Measured<Exported>& result) {
-  if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
-  last_ = {result.value, workspace == document_.workspace() ? result.plan : nullptr};
-  Q_EMIT modelWritten();
 }
 
 void Exports::writeReport(const std::filesystem::path& path) {
@@ -126,7 +106,7 @@ void Exports::writeReport(const std::filesystem::path& path) {
 Findings Exports::findings() const {
   const Measured<Sensitivity>& sensitivity = document_.studies().wholeSensitivity();
   Findings known;
-  if (isLastCurrent()) known.verdict = last_.value->verdict;
+  if (isLastCurrent()) known.verdict = *last_.value;
   if (sensitivity.plan && *sensitivity.plan == document_.plan()) known.sensitivity = *sensitivity.value;
   if (const auto& own = document_.studies().evaluation(); own.isFor(document_.sharedPlan()))
     known.figures.push_back(*own.value);

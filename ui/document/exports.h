@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/export/export_model.h"
+#include "core/project/carry_out.h"
 #include "core/report/report.h"
 #include "ui/document/measurements.h"
 #include "ui/document/notice.h"
@@ -18,7 +18,7 @@ class Exports : public QObject {
   void writeFolder(const std::filesystem::path& path, Verification verification);  // each of its models
   void writeReport(const std::filesystem::path& path);  // PDF or CSV, by the extension
 
-  const Measured<Exported>& last() const { return last_; }
+  const Measured<Verdict>& last() const { return last_; }
   bool isLastCurrent() const;
   bool isWriting() const;                        // a model, a folder or a report
   bool hasFailed() const { return hasFailed_; }  // the verification of what was written last
@@ -28,11 +28,12 @@ class Exports : public QObject {
 
  private:
   void tell(const Notice& notice);
-  void keep(const SharedWorkspace& workspace, const Measured<Exported>& result);
+  void write(const std::filesystem::path& path, Verification verification,
+             const std::optional<ModelFolder>& folder);
   Findings findings() const;  // but for the frontier, whose plans are copied on the worker
 
   Document& document_;
-  Measured<Exported> last_;
+  Measured<Verdict> last_;
   bool hasFailed_ = false;
 };
 

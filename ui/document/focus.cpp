@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/study/preview.h"
+
 namespace quantscope {
 
 Focus::Focus(Document& document) : document_(document) {
@@ -38,10 +40,10 @@ void Focus::forgetLayer() {
 }
 
 void Focus::lookAtDetail() {
-  if (!layer_ || detail_.isFor(document_.sharedPlan())) return;
+  if (!layer_ || (detail_.isFor(document_.sharedPlan()) && !detail_.value->isDraft)) return;
   measureInto(detail_, this, &Focus::detailChanged, document_, JobKind::Detail, "Plotting the layer",
               [layer = *layer_](const Workspace& workspace, const Plan& plan, const Progress& progress) {
-                return describeLayer(workspace, plan, layer, progress);
+                return describeLayer(*draftOf(workspace, plan, progress), layer, progress);
               });
 }
 
@@ -59,7 +61,8 @@ void Focus::lookAtInput() {
   measureInto(input_, this, &Focus::detailChanged, document_, JobKind::Inputs, "Calibrating",
               [layer = *layer_](const Workspace& workspace, const Plan& plan, const Progress& progress) {
                 LayerInput found{describeActivations(workspace, progress)[layer]};
-                if (found.activations) found.clip = activationClip(workspace, plan, layer, progress);
+                if (found.activations)
+                  found.clip = activationClip(*draftOf(workspace, plan, progress), layer);
                 return found;
               });
 }

@@ -92,7 +92,7 @@ inline const std::vector<JobRule>& jobTable() {
       // It is the longest, and would spoil an export's timings.
       {Sensitivity,    Topic::Figures, Change::Plan,    Phase::Complete,  false, {Review, Times, Uniform, Tune, Export, Report}, {Latency}},
       {Advice,         Topic::Figures, Change::Plan,    Phase::Unhurried, false, {}, {}, {Review, Measure, Refine, Outliers}},
-      {Detail,         Topic::Figures, Change::Plan,    Phase::Unhurried, true},
+      {Detail,         Topic::Figures, Change::Plan,    Phase::Unhurried, true,  {}, {}, {Measure}},
       {Formats,        Topic::Figures, Change::Plan,    Phase::Unhurried, true},
       {Inputs,         Topic::Figures, Change::Plan,    Phase::Unhurried, true},
       {WeightOutliers, Topic::Figures, Change::Samples},

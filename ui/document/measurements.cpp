@@ -1,7 +1,6 @@
 #include "ui/document/measurements.h"
 
 #include <QElapsedTimer>
-#include <future>
 #include <utility>
 
 #include "core/advise/blame.h"
@@ -64,27 +63,25 @@ void Measurements::measure() {
 }
 
 void Measurements::runMeasure(const Job& job, const Workspace& workspace, const SharedPlan& plan) {
-  // The size takes the whole rewritten graph, for which the first sample need not wait.
-  std::future<void> estimating = std::async(std::launch::async, [&] {
-    job.post([this, result = measured(estimatePlan(workspace, *plan, job.progress), plan)]() mutable {
+  const auto onEstimate = [&](Estimate estimate) {
+    job.post([this, result = measured(std::move(estimate), plan)]() mutable {
       std::swap(estimate_, result);  // the former one is then freed on a worker
       estimateHolds_.clear();
       if (!preview_.isFor(estimate_.plan)) patience_.start();
       Q_EMIT layersChanged();
     });
-  });
+  };
   QElapsedTimer sinceStart;
   QElapsedTimer sincePosted;
   sinceStart.start();
-  Preview whole = previewPlan(workspace, *plan, job.progress, [&](const Preview& partial) {
-    if (sincePosted.isValid() && !sincePosted.hasExpired(kPartialIntervalMs)) return;
+  previewLive(workspace, *plan, job.progress, onEstimate, [&](Preview preview) {
+    const bool isPartial = preview.quality.sampleCount < preview.totalSamples;
+    if (isPartial && sincePosted.isValid() && !sincePosted.hasExpired(kPartialIntervalMs)) return;
     sincePosted.start();
-    job.post([this, result = measured(partial, plan)] { takePreview(result); });
-  });
-  estimating.get();
-  job.post([this, result = measured(std::move(whole), plan), seconds = sinceStart.elapsed() / 1e3] {
-    previewSeconds_ = std::max(previewSeconds_, seconds);
-    takePreview(result);
+    job.post([this, result = measured(std::move(preview), plan), seconds = sinceStart.elapsed() / 1e3] {
+      previewSeconds_ = std::max(previewSeconds_, seconds);
+      takePreview(result);
+    });
   });
 }
 
@@ -111,7 +108,6 @@ void Measurements::refine() {
           shares_ = result;
           Q_EMIT outputsChanged();
         });
-        anticipateEdits(*workspace, *plan, job.progress.silent());
       });
 }
 
@@ -131,10 +127,7 @@ void Measurements::timePlan() {
 void Measurements::refreshAdvice() {
   const SharedPlan& current = document_.sharedPlan();
   if (!estimate_.isFor(current)) return;
-  const auto preview =
-      preview_.isFor(current) && preview_.value->quality.sampleCount == preview_.value->totalSamples
-          ? preview_.value
-          : nullptr;
+  const auto preview = preview_.isFor(current) && preview_.value->isFinal() ? preview_.value : nullptr;
   const auto outputs = layerOutputs_.isFor(current) ? layerOutputs_.value : std::make_shared<LayerOutputs>();
   measureInto(advice_, this, &Measurements::adviceChanged, document_, JobKind::Advice, "Checking the plan",
               [estimate = estimate_.value, reviews = document_.reviews().all(), preview, outputs,

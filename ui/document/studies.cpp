@@ -193,8 +193,8 @@ void Studies::recordPresentPlan() {
   const Measurements& figures = document_.measurements();
   const SharedPlan& plan = document_.sharedPlan();
   const auto& preview = figures.preview().value;
-  if (!figures.estimate().isFor(plan) || !figures.preview().isFor(plan) ||
-      preview->quality.sampleCount < preview->totalSamples || !preview->notRun.empty())
+  if (!figures.estimate().isFor(plan) || !figures.preview().isFor(plan) || !preview->isFinal() ||
+      !preview->notRun.empty())
     return;
   const QString step = document_.undoStack().undoText();
   FrontierPoint point{FrontierPoint::Origin::Edited,

@@ -142,7 +142,7 @@ void VerdictPane::refresh() {
         "Export reopens the written file and runs it. Its true size, error and speed then appear here.");
     return;
   }
-  const Verdict& verdict = exported->verdict;
+  const Verdict& verdict = *exported;
   const QString outcome = !verdict.passed() ? " failed verification"
                           : verdict.quality() && verdict.quality()->ruined()
                               ? " is as previewed, but far from the float model"

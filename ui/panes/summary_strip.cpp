@@ -125,9 +125,10 @@ void SummaryStrip::showQuality() {
     return;
   }
   const MetricValue& headline = quality->figures.front();
-  headline_->set((quality->ruined() ? "⚠ " : "") + shown(headline.metric->title) + ", on " +
-                     shown(basisOf(*preview.value)),
+  headline_->set((quality->ruined() ? "⚠ " : "") + QString(preview.value->isDraft ? "Draft: " : "") +
+                     shown(headline.metric->title) + ", on " + shown(basisOf(*preview.value)),
                  headline, stale);
+  if (preview.value->isDraft) headline_->setToolTip(asTooltip(glossary::kDraft));
   if (quality->figures.size() < 2) return;
   const MetricValue* second =
       quality->steady.metric == headline.metric ? findValue(quality->figures, kSqnr) : &quality->steady;

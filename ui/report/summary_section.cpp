@@ -38,11 +38,8 @@ struct Headline {
     if (const MetricValue first = report.metrics().front();
         first.metric != &kSqnr && first.metric != &kMegabytes && first.metric != &kLatency)
       task = first;
-    if (verdict && verdict->unoptimized && verdict->optimized &&
-        decibelsLost(verdict->unoptimized->sqnrDb(), verdict->optimizedAlike->sqnrDb(), *report.model) >
-            kToleratedLossDb) {
+    if (verdict && verdict->decibelsLostToOptimizations(*report.model) > kToleratedLossDb)
       worseWhenOptimizedDb = verdict->optimized->sqnrDb();
-    }
   }
 
   double compression() const { return static_cast<double>(floatBytes) / static_cast<double>(bytes); }

@@ -100,7 +100,7 @@ void addLayerTable(Pages& pages, const Report& report) {
         "Every layer that can be quantized, in the order of the graph. Sizes include scales.";
     if (const Quality* quality = report.previewed()) {
       introduction += fmt::format(" Layer outputs were measured on at most {}.",
-                                  countedSamples(kLayerOutputSamples, quality->synthetic));
+                                  countedSamples(kLayerOutputBudget.samples, quality->synthetic));
     }
     addTableSection(pages, "Layers", introduction, table);
   }

@@ -16,6 +16,9 @@ inline constexpr const char* kSensitivity =
     "only this layer quantized (alone), or with all but this layer quantized (spared). The longest bar marks "
     "the layer that does most harm. \"Not run\" marks a branch that the samples never take.";
 inline constexpr const char* kFileSize = "The float model's file, and the file that Export would write.";
+inline constexpr const char* kDraft =
+    "Only the edited layers were rounded anew. GPTQ refits the later ones when you pause, and before an "
+    "export.";
 inline constexpr const char* kLayerSize = "Bytes in the exported file: codes, scales and zero points.";
 inline constexpr const char* kBitsPerWeight =
     "The mean width over all layers that can be quantized, with their scales and zero points.";

@@ -2,7 +2,7 @@
 
 #include <QFileDialog>
 
-#include "core/export/export_model.h"
+#include "core/export/verification.h"
 #include "ui/document/document.h"
 
 namespace quantscope {

@@ -5,7 +5,7 @@
 // The steps of the functions in fold.h, one in each file. Each takes time linear in the nodes.
 namespace quantscope {
 
-using Pass = void (*)(GraphEditor&);
+using GraphEdit = void (*)(GraphEditor&);
 
 // Identity, Dropout, x * 1 and x + 0.
 void dropIdentities(GraphEditor& editor);

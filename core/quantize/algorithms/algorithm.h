@@ -14,14 +14,8 @@ struct AlgorithmContext {
   const Calibrator& calibrator;
   const WeightEncoder& encoder;
   const Progress& progress;
-  bool calibrates = false;  // the plan, or one that it is compared with, has calibrated activations
-  // The plan is one of many that are compared, so each layer is rounded by itself and its codes serve them
-  // all.
-  bool quick = false;
-
-  // Runs the model with the layers that have their weights so far quantized, and the others in float. Its
-  // taps are what the next layer will really be fed.
-  Pipeline quantizedSoFar(Encoding encoding, const std::vector<std::string>& taps) const;
+  Fit fit = Fit::Sequential;
+  const Encoding* earlier = nullptr;  // for a draft, which keeps its codes where it can
 };
 
 // One step from placed schemes to numbers. It may cache its work, and is safe from any thread.

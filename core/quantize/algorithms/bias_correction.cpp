@@ -32,7 +32,7 @@ std::vector<float> meanWindow(const Encoding& encoding, const PreparedLayer& lay
 class BiasCorrection : public Algorithm {
  public:
   void apply(Encoding& encoding, const AlgorithmContext& context) const override {
-    if (!context.calibrates || context.calibrator.samples().synthetic) return;
+    if (!encoding.calibrated || context.calibrator.samples().synthetic) return;
     const auto calibration = context.calibrator.calibration(context.progress);
     parallelFor(std::ssize(encoding.layers), [&](int64_t i) {
       LayerEncoding& layer = encoding.layers[i];

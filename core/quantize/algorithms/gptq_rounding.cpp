@@ -7,38 +7,82 @@
 namespace quantscope {
 namespace {
 
-// Equalization multiplies the weights by the factors, and so divides the inputs.
-EncodedWeight roundAlone(const Hessian& gathered, std::span<const float> values, const WeightRequest& request,
+constexpr int64_t kMostDraftedWeights = 1'000'000;  // which GPTQ rounds in under a second
+
+EncodedWeight roundAlone(const Hessian& inputs, std::span<const float> values, const WeightRequest& request,
                          const Progress& progress) {
-  std::vector<float> inverses = request.inputFactors;
-  for (float& factor : inverses) factor = 1 / factor;
-  std::optional<Hessian> scaled;
-  const Hessian& inputs = inverses.empty() ? gathered : scaled.emplace(gathered.scaled(inverses));
   std::optional<Hessian> centred;
   const Hessian& steering = request.hasBias ? centred.emplace(inputs.centred()) : inputs;
   return roundToward(values, values, request, inputs, steering, progress);
 }
 
+WeightEncoder::Rounder onFloatInputs(const WeightRequest& request, const Encoding& encoding,
+                                     const AlgorithmContext& context) {
+  const auto blocks = context.fit == Fit::Independent ? Hessian::Blocks::Small : Hessian::Blocks::Large;
+  return [&, gathered = context.calibrator.hessian(*encoding.prepared, request.owner, blocks,
+                                                   context.progress)](std::span<const float> values) {
+    // Equalization multiplies the weights by the factors, and so divides the inputs.
+    std::vector<float> inverses = request.inputFactors;
+    for (float& factor : inverses) factor = 1 / factor;
+    std::optional<Hessian> scaled;
+    return roundAlone(inverses.empty() ? *gathered : scaled.emplace(gathered->scaled(inverses)), values,
+                      request, context.progress.silent());
+  };
+}
+
+// Any fit's Hessian serves a draft, since the layers before hardly change it.
+Fingerprint draftKeyOf(const WeightRequest& request) {
+  return fingerprint("draft", request.values.identity, request.owner);
+}
+
+// Layers that are as in the earlier encoding keep their codes. Of the others, a few are rounded on their kept
+// Hessians, and the rest to nearest. The model is never run.
+void draft(Encoding& encoding, std::vector<WeightRequest> requests, const AlgorithmContext& context) {
+  encoding.isDraft = !requests.empty();
+  std::erase_if(requests, [&](const WeightRequest& request) {
+    const LayerEncoding* earlier = context.earlier ? &context.earlier->layers[request.owner] : nullptr;
+    return earlier && earlier->scheme == request.scheme &&
+           earlier->values.identity == request.values.identity &&
+           (encoding.layers[request.owner].weight = earlier->weight) != nullptr;
+  });
+  std::map<size_t, Hessian> hessians;
+  int64_t weights = 0;
+  for (WeightRequest& request : requests) {
+    weights += request.values.size();
+    auto kept =
+        weights <= kMostDraftedWeights ? context.calibrator.keptHessian(draftKeyOf(request)) : std::nullopt;
+    if (kept) hessians.emplace(request.owner, std::move(*kept));
+    if (!kept) request.scheme.rounding = Rounding::Nearest;
+  }
+  encodeWeights(encoding, std::move(requests), context,
+                [&](const WeightRequest& request) -> WeightEncoder::Rounder {
+                  if (!hessians.contains(request.owner)) return nullptr;
+                  return [&](std::span<const float> values) {
+                    return roundAlone(hessians.at(request.owner), values, request, context.progress.silent());
+                  };
+                });
+}
+
 class GptqRounding : public Algorithm {
  public:
   void apply(Encoding& encoding, const AlgorithmContext& context) const override {
-    const auto blocks = context.quick ? Hessian::Blocks::Small : Hessian::Blocks::Large;
-    const auto rounderFor = [&](const WeightRequest& request) {
-      return [&, hessian = context.calibrator.hessian(*encoding.prepared, request.owner, blocks,
-                                                      context.progress)](std::span<const float> values) {
-        return roundAlone(*hessian, values, request, context.progress.silent());
-      };
-    };
-    std::vector<WeightRequest> alone;
-    std::vector<WeightRequest> inSequence;
-    for (WeightRequest& request : requestWeights(encoding, Rounding::Gptq, context.encoder)) {
-      request.quick = context.quick;
-      const bool follows = !context.quick && encoding.prepared->layers[request.owner].isSolitary();
-      (follows ? inSequence : alone).push_back(std::move(request));
+    std::vector<WeightRequest> requests = requestWeights(encoding, Rounding::Gptq, context.encoder);
+    for (WeightRequest& request : requests) request.fit = context.fit;
+    if (context.fit == Fit::Draft) {
+      draft(encoding, std::move(requests), context);
+      return;
     }
-    encodeWeights(encoding, std::move(alone), context, rounderFor);
-    if (!inSequence.empty())
-      encodeWeights(encoding, roundInSequence(encoding, std::move(inSequence), context), context, rounderFor);
+    const auto isAlone = [&](const WeightRequest& request) {
+      return context.fit == Fit::Independent || !encoding.prepared->layers[request.owner].isSolitary();
+    };
+    const auto others = std::ranges::stable_partition(requests, isAlone);
+    const auto rounderFor = [&](const WeightRequest& request) {
+      return onFloatInputs(request, encoding, context);
+    };
+    encodeWeights(encoding, {requests.begin(), others.begin()}, context, rounderFor);
+    if (!others.empty())
+      encodeWeights(encoding, roundInSequence(encoding, {others.begin(), others.end()}, context), context,
+                    rounderFor);
   }
 };
 
@@ -61,6 +105,10 @@ EncodedWeight roundToward(std::span<const float> target, std::span<const float> 
   weight.outputShift = inputs.meanShift(change.floats(), layout);
   for (const double square : steering.meanSquareShift(change.floats(), layout)) weight.outputNoise += square;
   return weight;
+}
+
+void keepForDrafts(const WeightRequest& request, const Hessian& inputs, const Calibrator& calibrator) {
+  if (request.values.size() <= kMostDraftedWeights) calibrator.keepHessian(draftKeyOf(request), inputs);
 }
 
 std::unique_ptr<Algorithm> makeGptqRounding() {

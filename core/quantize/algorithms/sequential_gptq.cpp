@@ -84,7 +84,7 @@ std::vector<Step> stepsFor(std::vector<WeightRequest> requests, const Encoding& 
 // Each layer's codes follow from all that is quantized before it.
 void chainIdentities(std::vector<Step>& steps, const Encoding& encoding, const AlgorithmContext& context) {
   Fingerprint chain = fingerprint(encoding.target->name, context.calibrator.samples().identity,
-                                  context.preparer.pipeline(*encoding.prepared).identity());
+                                  encoding.prepared->variant().identity());
   for (const LayerEncoding& layer : encoding.layers) {
     chain = fingerprint(chain, layer.scheme.activations, layer.weight ? layer.weight->codes.identity : 0,
                         layer.weight && layer.packed, layer.weight && !layer.weight->outputShift.empty());
@@ -149,7 +149,7 @@ class StepRounder {
   }
 
   EncodedWeight round(const WeightRequest& request, std::span<const float> values,
-                      const Progress& progress) const {
+                      const AlgorithmContext& context) const {
     Tensor target = copyOf(values);
     const bool regresses = validation_.hessian().count(0) > 0;
     const Tensor matrix = regresses && !ofOutputs_ ? asMatrix(target, request.layout) : Tensor();
@@ -169,8 +169,9 @@ class StepRounder {
     const Regression steering = steered(own);
     if (step.length > 0)
       addScaled(asStored(copyOf(steering.changeBy(step)), request.layout).floats(), 1, target.fill<float>());
-    EncodedWeight weight =
-        roundToward(target.floats(), values, request, own.hessian(), steering.hessian(), progress);
+    EncodedWeight weight = roundToward(target.floats(), values, request, own.hessian(), steering.hessian(),
+                                       context.progress.silent());
+    keepForDrafts(request, own.hessian(), context.calibrator);
     if (regresses)
       std::ranges::transform(weight.outputShift, own.meanResiduals(), weight.outputShift.begin(),
                              std::minus());
@@ -288,15 +289,16 @@ class StepRounder {
   Tensor matrix_;  // the weights, with `ofOutputs_`
 };
 
-LayerwiseRun layerwiseRunFor(std::span<const Step> steps, const Encoding& encoding, const Samples& samples) {
+std::unique_ptr<LayerwiseRun> layerwiseRunFor(std::span<const Step> steps, const Encoding& encoding,
+                                              const AlgorithmContext& context) {
   std::vector<LayerwiseRun::Values> stops;
   for (const Step& step : steps) {
     stops.push_back({step.product->input()});
     if (!step.shortcut.empty()) stops.back().push_back(step.shortcut);
   }
-  std::vector<int64_t> picks = spreadSamples(samples.count(), kMostFitSamples);
-  std::erase_if(picks, [&](int64_t sample) { return samples.isHeldOut(sample); });
-  return {*encoding.prepared->network, samples, picks, std::move(stops)};
+  const Subset subset = Subset::of(context.calibrator.samples(), Subset::Role::Fit, {kMostFitSamples});
+  return std::make_unique<LayerwiseRun>(context.preparer.runner(), *encoding.prepared->network, subset,
+                                        std::move(stops));
 }
 
 // Whether all the step's layers were in the cache.
@@ -336,13 +338,13 @@ std::span<const Step> roundSteps(std::span<const Step> steps, Encoding& encoding
   if (steps.empty()) return {};
 
   Progressed model(encoding, context.encoder);
-  std::optional<LayerwiseRun> layerwise;
+  std::unique_ptr<LayerwiseRun> layerwise;
   Stage stage(context.progress, "Rounding layer by layer", std::ssize(steps));
   while (!steps.empty()) {
     const Step& step = steps.front();
     StepRounder rounder(step, encoding);
-    const bool resumes = layerwise.has_value();
-    if (!resumes) layerwise.emplace(layerwiseRunFor(steps, encoding, context.calibrator.samples()));
+    const bool resumes = layerwise != nullptr;
+    if (!resumes) layerwise = layerwiseRunFor(steps, encoding, context);
     try {
       rounder.gather(layerwise->advance(std::cref(model), context.progress));
     } catch (const InputError&) {
@@ -359,7 +361,7 @@ std::span<const Step> roundSteps(std::span<const Step> steps, Encoding& encoding
     }
     for (const WeightRequest& request : step.requests) {
       const auto round = [&](std::span<const float> values) {
-        return rounder.round(request, values, context.progress.silent());
+        return rounder.round(request, values, context);
       };
       encoding.layers[request.owner].weight =
           context.encoder.encode(request, round, context.progress.silent());
@@ -372,7 +374,7 @@ std::span<const Step> roundSteps(std::span<const Step> steps, Encoding& encoding
 }
 
 void warnOfUnusedSamples(std::span<const Step> steps, Encoding& encoding, const Samples& samples) {
-  const int64_t offered = samples.count() - SampleRange::heldOut(samples, INT64_MAX).count;
+  const int64_t offered = Subset::of(samples, Subset::Role::Fit).count();
   int64_t fewest = offered;
   for (const Step& step : steps) {
     const EncodedWeight& weight = *encoding.layers[step.requests.front().owner].weight;

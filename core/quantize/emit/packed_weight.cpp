@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/backend/onnxruntime.h"
 #include "core/base/chunks.h"
 #include "core/calibrate/hessian.h"
 #include "core/formats/convert.h"
@@ -10,8 +11,6 @@
 namespace quantscope {
 namespace {
 
-constexpr int64_t kSmallestBlock = 16;
-constexpr int64_t kLargestBlock = 256;
 constexpr int64_t kQuickestBlock = 128;
 // How the kernel takes its activations. Int8, with a scale for each block, is the quick way, but would wipe
 // out the small values of an input that no normalization has bounded.
@@ -33,15 +32,7 @@ std::vector<Number> byBlock(const std::vector<Number>& perTile, const Tiling& ti
 // A scale for each channel serves blocks of any size. Those that need no padding come first.
 int64_t PackedWeight::blockSizeFor(const Granularity& granularity, int64_t width) {
   if (granularity.kind == Granularity::Kind::Block) return granularity.blockSize;
-  return std::clamp(width & -width, kSmallestBlock, kQuickestBlock);
-}
-
-bool PackedWeight::takes(const Scheme& scheme) {
-  const FormatInfo& format = infoOf(scheme.format);
-  const auto [kind, size] = scheme.granularity;
-  return format.coding == Coding::Integer && (format.bits == 4 || format.bits == 8) &&
-         (kind != Granularity::Kind::Block || (std::has_single_bit(static_cast<uint64_t>(size)) &&
-                                               size >= kSmallestBlock && size <= kLargestBlock));
+  return std::clamp(width & -width, kSmallestPackedBlock, kQuickestBlock);
 }
 
 PackedWeight::PackedWeight(GraphWriter& writer, const Encoding& encoding, size_t layer)

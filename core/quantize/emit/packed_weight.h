@@ -10,8 +10,6 @@ namespace quantscope {
 // A matrix in the layout of ONNX Runtime's MatMulNBits. A tied embedding looks its rows up in the same bytes.
 class PackedWeight {
  public:
-  // Whether the kernel takes such codes and scales.
-  static bool takes(const Scheme& scheme);
   // Of weights, and of the activations that the kernel rounds.
   static int64_t blockSizeFor(const Granularity& granularity, int64_t width);
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/prepare/raise_opset.h"
-#include "core/quantize/emit/packed_weight.h"
 
 namespace quantscope {
 namespace {
@@ -99,27 +98,16 @@ class Fitter {
     fitRounding(layer, prepared);
     if (layer.scheme.activations != Activations::Float)
       layer.offIntegerPath = backend_.obstacleToIntegers(layer.scheme, &prepared);
-    layer.fused = fuses(layer, prepared);
+    layer.fused = writesOwnOperators() && plan_.nodes.empty() && layer.usesIntegerKernel() &&
+                  layer.form == WeightForm::Dequantize && backend_.fusesBias(layer.scheme, prepared);
     return layer;
   }
 
  private:
-  // At 8 bits the kernel is quick only if it rounds its activations, which a normalization must have bounded.
-  bool packs(const Scheme& scheme, const PreparedLayer& prepared) const {
-    if (infoOf(scheme.format).bits == 8 && !prepared.afterNormalization) return false;
-    return target_.runtimeOperators && !plan_.plainDequantize && prepared.packable &&
-           scheme.activations == Activations::Float && PackedWeight::takes(scheme);
-  }
+  bool writesOwnOperators() const { return target_.runtimeOperators && !plan_.plainDequantize; }
 
-  // Left to itself, the runtime adds a transformer's biases in passes of their own.
-  bool fuses(const LayerEncoding& layer, const PreparedLayer& prepared) const {
-    if (!target_.runtimeOperators || plan_.plainDequantize ||
-        layer.scheme.activations != Activations::UInt8 || !layer.usesIntegerKernel() ||
-        layer.form != WeightForm::Dequantize || !prepared.afterNormalization || !prepared.isSolitary() ||
-        !plan_.nodes.empty())
-      return false;
-    const Product& product = prepared.products.front();
-    return product.isPlain() && product.biasNode && product.biasNode != product.node;
+  bool packs(const Scheme& scheme, const PreparedLayer& prepared) const {
+    return writesOwnOperators() && backend_.packs(scheme, prepared);
   }
 
   void fallBackActivations(LayerEncoding& layer, const PreparedLayer& prepared, Fallback need) const {
@@ -268,7 +256,9 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
   const bool amidIntegers = quantizesActivations(plan);
   Preparation needed;
   if (backend.takesWholeGraphs())
-    needed = {.fold = true, .opset = kBlockOpset, .fixedShapes = plan.data.inputShapes};
+    needed = {{Pass::Fold, Pass::FixShapes, Pass::FormOperators, Pass::SoftenMasks},
+              kBlockOpset,
+              plan.data.inputShapes};
   for (const Layer& layer : model.layers) {
     if (!layer.quantizable) continue;
     const Scheme scheme = constrain(schemeAskedOf(layer, plan, backend), target);
@@ -283,17 +273,24 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
                                      .plainMatrix = layer.op == "MatMul" && layer.source.shape.size() == 2,
                                      .evenInputs = true},
                                     plan, backend);
-    needed.fold |= scheme.activations != Activations::Float || scheme.rounding != Rounding::Nearest;
-    needed.fold |= layer.computed && scheme.format != Format::Float;
-    needed.widen |= scheme.activations != Activations::Float;
-    needed.calibrate |= scheme.isCalibrated();
+    if (scheme.activations != Activations::Float) needed.passes.insert({Pass::Widen, Pass::Fold});
+    if (scheme.rounding != Rounding::Nearest || (layer.computed && scheme.format != Format::Float))
+      needed.passes.insert(Pass::Fold);
     needed.opset = std::max({needed.opset, opsetFor(scheme, form), opsetFor(scheme.activations)});
   }
   for (const auto& [node, type] : plan.nodes) {
-    needed.fold |= type != Activations::Float;
+    if (type != Activations::Float) needed.passes.insert(Pass::Fold);
     needed.opset = std::max(needed.opset, opsetFor(type));
   }
   return needed;
+}
+
+bool calibrates(const Plan& plan, const Model& model) {
+  const Target& target = findTarget(plan.target);
+  return std::ranges::any_of(model.layers, [&](const Layer& layer) {
+    return layer.quantizable &&
+           constrain(schemeAskedOf(layer, plan, backendOf(target)), target).isCalibrated();
+  });
 }
 
 bool mayFallBack(const Plan& plan, const Layer& layer, const Scheme& fitted) {

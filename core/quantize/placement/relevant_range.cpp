@@ -5,8 +5,7 @@
 namespace quantscope {
 
 Interval relevantRange(const std::string& value, const GraphIndex& index) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  constexpr Interval kAll{-kInfinity, kInfinity};
+  constexpr Interval kAll{-kUnbounded, kUnbounded};
   const auto uses = index.uses(value);
   if (uses.empty() || uses.size() > 2 || index.isOutput(value) || !isOp(*uses[0].node, "HardSigmoid"))
     return kAll;
@@ -17,7 +16,7 @@ Interval relevantRange(const std::string& value, const GraphIndex& index) {
   if (uses.size() == 1) return {-beta / alpha, (1 - beta) / alpha};
   const onnx::NodeProto& other = *uses[1].node;
   return isOp(other, "Mul") && other.input(1 - uses[1].input) == gate.output(0)
-             ? Interval{-beta / alpha, kInfinity}
+             ? Interval{-beta / alpha, kUnbounded}
              : kAll;
 }
 

@@ -14,18 +14,16 @@
 namespace quantscope {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 // New data passes the samples' extremes. One bit of sixteen is a small price for not clipping it.
 constexpr float kWideHeadroom = 2;
 
-// How many inputs, from the first, are computed with. The others are settings, such as bounds and scales.
+// How many inputs, from the first, are computed with.
 int operandCount(const onnx::NodeProto& node) {
-  return isAnyOp(node, {"Clip", "Resize", "Pad", "Dropout"}) ? 1 : node.input_size();
+  return traitsOf(node).hasSettings ? 1 : node.input_size();
 }
 
 bool keepsGrid(const onnx::NodeProto& node) {
-  return traitsOf(node).rearranges ||
-         isAnyOp(node, {"Gather", "Split", "Expand", "Tile", "Resize", "DepthToSpace", "SpaceToDepth"});
+  return traitsOf(node).rearranges || traitsOf(node).keepsGrid;
 }
 
 bool takesPairs(const onnx::NodeProto& node) {
@@ -33,14 +31,6 @@ bool takesPairs(const onnx::NodeProto& node) {
   return node.output_size() > 0 && std::ranges::none_of(node.attribute(), isGraph) &&
          !computesBy(node, Arithmetic::Recurrence) &&
          !isAnyOp(node, {"QuantizeLinear", "DequantizeLinear", "Shape", "Size", "NonMaxSuppression"});
-}
-
-// The NPU's tables for these yield codes on one fixed grid.
-std::optional<Interval> fixedRange(const onnx::NodeProto& node, Activations type) {
-  const float step = std::exp2(-static_cast<float>(bitsOf(codeTypeOf(type))));
-  if (isOp(node, "Sigmoid")) return Interval{0, 1 - step};
-  if (isOp(node, "Tanh")) return Interval{-1, 1 - 2 * step};
-  return std::nullopt;
 }
 
 class WholeGraphPlacer {
@@ -182,20 +172,22 @@ class WholeGraphPlacer {
 
   Interval rangeOf(const QdqPair& qdq, const Scheme& scheme) const {
     const onnx::NodeProto* maker = model_.index.producer(qdq.value);
-    if (const auto fixed = maker ? fixedRange(*maker, qdq.type) : std::nullopt) return *fixed;
+    if (const auto fixed =
+            maker ? encoding_.backend().fixedRangeOf(*maker, bitsOf(codeTypeOf(qdq.type))) : std::nullopt)
+      return *fixed;
     const RangeMethod method = scheme.rangeForActivations();
     const Interval seen =
         calibrator_.range(*observed(qdq.value), method, 1 << bitsOf(codeTypeOf(qdq.type)), false);
     const float room = scheme.hasWideActivations() && method == RangeMethod() ? kWideHeadroom : 1;
-    const float high = std::min(qdq.relevant.high, maker ? greatestResultOf(*maker) : kInfinity);
+    const float high = std::min(qdq.relevant.high, maker ? greatestResultOf(*maker) : kUnbounded);
     const float low = std::min(qdq.relevant.low, high);
     return {std::clamp(room * seen.low, low, high), std::clamp(room * seen.high, low, high)};
   }
 
   float greatestResultOf(const onnx::NodeProto& node) const {
     if (isAnyOp(node, {"Softmax", "HardSigmoid"})) return 1;
-    return isOp(node, "Clip") && hasInput(node, 2) ? model_.index.scalar(node.input(2)).value_or(kInfinity)
-                                                   : kInfinity;
+    return isOp(node, "Clip") && hasInput(node, 2) ? model_.index.scalar(node.input(2)).value_or(kUnbounded)
+                                                   : kUnbounded;
   }
 
   Encoding& encoding_;

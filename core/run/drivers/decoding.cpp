@@ -2,12 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "core/base/cache.h"
-#include "core/base/descriptor.h"
 #include "core/data/input_roles.h"
 #include "core/data/source.h"
 #include "core/formats/convert.h"
-#include "core/runtime/session.h"
 
 namespace quantscope {
 namespace {
@@ -47,15 +44,6 @@ Port tokenInputOf(const Model& decoder) {
                   decoder.path.filename().string()));
 }
 
-std::vector<Tensor> runFloat(const Model& model, const Feed& feed, const Progress& progress) {
-  static Cache<Session> sessions(Priority::High, 2);
-  return sessions
-      .get(
-          versionOf(model.path), [&] { return Session(*model.network, Optimization::Faithful); },
-          [&](const Session&) { return model.fileBytes; })
-      ->run(feed, progress);
-}
-
 Feed Decoding::feedFor(const Model& decoder, std::span<const int64_t> tokens) const {
   const Port ids = tokenInputOf(decoder);
   Feed feed{{ids.name, convert(Tensor::of(ElementType::Int64, {1, std::ssize(tokens)},
@@ -74,9 +62,9 @@ Feed Decoding::feedFor(const Model& decoder, std::span<const int64_t> tokens) co
   return feed;
 }
 
-std::vector<float> Decoding::advance(const Model& decoder, std::span<const int64_t> tokens,
-                                     const Progress& progress) {
-  const std::vector<Tensor> outputs = runFloat(decoder, feedFor(decoder, tokens), progress);
+std::vector<float> Decoding::advance(const Model& decoder, const Forward& forward,
+                                     std::span<const int64_t> tokens, const Progress& progress) {
+  const Tensors outputs = forward(feedFor(decoder, tokens), 0, progress);
   size_t logits = 0;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Port& output = decoder.outputs[i];

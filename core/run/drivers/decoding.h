@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/data/samples.h"
+#include "core/run/drivers/forward.h"
 
 namespace quantscope {
 
@@ -14,9 +15,6 @@ bool hasBothBranches(const Model& model);
 // The input that takes the tokens. Throws InputError if the model wants more than a decoder does.
 Port tokenInputOf(const Model& decoder);
 
-// Runs a float model, in a session that is kept within the memory budget.
-std::vector<Tensor> runFloat(const Model& model, const Feed& feed, const Progress& progress = {});
-
 // One sequence on its way through decoders.
 class Decoding {
  public:
@@ -26,7 +24,7 @@ class Decoding {
   // What the decoder gets for the tokens that follow those in the cache.
   Feed feedFor(const Model& decoder, std::span<const int64_t> tokens) const;
   // Runs it on them and keeps the cache that it makes. Returns the scores of the next token.
-  std::vector<float> advance(const Model& decoder, std::span<const int64_t> tokens,
+  std::vector<float> advance(const Model& decoder, const Forward& forward, std::span<const int64_t> tokens,
                              const Progress& progress = {});
 
  private:

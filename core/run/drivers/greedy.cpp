@@ -75,14 +75,15 @@ int64_t GreedySearch::choose(std::vector<float> scores, size_t position) const {
   return std::ranges::max_element(scores) - scores.begin();
 }
 
-std::vector<int64_t> GreedySearch::generate(const Feed& context, const Progress& progress) const {
+std::vector<int64_t> GreedySearch::generate(const Forward& forward, const Feed& context,
+                                            const Progress& progress) const {
   std::vector<int64_t> tokens{*prompt_.front()};
   Decoding decoding(context);
   do {
-    const int64_t next =
-        choose(hasBothBranches(decoder_) ? decoding.advance(decoder_, std::span(tokens).last(1), progress)
-                                         : Decoding(context).advance(decoder_, tokens, progress),
-               tokens.size());
+    const int64_t next = choose(hasBothBranches(decoder_)
+                                    ? decoding.advance(decoder_, forward, std::span(tokens).last(1), progress)
+                                    : Decoding(context).advance(decoder_, forward, tokens, progress),
+                                tokens.size());
     if (tokens.size() > prompt_.size() && std::ranges::count(ends_, next) > 0) break;
     tokens.push_back(next);
   } while (std::ssize(tokens) < mostTokens_);

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/run/drivers/decoding.h"
+#include "core/run/drivers/forward.h"
 
 namespace quantscope {
 
@@ -13,7 +14,7 @@ class GreedySearch {
   GreedySearch(const Model& decoder, int64_t mostTokens);
 
   // The prompt and what follows it, without the token that ends it. At least two tokens.
-  std::vector<int64_t> generate(const Feed& context, const Progress& progress) const;
+  std::vector<int64_t> generate(const Forward& forward, const Feed& context, const Progress& progress) const;
 
  private:
   int64_t choose(std::vector<float> scores, size_t position) const;

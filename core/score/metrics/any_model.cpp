@@ -4,6 +4,7 @@
 
 #include "core/base/units.h"
 #include "core/score/metric.h"
+#include "core/score/output_quality.h"
 
 namespace quantscope {
 
@@ -48,5 +49,18 @@ const Metric kCommand{
     .format = [](double value) { return fmt::format("{:.6g}", value); },
     .least = -kInfinity,
 };
+
+const Metric kOutputSqnr{.name = "each output's SQNR",
+                         .ofOutput = [](const OutputQuality& output) { return output.sqnrDb; },
+                         .response = Metric::Response::Decibels};
+
+const Metric kOutputCosine{.name = "each output's cosine",
+                           .ofOutput = [](const OutputQuality& output) { return output.error.cosine(); },
+                           .response = Metric::Response::Smooth};
+
+const Metric kOutputMse{.name = "each output's MSE",
+                        .better = Metric::Better::Lower,
+                        .ofOutput = [](const OutputQuality& output) { return output.error.mse(); },
+                        .response = Metric::Response::Smooth};
 
 }  // namespace quantscope

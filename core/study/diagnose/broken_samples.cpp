@@ -11,9 +11,11 @@
 #include "core/data/model_config.h"
 #include "core/data/thumbnails.h"
 #include "core/formats/convert.h"
+#include "core/score/correspondence.h"
 #include "core/score/task/observation.h"
 #include "core/stats/softmax.h"
-#include "core/study/diagnose/variant.h"
+#include "core/study/diagnose/subject.h"
+#include "core/study/measure.h"
 
 namespace quantscope {
 namespace {
@@ -179,7 +181,7 @@ class Answerer {
 
 }  // namespace
 
-std::vector<BrokenSample> describeWorstSamples(const Workspace& workspace, const Variant& variant,
+std::vector<BrokenSample> describeWorstSamples(const Workspace& workspace, const Subject& subject,
                                                const Quality& quality, size_t most, bool onlyFlipped,
                                                const Progress& progress) {
   std::vector<Quality::Sample> worst = quality.samples;
@@ -193,17 +195,15 @@ std::vector<BrokenSample> describeWorstSamples(const Workspace& workspace, const
   if (worst.empty()) return {};
 
   const Samples& samples = *workspace.data().evaluation;
-  const auto objective = objectiveOf(workspace, variant.plan.judging, progress);
-  const Answerer answerer(workspace.model(), objective->task());
-  References references(workspace);
-  std::vector<int64_t> picks(worst.size());
-  std::ranges::transform(worst, picks.begin(), &Quality::Sample::index);
-  std::vector<BrokenSample> broken(picks.size());
-  Stage stage(progress, "Reading the worst samples", std::ssize(picks));
-  const auto describeOne = [&](size_t i, std::vector<Tensor> actual) {
-    const int64_t index = picks[i];
-    const auto expected = references.of(samples, index, progress);
-    actual.resize(expected->size());
+  const Scorer scorer = scorerOf(workspace, subject.plan.judging, progress);
+  const Task& task = scorer.objective->task();
+  const Answerer answerer(workspace.model(), task);
+  Subset subset{&samples};
+  std::ranges::transform(worst, std::back_inserter(subset.picks), &Quality::Sample::index);
+  std::vector<BrokenSample> broken(worst.size());
+  const auto describeOne = [&](int64_t i, const Tensors& expected, Tensors actual) {
+    const int64_t index = subset.picks[i];
+    actual.resize(expected.size());
     const MetricValue& steady = quality.steady;
     broken[i] = {.index = index,
                  .name = samples.nameOf(index),
@@ -216,12 +216,18 @@ std::vector<BrokenSample> describeWorstSamples(const Workspace& workspace, const
     Thumbnail& thumbnail = broken[i].thumbnail;
     if (thumbnail.picture.size() == 0 && thumbnail.tokens.empty() && thumbnail.waveform.empty())
       thumbnail.picture = pictureAmong(feed);
-    answerer.answer(
-        {objective->task(), feed, std::span(samples.labels).subspan(index * batch, batch), *expected, actual},
-        broken[i]);
-    stage.advance();
+    answerer.answer({task, feed, std::span(samples.labels).subspan(index * batch, batch), expected, actual},
+                    broken[i]);
   };
-  VariantRunner(workspace, variant, progress).run(picks, describeOne, progress);
+  const References& references = workspace.quantizer().references();
+  const Correspondence correspondence(workspace.model(), subject.file ? *subject.file : workspace.model());
+  const Variant changed = subject.file
+                              ? references.variantOf(*subject.file, Optimization::Exact)
+                              : variantOf(workspace.quantizer().apply(subject.plan, progress), references);
+  const auto execution = [&](const Subset& some, const Observer& observer) {
+    scorer.runner.run(changed, some, observer, {"Reading the worst samples"}, progress);
+  };
+  scorer.runner.compare(scorer.reference, correspondence.adapt(execution), subset, describeOne, {}, progress);
   return broken;
 }
 

@@ -10,7 +10,7 @@
 namespace quantscope {
 
 class Workspace;
-struct Variant;
+struct Subject;
 
 // What one model made of a sample.
 struct Answer {
@@ -31,7 +31,7 @@ struct BrokenSample {
 };
 
 // The worst of the samples that `quality` was measured on, the worst first.
-std::vector<BrokenSample> describeWorstSamples(const Workspace& workspace, const Variant& variant,
+std::vector<BrokenSample> describeWorstSamples(const Workspace& workspace, const Subject& subject,
                                                const Quality& quality, size_t most, bool onlyFlipped,
                                                const Progress& progress = {});
 

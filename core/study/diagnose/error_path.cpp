@@ -4,14 +4,17 @@
 
 #include "core/formats/convert.h"
 #include "core/model/value_types.h"
+#include "core/quantize/quantizer.h"
 #include "core/run/layerwise_run.h"
-#include "core/study/diagnose/variant.h"
+#include "core/score/correspondence.h"
+#include "core/study/diagnose/subject.h"
+#include "core/study/preview.h"
 #include "core/study/test_samples.h"
 
 namespace quantscope {
 namespace {
 
-constexpr int64_t kPathSamples = 4;
+constexpr Budget kPathBudget{.samples = 4};
 constexpr size_t kTensorsAtOnce = 16;
 
 // Another tool may leave a Relu to the QuantizeLinear, so a tensor counts as its readers get it.
@@ -80,30 +83,37 @@ const ErrorPath::Point* ErrorPath::steepestFall() const {
   return steepest;
 }
 
-ErrorPath traceError(const Workspace& workspace, const Variant& variant, std::optional<int64_t> sample,
+ErrorPath traceError(const Workspace& workspace, const Subject& subject, std::optional<int64_t> sample,
                      const Progress& progress) {
-  const VariantRunner runner(workspace, variant, progress);
+  if (const std::string obstacle = whyNotRunnable(workspace, progress); !obstacle.empty())
+    throw InputError(obstacle);
+  const Preparer& preparer = workspace.quantizer().preparer();
+  const auto applied = subject.file ? nullptr : workspace.quantizer().apply(subject.plan, progress);
+  const auto floatModel = applied ? applied->encoding.prepared : preparer.prepare({}, progress);
+  const Network& network = applied ? applied->network() : *subject.file->network;
+  const Correspondence correspondence(workspace.model(), applied ? workspace.model() : *subject.file);
   const Samples& samples = *workspace.data().evaluation;
-  const SampleRange range = variant.file ? SampleRange::spread(samples, kPathSamples)
-                                         : testSamples(workspace, variant.plan, kPathSamples, progress);
-  const std::vector<int64_t> picks = sample ? std::vector{*sample} : range.indices();
-  const GraphIndex index(runner.network());
-  ErrorPath path{commonTensors(runner.floatModel(), runner.network(), index), std::ssize(picks), sample};
+  const auto fed = correspondence.samplesFor(samples);
+  const Subset subset = sample    ? Subset::one(samples, *sample)
+                        : applied ? testSamples(workspace, applied->encoding, samples, kPathBudget)
+                                  : Subset::of(samples, Subset::Role::Test, kPathBudget);
+  const GraphIndex index(network);
+  ErrorPath path{commonTensors(*floatModel, network, index), subset.count(), sample};
 
   std::vector<LayerwiseRun::Values> ours((path.points.size() + kTensorsAtOnce - 1) / kTensorsAtOnce);
   std::vector<LayerwiseRun::Values> theirs(ours.size());
   for (size_t i = 0; i < path.points.size(); ++i) {
     const std::string& value = path.points[i].tensor;
     ours[i / kTensorsAtOnce].push_back(value);
-    theirs[i / kTensorsAtOnce].push_back(variant.file ? asRead(value, index) : value);
+    theirs[i / kTensorsAtOnce].push_back(subject.file ? asRead(value, index) : value);
   }
-  LayerwiseRun exact(*runner.floatModel().network, samples, picks, ours);
-  LayerwiseRun changed(runner.network(), runner.samples(), picks, theirs);
+  LayerwiseRun exact(preparer.runner(), *floatModel->network, subset, ours);
+  LayerwiseRun changed(preparer.runner(), network, {fed.get(), subset.picks}, theirs);
   const auto compareStep = [&](size_t step) {
     const auto expected = exact.advance({}, progress);
     const auto actual = changed.advance({}, progress);
     for (size_t k = 0; k < ours[step].size(); ++k) {
-      for (size_t i = 0; i < picks.size(); ++i) {
+      for (size_t i = 0; i < subset.picks.size(); ++i) {
         const Tensor& before = expected[i].exact.at(ours[step][k]);
         const Tensor& after = actual[i].exact.at(theirs[step][k]);
         if (isFloat(before.type()) && isFloat(after.type()) && before.shape() == after.shape())

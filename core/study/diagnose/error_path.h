@@ -10,7 +10,7 @@
 namespace quantscope {
 
 class Workspace;
-struct Variant;
+struct Subject;
 
 // The error that has built up in each tensor of the main graph, from all that is quantized before it.
 struct ErrorPath {
@@ -31,8 +31,8 @@ struct ErrorPath {
   const Point* steepestFall() const;
 };
 
-// On one of the evaluation samples, or else on an even few. Throws InputError if the variant cannot be run.
-ErrorPath traceError(const Workspace& workspace, const Variant& variant, std::optional<int64_t> sample = {},
+// On one of the evaluation samples, or else on an even few. Throws InputError if the subject cannot be run.
+ErrorPath traceError(const Workspace& workspace, const Subject& subject, std::optional<int64_t> sample = {},
                      const Progress& progress = {});
 
 }  // namespace quantscope

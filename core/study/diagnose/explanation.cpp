@@ -1,6 +1,7 @@
 #include "core/study/diagnose/explanation.h"
 
-#include "core/study/diagnose/variant.h"
+#include "core/plan/edits.h"
+#include "core/study/diagnose/subject.h"
 
 namespace quantscope {
 
@@ -8,14 +9,14 @@ LayerTimes compareLayerTimes(const Workspace& workspace, const Plan& plan, const
   return {timeLayers(workspace, floatPlan(Plan()), progress), timeLayers(workspace, plan, progress)};
 }
 
-Explanation explain(const Workspace& workspace, const Variant& variant, const Quality& quality,
+Explanation explain(const Workspace& workspace, const Subject& subject, const Quality& quality,
                     const Progress& progress) {
   constexpr size_t kMostSamples = 8;
-  Explanation explanation{traceError(workspace, variant, {}, progress)};
+  Explanation explanation{traceError(workspace, subject, {}, progress)};
   if (!quality.synthetic)
-    explanation.samples = describeWorstSamples(workspace, variant, quality, kMostSamples, false, progress);
+    explanation.samples = describeWorstSamples(workspace, subject, quality, kMostSamples, false, progress);
   try {
-    if (!variant.file) explanation.times = compareLayerTimes(workspace, variant.plan, progress);
+    if (!subject.file) explanation.times = compareLayerTimes(workspace, subject.plan, progress);
   } catch (const Error&) {
     explanation.times.reset();  // the verdict says why
   }

@@ -14,14 +14,14 @@ struct LayerTimes {
 LayerTimes compareLayerTimes(const Workspace& workspace, const Plan& plan,
                              const Progress& progress = {});  // throws Error
 
-// Where a variant's error is born, what it breaks, and what it buys.
+// Where a subject's error is born, what it breaks, and what it buys.
 struct Explanation {
   ErrorPath path;
   std::vector<BrokenSample> samples;
   std::optional<LayerTimes> times;  // of a plan that runs whole at the runtime's defaults
 };
 
-Explanation explain(const Workspace& workspace, const Variant& variant, const Quality& quality,
+Explanation explain(const Workspace& workspace, const Subject& subject, const Quality& quality,
                     const Progress& progress = {});
 
 }  // namespace quantscope

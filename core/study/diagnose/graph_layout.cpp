@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <QTemporaryDir>
 #include <fstream>
 #include <map>
 #include <sstream>
@@ -10,6 +9,7 @@
 #include "core/base/atomic_file.h"
 #include "core/base/installation.h"
 #include "core/base/subprocess.h"
+#include "core/base/temporary_folder.h"
 
 namespace quantscope {
 namespace {
@@ -87,16 +87,15 @@ void readPlaces(std::istream& plain, const Ends& ends, GraphLayout& layout) {
 GraphLayout layOutBlock(const GraphOutline& outline, size_t block, const Progress& progress) {
   GraphLayout layout{block};
   const Ends ends = connect(outline, layout);
-  const QTemporaryDir folder;
-  const std::string source = folder.filePath("block.gv").toStdString();
-  const std::string placed = folder.filePath("block.txt").toStdString();
+  const TemporaryFolder folder;
+  const std::string source = folder.path() / "block.gv";
+  const std::string placed = folder.path() / "block.txt";
   writeFileAtomically(source, dotSource(layout, ends));
   const std::filesystem::path carried = installationFolder() / "lib/quantscope/graphviz/dot";
-  std::vector<std::string> words{"dot"};
-  if (exists(carried)) words = {"env", "GVBINDIR=" + carried.parent_path().string(), carried};  // the wheel's
-  words.insert(words.end(), {"-Tplain", "-o", placed, source});
+  Program dot{{exists(carried) ? carried : "dot", "-Tplain", "-o", placed, source}};
+  if (exists(carried)) dot.environment["GVBINDIR"] = carried.parent_path();  // the wheel's
   try {
-    const ProgramResult result = runProgram(words, progress);
+    const ProgramResult result = runProgram(dot, progress);
     if (result.status != 0) throw Error("Graphviz could not lay out the graph. " + result.errors);
   } catch (const InputError&) {
     throw Error(

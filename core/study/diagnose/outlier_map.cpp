@@ -40,21 +40,17 @@ void forEachWeight(const PreparedLayer& layer, const auto& visit) {
 std::vector<float> activationsOf(const Workspace& workspace, size_t layer, size_t channel,
                                  const Progress& progress) {
   const Preparer& preparer = workspace.quantizer().preparer();
-  const auto prepared = preparer.prepare({.fold = true, .widen = true}, progress);
+  const auto prepared = preparer.prepare(Preparation::forCalibration(), progress);
   const Product& product = prepared->layers[layer].products.front();
-  const SampleRange range = SampleRange::spread(*workspace.data().calibration, kHistogramSamples);
-  std::vector<std::vector<float>> parts(range.count);
-  const auto collect = [&](std::vector<float>& part, const std::string& /*name*/, const Tensor& tensor) {
+  const Subset subset = Subset::of(*workspace.data().calibration, Subset::Role::Test, {kHistogramSamples});
+  std::vector<std::vector<float>> parts(subset.count());
+  const auto collect = [&](int64_t i, const std::string& /*name*/, const Tensor& tensor) {
     const auto [outer, channels, inner] = layoutOf(tensor.shape(), product.trailingAxes);
     for (int64_t row = 0; row < outer; ++row)
       std::ranges::copy(tensor.floats().subspan((row * channels + channel % channels) * inner, inner),
-                        std::back_inserter(part));
+                        std::back_inserter(parts[i]));
   };
-  const auto pass = [&](const Pipeline::Tap& tap) {
-    parallelFor(range.count,
-                [&](int64_t i) { tap(range.at(i), std::bind_front(collect, std::ref(parts[i]))); });
-  };
-  Tapper(preparer, *prepared, {product.input()}).tap(*range.samples, pass, progress);
+  tapFloatModel(preparer.runner(), *prepared, {product.input()}, subset, {.onTap = collect}, {}, progress);
   std::vector<float> values;
   for (const std::vector<float>& part : parts) values.insert(values.end(), part.begin(), part.end());
   return values;

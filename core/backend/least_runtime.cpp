@@ -1,6 +1,6 @@
 // Releases are 1.N, and stand here as N. The rows come from the releases' own registries of kernels and
 // schemas, and from running exports in each.
-#include "core/export/least_runtime.h"
+#include "core/backend/least_runtime.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "core/export/export_record.h"
+#include "core/project/export_record.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,3 @@
-#include "core/export/folder_export.h"
 
 #include <fmt/format.h>
 
@@ -6,10 +5,13 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/atomic_file.h"
+#include "core/base/staging.h"
 #include "core/data/byte_source.h"
 #include "core/data/source.h"
 #include "core/export/destination.h"
-#include "core/export/export_record.h"
+#include "core/model/network_writer.h"
+#include "core/project/export_record.h"
+#include "core/project/layout.h"
 
 namespace quantscope {
 namespace {
@@ -24,13 +26,6 @@ Json configurationIn(const fs::path& folder) {
   return Json::parse(std::ifstream(folder / "config.json"), nullptr, false);
 }
 
-bool liesIn(const fs::path& path, const fs::path& folder) {
-  std::error_code ignored;
-  const fs::path way = fs::weakly_canonical(fs::absolute(path), ignored)
-                           .lexically_relative(fs::weakly_canonical(fs::absolute(folder), ignored));
-  return !way.empty() && *way.begin() != "..";
-}
-
 // By content, since the source may be a link into a hub's cache, and read-only.
 void copyCompanion(const fs::path& from, const fs::path& to) {
   const ByteSource bytes = reading("file", from, [&] { return fileBytes(from); });
@@ -42,19 +37,39 @@ void copyCompanion(const fs::path& from, const fs::path& to) {
   file.commit();
 }
 
-}  // namespace
+class FolderLayout : public Layout {
+ public:
+  FolderLayout(const Project& project, const fs::path& destination, const Progress& progress);
 
-StagedFolder::StagedFolder(const ModelFolder& source, std::span<const FolderMember> members,
-                           const DataSettings& data, const fs::path& destination, const Progress& progress)
+  Files stage(const Project::Member& member, const Network& network, const Progress& progress) override;
+  Placed commit(const Progress& progress) override;
+
+  const fs::path& destination() const override { return destination_; }
+  bool replacesAnExport() const override { return !replacedFiles().empty(); }
+
+ private:
+  fs::path stagedPath(const fs::path& name) const { return staging_->path() / name; }
+  std::vector<fs::path> replacedFiles() const;
+  void checkReplaceable(const Progress& progress) const;
+  void declareDataFiles() const;
+
+  fs::path destination_;
+  std::vector<fs::path> models_;  // relative
+  DataFileName dataFileName_ = DataFileName::Dotted;
+  std::optional<Staging> staging_;
+  Placed placed_;
+};
+
+FolderLayout::FolderLayout(const Project& project, const fs::path& destination, const Progress& progress)
     : destination_(destination.has_filename() ? destination : destination.parent_path()),
-      models_(source.models) {
+      models_(project.folder->models) {
+  const ModelFolder& source = *project.folder;
   if (liesIn(source.root, destination_)) refuseIfSame(destination_, destination_, "the source models");
   if (destination_.filename() == "." || destination_.filename() == "..")
     throw InputError("The export is a folder of its own. Give it a name.");
-  companions_ = findCompanions(source, data);
+  placed_.companions = findCompanions(source, project.members.front().plan.data);
   for (const fs::path& file : replacedFiles()) {
-    replacesAnExport_ = true;
-    for (const FolderMember& member : members) checkDestination(file, *member.model, member.data);
+    for (const Project::Member& member : project.members) checkDestination(file, *member.model, member.data);
     refuseIfSame(file, source.root / file.lexically_relative(destination_), "a file of the source");
   }
   checkReplaceable(progress);
@@ -62,19 +77,21 @@ StagedFolder::StagedFolder(const ModelFolder& source, std::span<const FolderMemb
   fs::create_directories(fs::absolute(destination_).parent_path(), problem);
   staging_.emplace(destination_);
   for (const fs::path& name : models_) fs::create_directories(stagedPath(name).parent_path());
-  for (const fs::path& name : companions_.copied) copyCompanion(source.root / name, stagedPath(name));
+  for (const fs::path& name : placed_.companions->copied) copyCompanion(source.root / name, stagedPath(name));
   if (configurationIn(staging_->path()).contains(kBrowserSettings)) dataFileName_ = DataFileName::Underscored;
 }
 
-fs::path StagedFolder::finalPath(const fs::path& staged) const {
-  return destination_ / staged.lexically_relative(staging_->path());
+Layout::Files FolderLayout::stage(const Project::Member& member, const Network& network,
+                                  const Progress& progress) {
+  Files files =
+      StagedModel(network, stagedPath(member.name), progress, kSingleFileLimit, dataFileName_).commit();
+  std::ranges::transform(files, std::back_inserter(placed_.files.emplace_back()), [&](const fs::path& file) {
+    return destination_ / file.lexically_relative(staging_->path());
+  });
+  return files;
 }
 
-bool StagedFolder::wouldHold(const fs::path& path) const {
-  return liesIn(path, destination_);
-}
-
-std::vector<fs::path> StagedFolder::replacedFiles() const {
+std::vector<fs::path> FolderLayout::replacedFiles() const {
   std::error_code problem;
   if (!fs::exists(destination_, problem)) return {};
   if (!fs::is_directory(destination_, problem))
@@ -90,7 +107,7 @@ std::vector<fs::path> StagedFolder::replacedFiles() const {
   return files;
 }
 
-void StagedFolder::checkReplaceable(const Progress& progress) const {
+void FolderLayout::checkReplaceable(const Progress& progress) const {
   const ExportRecord record(destination_);
   for (const fs::path& file : replacedFiles()) {
     record.requireReplaceable(file, progress);
@@ -105,7 +122,7 @@ void StagedFolder::checkReplaceable(const Progress& progress) const {
 }
 
 // transformers.js fetches as many data files as config.json counts for each model.
-void StagedFolder::declareDataFiles() const {
+void FolderLayout::declareDataFiles() const {
   constexpr const char* kCounts = "use_external_data_format";
   Json config = configurationIn(staging_->path());
   if (!config.contains(kBrowserSettings) || !config[kBrowserSettings].is_object()) return;
@@ -119,7 +136,7 @@ void StagedFolder::declareDataFiles() const {
   writeFileAtomically(stagedPath("config.json"), config.dump(2) + '\n');
 }
 
-void StagedFolder::commit(const Progress& progress) {
+Layout::Placed FolderLayout::commit(const Progress& progress) {
   declareDataFiles();
   ExportRecord record(staging_->path());
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(staging_->path())) {
@@ -128,31 +145,14 @@ void StagedFolder::commit(const Progress& progress) {
   record.save();
   checkReplaceable(progress);  // the user may have changed something meanwhile
   staging_->commitFolder();
+  return placed_;
 }
 
-ExportedFolder exportFolder(const ModelFolder& source, const FolderPlan& plans, const Workspace& open,
-                            const fs::path& destination, Verification verification,
-                            const Progress& progress) {
-  const std::vector<FolderMember> members = openFolder(source, plans.common.data, progress);
-  for (const FolderMember& member : members) checkPlanFits(plans.planFor(member.model->path), *member.model);
-  StagedFolder staged(source, members, plans.common.data, destination, progress);
-  ExportedFolder result{.warnings = plans.strayEntries(source), .companions = staged.companions()};
-  for (const FolderMember& member : members) {
-    std::optional<Workspace> own;
-    if (member.model->path != open.model().path) own.emplace(member.model, member.data);
-    if (member.data.calibration->synthetic && !plans.common.data.samples.empty())
-      append(result.warnings, Diagnostic::Kind::Samples, member.data.calibration->notes);
-    Exported& exported = result.models.emplace_back(
-        StagedExport(own ? *own : open, plans.planFor(member.model->path), staged.stagedPath(member.name),
-                     verification, progress, staged.dataFileName())
-            .commit());
-    if (!exported.verdict.passed()) return result;
-    for (fs::path& file : exported.files) file = staged.finalPath(file);
-  }
-  // A cancelled verification keeps the files.
-  staged.commit(verification == Verification::Optional ? Progress() : progress);
-  result.isWritten = true;
-  return result;
+}  // namespace
+
+std::unique_ptr<Layout> folderLayout(const Project& project, const fs::path& folder,
+                                     const Progress& progress) {
+  return std::make_unique<FolderLayout>(project, folder, progress);
 }
 
 }  // namespace quantscope

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/export/verification.h"
+#include "core/project/layout.h"
+#include "core/report/report.h"
+
+namespace quantscope {
+
+// What is to be done with a project.
+struct Request {
+  std::optional<TuneGoal> goal;  // then each plan is searched for first
+  std::vector<Limit> limits;  // on the result. Here and in the goal, a size is that of all models together.
+  std::string command;        // the user's own evaluation
+  Verification verification = Verification::Required;
+  ReportDepth depth = ReportDepth::Estimate;
+  bool sensitivity = false;
+  bool otherPlans = false;  // the uniform and the kept ones are measured too
+  // Called once a model's plan is settled, so that a searched one outlives a stop or a failed export.
+  std::function<void(const std::optional<Tuned>& tuned)> onPlan;
+};
+
+struct ModelResult {
+  Report report;
+  Layout::Files files;                   // none if no export is in place
+  std::optional<Companions> companions;  // of a folder that was written, with its last model
+  std::optional<Tuned> tuned;
+  Diagnostics failures;  // of the verification, the limits and the goal
+};
+
+// One result for each model. A search changes the project's plans. `layout` is null where nothing is to be
+// exported. An export that fails its verification or misses a limit replaces no earlier one.
+std::vector<ModelResult> carryOut(Project& project, const Request& request, Layout* layout,
+                                  const Progress& progress);
+
+}  // namespace quantscope
