@@ -7,7 +7,6 @@
 #include "core/project/model_data.h"
 #include "core/report/charts.h"
 #include "core/report/diagnosis_tables.h"
-#include "core/study/diagnose/subject.h"
 #include "core/study/user_evaluation.h"
 
 namespace quantscope::cli {

@@ -2,7 +2,6 @@
 
 #include "app/options.h"
 #include "core/plan/edits.h"
-#include "core/plan/folder_plan.h"
 #include "core/plan/target.h"
 
 namespace quantscope::cli {

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <QByteArray>
 #include <QFileInfo>
 #include <system_error>
 

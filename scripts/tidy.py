@@ -22,6 +22,7 @@ PROJECT_INCLUDE = re.compile(
     rb'^\s*#\s*(?:include|define HWY_TARGET_INCLUDE)\s+"(.+?)"', re.MULTILINE
 )
 SHARED_INPUTS = (".clang-tidy", "packaging/dependencies/conda-forge.txt")
+UNIFIED = "UnifiedSource"  # in the name of a file that includes all the sources of one folder
 
 
 @cache
@@ -49,15 +50,25 @@ def fingerprint(source: Path, command: str, version: bytes) -> str:
     """Return a hash of everything that clang-tidy's verdict on the source depends on."""
     digest = hashlib.sha256(version + command.replace(str(ROOT), "").encode())
     for file in inputs_of(source):
-        digest.update(bytes(file.relative_to(ROOT)) + b"\0" + file.read_bytes() + b"\0")
+        text = bytes(file) + b"\0" + file.read_bytes() + b"\0"
+        digest.update(text.replace(bytes(ROOT), b""))
     return digest.hexdigest()
 
 
+def size_of(source: Path) -> int:
+    """Return the bytes of the project's code that the source reaches."""
+    return sum(file.stat().st_size for file in inputs_of(source))
+
+
 def compile_commands(build: Path) -> dict[Path, str]:
-    """Return the command of each source that is not generated."""
+    """Return the command of each source that is ours, or that includes a folder of ours."""
     entries = json.loads((build / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
-    return {file: command for file, command in commands.items() if build not in file.parents}
+    return {
+        file: command
+        for file, command in commands.items()
+        if build not in file.parents or UNIFIED in file.name
+    }
 
 
 def main() -> int:
@@ -87,6 +98,7 @@ def main() -> int:
         return done.returncode == 0
 
     changed = [source for source, mark in marks.items() if not mark.exists()]
+    changed.sort(key=size_of, reverse=True)  # so that no core ends alone on a long one
     print(f"clang-tidy: checking {len(changed)} of {len(marks)} files", flush=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(check, changed))

@@ -20,8 +20,7 @@ inline constexpr double kExtremeSpread = 100;
 struct Suggestion {
   Scheme scheme;
   std::string reason;  // in plain words
-  double sqnrDb =
-      0;  // of the weights; for a large layer, measured on some of its channels; NaN if not at all
+  double sqnrDb = 0;   // of the weights, or some channels of a large layer; NaN if unmeasured
 };
 
 // What is wrong with a tensor's values, the gravest first. `Infinite` may be meant, as in a mask.

@@ -2,7 +2,6 @@
 
 #include <hwy/timer.h>
 
-#include <QString>
 #include <QSysInfo>
 #include <array>
 

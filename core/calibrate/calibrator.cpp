@@ -7,7 +7,6 @@
 #include "core/calibrate/followers.h"
 #include "core/calibrate/tapper.h"
 #include "core/calibrate/unfold.h"
-#include "core/formats/convert.h"
 #include "core/model/value_types.h"
 #include "core/runtime/remembered.h"
 #include "core/tensor/spill.h"

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <mutex>
-#include <optional>
 #include <system_error>
 
 #include "core/base/descriptor.h"

@@ -155,10 +155,6 @@ Data openData(const DataSettings& settings, const Model& model, const Progress& 
   return data;
 }
 
-Data openData(const DataSettings& settings, const std::vector<Port>& inputs, const Progress& progress) {
-  return openData(settings, Model{.inputs = inputs}, progress);
-}
-
 DataKind kindOfData(const fs::path& path, const DataSettings& settings, const Model& model,
                     const Progress& progress) {
   return reading("samples", path,

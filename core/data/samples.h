@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -61,7 +60,6 @@ struct Data {
 // `inputShapes`: where no synthetic input can be made (strings, sequences), read() throws.
 // Text, recordings and images are prepared as the files beside the model prescribe.
 Data openData(const DataSettings& settings, const Model& model, const Progress& progress = {});
-Data openData(const DataSettings& settings, const std::vector<Port>& inputs, const Progress& progress = {});
 
 enum class DataKind { Arrays, Tables, Images, Text, Recordings };
 

@@ -16,7 +16,6 @@
 #include "core/score/correspondence.h"
 #include "core/study/measure.h"
 #include "core/study/preview.h"
-#include "core/study/test_samples.h"
 
 namespace quantscope {
 namespace {

@@ -47,18 +47,6 @@ void compare(Verdict& verdict, const Objective& objective, const std::string& na
 
 }  // namespace
 
-ShapeRuns::ShapeRuns(const Model& model, const Samples& samples, const Scorer& scorer,
-                     const Progress& progress)
-    : shapes_(model.inputs, samples), objective_(*scorer.objective) {
-  for (int64_t i = 0; i < shapes_.count(); ++i) {
-    try {
-      expected_.emplace(i, scorer.runner.referenceOutputs(scorer.reference, shapes_, i, progress));
-    } catch (const Error&) {
-      continue;  // the model declares more than it takes
-    }
-  }
-}
-
 void ShapeRuns::verify(Verdict& verdict, const std::function<Tensors(int64_t)>& runFile) const {
   for (const auto& [i, expected] : expected_) {
     try {

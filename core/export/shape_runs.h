@@ -9,7 +9,10 @@ namespace quantscope {
 // The float model's outputs on the other shapes that it takes, which a file must give too.
 class ShapeRuns {
  public:
-  ShapeRuns(const Model& model, const Samples& samples, const Scorer& scorer, const Progress& progress);
+  ShapeRuns(const Model& model, const Samples& samples, const Scorer& scorer, const Progress& progress)
+      : shapes_(model.inputs, samples),
+        objective_(*scorer.objective),
+        expected_(shapes_.runThrough(scorer.reference, scorer.runner, progress)) {}
 
   const Samples& shapes() const { return shapes_; }
 
@@ -20,7 +23,7 @@ class ShapeRuns {
  private:
   OtherShapes shapes_;
   const Objective& objective_;
-  std::map<int64_t, std::shared_ptr<const Tensors>> expected_;
+  OtherShapes::Expected expected_;
 };
 
 }  // namespace quantscope

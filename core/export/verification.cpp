@@ -9,11 +9,9 @@
 #include "core/export/compare_models.h"
 #include "core/model/network_writer.h"
 #include "core/prepare/fix_shapes.h"
-#include "core/quantize/quantizer.h"
 #include "core/runtime/deployed.h"
 #include "core/study/layer_output.h"
 #include "core/study/measure.h"
-#include "core/study/test_samples.h"
 
 namespace quantscope {
 namespace {

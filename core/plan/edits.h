@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 
 #include "core/plan/plan.h"
 #include "core/plan/target.h"

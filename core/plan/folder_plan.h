@@ -21,7 +21,12 @@ struct FolderPlan {
   void inheritKept(const FolderPlan& earlier);
 };
 
-// Without entries, this is the same as planToJson().
+inline constexpr int kPlanVersion = 3;
+
+// Takes a byte-order mark, CRLF, any letter case, comments and trailing commas. Throws InputError that
+// names an unknown key, a wrong value or a newer version with its place.
+FolderPlan folderPlanFromJson(std::string_view text, const std::filesystem::path& folder = {});
+// Paths to samples are written relative to `folder` where they lie below it.
 std::string folderPlanToJson(const FolderPlan& plan, const std::filesystem::path& folder = {});
 void saveFolderPlan(const FolderPlan& plan, const std::filesystem::path& path);
 FolderPlan loadFolderPlan(const std::filesystem::path& path);

@@ -10,7 +10,6 @@
 #include "core/base/parse.h"
 #include "core/base/text.h"
 #include "core/plan/folder_plan.h"
-#include "core/plan/plan_file.h"
 #include "core/plan/plan_migration.h"
 
 namespace quantscope {
@@ -266,6 +265,8 @@ void readModels(Value list, FolderPlan& plans) {
   }
 }
 
+}  // namespace
+
 FolderPlan folderPlanFromJson(std::string_view text, const fs::path& folder) {
   if (trimmed(text).empty()) throw InputError("The plan is empty.");
   JsonValue root = parseEditedJson(text);
@@ -277,12 +278,6 @@ FolderPlan folderPlanFromJson(std::string_view text, const fs::path& folder) {
                            {"data", [&](Value v) { readData(v, folder, plans.common.data); }}});
   readObject(root, keys);
   return plans;
-}
-
-}  // namespace
-
-Plan planFromJson(std::string_view text, const fs::path& folder) {
-  return folderPlanFromJson(text, folder).common;
 }
 
 FolderPlan loadFolderPlan(const fs::path& path) {

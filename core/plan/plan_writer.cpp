@@ -6,7 +6,6 @@
 #include "core/base/atomic_file.h"
 #include "core/base/json.h"
 #include "core/plan/folder_plan.h"
-#include "core/plan/plan_file.h"
 
 namespace quantscope {
 namespace {
@@ -182,10 +181,6 @@ std::string folderPlanToJson(const FolderPlan& plan, const fs::path& folder) {
 
 void saveFolderPlan(const FolderPlan& plan, const fs::path& path) {
   writeFileAtomically(path, folderPlanToJson(plan, fs::absolute(path).parent_path()));
-}
-
-std::string planToJson(const Plan& plan, const fs::path& folder) {
-  return folderPlanToJson({plan}, folder);
 }
 
 }  // namespace quantscope

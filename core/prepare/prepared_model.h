@@ -24,8 +24,7 @@ struct Product {
   bool nested = false;
   bool transposed = false;  // the stored matrix has a row for each of its outputs
 
-  const onnx::NodeProto* biasNode =
-      nullptr;  // the node itself or an Add, if a constant has one value a channel
+  const onnx::NodeProto* biasNode = nullptr;  // itself or an Add, with one constant a channel
   int biasInput = 0;
   const onnx::NodeProto* clamp = nullptr;  // a Relu or Clip that an integer kernel absorbs
 

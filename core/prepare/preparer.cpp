@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "core/formats/convert.h"
 #include "core/prepare/fix_shapes.h"
@@ -172,16 +171,9 @@ std::string Preparer::check(const PreparedModel& changed, const Progress& progre
 
 void Preparer::checkOtherShapes(const PreparedModel& changed, const Progress& progress) const {
   const OtherShapes others(model_->inputs, *samples_);
-  const Variant original = prepare({}, progress)->variant();
-  for (int64_t i = 0; i < others.count(); ++i) {
-    std::vector<Tensor> expected;
+  for (const auto& [i, expected] : others.runThrough(prepare({}, progress)->variant(), runner_, progress)) {
     try {
-      expected = *runner_.referenceOutputs(original, others, i, progress);
-    } catch (const Error&) {
-      continue;  // the model declares more than it takes
-    }
-    try {
-      if (agree(*model_, expected, runner_.runOne(changed.variant(), others, i, progress))) continue;
+      if (agree(*model_, *expected, runner_.runOne(changed.variant(), others, i, progress))) continue;
     } catch (const InputError& error) {
       throw Error(error.what());  // the user's samples are not to blame
     }

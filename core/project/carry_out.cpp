@@ -7,7 +7,6 @@
 #include "core/search/size_shares.h"
 #include "core/study/measure.h"
 #include "core/study/preview.h"
-#include "core/study/test_samples.h"
 #include "core/study/user_evaluation.h"
 
 namespace quantscope {

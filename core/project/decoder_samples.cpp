@@ -6,13 +6,13 @@
 
 #include "core/base/cache.h"
 #include "core/base/descriptor.h"
-#include "core/base/in_order.h"
-#include "core/base/spill_store.h"
+#include "core/base/parallel.h"
 #include "core/data/input_roles.h"
 #include "core/data/source.h"
 #include "core/formats/convert.h"
 #include "core/model/model_folder.h"
 #include "core/run/drivers/greedy.h"
+#include "core/tensor/spill.h"
 
 namespace quantscope {
 namespace {
@@ -83,34 +83,9 @@ class DecoderSamples : public Samples {
   int64_t ways_;
 };
 
-// The encoder's outputs are large, and so wait on disk.
-class Generated {
- public:
-  void add(Sequence sequence) {
-    const Tensor states = sequence.context.extract(std::string(kEncoderStates)).mapped();
-    entries_.push_back({std::move(sequence), states.type(), states.shape(), states_.size()});
-    states_.append(states.bytes());
-  }
-
-  Sequence at(int64_t index) const {
-    const Entry& entry = entries_.at(index);
-    Tensor states(entry.type, entry.shape);
-    states_.read(entry.offset, states.fill<char>());
-    Sequence sequence = entry.rest;
-    sequence.context[std::string(kEncoderStates)] = states;
-    return sequence;
-  }
-
- private:
-  struct Entry {
-    Sequence rest;
-    ElementType type;
-    Shape shape;
-    int64_t offset;
-  };
-
-  std::vector<Entry> entries_;
-  SpillStore states_;
+struct Generated {
+  std::vector<Sequence> sequences;
+  int64_t bytes = 0;  // that they count for
 };
 
 Feed contextFrom(const Model& encoder, const Forward& forward, const Feed& feed, const Progress& progress) {
@@ -147,7 +122,8 @@ Generated generate(const Samples& samples, const SharedModel& encoder, const Sha
     }
   };
   mapInOrder(0, samples.count(), 1, produce, [&](int64_t, Sequence sequence) {
-    generated.add(std::move(sequence));
+    generated.bytes += spillIfPossible({&sequence.context.at(std::string(kEncoderStates)), 1});
+    generated.sequences.push_back(std::move(sequence));
     stage.advance();
   });
   return generated;
@@ -165,9 +141,10 @@ SharedSamples generatedSamples(const SharedSamples& encoderSamples, const Shared
   for (const std::filesystem::path& file : madeOf) key = mix(key, versionOf(file));
   const auto generated = cache.get(
       key, [&] { return generate(*encoderSamples, encoder, starter, mostTokens, progress); },
-      [](const Generated&) { return SpillStore::kMemoryBytes; });
+      std::mem_fn(&Generated::bytes));
   auto samples = std::make_shared<DecoderSamples>(
-      encoderSamples, [generated](int64_t index) { return generated->at(index); }, starter, decoder, madeOf);
+      encoderSamples, [generated](int64_t index) { return generated->sequences.at(index); }, starter, decoder,
+      madeOf);
   samples->preprocessing +=
       fmt::format("{}{} and the float decoder's greedy tokens",
                   samples->preprocessing.empty() ? "" : "; then ", encoder->path.filename().string());

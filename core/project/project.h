@@ -13,8 +13,7 @@ struct Project {
     std::shared_ptr<const Model> model;
     Data data;
     Plan plan;
-    std::shared_ptr<const Workspace>
-        workspace;  // lends its caches; if null, one lives only for this model's work
+    std::shared_ptr<const Workspace> workspace;  // lends its caches; may be null
   };
 
   static Project of(const std::shared_ptr<const Workspace>& workspace, Plan plan);

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "core/calibrate/tapper.h"
 #include "core/calibrate/unfold.h"

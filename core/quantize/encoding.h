@@ -54,8 +54,7 @@ struct NodeEncoding {
   bool dynamic = false;  // its activation is quantized anew in each run
   bool fused = false;    // it, or the product whose bias it adds, becomes one integer operator of the runtime
   std::string weight;    // set where the node reads this weight's codes itself: if dynamic, fused or packed
-  std::map<int, ElementType>
-      constants;  // the inputs that are no weights, yet are stored as codes of this type
+  std::map<int, ElementType> constants;  // inputs that are no weights, yet are stored as such codes
 };
 
 struct LayerEncoding {

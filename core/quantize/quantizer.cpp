@@ -235,9 +235,9 @@ Encoding Quantizer::encode(const Plan& plan, const Fallbacks& fallbacks, const P
   fitSchemes(encoding, plan, encoding.prepared->network->opset(),
              needed.has(Pass::Fold) ? preparer_.whyNotRunnable(samples, progress) : "", fallbacks);
 
-  const AlgorithmContext context{preparer_,   calibrator_,
-                                 encoder_,    progress,
-                                 options.fit, options.earlier ? &options.earlier->encoding : nullptr};
+  const Encoding* earlier = options.earlier ? &options.earlier->encoding : nullptr;
+  const AlgorithmContext context{preparer_, calibrator_, encoder_, equalizations_,
+                                 progress,  options.fit, earlier};
   // Only encoding the weights shows some problems, and a layer that falls back changes its neighbours' pairs.
   do {
     encoding = {encoding.model, encoding.target, encoding.prepared, std::move(encoding.layers)};
@@ -245,7 +245,7 @@ Encoding Quantizer::encode(const Plan& plan, const Fallbacks& fallbacks, const P
     encoding.calibrated = options.calibrates || calibrates(plan, *model_);
     for (LayerEncoding& layer : encoding.layers) layer.weight = nullptr;
     if (hasQdqPairs(encoding, plan)) placeQdqPairs(encoding, plan, calibrator_, progress);
-    for (const auto& algorithm : algorithms_) algorithm->apply(encoding, context);
+    for (const auto algorithm : kAlgorithms) algorithm(encoding, context);
   } while (answerProblems(encoding));
   encodeBiases(encoding, encoder_);
   encoding.indexChanges();

@@ -55,9 +55,9 @@ class Quantizer {
   Preparer preparer_;
   References references_;
   Calibrator calibrator_;
-  std::vector<std::unique_ptr<Algorithm>> algorithms_ = makeAlgorithms();
   WeightEncoder encoder_;
   mutable Cache<AppliedPlan> applied_;
+  mutable Cache<Equalization> equalizations_;
   mutable Cache<Fallbacks> fallbacks_;
 };
 

@@ -65,9 +65,8 @@ struct EncodedWeight {
   TensorSource codes;  // one-dimensional, unpacked
   ErrorMetrics error;
   std::vector<double> outputShift;  // for each channel, the mean error of its output, where known
-  double outputNoise =
-      0;  // the mean squared error of the outputs once that is corrected; with a Hessian only
-  int64_t fittedSamples = 0;  // by a sequential rounding
+  double outputNoise = 0;           // their mean square once that is corrected; with a Hessian only
+  int64_t fittedSamples = 0;        // by a sequential rounding
 };
 
 // Encodes each distinct request once. Safe from any thread.

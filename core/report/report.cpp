@@ -9,7 +9,6 @@
 #include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/quantize/quantizer.h"
-#include "core/study/diagnose/subject.h"
 #include "core/study/layer_output.h"
 
 namespace quantscope {

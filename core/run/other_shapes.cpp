@@ -107,6 +107,19 @@ std::optional<Feed> shortened(const std::vector<Port>& inputs, Feed feed, int64_
 
 }  // namespace
 
+OtherShapes::Expected OtherShapes::runThrough(const Variant& reference, const Runner& runner,
+                                              const Progress& progress) const {
+  Expected expected;
+  for (int64_t i = 0; i < count(); ++i) {
+    try {
+      expected.emplace(i, runner.referenceOutputs(reference, *this, i, progress));
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return expected;
+}
+
 OtherShapes::OtherShapes(const std::vector<Port>& inputs, const Samples& samples) {
   origin = samples.origin;
   identity = fingerprint(samples.identity, "other shapes");

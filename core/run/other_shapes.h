@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "core/data/samples.h"
 #include "core/model/model.h"
+#include "core/run/runner.h"
 
 namespace quantscope {
 
@@ -15,6 +15,10 @@ namespace quantscope {
 class OtherShapes : public Samples {
  public:
   OtherShapes(const std::vector<Port>& inputs, const Samples& samples);
+
+  // The reference's outputs, by the index of each feed that it takes.
+  using Expected = std::map<int64_t, std::shared_ptr<const Tensors>>;
+  Expected runThrough(const Variant& reference, const Runner& runner, const Progress& progress) const;
 
   int64_t count() const override { return std::ssize(feeds_); }
   Feed read(int64_t index) const override { return feeds_.at(index).second; }

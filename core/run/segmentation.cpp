@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/model/graph.h"
-
 namespace quantscope {
 namespace {
 

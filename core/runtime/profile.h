@@ -8,8 +8,7 @@
 namespace quantscope {
 
 struct KernelTime {
-  std::string
-      name;  // of its node, which a fusion makes from the name of one that it replaces, or of a result
+  std::string name;  // of its node; a fusion makes it from that of a node or a result
   std::string op;
   double milliseconds = 0;
 };

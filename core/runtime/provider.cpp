@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <mutex>
 #include <ranges>
-#include <span>
 
 #include "core/base/error.h"
 #include "core/base/text.h"

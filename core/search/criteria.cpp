@@ -1,7 +1,6 @@
 #include "core/search/criteria.h"
 
 #include <algorithm>
-#include <limits>
 #include <numbers>
 
 namespace quantscope {

@@ -4,14 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/backend/backend.h"
 #include "core/base/units.h"
 #include "core/quantize/quantizer.h"
 #include "core/search/uniform_plans.h"
+#include "core/study/measure.h"
 #include "core/study/preview.h"
-#include "core/study/test_samples.h"
 #include "core/study/user_evaluation.h"
 
 namespace quantscope {

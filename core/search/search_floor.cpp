@@ -1,7 +1,6 @@
 // The lowest price that keeps the limits on quality.
 
 #include <algorithm>
-#include <limits>
 
 #include "core/search/search.h"
 

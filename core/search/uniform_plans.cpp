@@ -3,7 +3,6 @@
 #include "core/quantize/quantizer.h"
 #include "core/study/estimate.h"
 #include "core/study/measure.h"
-#include "core/study/test_samples.h"
 
 namespace quantscope {
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -14,13 +13,12 @@ namespace quantscope {
 class AppliedPlan;
 
 struct LayerEstimate {
-  Scheme scheme;       // what the layer really gets
-  Diagnostics notes;   // why it stays float, or gets other than was asked for; else empty
-  int64_t bytes = 0;   // codes, scales and zero points
-  ErrorMetrics error;  // of the weights
-  double step = 0;     // the widest on its grid; 0 without a scale
-  double errorBound =
-      0;  // half the step: what nearest rounding cannot exceed for a value that is not clipped
+  Scheme scheme;               // what the layer really gets
+  Diagnostics notes;           // why it stays float, or gets other than was asked for; else empty
+  int64_t bytes = 0;           // codes, scales and zero points
+  ErrorMetrics error;          // of the weights
+  double step = 0;             // the widest on its grid; 0 without a scale
+  double errorBound = 0;       // half the step, which nearest rounding exceeds only where it clips
   bool integerKernel = false;  // its nodes are in the form that the backend runs on integers
   std::string offIntegerPath;  // why not, where it has quantized activations
 };

@@ -10,7 +10,6 @@
 #include "core/quantize/quantizer.h"
 #include "core/study/measure.h"
 #include "core/study/preview.h"
-#include "core/study/test_samples.h"
 #include "core/tensor/spill.h"
 
 namespace quantscope {

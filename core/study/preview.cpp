@@ -8,7 +8,6 @@
 #include "core/quantize/placement/fitting.h"
 #include "core/quantize/quantizer.h"
 #include "core/study/measure.h"
-#include "core/study/test_samples.h"
 
 namespace quantscope {
 

@@ -1,13 +1,11 @@
 #include "core/study/sensitivity.h"
 
-#include "core/base/in_order.h"
+#include "core/base/parallel.h"
 #include "core/plan/edits.h"
 #include "core/plan/plan_identity.h"
-#include "core/quantize/placement/fitting.h"
 #include "core/runtime/remembered.h"
 #include "core/study/measure.h"
 #include "core/study/preview.h"
-#include "core/study/test_samples.h"
 
 namespace quantscope {
 

@@ -12,7 +12,6 @@
 #include "core/model/network_writer.h"
 #include "core/plan/plan_identity.h"
 #include "core/quantize/quantizer.h"
-#include "core/study/workspace.h"
 
 namespace quantscope {
 namespace {

@@ -113,7 +113,7 @@ class AdviceTest : public QObject {
   }
 
   void aLayerWithoutAReviewIsPassedOver() {
-    const Workspace workspace(model_, openData({}, model_->inputs));
+    const Workspace workspace(model_, openData({}, *model_));
     const Plan plan = planForTarget("edge");
     QVERIFY(advise(workspace, plan, estimatePlan(workspace, plan), [](size_t) { return nullptr; }).empty());
   }

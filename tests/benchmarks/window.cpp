@@ -17,6 +17,7 @@
 #include <numeric>
 #include <thread>
 
+#include "core/base/clock.h"
 #include "core/plan/edits.h"
 #include "ui/document/edits.h"
 #include "ui/document/exports.h"
@@ -39,13 +40,6 @@ double millisecondsOf(const QElapsedTimer& clock) {
 
 void waitUntil(const std::function<bool()>& condition) {
   while (!condition()) QApplication::processEvents(QEventLoop::WaitForMoreEvents);
-}
-
-// This thread's own work, which other programs on the machine do not inflate.
-double threadMilliseconds() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_nsec) / 1e6;
 }
 
 // Mapped files do not count: the system drops their pages when it needs room.
@@ -155,9 +149,6 @@ void timeEdits(Document& document) {
       return hasCome(figures.preview(), toOutputError) && hasWeightError;
     });
     processorTimes.push_back(1e3 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
-    if (qEnvironmentVariableIsSet("QSDEBUG"))
-      fmt::print("{} {:.0f} {:.0f}\n", document.model().layers[layers[index]].title, toWeightError.back(),
-                 toOutputError.back());
   }
   waitForFigures(document);
   report("Edit to weight error", toWeightError);
@@ -252,7 +243,6 @@ int main(int argc, char** argv) {
   stalls.restart();
   timeEdits(document);
   stalls.report("editing");
-  if (qEnvironmentVariableIsSet("QSDEBUG")) return 0;
   visitViews(document, window, stalls);
 
   document.exports().writeModel(toPath(scratch.filePath("quantized.onnx")));

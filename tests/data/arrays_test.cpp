@@ -45,7 +45,7 @@ class ArraysTest : public QObject {
   void readsWhatNumPyWrote() {
     const Data data =
         openData({sampleFile("calibration.npz"), sampleFile("evaluation.npz"), sampleFile("labels.npy")},
-                 {input({-1, 1, 28, 28}, "image")});
+                 Model{.inputs = {input({-1, 1, 28, 28}, "image")}});
     QCOMPARE(data.calibration->count(), 128);
     QCOMPARE(data.evaluation->count(), 500);
     QCOMPARE(data.evaluation->origin, "evaluation.npz");
@@ -279,7 +279,7 @@ class ArraysTest : public QObject {
     };
     const std::vector inputs{tokens("input_ids"), tokens("attention_mask"), tokens("token_type_ids"),
                              tokens("position_ids")};
-    const Data data = openData({.inputShapes = {{"input_ids", {1, 20}}}}, inputs);
+    const Data data = openData({.inputShapes = {{"input_ids", {1, 20}}}}, Model{.inputs = inputs});
     const Samples& samples = *data.calibration;
     QVERIFY(samples.synthetic && data.evaluation == data.calibration);
     QCOMPARE(valuesOf(samples, 0, "attention_mask"), Floats(20, 1));

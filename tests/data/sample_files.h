@@ -41,7 +41,7 @@ inline Port input(const Shape& shape, const std::string& name = "x",
 }
 
 inline std::shared_ptr<const Samples> open(const DataSettings& settings, const std::vector<Port>& inputs) {
-  return openData(settings, inputs).evaluation;
+  return openData(settings, Model{.inputs = inputs}).evaluation;
 }
 
 // For a model with these inputs that lies in this folder.

@@ -23,7 +23,7 @@ std::shared_ptr<const Model> product(const std::string& text = kProduct) {
 }
 
 Workspace onSyntheticInputs(const std::shared_ptr<const Model>& model) {
-  return {model, openData({}, model->inputs)};
+  return {model, openData({}, *model)};
 }
 
 Verdict compare(const std::string& original, const std::string& changed) {

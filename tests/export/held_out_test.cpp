@@ -3,7 +3,7 @@
 #include <QScopeGuard>
 
 #include "core/base/disk_cache.h"
-#include "core/study/test_samples.h"
+#include "core/study/measure.h"
 #include "tests/quantize/bench.h"
 #include "tests/support/suites.h"
 #include "tests/support/test_exports.h"

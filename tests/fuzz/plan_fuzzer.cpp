@@ -1,5 +1,5 @@
 #include "core/base/error.h"
-#include "core/plan/plan_file.h"
+#include "core/plan/folder_plan.h"
 
 using namespace quantscope;
 
@@ -7,10 +7,10 @@ using namespace quantscope;
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   Plan plan;
   try {
-    plan = planFromJson({reinterpret_cast<const char*>(data), size});
+    plan = folderPlanFromJson({reinterpret_cast<const char*>(data), size}).common;
   } catch (const InputError&) {
     return 0;
   }
-  if (planFromJson(planToJson(plan)) != plan) std::abort();
+  if (folderPlanFromJson(folderPlanToJson({plan})).common != plan) std::abort();
   return 0;
 }

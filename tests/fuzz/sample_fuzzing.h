@@ -30,7 +30,7 @@ inline void feedModels(const DataSettings& settings) {
                                                       {{"x", Float32, Shape{2, -1}}, {"z", Bool, Shape{}}}};
   for (const std::vector<Port>& inputs : kModels) {
     try {
-      const auto samples = openData(settings, inputs).evaluation;
+      const auto samples = openData(settings, Model{.inputs = inputs}).evaluation;
       const Feed feed = samples->read(samples->count() - 1);
       for (const Port& input : inputs) {
         const Tensor& tensor = feed.at(input.name);

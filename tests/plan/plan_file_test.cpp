@@ -1,5 +1,3 @@
-#include "core/plan/plan_file.h"
-
 #include <fmt/format.h>
 
 #include <random>
@@ -129,7 +127,9 @@ class PlanFileTest : public QObject {
   Q_OBJECT
 
  private Q_SLOTS:
-  void opensVersionOne() { QVERIFY(planFromJson(versionOneFile(), "/plans") == versionOnePlan()); }
+  void opensVersionOne() {
+    QVERIFY(folderPlanFromJson(versionOneFile(), "/plans").common == versionOnePlan());
+  }
 
   void writesOnlyWhatDiffersFromTheDefaults() {
     QString expected = QString::fromStdString(versionOneFile());
@@ -137,11 +137,13 @@ class PlanFileTest : public QObject {
     expected.replace(R"("min_elements": 64,)",
                      "\"min_elements\": 64,\n  \"protect\": false,\n  \"relax\": false,");
     expected.replace(R"("bgr": true)", "\"bgr\": true,\n      \"ignore_preprocessor\": true");
-    QCOMPARE(planToJson(versionOnePlan(), "/plans"), expected.toStdString());
+    QCOMPARE(folderPlanToJson({versionOnePlan()}, "/plans"), expected.toStdString());
   }
 
   void onlyTheImagesOfVersionOneIgnoreThePreprocessor() {
-    const auto ignores = [](const char* json) { return planFromJson(json).data.images.ignoresPreprocessor; };
+    const auto ignores = [](const char* json) {
+      return folderPlanFromJson(json).common.data.images.ignoresPreprocessor;
+    };
     QVERIFY(ignores(R"({"version": 1, "data": {"samples": "photos"}})"));
     QVERIFY(!ignores(R"({"version": 2, "data": {"samples": "photos"}})"));
     QVERIFY(!ignores(R"({"version": 1})"));
@@ -177,8 +179,8 @@ class PlanFileTest : public QObject {
     RandomPlans plans(7);
     for (int i = 0; i < 300; ++i) {
       const Plan plan = plans.next();
-      const std::string text = planToJson(plan);
-      QVERIFY2(planFromJson(text) == plan, text.c_str());
+      const std::string text = folderPlanToJson({plan});
+      QVERIFY2(folderPlanFromJson(text).common == plan, text.c_str());
     }
   }
 
@@ -204,10 +206,10 @@ class PlanFileTest : public QObject {
         "\"Target\": \"Mobile\", \"version\": 1, // last\r\n}";
     Plan expected = planForTarget("mobile");
     (expected.layers[{"Fc,]//"}] = expected.defaults).format = Format::Int4;
-    QVERIFY(planFromJson(edited) == expected);
+    QVERIFY(folderPlanFromJson(edited).common == expected);
 
     const std::u16string_view wide = u"\ufeff{\"version\": 1, \"target\": \"edge\"}";
-    QVERIFY(planFromJson({reinterpret_cast<const char*>(wide.data()), 2 * wide.size()}) ==
+    QVERIFY(folderPlanFromJson({reinterpret_cast<const char*>(wide.data()), 2 * wide.size()}).common ==
             planForTarget("edge"));
   }
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/plan/plan_file.h"
+#include "core/plan/folder_plan.h"
 #include "tests/quantize/bench.h"
 #include "tests/support/suites.h"
 #include "tests/support/transformers.h"
@@ -129,7 +129,8 @@ class LanguageTest : public QObject {
     QCOMPARE(bench.layer(plan, "down").scheme.rounding, Rounding::Nearest);
     QVERIFY(bench.quantizer.resolve(plan, {}).warnings.empty());
     const Plan released =
-        planFromJson(R"({"version": 1, "target": "transformers", "defaults": {"format": "int4"}})");
+        folderPlanFromJson(R"({"version": 1, "target": "transformers", "defaults": {"format": "int4"}})")
+            .common;
     QCOMPARE(bench.layer(released, "embedding").scheme.format, Format::Int4);
   }
 
@@ -214,7 +215,7 @@ class LanguageTest : public QObject {
     QCOMPARE(bench.layer(plan, "first").scheme.activations, Activations::Float);
     QVERIFY(!bench.layer(plan, "first").packed);  // its one block holds the huge channel too
     QVERIFY(bench.sqnrOf(plan) > 30);
-    QVERIFY(planFromJson(planToJson(plan, "")) == plan);
+    QVERIFY(folderPlanFromJson(folderPlanToJson({plan}, "")).common == plan);
     plan.fallsBack = false;
     QCOMPARE(bench.layer(plan, "first").scheme.activations, Activations::UInt8);
   }

@@ -212,7 +212,7 @@ class WeightsTest : public QObject {
 
   void thePredictedSizeIsTheWrittenSizeForRandomPlans() {
     const auto model = readModel(sampleFile("fashion_mnist.onnx"));
-    const Quantizer quantizer(model, openData({}, model->inputs).calibration, true);
+    const Quantizer quantizer(model, openData({}, *model).calibration, true);
     std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): the plans must repeat
     const Scratch folder;
     for (int round = 0; round < 12; ++round) {

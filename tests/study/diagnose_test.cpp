@@ -5,7 +5,6 @@
 #include "core/study/diagnose/graph_layout.h"
 #include "core/study/diagnose/outlier_map.h"
 #include "core/study/diagnose/quantized_layers.h"
-#include "core/study/diagnose/subject.h"
 #include "tests/support/plain_runs.h"
 #include "tests/support/suites.h"
 #include "tests/support/test_exports.h"

@@ -6,7 +6,6 @@
 
 #include "core/base/atomic_file.h"
 #include "core/plan/folder_plan.h"
-#include "core/plan/plan_file.h"
 #include "tests/support/suites.h"
 #include "tests/ui/window_driver.h"
 

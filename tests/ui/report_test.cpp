@@ -50,15 +50,14 @@ class ReportTest : public QObject {
   test::Scratch folder_;
 
   QStringList reportOn(const std::shared_ptr<const Model>& model) {
-    writeReport(Workspace(model, openData({}, model->inputs)), {}, {}, folder_ / "report.pdf");
+    writeReport(Workspace(model, openData({}, *model)), {}, {}, folder_ / "report.pdf");
     return pagesOf(folder_ / "report.pdf");
   }
 
  private Q_SLOTS:
   void theFirstPageStandsAloneAndFindingsJoinTheRest() {
     const auto model = readModel(test::sampleFile("fashion_mnist.onnx"));
-    const Workspace workspace(model,
-                              openData({.samples = test::sampleFile("calibration.npz")}, model->inputs));
+    const Workspace workspace(model, openData({.samples = test::sampleFile("calibration.npz")}, *model));
     Plan plan = planForTarget("server");
     plan.defaults.reducedRange = true;  // the same result with and without VNNI
     const Findings findings{
@@ -131,7 +130,7 @@ class ReportTest : public QObject {
     const Progress stopWhileDrawing(stop.get_token(), [&](const std::string& stage, int64_t done, int64_t) {
       if (stage == "Drawing pages" && done == 1) stop.request_stop();
     });
-    const Workspace workspace(model, openData({}, model->inputs));
+    const Workspace workspace(model, openData({}, *model));
     QVERIFY_THROWS_EXCEPTION(Cancelled,
                              writeReport(workspace, {}, {}, folder_ / "earlier.pdf", stopWhileDrawing));
     QCOMPARE(test::readFile(folder_ / "earlier.pdf"), "earlier");

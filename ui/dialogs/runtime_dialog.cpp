@@ -2,7 +2,6 @@
 
 #include <QComboBox>
 #include <QDialogButtonBox>
-#include <QFileDialog>
 #include <QPointer>
 #include <QProcess>
 #include <QPushButton>
@@ -88,17 +87,7 @@ QLineEdit* RuntimeDialog::addPath(QGridLayout& grid, const QString& name, const 
     auto* button = new QPushButton(forFolder ? "Folder…" : "File…");
     button->setAutoDefault(false);
     grid.addWidget(button, row, forFolder ? 3 : 2);
-    connect(button, &QPushButton::clicked, this, [this, field, forFolder] {
-      auto* dialog = new QFileDialog(this, field->accessibleName(), field->text());
-      dialog->setOption(QFileDialog::DontResolveSymlinks);  // a virtual environment's Python is a link
-      dialog->setAttribute(Qt::WA_DeleteOnClose);
-      dialog->setFileMode(forFolder ? QFileDialog::Directory : QFileDialog::ExistingFile);
-      connect(dialog, &QFileDialog::accepted, field, [dialog, field] {
-        field->setText(dialog->selectedFiles().value(0));
-        Q_EMIT field->editingFinished();
-      });
-      dialog->open();
-    });
+    connect(button, &QPushButton::clicked, this, [=] { browseInto(field, forFolder, field->text()); });
   }
   return field;
 }

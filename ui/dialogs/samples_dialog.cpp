@@ -1,7 +1,6 @@
 #include "ui/dialogs/samples_dialog.h"
 
 #include <QDialogButtonBox>
-#include <QFileDialog>
 #include <QGridLayout>
 #include <QLineEdit>
 #include <QPointer>
@@ -165,16 +164,8 @@ QLineEdit* SamplesDialog::addPath(QGridLayout& grid, const QString& name, const 
 
 void SamplesDialog::browse(QLineEdit* field, bool forFolder) {
   const QString near = field->text().isEmpty() ? fromPath(document_.model().path) : field->text();
-  auto* dialog = new QFileDialog(this, field->accessibleName(), QFileInfo(near).absolutePath(),
-                                 forFolder || field == python_ ? "" : kSampleFilter);
-  dialog->setOption(QFileDialog::DontResolveSymlinks);  // a virtual environment's Python is a link
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
-  dialog->setFileMode(forFolder ? QFileDialog::Directory : QFileDialog::ExistingFile);
-  connect(dialog, &QFileDialog::accepted, field, [dialog, field] {
-    field->setText(dialog->selectedFiles().value(0));
-    Q_EMIT field->editingFinished();
-  });
-  dialog->open();
+  browseInto(field, forFolder, QFileInfo(near).absolutePath(),
+             forFolder || field == python_ ? "" : kSampleFilter);
 }
 
 void SamplesDialog::setSettings(const DataSettings& settings) {

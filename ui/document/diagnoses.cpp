@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "core/export/compare_models.h"
-#include "core/study/diagnose/subject.h"
 
 namespace quantscope {
 namespace {

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/export/verdict.h"
 #include "core/report/charts.h"
 #include "ui/document/focus.h"
 #include "ui/document/studies.h"

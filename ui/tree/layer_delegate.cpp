@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ui/document/measurements.h"
 #include "ui/document/reviews.h"
 #include "ui/tree/layer_model.h"
 

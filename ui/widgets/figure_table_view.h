@@ -1,7 +1,6 @@
 #pragma once
 
 #include <QTreeView>
-#include <memory>
 
 #include "core/report/figure_tables.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <array>
 #include <vector>
 
 #include "core/calibrate/calibrator.h"
@@ -8,28 +8,29 @@
 
 namespace quantscope {
 
+struct Equalization {
+  std::vector<float> factors;  // at most 1; none where too little is gained
+  Interval span;               // of the divided values, with room to spare
+};
+
 // What an algorithm may draw on.
 struct AlgorithmContext {
   const Preparer& preparer;
   const Calibrator& calibrator;
   const WeightEncoder& encoder;
+  Cache<Equalization>& equalizations;
   const Progress& progress;
   Fit fit = Fit::Sequential;
   const Encoding* earlier = nullptr;  // for a draft, which keeps its codes where it can
 };
 
-// One step from placed schemes to numbers. It may cache its work, and is safe from any thread.
-class Algorithm {
- public:
-  virtual ~Algorithm() = default;
-  virtual void apply(Encoding& encoding, const AlgorithmContext& context) const = 0;
-};
+// Each is one step from placed schemes to numbers, and is safe from any thread.
+void equalizeChannels(Encoding& encoding, const AlgorithmContext& context);
+void roundToNearest(Encoding& encoding, const AlgorithmContext& context);
+void correctBiases(Encoding& encoding, const AlgorithmContext& context);
+void roundWithGptq(Encoding& encoding, const AlgorithmContext& context);
 
-std::unique_ptr<Algorithm> makeEqualization();
-std::unique_ptr<Algorithm> makeNearestRounding();
-std::unique_ptr<Algorithm> makeGptqRounding();
-std::unique_ptr<Algorithm> makeBiasCorrection();
-
-std::vector<std::unique_ptr<Algorithm>> makeAlgorithms();  // in the order in which they apply
+inline constexpr std::array kAlgorithms{equalizeChannels, roundToNearest, correctBiases,
+                                        roundWithGptq};  // in order
 
 }  // namespace quantscope

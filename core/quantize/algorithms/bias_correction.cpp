@@ -27,31 +27,24 @@ std::vector<float> meanWindow(const Encoding& encoding, const PreparedLayer& lay
   return means;
 }
 
-// Rounding to nearest shifts a channel's mean output. This finds the shifts from the inputs' calibrated
-// means, for the layers whose bias can take them up.
-class BiasCorrection : public Algorithm {
- public:
-  void apply(Encoding& encoding, const AlgorithmContext& context) const override {
-    if (!encoding.calibrated || context.calibrator.samples().synthetic) return;
-    const auto calibration = context.calibrator.calibration(context.progress);
-    parallelFor(std::ssize(encoding.layers), [&](int64_t i) {
-      LayerEncoding& layer = encoding.layers[i];
-      const PreparedLayer& prepared = encoding.prepared->layers[i];
-      if (!layer.weight || layer.weight->problem != EncodedWeight::Problem::None ||
-          !layer.weight->outputShift.empty() || layer.form == WeightForm::Trainable || !prepared.dense ||
-          prepared.products.size() != 1 || !prepared.products.front().biasNode)
-        return;
-      const std::vector<float> means = meanWindow(encoding, prepared, *calibration);
-      if (!means.empty())
-        layer.weight = context.encoder.withShiftFor(layer.weight, layer.values, prepared.layout, means);
-    });
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<Algorithm> makeBiasCorrection() {
-  return std::make_unique<BiasCorrection>();
+// Rounding to nearest shifts a channel's mean output. This finds the shifts from the inputs' calibrated
+// means, for the layers whose bias can take them up.
+void correctBiases(Encoding& encoding, const AlgorithmContext& context) {
+  if (!encoding.calibrated || context.calibrator.samples().synthetic) return;
+  const auto calibration = context.calibrator.calibration(context.progress);
+  parallelFor(std::ssize(encoding.layers), [&](int64_t i) {
+    LayerEncoding& layer = encoding.layers[i];
+    const PreparedLayer& prepared = encoding.prepared->layers[i];
+    if (!layer.weight || layer.weight->problem != EncodedWeight::Problem::None ||
+        !layer.weight->outputShift.empty() || layer.form == WeightForm::Trainable || !prepared.dense ||
+        prepared.products.size() != 1 || !prepared.products.front().biasNode)
+      return;
+    const std::vector<float> means = meanWindow(encoding, prepared, *calibration);
+    if (!means.empty())
+      layer.weight = context.encoder.withShiftFor(layer.weight, layer.values, prepared.layout, means);
+  });
 }
 
 }  // namespace quantscope

@@ -37,19 +37,14 @@ struct Case {
   bool free = false;  // what makes the value takes up the factors, so no node is added
 };
 
-struct Result {
-  std::vector<float> factors;  // at most 1; none where too little is gained
-  Interval span;               // of the divided values, with room to spare
-};
-
 // A channel that few samples excite has not shown its range, and one that none did has shown nothing.
 double likelyReach(float reach, const Distribution::ChannelMeans& means) {
   if (means.peak <= 0) return std::numeric_limits<double>::infinity();
   return reach * std::max(1.0, reach / means.peak / kSteadyPeaks);
 }
 
-Result withPower(const Case& input, float power) {
-  Result result;
+Equalization withPower(const Case& input, float power) {
+  Equalization result;
   const float loudest = reachOf(input.covered);
   const auto means = input.distribution->channelMeans();
   for (size_t i = 0; i < means.size(); ++i) {
@@ -70,12 +65,12 @@ double square(double x) {
 }
 
 // The variance that rounding adds to an activation channel, in its own units.
-double roundingNoise(const Result& choice, size_t channel) {
+double roundingNoise(const Equalization& choice, size_t channel) {
   return square((choice.span.high - choice.span.low) / 255 * choice.factors[channel]) / 12;
 }
 
 // The noise in a reader's outputs, from rounding its input and from rounding its weights.
-double noiseThrough(const Reader& reader, std::span<const float> weights, const Result& choice,
+double noiseThrough(const Reader& reader, std::span<const float> weights, const Equalization& choice,
                     std::span<const Distribution::ChannelMeans> means) {
   const auto [outer, channels, inner] = reader.layer->layout;
   const Product& product = reader.layer->products.front();
@@ -111,13 +106,13 @@ double noiseThrough(const Reader& reader, std::span<const float> weights, const 
   return noise;
 }
 
-Result choose(const Case& input) {
+Equalization choose(const Case& input) {
   if (reachOf(input.covered) <= 0) return {.span = input.covered};
   const auto means = input.distribution->channelMeans();
   std::vector<Tensor> weights;
   weights.reserve(input.readers.size());
   for (const auto& reader : input.readers) weights.push_back(reader.layer->values.read());
-  const auto noiseOf = [&](const Result& choice) {
+  const auto noiseOf = [&](const Equalization& choice) {
     double noise = 0;
     for (size_t i = 0; i < weights.size(); ++i)
       noise += noiseThrough(input.readers[i], weights[i].floats(), choice, means);
@@ -125,11 +120,11 @@ Result choose(const Case& input) {
     return noise;
   };
 
-  Result best{.span = input.covered};
+  Equalization best{.span = input.covered};
   double least = noiseOf(withPower(input, 0)) / (input.free ? kFreeGain : kGainWorthANode);
   for (const float power : kPowers) {
     if (input.readers.empty() && power != kBlindPower) continue;
-    Result choice = withPower(input, power);
+    Equalization choice = withPower(input, power);
     if (const double noise = noiseOf(choice); noise < least) {
       least = noise;
       best = std::move(choice);
@@ -158,47 +153,37 @@ bool canEqualize(const QdqPair& qdq, const Observed& seen, const Encoding& encod
   return seen.distribution.channelRanges().size() > 1 && std::ranges::all_of(qdq.readers, isFree);
 }
 
-class Equalization : public Algorithm {
- public:
-  void apply(Encoding& encoding, const AlgorithmContext& context) const override {
-    if (!encoding.target->equalize || encoding.pairs.empty()) return;
-    const auto calibration = context.calibrator.calibration(context.progress);
-    for (const std::shared_ptr<QdqPair>& qdq : encoding.pairs) {
-      if (!qdq->onlyAmongLayers) continue;
-      const Observed& seen = calibration->values.at(qdq->value);
-      if (canEqualize(*qdq, seen, encoding)) equalize(*qdq, seen, encoding);
-    }
+void equalize(QdqPair& qdq, const Observed& seen, const Encoding& encoding, Cache<Equalization>& known) {
+  const PreparedModel& model = *encoding.prepared;
+  Case input{.distribution = &seen.distribution, .covered = qdq.covered};
+  qdq.trailingAxes = *seen.trailingAxes;
+  input.free = qdq.writer ? model.index.uses(qdq.value).size() == qdq.readers.size() &&
+                                !model.index.isOutput(qdq.value)
+                          : qdq.trailingAxes == 0 && !gainSteps(qdq, model).empty();
+  Fingerprint key = fingerprint(seen.identity, qdq.covered.low, qdq.covered.high, input.free);
+  for (const size_t layer : qdq.readers) {
+    const Reader& reader =
+        input.readers.emplace_back(Reader{&model.layers[layer], encoding.layers[layer].scheme});
+    key =
+        fingerprint(key, reader.layer->values.identity, reader.scheme.format, reader.scheme.granularity.kind);
   }
-
- private:
-  void equalize(QdqPair& qdq, const Observed& seen, const Encoding& encoding) const {
-    const PreparedModel& model = *encoding.prepared;
-    Case input{.distribution = &seen.distribution, .covered = qdq.covered};
-    qdq.trailingAxes = *seen.trailingAxes;
-    input.free = qdq.writer ? model.index.uses(qdq.value).size() == qdq.readers.size() &&
-                                  !model.index.isOutput(qdq.value)
-                            : qdq.trailingAxes == 0 && !gainSteps(qdq, model).empty();
-    Fingerprint key = fingerprint(seen.identity, qdq.covered.low, qdq.covered.high, input.free);
-    for (const size_t layer : qdq.readers) {
-      const Reader& reader =
-          input.readers.emplace_back(Reader{&model.layers[layer], encoding.layers[layer].scheme});
-      key = fingerprint(key, reader.layer->values.identity, reader.scheme.format,
-                        reader.scheme.granularity.kind);
-    }
-    const auto evened = results_.get(
-        key, [&] { return choose(input); },
-        [](const Result& result) { return 4 * std::ssize(result.factors); });
-    qdq.factors = evened->factors;
-    qdq.params = activationParams(evened->span, qdq.type, encoding.backend());
-  }
-
-  mutable Cache<Result> results_;
-};
+  const auto evened = known.get(
+      key, [&] { return choose(input); },
+      [](const Equalization& result) { return 4 * std::ssize(result.factors); });
+  qdq.factors = evened->factors;
+  qdq.params = activationParams(evened->span, qdq.type, encoding.backend());
+}
 
 }  // namespace
 
-std::unique_ptr<Algorithm> makeEqualization() {
-  return std::make_unique<Equalization>();
+void equalizeChannels(Encoding& encoding, const AlgorithmContext& context) {
+  if (!encoding.target->equalize || encoding.pairs.empty()) return;
+  const auto calibration = context.calibrator.calibration(context.progress);
+  for (const std::shared_ptr<QdqPair>& qdq : encoding.pairs) {
+    if (!qdq->onlyAmongLayers) continue;
+    const Observed& seen = calibration->values.at(qdq->value);
+    if (canEqualize(*qdq, seen, encoding)) equalize(*qdq, seen, encoding, context.equalizations);
+  }
 }
 
 }  // namespace quantscope

@@ -63,29 +63,6 @@ void draft(Encoding& encoding, std::vector<WeightRequest> requests, const Algori
                 });
 }
 
-class GptqRounding : public Algorithm {
- public:
-  void apply(Encoding& encoding, const AlgorithmContext& context) const override {
-    std::vector<WeightRequest> requests = requestWeights(encoding, Rounding::Gptq, context.encoder);
-    for (WeightRequest& request : requests) request.fit = context.fit;
-    if (context.fit == Fit::Draft) {
-      draft(encoding, std::move(requests), context);
-      return;
-    }
-    const auto isAlone = [&](const WeightRequest& request) {
-      return context.fit == Fit::Independent || !encoding.prepared->layers[request.owner].isSolitary();
-    };
-    const auto others = std::ranges::stable_partition(requests, isAlone);
-    const auto rounderFor = [&](const WeightRequest& request) {
-      return onFloatInputs(request, encoding, context);
-    };
-    encodeWeights(encoding, {requests.begin(), others.begin()}, context, rounderFor);
-    if (!others.empty())
-      encodeWeights(encoding, roundInSequence(encoding, {others.begin(), others.end()}, context), context,
-                    rounderFor);
-  }
-};
-
 }  // namespace
 
 EncodedWeight roundToward(std::span<const float> target, std::span<const float> values,
@@ -111,8 +88,24 @@ void keepForDrafts(const WeightRequest& request, const Hessian& inputs, const Ca
   if (request.values.size() <= kMostDraftedWeights) calibrator.keepHessian(draftKeyOf(request), inputs);
 }
 
-std::unique_ptr<Algorithm> makeGptqRounding() {
-  return std::make_unique<GptqRounding>();
+void roundWithGptq(Encoding& encoding, const AlgorithmContext& context) {
+  std::vector<WeightRequest> requests = requestWeights(encoding, Rounding::Gptq, context.encoder);
+  for (WeightRequest& request : requests) request.fit = context.fit;
+  if (context.fit == Fit::Draft) {
+    draft(encoding, std::move(requests), context);
+    return;
+  }
+  const auto isAlone = [&](const WeightRequest& request) {
+    return context.fit == Fit::Independent || !encoding.prepared->layers[request.owner].isSolitary();
+  };
+  const auto others = std::ranges::stable_partition(requests, isAlone);
+  const auto rounderFor = [&](const WeightRequest& request) {
+    return onFloatInputs(request, encoding, context);
+  };
+  encodeWeights(encoding, {requests.begin(), others.begin()}, context, rounderFor);
+  if (!others.empty())
+    encodeWeights(encoding, roundInSequence(encoding, {others.begin(), others.end()}, context), context,
+                  rounderFor);
 }
 
 }  // namespace quantscope

@@ -44,18 +44,11 @@ void shareScales(std::vector<WeightRequest>& requests, const WeightEncoder& enco
   }
 }
 
-class NearestRounding : public Algorithm {
- public:
-  void apply(Encoding& encoding, const AlgorithmContext& context) const override {
-    encodeWeights(encoding, requestWeights(encoding, Rounding::Nearest, context.encoder), context,
-                  [](const WeightRequest&) { return nullptr; });
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<Algorithm> makeNearestRounding() {
-  return std::make_unique<NearestRounding>();
+void roundToNearest(Encoding& encoding, const AlgorithmContext& context) {
+  encodeWeights(encoding, requestWeights(encoding, Rounding::Nearest, context.encoder), context,
+                [](const WeightRequest&) { return nullptr; });
 }
 
 std::vector<WeightRequest> requestWeights(Encoding& encoding, Rounding rounding,

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/in_order.h"
+#include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/calibrate/unfold.h"

@@ -1,7 +1,5 @@
 #include "core/quantize/emit/packed_weight.h"
 
-#include <bit>
-
 #include "core/backend/onnxruntime.h"
 #include "core/base/chunks.h"
 #include "core/calibrate/hessian.h"

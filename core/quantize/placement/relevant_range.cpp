@@ -1,7 +1,5 @@
 #include "core/quantize/placement/relevant_range.h"
 
-#include <limits>
-
 namespace quantscope {
 
 Interval relevantRange(const std::string& value, const GraphIndex& index) {

@@ -13,8 +13,6 @@
 #include "core/formats/convert.h"
 #include "core/score/correspondence.h"
 #include "core/score/task/observation.h"
-#include "core/stats/softmax.h"
-#include "core/study/diagnose/subject.h"
 #include "core/study/measure.h"
 
 namespace quantscope {

@@ -6,17 +6,14 @@
 #include "core/data/samples.h"
 #include "core/score/quality.h"
 #include "core/score/task/boxes.h"
+#include "core/study/diagnose/error_path.h"
 
 namespace quantscope {
 
-class Workspace;
-struct Subject;
-
 // What one model made of a sample.
 struct Answer {
-  std::vector<std::string>
-      lines;                     // the likeliest classes or next tokens, the text read, or the objects found
-  std::vector<Detection> boxes;  // left, top, right and bottom, as shares of the picture
+  std::vector<std::string> lines;  // the likeliest classes or tokens, the text read, or the objects
+  std::vector<Detection> boxes;    // left, top, right and bottom, as shares of the picture
 };
 
 struct BrokenSample {

@@ -7,9 +7,8 @@
 #include "core/quantize/quantizer.h"
 #include "core/run/layerwise_run.h"
 #include "core/score/correspondence.h"
-#include "core/study/diagnose/subject.h"
+#include "core/study/measure.h"
 #include "core/study/preview.h"
-#include "core/study/test_samples.h"
 
 namespace quantscope {
 namespace {

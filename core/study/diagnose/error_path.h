@@ -5,12 +5,17 @@
 #include <vector>
 
 #include "core/base/progress.h"
+#include "core/plan/plan.h"
 #include "core/stats/error_metrics.h"
 
 namespace quantscope {
 
 class Workspace;
-struct Subject;
+// What is diagnosed: a plan or, in its place, a quantized file from any tool.
+struct Subject {
+  Plan plan;  // says how it is judged, in either case
+  std::shared_ptr<const Model> file;
+};
 
 // The error that has built up in each tensor of the main graph, from all that is quantized before it.
 struct ErrorPath {

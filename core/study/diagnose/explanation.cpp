@@ -1,7 +1,6 @@
 #include "core/study/diagnose/explanation.h"
 
 #include "core/plan/edits.h"
-#include "core/study/diagnose/subject.h"
 
 namespace quantscope {
 

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "core/base/parallel.h"
 #include "core/calibrate/tapper.h"
 #include "core/calibrate/unfold.h"
 #include "core/formats/convert.h"

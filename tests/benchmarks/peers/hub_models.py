@@ -1,4 +1,4 @@
-"""Download three public models by name, and write each as ONNX with its samples.
+"""Download public models by name, and write each as ONNX with its samples.
 
 The samples need no download: crops of scikit-image's photographs, and the prose of Python's
 language reference. Calibration and evaluation samples share no picture and no passage.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import shutil
+import sys
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -33,6 +34,7 @@ PHOTOGRAPHS = {
 IMAGE_COUNTS = {"calibration": 64, "evaluation": 200}
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 GPT_TOKENS, GPT_HEADS, GPT_WIDTH = 128, 12, 768
+SMOL_BLOCKS, SMOL_HEADS, SMOL_CACHE_HEADS, SMOL_HEAD_SIZE = 30, 9, 3, 64
 
 
 class Graph:
@@ -40,9 +42,12 @@ class Graph:
 
     def __init__(self, repository: str) -> None:
         """Download the checkpoint."""
-        self.checkpoint = load_file(hf_hub_download(repository, "model.safetensors"))
+        stored = load_file(hf_hub_download(repository, "model.safetensors"))
+        self.checkpoint = {name: array.astype(np.float32) for name, array in stored.items()}
         self.nodes: list[onnx.NodeProto] = []
         self.tensors: dict[str, Array] = {}
+        self.more_inputs: list[onnx.ValueInfoProto] = []
+        self.more_outputs: list[onnx.ValueInfoProto] = []
 
     def op(self, kind: str, *inputs: str | Array, **attributes: object) -> str:
         """Add a node whose inputs are values, checkpoint tensors or arrays."""
@@ -61,8 +66,10 @@ class Graph:
         self.nodes[-1].output[0] = "logits"
         logits = helper.make_tensor_value_info("logits", onnx.TensorProto.FLOAT, output_shape)
         tensors = [numpy_helper.from_array(array, name) for name, array in self.tensors.items()]
-        graph = helper.make_graph(self.nodes, path.parent.name, [fed], [logits], tensors)
-        opsets = [helper.make_opsetid("", 21)]
+        inputs, outputs = [fed, *self.more_inputs], [logits, *self.more_outputs]
+        graph = helper.make_graph(self.nodes, path.parent.name, inputs, outputs, tensors)
+        domains = sorted({node.domain for node in self.nodes})
+        opsets = [helper.make_opsetid(domain, 1 if domain else 21) for domain in domains]
         onnx.save(helper.make_model(graph, ir_version=10, opset_imports=opsets), path)
 
 
@@ -171,10 +178,69 @@ def distilgpt2(folder: Path) -> None:
     graph.save(folder / "model.onnx", fed, ["batch", GPT_TOKENS, 50257])
 
 
+def smollm2(folder: Path) -> None:
+    """Write HuggingFaceTB/SmolLM2-135M-Instruct with a key-value cache and fused attention."""
+    repository = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    write_passages(folder, repository, 256, 32)
+    graph = Graph(repository)
+    op, port = graph.op, helper.make_tensor_value_info
+    turns = 1e5 ** -np.arange(0, 1, 2 / SMOL_HEAD_SIZE)
+    angles = np.outer(np.arange(2048), turns).astype(np.float32)
+    graph.tensors |= {"cos_cache": np.cos(angles), "sin_cache": np.sin(angles)}
+    graph.more_inputs.append(port("attention_mask", onnx.TensorProto.INT64, ["batch", "total"]))
+    lengths = op("ReduceSum", "attention_mask", np.array([1]), keepdims=0)
+    last = op("Cast", op("Sub", lengths, np.array(1)), to=onnx.TensorProto.INT32)
+    total = op("Gather", op("Shape", "attention_mask"), np.array(1))
+    sizes = (last, op("Cast", total, to=onnx.TensorProto.INT32), "cos_cache", "sin_cache")
+
+    def normalize(x: str, name: str) -> str:
+        mean = op("ReduceMean", op("Mul", x, x), np.array([-1]))
+        root = op("Sqrt", op("Add", mean, np.array(1e-5, np.float32)))
+        return op("Mul", op("Div", x, root), f"{name}.weight")
+
+    def dense(x: str, name: str) -> str:
+        graph.checkpoint[f"{name}.weight"] = graph.checkpoint[f"{name}.weight"].T
+        return op("MatMul", x, f"{name}.weight")
+
+    def attend(x: str, block: int) -> str:
+        heads = [dense(x, f"model.layers.{block}.self_attn.{part}_proj") for part in "qkv"]
+        past = [f"past_key_values.{block}.{part}" for part in ("key", "value")]
+        present = [f"present.{block}.{part}" for part in ("key", "value")]
+        counts = {"num_heads": SMOL_HEADS, "kv_num_heads": SMOL_CACHE_HEADS}
+        mixed = op("GroupQueryAttention", *heads, *past, *sizes, do_rotary=1, **counts)
+        graph.nodes[-1].domain = "com.microsoft"
+        graph.nodes[-1].output.extend(present)
+        for ports, names, length in (
+            (graph.more_inputs, past, "past_sequence_length"),
+            (graph.more_outputs, present, "total"),
+        ):
+            shape: list[int | str] = ["batch", SMOL_CACHE_HEADS, length, SMOL_HEAD_SIZE]
+            ports.extend(port(name, onnx.TensorProto.FLOAT, shape) for name in names)
+        return mixed
+
+    table = "model.embed_tokens.weight"
+    x = op("Gather", table, "input_ids")
+    for i in range(SMOL_BLOCKS):
+        block = f"model.layers.{i}"
+        y = attend(normalize(x, f"{block}.input_layernorm"), i)
+        x = op("Add", x, dense(y, f"{block}.self_attn.o_proj"))
+        y = normalize(x, f"{block}.post_attention_layernorm")
+        gate = dense(y, f"{block}.mlp.gate_proj")
+        y = op("Mul", op("Mul", gate, op("Sigmoid", gate)), dense(y, f"{block}.mlp.up_proj"))
+        x = op("Add", x, dense(y, f"{block}.mlp.down_proj"))
+    op("MatMul", normalize(x, "model.norm"), op("Transpose", table, perm=[1, 0]))
+    fed = port("input_ids", onnx.TensorProto.INT64, ["batch", "tokens"])
+    graph.save(folder / "model.onnx", fed, ["batch", "tokens", len(graph.checkpoint[table])])
+
+
 def folder_of(name: str) -> Path:
     """Return the folder that holds a model and its samples, after making it if need be."""
     folder = Path(__file__).resolve().parents[3] / "build" / "models" / name
     if not (folder / "model.onnx").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        {"minilm": minilm, "resnet18": resnet18, "distilgpt2": distilgpt2}[name](folder)
+        {maker.__name__: maker for maker in (minilm, resnet18, distilgpt2, smollm2)}[name](folder)
     return folder
+
+
+if __name__ == "__main__":
+    sys.stdout.write(f"{folder_of(sys.argv[1])}\n")
