@@ -71,6 +71,8 @@ void declareQuantize(Options& options, Arguments& arguments) {
 void declareSensitivity(Options& options, Arguments& arguments) {
   addModel(options, arguments);
   options.flag("--spared", "Leave each layer in float alone, and quantize all others", arguments.spared);
+  options.flag("--predict", "Predict it from one pass of gradients, with no run for each layer",
+               arguments.predict);
   addPlanOptions(options, arguments.plan);
   addDataOptions(options, arguments.data);
   addJudgingOptions(options, arguments.judging);
@@ -101,6 +103,7 @@ void declareReport(Options& options, Arguments& arguments) {
       ->required();
   options.flag("--sensitivity", "Measure each layer's effect on the output, and include it",
                arguments.sensitivity);
+  options.flag("--predict", "Include that effect as one pass of gradients predicts it", arguments.predict);
   options.set("--export", "FILE", "Also write the quantized model, and include its verdict",
               arguments.exportTo, parsePath);
   addDeliveryOptions(options, arguments);
@@ -168,6 +171,7 @@ const std::vector<Subcommand> kSubcommands{
      declareSensitivity,
      runSensitivity,
      {"model.onnx --weights int4 --samples data.npz",
+      "model.onnx --target transformers --predict --samples text.txt",
       "model.onnx --target server --spared --samples data.npz"}},
     {"tune",
      "Choose each layer's scheme within limits on size, latency or any metric",

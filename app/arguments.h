@@ -54,6 +54,7 @@ struct Arguments {
   bool reasons = false;
   bool spared = false;
   bool sensitivity = false;
+  bool predict = false;
   bool sample = false;
 };
 

@@ -4,6 +4,7 @@
 #include "app/json_output.h"
 #include "app/terminal.h"
 #include "app/text_layout.h"
+#include "core/advise/suggestion.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/project/project.h"
@@ -14,11 +15,16 @@ namespace {
 
 Inspection inspect(const Project::Member& member, bool hasSamples, const Progress& progress) {
   Inspection inspection{member.model};
+  inspection.reviews = reviewEveryLayer(*inspection.model, progress);
   if (hasSamples) inspection.warnings = sampleNotes(member.data);
   if (!member.data.calibration->synthetic) {
     const Workspace workspace(member.model, member.data);
     if (const std::string obstacle = whyNotRunnable(workspace, progress); obstacle.empty()) {
       inspection.activations = describeActivations(workspace, progress);
+      const Suggestions allotted = allotSuggestions(workspace, member.plan, progress);
+      for (size_t i = 0; i < allotted.size(); ++i)
+        inspection.reviews[i].suggestion =
+            suggestScheme(member.model->layers[i], inspection.reviews[i], member.plan, allotted[i]);
     } else {
       inspection.warnings.push_back(
           {Diagnostic::Kind::NotRun,
@@ -26,7 +32,6 @@ Inspection inspect(const Project::Member& member, bool hasSamples, const Progres
     }
   }
   inspection.quantized = findQuantizedLayers(*member.model);
-  inspection.reviews = reviewEveryLayer(*inspection.model, progress);
   append(inspection.warnings, diagnoses(*inspection.model, inspection.reviews));
   return inspection;
 }

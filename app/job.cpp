@@ -46,7 +46,8 @@ Request requestOf(const Arguments& arguments) {
                   .command = arguments.judging.given.command,
                   .verification = arguments.noVerify ? Verification::None : Verification::Required,
                   .depth = arguments.noVerify ? ReportDepth::Estimate : ReportDepth::Errors,
-                  .sensitivity = arguments.sensitivity};
+                  .sensitivity = arguments.sensitivity,
+                  .predicts = arguments.predict};
   if (arguments.command == runTune) request.goal = takeGoal(arguments, request.limits);
   if (arguments.explain) request.depth = ReportDepth::Explanation;
   for (const fs::path& report : arguments.reports)

@@ -402,6 +402,8 @@ std::string sensitivityJson(const Report& report) {
   Json json = settingsJson(report);
   json.update({{"sample_count", sensitivity.sampleCount},
                {"mode", sensitivity.mode == SensitivityMode::Alone ? "alone" : "spared"},
+               {"predicted", sensitivity.predictedBy != nullptr},
+               {"operators_without_gradient", sensitivity.obstacles},
                {"plan_sqnr_db", sensitivity.plan.sqnrDb},
                {"metric", sensitivity.plan.steady.metric->name},
                {"plan_value", sensitivity.plan.steady.value}});

@@ -2,6 +2,7 @@
 #include "app/json_output.h"
 #include "app/terminal.h"
 #include "app/text_layout.h"
+#include "core/search/safeguards.h"
 
 namespace quantscope::cli {
 
@@ -11,9 +12,11 @@ Status runSensitivity(const Arguments& arguments, const Progress& progress) {
   const Project::Member& member = job.project().members.front();
   const Workspace workspace(member.model, member.data);
   const SensitivityMode mode = arguments.spared ? SensitivityMode::Spared : SensitivityMode::Alone;
-  const Sensitivity sensitivity = measureSensitivity(workspace, member.plan, mode, progress);
+  const Plan plan = withSafeguards(workspace, member.plan, progress);
+  const Sensitivity sensitivity = arguments.predict ? predictSensitivity(workspace, plan, mode, progress)
+                                                    : measureSensitivity(workspace, plan, mode, progress);
   const Report report =
-      buildReport(workspace, member.plan, {.sensitivity = sensitivity}, progress, ReportDepth::Reviews);
+      buildReport(workspace, plan, {.sensitivity = sensitivity}, progress, ReportDepth::Reviews);
   if (arguments.json) {
     print(sensitivityJson(report));
     return Status::Done;

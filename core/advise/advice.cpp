@@ -63,8 +63,7 @@ std::optional<Advice> tooFewSamples(const Samples& samples, const Estimate& esti
 }  // namespace
 
 std::vector<Advice> advise(const Workspace& workspace, const Plan& plan, const Estimate& estimate,
-                           const std::function<const LayerReview*(size_t layer)>& reviewOf,
-                           std::span<const std::optional<InputActivations>> inputs) {
+                           const std::function<const LayerReview*(size_t layer)>& reviewOf) {
   const std::vector<Layer>& layers = workspace.model().layers;
   const Target& target = findTarget(plan.target);
   std::vector<Advice> result;
@@ -74,8 +73,8 @@ std::vector<Advice> advise(const Workspace& workspace, const Plan& plan, const E
   for (const Hazard& hazard : hazardTable()) {
     std::map<std::string, std::pair<Finding, std::vector<size_t>>> shared;
     for (size_t i = 0; i < layers.size(); ++i) {
-      const auto finding = hazard.find({layers[i], plan.schemeOf(layers[i]), estimate.layers[i], target,
-                                        [&] { return reviewOf(i); }, inputSpreadOf(inputs, i)});
+      const auto finding = hazard.find(
+          {layers[i], plan.schemeOf(layers[i]), estimate.layers[i], target, [&] { return reviewOf(i); }});
       if (!finding) continue;
       auto& [first, affected] = shared[finding->harm + finding->remedy];
       if (affected.empty()) first = *finding;

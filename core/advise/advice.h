@@ -2,13 +2,11 @@
 
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "core/advise/review.h"
 #include "core/study/estimate.h"
-#include "core/study/layer_detail.h"
 
 namespace quantscope {
 
@@ -22,9 +20,7 @@ struct Advice {
 };
 
 // `reviewOf` gives a layer's review, or null if there is none yet; it is asked only where needed.
-// `inputs` are empty until they are known.
 std::vector<Advice> advise(const Workspace& workspace, const Plan& plan, const Estimate& estimate,
-                           const std::function<const LayerReview*(size_t layer)>& reviewOf,
-                           std::span<const std::optional<InputActivations>> inputs = {});
+                           const std::function<const LayerReview*(size_t layer)>& reviewOf);
 
 }  // namespace quantscope

@@ -5,6 +5,9 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/plan/edits.h"
+#include "core/search/safeguards.h"
 
 namespace quantscope {
 
@@ -31,19 +34,52 @@ Blame rankByHarm(const LayerEvidence& evidence) {
   return blame;
 }
 
-std::optional<Advice> lostTask(const Model& model, const Quality& quality, const LayerEvidence& evidence) {
-  constexpr size_t kBlamed = 3;
+bool isLossPlain(const Quality& quality) {
+  const MetricValue& steady = quality.steady;
+  const double best = std::isnan(steady.bestEnd()) ? steady.value : steady.bestEnd();
+  return quality.ruined() ||
+         (!quality.synthetic && steady.metric->lossAt(best, steady.floatValue) > kPlainLoss);
+}
+
+std::optional<Advice> adviseOnLoss(const Plan& plan, const Quality& quality, const ErrorBudget* budget) {
+  if (!isLossPlain(quality)) return {};
   const MetricValue* ruined = quality.ruined();
-  if (!ruined) return {};
-  Blame blame = rankByHarm(evidence);
-  blame.layers.resize(std::min(blame.layers.size(), kBlamed));
+  Advice advice{.kind = ruined ? "task-lost" : "plain-loss",
+                .message = ruined ? describeLoss(quality)
+                                  : fmt::format("The loss is plain to see. {}, on {}.",
+                                                describe(quality.steady), basisOf(&quality)),
+                .remedy = fmt::format("Give the layers more bits, or tune with a limit on {}.",
+                                      (ruined ? ruined : &quality.steady)->metric->name)};
+  const Remedy remedy = budget ? findRemedy(*budget, plan) : Remedy();
+  if (remedy.layers.empty()) return ruined ? std::optional(advice) : std::nullopt;
+
   std::vector<std::string> names;
-  names.reserve(blame.layers.size());
-  for (const size_t layer : blame.layers) names.push_back(model.layers[layer].title);
-  std::string message = describeLoss(quality);
-  if (!names.empty()) message += fmt::format(" The layers {} are {}.", blame.basis, listed(names));
-  return Advice{"task-lost", blame.layers, message,
-                fmt::format("Give them more bits, or tune with a limit on {}.", ruined->metric->name)};
+  std::vector<std::pair<Layer, Safeguard>> changes;
+  std::set<std::string> ways;
+  for (const size_t layer : remedy.layers) {
+    const auto& [own, change] = changes.emplace_back(budget->model().layers[layer], remedy.changes.at(layer));
+    names.push_back(own.title);
+    if (change.format) ways.emplace("more bits");
+    if (change.activations) ways.emplace("float activations");
+  }
+  advice.layers = remedy.layers;
+  advice.message +=
+      fmt::format(" The gradients put {} of the error on {}.", formatPercent(remedy.share), listed(names));
+  advice.remedy =
+      fmt::format("Give {} {}{}.", names.size() > 1 ? "them" : "it", fmt::join(ways, " or "),
+                  remedy.bytes > 0 ? ", for about " + formatBytes(std::llround(remedy.bytes)) : "");
+  advice.apply = [changes = std::move(changes)](Plan mended) {
+    for (const auto& [layer, change] : changes)
+      assignScheme(mended, layer, change.appliedTo(mended.schemeOf(layer)));
+    return mended;
+  };
+  return advice;
+}
+
+std::optional<Advice> adviseOnLoss(const Workspace& workspace, const Plan& plan, const Quality& quality,
+                                   const Progress& progress) {
+  const bool asks = isLossPlain(quality) && !workspace.data().calibration->synthetic;
+  return adviseOnLoss(plan, quality, asks ? errorBudgetOf(workspace, plan, progress).get() : nullptr);
 }
 
 }  // namespace quantscope

@@ -20,7 +20,14 @@ struct Blame {
 // Figures of different kinds do not compare, so the best kind that every layer has decides.
 Blame rankByHarm(const LayerEvidence& evidence);
 
-// None unless the figures show beyond doubt that the model no longer does its task.
-std::optional<Advice> lostTask(const Model& model, const Quality& quality, const LayerEvidence& evidence);
+class ErrorBudget;
+
+bool isLossPlain(const Quality& quality);  // beyond doubt
+
+// For a plain loss: the layers that the budget blames, and the cheapest change that removes most of it.
+// Without a budget, it only says so where the task is lost.
+std::optional<Advice> adviseOnLoss(const Plan& plan, const Quality& quality, const ErrorBudget* budget);
+std::optional<Advice> adviseOnLoss(const Workspace& workspace, const Plan& plan, const Quality& quality,
+                                   const Progress& progress);
 
 }  // namespace quantscope

@@ -83,23 +83,6 @@ std::optional<Finding> unevenChannels(const Subject& subject) {
       }};
 }
 
-std::optional<Finding> inputOutliers(const Subject& subject) {
-  const Scheme& scheme = subject.estimate.scheme;
-  const bool coarseInputs = scheme.activations != Activations::Float && !scheme.hasWideActivations();
-  // GPTQ weighs each input by its size.
-  const bool coarseWeights = infoOf(scheme.format).bits < 8 && scheme.rounding == Rounding::Nearest;
-  if (subject.inputSpread < kExtremeSpread || !(coarseInputs || coarseWeights)) return {};
-  return Finding{
-      fmt::format(
-          "A few input channels reach over {} times as far as the median one, and {}", kExtremeSpread,
-          coarseInputs ? "take most of an 8-bit grid" : "magnify the error of the weights that they meet"),
-      "Use 8-bit weights and float activations there", [](Scheme mended) {
-        if (infoOf(mended.format).bits < 8) mended = {.rounding = mended.rounding};
-        mended.activations = Activations::Float;
-        return mended;
-      }};
-}
-
 std::optional<Finding> unsupportedScheme(const Subject& subject) {
   const Target& target = subject.target;  // a row of a table that lasts
   const Scheme allowed = constrain(subject.asked, target);
@@ -147,12 +130,12 @@ std::optional<Finding> lessThanAsked(const Subject& subject) {
   return Finding{harm, "Nothing needs doing: the figures are of what these layers really get", {}};
 }
 
-constexpr std::array<Hazard, 7> kHazards{{{"unsupported-scheme", unsupportedScheme},
+constexpr std::array<Hazard, 6> kHazards{{{"unsupported-scheme", unsupportedScheme},
                                           {"off-integer-path", offIntegerPath},
                                           {"poor-block-size", poorBlockSize},
                                           {"minmax-on-outliers", minMaxOnOutliers},
                                           {"uneven-channels", unevenChannels},
-                                          {"input-outliers", inputOutliers},
+
                                           {"less-than-asked", lessThanAsked}}};
 
 }  // namespace
@@ -161,13 +144,12 @@ std::span<const Hazard> hazardTable() {
   return kHazards;
 }
 
-Scheme withoutHazards(Scheme scheme, const Layer& layer, const LayerReview& review, const Target& target,
-                      double inputSpread) {
+Scheme withoutHazards(Scheme scheme, const Layer& layer, const LayerReview& review, const Target& target) {
   for (const Hazard& hazard : kHazards) {
     LayerEstimate expected{.scheme = constrain(scheme, target)};
     if (scheme.activations != Activations::Float && traitsOf(layer.op).isProduct())
       expected.offIntegerPath = backendOf(target).obstacleToIntegers(expected.scheme, nullptr);
-    const auto finding = hazard.find({layer, scheme, expected, target, [&] { return &review; }, inputSpread});
+    const auto finding = hazard.find({layer, scheme, expected, target, [&] { return &review; }});
     if (finding && finding->mend) scheme = finding->mend(scheme);
   }
   return scheme;

@@ -17,7 +17,6 @@ struct Hazard {
     const LayerEstimate& estimate;
     const Target& target;
     std::function<const LayerReview*()> review;  // null if there is none yet
-    double inputSpread = 1;
   };
 
   struct Finding {
@@ -32,8 +31,7 @@ struct Hazard {
 
 std::span<const Hazard> hazardTable();
 
-// The scheme after every remedy that follows from it, the target, the review and the input alone.
-Scheme withoutHazards(Scheme scheme, const Layer& layer, const LayerReview& review, const Target& target,
-                      double inputSpread);
+// The scheme after every remedy that follows from it, the target and the review alone.
+Scheme withoutHazards(Scheme scheme, const Layer& layer, const LayerReview& review, const Target& target);
 
 }  // namespace quantscope

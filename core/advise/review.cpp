@@ -16,6 +16,8 @@
 namespace quantscope {
 namespace {
 
+constexpr double kDecibelsPerBit = 6.02;
+
 // Weight SQNR: a bell curve gives about 21 dB at 4 bits in blocks, and 41 dB at 8.
 constexpr double kGoodAtFourBitsDb = 20;
 constexpr double kGoodAtEightBitsDb = 33;
@@ -51,17 +53,9 @@ Excerpt excerptOf(const Tensor& values, const ChannelLayout& layout) {
   constexpr int64_t kValues = 1 << 15;
   const int64_t channels = std::max<int64_t>(16, kValues / (layout.outer * layout.inner));
   if (2 * channels > layout.channels) return {values, layout, true};
-  const ChannelLayout part{layout.outer, channels, layout.inner};
-  Excerpt excerpt{Tensor(ElementType::Float32, {part.size()}), part, false};
-  float* to = excerpt.values.fill<float>().data();
-  const std::span<const float> from = values.floats();
-  for (int64_t outer = 0; outer < layout.outer; ++outer) {
-    for (int64_t i = 0; i < channels; ++i) {
-      const int64_t channel = i * layout.channels / channels;
-      to = std::copy_n(&from[(outer * layout.channels + channel) * layout.inner], layout.inner, to);
-    }
-  }
-  return excerpt;
+  std::vector<int64_t> picks(channels);
+  for (int64_t i = 0; i < channels; ++i) picks[i] = i * layout.channels / channels;
+  return {takeChannels(values, layout, picks), {layout.outer, channels, layout.inner}, false};
 }
 
 struct Candidate {

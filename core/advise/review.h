@@ -10,13 +10,6 @@
 
 namespace quantscope {
 
-inline constexpr double kDecibelsPerBit = 6.02;
-
-// The reach of an input's widest channel over its median one's. From here on, 8 bits for the whole input
-// leave the median channel a step or two, and the weights that meet the widest count ten thousand times as
-// much.
-inline constexpr double kExtremeSpread = 100;
-
 struct Suggestion {
   Scheme scheme;
   std::string reason;  // in plain words

@@ -7,14 +7,11 @@
 #include "core/advise/hazards.h"
 #include "core/base/units.h"
 #include "core/plan/edits.h"
+#include "core/search/safeguards.h"
+#include "core/search/search_space.h"
 
 namespace quantscope {
 namespace {
-
-// The effect of one layer alone: an SQNR, or a KL of 0.001 and 0.00025. The other layers will add their noise
-// to it.
-constexpr double kPoorOutputDb = 30;
-constexpr double kAmpleOutputDb = 36;
 
 double bitsOf(const Scheme& scheme) {
   return infoOf(scheme.format).bits;
@@ -36,12 +33,8 @@ Scheme withWeightsOf(const Scheme& weights, const Scheme& current, const Scheme&
 
 class Suggester {
  public:
-  Suggester(const Layer& layer, const LayerReview& review, const Plan& plan, double inputSpread)
-      : layer_(layer),
-        review_(review),
-        plan_(plan),
-        target_(findTarget(plan.target)),
-        inputSpread_(inputSpread) {}
+  Suggester(const Layer& layer, const LayerReview& review, const Plan& plan)
+      : layer_(layer), review_(review), plan_(plan), target_(findTarget(plan.target)) {}
 
   // The review's own choice, or the next wider one that the plan can take.
   Suggestion byWeights() const {
@@ -49,51 +42,23 @@ class Suggester {
     for (const Suggestion& option : review_.byWidth) {
       auto wider = bitsOf(option.scheme) > bitsOf(review_.suggestion.scheme) ? fitted(option) : std::nullopt;
       if (!wider) continue;
-      const std::string cause =
-          inputSpread_ < kExtremeSpread
-              ? "this plan's target and activations need more"
-              : fmt::format(
-                    "one input channel reaches {:.0f} times as far as the median, and magnifies their error",
-                    inputSpread_);
-      wider->reason = fmt::format("The weights alone would take {} bits, but {}: {}.",
-                                  bitsOf(review_.suggestion.scheme), cause, option.reason);
+      wider->reason = fmt::format(
+          "The weights alone would take {} bits, but this plan's target and activations need more: {}.",
+          bitsOf(review_.suggestion.scheme), option.reason);
       return *wider;
     }
     return keptFloat("The target takes no scheme that suits these weights.");
-  }
-
-  Suggestion bySensitivity(const Scheme& measured, double outputDb, const std::string& finding) const {
-    const bool poor = outputDb < kPoorOutputDb;
-    for (const Suggestion& option : review_.byWidth) {
-      const double moreBits = bitsOf(option.scheme) - bitsOf(measured);
-      const double expectedDb = outputDb + kDecibelsPerBit * moreBits;
-      const bool widest = &option == &review_.byWidth.back();
-      const bool suits = poor ? moreBits > 0 && (expectedDb >= kPoorOutputDb || widest)
-                              : moreBits < 0 && expectedDb >= kAmpleOutputDb;
-      if (auto chosen = suits ? fitted(option) : std::nullopt) {
-        chosen->reason = fmt::format("{}, so it {}: {}.", finding,
-                                     poor ? "needs more bits" : "can do with fewer bits", option.reason);
-        return *chosen;
-      }
-    }
-    if (poor) return keptFloat(finding + ", so it is best left in float.");
-    const auto known =
-        std::ranges::find(review_.byWidth, withWeightsOf(measured, {}, {}), &Suggestion::scheme);
-    const double weightsDb = known == review_.byWidth.end() ? std::nan("") : known->sqnrDb;
-    return fitted({measured, finding + ", which is enough, and this plan has no room for fewer bits.",
-                   weightsDb})
-        .value_or(byWeights());
   }
 
  private:
   // None if advice would answer it with another width.
   std::optional<Suggestion> fitted(Suggestion option) const {
     Scheme scheme = withWeightsOf(option.scheme, plan_.schemeOf(layer_), plan_.defaults);
-    const Scheme mended = withoutHazards(scheme, layer_, review_, target_, inputSpread_);
+    const Scheme mended = withoutHazards(scheme, layer_, review_, target_);
     // Weights that need more than an integer kernel offers give up the kernel.
     if (bitsOf(scheme) >= 8 && mended.hasKernelWeights() && !scheme.hasKernelWeights())
       scheme.activations = Activations::Float;
-    option.scheme = withoutHazards(scheme, layer_, review_, target_, inputSpread_);
+    option.scheme = withoutHazards(scheme, layer_, review_, target_);
     return bitsOf(option.scheme) == bitsOf(scheme) ? std::optional(option) : std::nullopt;
   }
 
@@ -106,24 +71,62 @@ class Suggester {
   const LayerReview& review_;
   const Plan& plan_;
   const Target& target_;
-  double inputSpread_;
 };
 
 }  // namespace
 
+Suggestions allotSuggestions(const Workspace& workspace, const Plan& plan, const Progress& progress,
+                             std::shared_ptr<const ErrorBudget> budget) {
+  if (workspace.data().calibration->synthetic) return {};
+  Plan defaults = onlyDefaults(plan);
+  if (defaults.defaults.format == Format::Float) defaults.defaults = findTarget(plan.target).defaults;
+  if (!budget) budget = errorBudgetOf(workspace, defaults, progress);
+  if (!budget->knowsTheModel()) return {};
+  const ErrorBudget::Settings usual = budget->settingsOf(defaults);
+  const std::vector<size_t> layers = freeLayers(workspace.model(), defaults);
+
+  Plan allotted = defaults;
+  if (defaults.defaults.activations != Activations::Float) {
+    allotted.fallsBack = allotted.widens = true;
+    allotted = withSafeguards(workspace, std::move(allotted), progress);
+  } else {
+    double bytes = 0;
+    for (const size_t layer : layers) bytes += budget->bytesOf(layer, usual[layer].scheme);
+    const SearchSpace space(workspace, *budget, defaults, SearchSpace::Price::Bytes, false, progress);
+    allotted = space.planOf(quietestWithin(space.knapsack(), bytes));
+  }
+
+  const ErrorBudget::Settings settings = budget->settingsOf(allotted);
+  const double whole = budget->lossOf(usual);
+  const double rest = budget->lossOf(settings);
+  Suggestions suggestions(usual.size());
+  for (const size_t layer : layers) {
+    if (!budget->reaches(layer) || whole <= 0) continue;
+    const auto shareIn = [&](const ErrorBudget::Settings& all) {
+      return formatPercent(
+          (budget->weightLoss(layer, all[layer].scheme) + budget->activationShare(layer, all[layer])) /
+          whole);
+    };
+    suggestions[layer] = {
+        allotted.schemeOf(workspace.model().layers[layer]),
+        fmt::format(
+            "At the defaults, the gradients put {} of the model's error on this layer, and with this scheme "
+            "{}. All suggestions together are predicted to leave {} of that error, in about the same size.",
+            shareIn(usual), shareIn(settings), formatPercent(rest / whole)),
+        MetricValue::kUnknown};
+  }
+  return suggestions;
+}
+
 Suggestion suggestScheme(const Layer& layer, const LayerReview& review, const Plan& plan,
-                         const LayerSensitivity* alone, double inputSpread) {
-  const Suggester suggester(layer, review, plan, inputSpread);
-  if (!alone || review.byWidth.empty() || alone->scheme.format == Format::Float) return suggester.byWeights();
-  const Effect effect = alone->weights.value_or(alone->whole);
-  const double outputDb = effect.decibels();
-  if (!alone->reached || std::isnan(outputDb) || outputDb == INFINITY) return suggester.byWeights();
-  const std::string weights = describe(Suggestion{alone->scheme});
-  const std::string subject = alone->weights ? fmt::format("With only its weights quantized, to {},", weights)
-                                             : fmt::format("Alone at {},", weights);
-  return suggester.bySensitivity(alone->scheme, outputDb,
-                                 fmt::format("{} this layer leaves the model's {} at {}", subject,
-                                             inSentence(*effect.steady.metric), effect.text()));
+                         const std::optional<Suggestion>& allotted) {
+  if (!allotted || review.byWidth.empty()) return Suggester(layer, review, plan).byWeights();
+  Suggestion suggestion = *allotted;
+  suggestion.scheme = withoutHazards(suggestion.scheme, layer, review, findTarget(plan.target));
+  const auto known =
+      std::ranges::find(review.byWidth, withWeightsOf(suggestion.scheme, {}, {}), &Suggestion::scheme);
+  if (known != review.byWidth.end()) suggestion.sqnrDb = known->sqnrDb;
+  return suggestion;
 }
 
 std::string describe(const Suggestion& suggestion) {

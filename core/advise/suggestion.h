@@ -1,15 +1,25 @@
 #pragma once
 
 #include "core/advise/review.h"
-#include "core/study/sensitivity.h"
+#include "core/study/workspace.h"
 
 namespace quantscope {
 
-// What one layer should get under this plan: a whole scheme, against which advice has nothing. With the
-// layer's sensitivity alone, it is wider where that is poor, and narrower where it leaves a wide margin.
-// Reads nothing.
+class ErrorBudget;
+
+// By Model::layers; none for a layer that the search does not choose for.
+using Suggestions = std::vector<std::optional<Suggestion>>;
+
+// The least error in the bytes of the plan's defaults, as `tune` would allot them; beside quantized
+// activations, the defaults with their safeguards. Edits to single layers play no part, so following a
+// suggestion changes none. Empty without real samples that the model runs on. `budget` may be one at hand.
+Suggestions allotSuggestions(const Workspace& workspace, const Plan& plan, const Progress& progress,
+                             std::shared_ptr<const ErrorBudget> budget = {});
+
+// What one layer should get under this plan: a whole scheme, against which advice has nothing. It is the
+// allotted one, or else what the weights' statistics speak for. Reads nothing.
 Suggestion suggestScheme(const Layer& layer, const LayerReview& review, const Plan& plan,
-                         const LayerSensitivity* alone = nullptr, double inputSpread = 1);
+                         const std::optional<Suggestion>& allotted = {});
 
 // The suggestion's weight settings in words.
 std::string describe(const Suggestion& suggestion);

@@ -8,10 +8,10 @@
 namespace quantscope {
 
 std::string_view nameOf(Diagnostic::Kind kind) {
-  constexpr std::array kNames{"samples",   "calibration", "not-run", "preparation",  "not-a-weight",
-                              "too-small", "substitute",  "values",  "outputs",      "task",
-                              "size",      "speed",       "runtime", "verification", "gate",
-                              "goal",      "margin"};
+  constexpr std::array kNames{"samples",   "calibration", "not-run",  "preparation",  "not-a-weight",
+                              "too-small", "substitute",  "values",   "outputs",      "task",
+                              "size",      "speed",       "runtime",  "verification", "gate",
+                              "goal",      "margin",      "safeguard"};
   return kNames.at(static_cast<size_t>(kind));
 }
 

@@ -25,8 +25,9 @@ struct Diagnostic {
     Runtime,       // it changes the results, or takes only part of the graph
     Verification,  // the file is not what was previewed
     Gate,
-    Goal,    // of a search: missed
-    Margin,  // a limit holds on these samples, but may not on others
+    Goal,       // of a search: missed
+    Margin,     // a limit holds on these samples, but may not on others
+    Safeguard,  // a layer gets more precision than the defaults, for the error that it would cause
   };
 
   Kind kind;

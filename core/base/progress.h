@@ -1,8 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <mutex>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -40,6 +42,15 @@ class Progress {
   std::stop_token stop_;
   Listener listener_;
 };
+
+// Throws Cancelled if the job is stopped while it waits.
+template <class TimedMutex>
+std::unique_lock<TimedMutex> awaitLock(TimedMutex& mutex, const Progress& progress) {
+  std::unique_lock lock(mutex, std::defer_lock);
+  while (!lock.try_lock_for(std::chrono::milliseconds(20))) progress.throwIfStopped();
+  progress.throwIfStopped();
+  return lock;
+}
 
 // Counts the steps of one stage, from any thread.
 class Stage {

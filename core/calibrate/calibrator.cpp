@@ -38,9 +38,9 @@ std::unordered_map<std::string, Observed> valuesToObserve(const PreparedModel& m
   return values;
 }
 
-// Solitary layers are mostly rounded without these Hessians, so the others are gathered apart from them.
+// Pointwise layers are mostly rounded without these Hessians, so the others are gathered apart from them.
 bool isGatheredWith(const PreparedLayer& layer, const PreparedLayer& other) {
-  return layer.dense && layer.isSolitary() == other.isSolitary();
+  return layer.dense && layer.isPointwise() == other.isPointwise();
 }
 
 // Those layers in graph order, cut into runs that fit the budget; the run that holds `layer`.
@@ -149,7 +149,8 @@ Interval Calibrator::range(const Observed& observed, const RangeMethod& method, 
 }
 
 std::shared_ptr<const Hessian> Calibrator::hessian(const PreparedModel& model, size_t layer,
-                                                   Hessian::Blocks blocks, const Progress& progress) const {
+                                                   Hessian::Blocks blocks, const Guidance& guidance,
+                                                   const Progress& progress) const {
   const std::vector<size_t> pass = passOf(model, layer, blocks);
   const auto weigh = [&](const HessiansByLayer& hessians) {
     int64_t bytes = 0;
@@ -159,8 +160,8 @@ std::shared_ptr<const Hessian> Calibrator::hessian(const PreparedModel& model, s
   };
   return hessians_
       .get(
-          fingerprint(pass.front(), pass.size(), model.preparation.identity(), blocks),
-          [&] { return recallOrGather(model, pass, blocks, progress); }, weigh)
+          fingerprint(pass.front(), pass.size(), model.preparation.identity(), blocks, guidance.identity),
+          [&] { return recallOrGather(model, pass, blocks, guidance, progress); }, weigh)
       ->at(layer);
 }
 
@@ -182,9 +183,10 @@ std::optional<Hessian> Calibrator::keptHessian(Fingerprint key) const {
 
 Calibrator::HessiansByLayer Calibrator::recallOrGather(const PreparedModel& model,
                                                        const std::vector<size_t>& layers,
-                                                       Hessian::Blocks blocks,
+                                                       Hessian::Blocks blocks, const Guidance& guidance,
                                                        const Progress& progress) const {
-  const auto all = fingerprint("hessian", model.variant().identity(), samples_->identity, blocks);
+  const auto all =
+      fingerprint("hessian", model.variant().identity(), samples_->identity, blocks, guidance.identity);
   HessiansByLayer hessians;
   for (const size_t layer : layers) {
     auto known = recall<Hessian>(mix(all, layer));
@@ -192,14 +194,14 @@ Calibrator::HessiansByLayer Calibrator::recallOrGather(const PreparedModel& mode
     hessians[layer] = std::make_shared<Hessian>(std::move(*known));
   }
   if (hessians.size() == layers.size()) return hessians;
-  hessians = gatherHessians(model, layers, blocks, progress);
+  hessians = gatherHessians(model, layers, blocks, *guidance.gains(), progress);
   for (const auto& [layer, hessian] : hessians) remember(mix(all, layer), *hessian);
   return hessians;
 }
 
 Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& model,
                                                        const std::vector<size_t>& layers,
-                                                       Hessian::Blocks blocks,
+                                                       Hessian::Blocks blocks, const Gains& gains,
                                                        const Progress& progress) const {
   HessiansByLayer hessian;
   std::multimap<std::string, std::pair<size_t, const Product*>> readers;
@@ -217,26 +219,29 @@ Calibrator::HessiansByLayer Calibrator::gatherHessians(const PreparedModel& mode
       std::ranges::transform(layer.products, std::back_inserter(taps), &Product::input);
   }
   const Subset subset = Subset::of(*samples_, Subset::Role::Fit).sorted();
-  std::vector<std::vector<std::vector<Tensor>>> windows(
-      subset.count());  // by layer, from each of its products
+  // By sample and layer, from each of its products: the rows, and their shares.
+  std::vector<std::vector<std::vector<std::pair<Tensor, std::vector<float>>>>> windows(subset.count());
   Observer observer;
   observer.onTap = [&](int64_t place, const std::string& name, const Tensor& tensor) {
     windows[place].resize(layers.size());
     for (auto [at, end] = readers.equal_range(name); at != end; ++at) {
       const auto& [i, product] = at->second;
       const PreparedLayer& layer = model.layers[layers[i]];
-      const int64_t rows = rowsWanted(widthOf(layer)) / samples_->count() + 1;
-      windows[place][i].push_back(unfold(tensor, *product, layer.values.shape, rows, subset.picks[place]));
+      const int64_t most = rowsWanted(widthOf(layer)) / samples_->count() + 1;
+      const Tensor rows = unfold(tensor, *product, layer.values.shape, most, subset.picks[place]);
+      const std::vector<float> shares =
+          rowShares(gains, {&layers[i], 1}, subset.picks[place], most, rows.shape()[1]);
+      windows[place][i].emplace_back(scaledRows(rows, shares), shares);
     }
   };
   observer.merge = [&](int64_t place) {
     const auto own = std::exchange(windows[place], {});
     parallelFor(std::ssize(own), [&](int64_t i) {
-      for (const Tensor& rows : own[i]) {
+      for (const auto& [rows, shares] : own[i]) {
         const int64_t groups = rows.shape()[0];
         const int64_t each = rows.size() / groups;
         for (int64_t g = 0; g < groups && each > 0; ++g)
-          hessian.at(layers[i])->add(g, rows.floats().subspan(g * each, each));
+          hessian.at(layers[i])->add(g, rows.floats().subspan(g * each, each), shares);
       }
     });
   };

@@ -5,6 +5,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "core/calibrate/gains.h"
 #include "core/calibrate/hessian.h"
 #include "core/prepare/preparer.h"
 #include "core/stats/distribution.h"
@@ -58,7 +59,7 @@ class Calibrator {
   // For a dense layer of a folded model that can be run, without the held-out samples. Neighbouring layers
   // are gathered in the same pass, as many as fit the memory budget, so ask in graph order.
   std::shared_ptr<const Hessian> hessian(const PreparedModel& model, size_t layer, Hessian::Blocks blocks,
-                                         const Progress& progress) const;
+                                         const Guidance& guidance, const Progress& progress) const;
 
   // Those that a sequential fit has gathered wait on disk, for drafts.
   void keepHessian(Fingerprint key, const Hessian& hessian) const;
@@ -71,9 +72,10 @@ class Calibrator {
   void observeSamples(Calibration& result, const PreparedModel& model, bool keepsOutputs,
                       const Progress& progress) const;
   HessiansByLayer recallOrGather(const PreparedModel& model, const std::vector<size_t>& layers,
-                                 Hessian::Blocks blocks, const Progress& progress) const;
+                                 Hessian::Blocks blocks, const Guidance& guidance,
+                                 const Progress& progress) const;
   HessiansByLayer gatherHessians(const PreparedModel& model, const std::vector<size_t>& layers,
-                                 Hessian::Blocks blocks, const Progress& progress) const;
+                                 Hessian::Blocks blocks, const Gains& gains, const Progress& progress) const;
 
   const Preparer& preparer_;
   std::shared_ptr<const Samples> samples_;

@@ -92,6 +92,11 @@ HessianFactor factorizeBlock(Block block) {
 
 }  // namespace
 
+void useOneBlasThread() {
+  static std::once_flag once;
+  std::call_once(once, openblas_set_num_threads, 1);
+}
+
 struct Hessian::LazyFactors {
   std::mutex mutex;
   std::optional<std::vector<HessianFactor>> factors;
@@ -103,8 +108,7 @@ std::shared_ptr<Hessian::LazyFactors> Hessian::noFactorsYet() {
 
 Hessian::Hessian(int64_t groups, int64_t width, Blocks blocks)
     : width_(width), block_(blockFor(width, blocks)), groups_(groups) {
-  static std::once_flag once;
-  std::call_once(once, openblas_set_num_threads, 1);
+  useOneBlasThread();
   for (Group& group : groups_) {
     group.sums.resize(width);
     group.products.resize(width * block_);
@@ -280,7 +284,7 @@ std::vector<HessianFactor> Hessian::factorize(const Group& group, double ridge) 
   // Damping stands for the inputs that the samples did not show. It follows each input's own variance,
   // so that a few strong inputs do not drown what is known of the weak ones, and grows as rows get few.
   const double rows = std::max<double>(group.count, 1);
-  const double ownShare = ridge * (0.005 + 0.2 * static_cast<double>(block_) / rows);
+  const double ownShare = ridge * (0.0125 + 0.5 * static_cast<double>(block_) / rows);
   const double commonShare = ridge * (1e-3 + 0.1 / rows);
   std::vector<double> damping(width_, commonShare);
   for (int64_t i = 0; i < width_ && unit > 0; ++i) {

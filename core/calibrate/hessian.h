@@ -12,6 +12,8 @@ namespace quantscope {
 
 inline constexpr int64_t kStripRows = 384;  // of a matrix, for one thread
 
+void useOneBlasThread();  // ours go side by side instead
+
 // Damped Hessian H of some of a group's inputs, as H = Fᵀ diag(pivots) F with F unit upper
 // triangular. The unit of H is the same throughout a layer's group, and otherwise arbitrary.
 struct HessianFactor {
@@ -43,6 +45,7 @@ class Hessian {
   Hessian& operator+=(const Hessian& other);  // of the same shape
 
   double count(int64_t group) const { return groups_[group].count; }
+  double meanDiagonal(int64_t group) const { return unitOf(groups_[group]); }  // the unit of its factors
   std::span<const double> sums(int64_t group) const { return groups_[group].sums; }
 
   // The Hessian of inputs that are multiplied by `factors` ([groups × width]) first.

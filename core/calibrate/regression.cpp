@@ -29,19 +29,17 @@ void addProduct(std::span<const float> left, std::span<const float> right, int64
   });
 }
 
-Regression::Regression(int64_t groups, int64_t width, int64_t columns)
-    : hessian_(groups, width), cross_(width * columns), residualSums_(columns) {}
+Regression::Regression(int64_t width, int64_t columns)
+    : hessian_(1, width), cross_(width * columns), residualSums_(columns) {}
 
-void Regression::add(const Tensor& inputs, std::span<const float> residuals, std::span<const float> shares) {
-  const int64_t rows = inputs.shape()[1];
+void Regression::add(std::span<const float> inputs, std::span<const float> residuals,
+                     std::span<const float> shares) {
+  const int64_t rows = std::ssize(shares);
   const int64_t width = hessian_.width();
-  parallelFor(hessian_.groups(), [&](int64_t group) {
-    hessian_.add(group, inputs.floats().subspan(group * rows * width, rows * width), shares);
-  });
-  if (residuals.empty()) return;
+  hessian_.add(0, inputs, shares);
   forEachChunk(width, kStripRows, [&](int64_t top, int64_t height) {
-    cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, height, columns(), rows, 1, &inputs.floats()[top],
-                width, residuals.data(), columns(), 1, &cross_[top * columns()], columns());
+    cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, height, columns(), rows, 1, &inputs[top], width,
+                residuals.data(), columns(), 1, &cross_[top * columns()], columns());
   });
   std::vector<float> sums(columns());
   cblas_sgemv(CblasRowMajor, CblasTrans, rows, columns(), 1, residuals.data(), columns(), shares.data(), 1, 0,

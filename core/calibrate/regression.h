@@ -12,11 +12,10 @@ namespace quantscope {
 // matrices are row-major; a change of weights has a row for each input and a column for each output.
 class Regression {
  public:
-  // Only an ungrouped layer can have residuals.
-  Regression(int64_t groups, int64_t width, int64_t columns);
+  Regression(int64_t width, int64_t columns);
 
-  // `inputs` is [groups, rows, width], and `residuals` [rows, columns]. `shares` is as in Hessian::add().
-  void add(const Tensor& inputs, std::span<const float> residuals, std::span<const float> shares);
+  // `inputs` is [rows, width], and `residuals` [rows, columns]. `shares` is as in Hessian::add().
+  void add(std::span<const float> inputs, std::span<const float> residuals, std::span<const float> shares);
 
   Regression& operator+=(const Regression& other);  // of the same shape
 

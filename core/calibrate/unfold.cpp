@@ -3,18 +3,18 @@
 #include <algorithm>
 
 namespace quantscope {
-namespace {
-
-// One row from each of equal strata, so that no stride can fall in step with the image.
 std::vector<int64_t> pickRows(int64_t total, int64_t most, uint64_t seed) {
   std::vector<int64_t> rows(std::min(total, most));
   const int64_t count = std::ssize(rows);
   for (int64_t i = 0; i < count; ++i) {
     const int64_t start = i * total / count;
-    rows[i] = start + static_cast<int64_t>(mix(seed, i) % ((i + 1) * total / count - start));
+    rows[i] =
+        count == total ? i : start + static_cast<int64_t>(mix(seed, i) % ((i + 1) * total / count - start));
   }
   return rows;
 }
+
+namespace {
 
 // One spatial axis of a convolution.
 struct Axis {
@@ -48,23 +48,24 @@ std::vector<Axis> axesOf(const onnx::NodeProto& node, const Shape& input, const 
 }
 
 // Where each tap of the window at `position` lies within one channel; -1 in the padding.
-std::vector<int64_t> windowAt(int64_t position, const std::vector<Axis>& axes) {
-  std::vector<int64_t> offsets{0};
+void findWindow(int64_t position, const std::vector<Axis>& axes, std::span<int64_t> offsets) {
+  offsets.front() = 0;
   int64_t stride = 1;
+  int64_t known = 1;
   for (size_t i = axes.size(); i-- > 0;) {
     const Axis& axis = axes[i];
     const int64_t start = position % axis.outputs * axis.stride - axis.padBefore;
-    std::vector<int64_t> wider;
-    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+    // The first tap comes last, since it overwrites what the others are made of.
+    for (int64_t tap = axis.kernel - 1; tap >= 0; --tap) {
       const int64_t at = start + tap * axis.dilation;
-      for (const int64_t inner : offsets)
-        wider.push_back(at < 0 || at >= axis.size || inner < 0 ? -1 : at * stride + inner);
+      for (int64_t k = 0; k < known; ++k)
+        offsets[tap * known + k] =
+            at < 0 || at >= axis.size || offsets[k] < 0 ? -1 : at * stride + offsets[k];
     }
-    offsets = std::move(wider);
+    known *= axis.kernel;
     position /= axis.outputs;
     stride *= axis.size;
   }
-  return offsets;
 }
 
 }  // namespace
@@ -93,12 +94,13 @@ Tensor unfold(const Tensor& input, const Product& product, const Shape& weightSh
   const int64_t width = perGroup * product.taps;
   Tensor result(ElementType::Float32, {product.groups, std::ssize(rows), width});
   float* const first = result.fill<float>().data();
+  std::vector<int64_t> window(product.taps);
   for (int64_t row = 0; row < std::ssize(rows); ++row) {
     if (inRows) {
       std::copy_n(&input.floats()[rows[row] * channels], channels, first + row * width);
       continue;
     }
-    const std::vector<int64_t> window = windowAt(rows[row] % positions, axes);
+    findWindow(rows[row] % positions, axes, window);
     const float* plane = input.floats().data() + rows[row] / positions * channels * area;
     for (int64_t group = 0; group < product.groups; ++group) {
       float* out = first + (group * std::ssize(rows) + row) * width;

@@ -14,6 +14,9 @@ inline int64_t rowsWanted(int64_t width) {
   return std::clamp<int64_t>(64 * width, 4096, 32768);
 }
 
+// One row from each of equal strata, so that no stride can fall in step with the image.
+std::vector<int64_t> pickRows(int64_t total, int64_t most, uint64_t seed);
+
 // The vectors that a dense product's weights multiply, as [groups, rows, width]: for a convolution, its
 // padded windows. Where there are more than `mostRows`, the seed picks an even spread of them.
 Tensor unfold(const Tensor& input, const Product& product, const Shape& weightShape, int64_t mostRows,

@@ -10,7 +10,6 @@
 #include "core/model/network_writer.h"
 #include "core/prepare/fix_shapes.h"
 #include "core/runtime/deployed.h"
-#include "core/study/layer_output.h"
 #include "core/study/measure.h"
 
 namespace quantscope {
@@ -76,9 +75,7 @@ Verdict verify(const Workspace& workspace, const Plan& plan, const Model& writte
   runChecker(source, written, verdict);
   if (verdict.unoptimized) holdAgainstPreview(workspace, plan, verdict, progress);
   if (verdict.quality() && verdict.quality()->ruined()) {
-    const auto outputs = measureLayerOutputs(workspace, plan, progress);
-    const Advice lost =
-        *lostTask(source, *verdict.quality(), {estimatePlan(workspace, plan, progress), outputs});
+    const Advice lost = *adviseOnLoss(workspace, plan, *verdict.quality(), progress);
     verdict.warnings.front().message = lost.message + " " + lost.remedy;
   }
   progress.throwIfStopped();

@@ -28,6 +28,7 @@ constexpr auto kFormats = std::to_array<FormatInfo>({
   {Format::Int16,   "int16",   "16-bit signed integers",         Integer,     16,  Type::Int16,      Type::Int16,      21, -32768, 32767},
   {Format::Int4,    "int4",    "4-bit signed integers",          Integer,     4,   Type::Int8,       Type::Int4,       21, -8, 7},
   {Format::UInt4,   "uint4",   "4-bit unsigned integers",        Integer,     4,   Type::UInt8,      Type::UInt4,      21, 0, 15},
+  {Format::Int7,    "int7",    "7-bit signed integers",          Integer,     7,   Type::Int8,       kDigits,          0,  -64, 63},
   {Format::Int6,    "int6",    "6-bit signed integers",          Integer,     6,   Type::Int8,       kDigits,          0,  -32, 31},
   {Format::Int5,    "int5",    "5-bit signed integers",          Integer,     5,   Type::Int8,       kDigits,          0,  -16, 15},
   {Format::Int3,    "int3",    "3-bit signed integers",          Integer,     3,   Type::Int8,       kDigits,          0,  -4, 3},

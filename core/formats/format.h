@@ -14,6 +14,7 @@ enum class Format {
   Int16,
   Int4,
   UInt4,
+  Int7,
   Int6,
   Int5,
   Int3,

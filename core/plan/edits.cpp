@@ -52,6 +52,7 @@ Plan withDefaults(Plan plan, const Scheme& defaults) {
     follow(&Scheme::format, &Scheme::symmetry, &Scheme::granularity, &Scheme::range, &Scheme::rounding,
            &Scheme::reducedRange, &Scheme::activations, &Scheme::activationRange);
   }
+  if (plan.defaults != defaults) plan.safeguards.clear();
   plan.defaults = defaults;
   return plan;
 }
@@ -59,13 +60,22 @@ Plan withDefaults(Plan plan, const Scheme& defaults) {
 Plan withTarget(Plan plan, const Target& target) {
   if (plan.target == target.name) return plan;
   plan.target = target.name;
-  plan.protects = plan.fallsBack = true;
+  plan.protects = plan.fallsBack = plan.widens = true;
+  plan.safeguards.clear();
   return withDefaults(std::move(plan), target.defaults);
 }
 
 Plan withEachScheme(Plan plan, const SchemeChange& change) {
   change(plan.defaults);
   for (auto& [id, scheme] : plan.layers) change(scheme);
+  return plan;
+}
+
+Plan onlyDefaults(Plan plan) {
+  plan.layers.clear();
+  plan.safeguards.clear();
+  plan.pinned.clear();
+  plan.kept.clear();
   return plan;
 }
 

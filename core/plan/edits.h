@@ -27,6 +27,8 @@ Plan withTarget(Plan plan, const Target& target);
 
 // With the defaults and each listed layer's scheme passed through `change`.
 Plan withEachScheme(Plan plan, const SchemeChange& change);
+Plan onlyDefaults(Plan plan);  // with no entry, pin or safeguard for any layer
+
 // With every layer left float, but for the same target.
 Plan floatPlan(const Plan& plan);
 

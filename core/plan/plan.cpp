@@ -41,13 +41,43 @@ Scheme schemeFor(LayerRole role, Scheme scheme, std::string_view target) {
 
 }  // namespace
 
+Scheme Safeguard::appliedTo(Scheme scheme) const {
+  if (format && infoOf(*format).bits > infoOf(scheme.format).bits) scheme.format = *format;
+  if (activations) scheme.activations = Activations::Float;
+  return scheme;
+}
+
 Scheme Plan::schemeOf(const Layer& layer) const {
-  if (layer.quantizable) {
-    if (const auto found = layers.find(layer.id); found != layers.end()) return found->second;
-    if (layer.source.size() >= minElements)
-      return protects ? schemeFor(layer.role, defaults, target) : defaults;
+  if (!layer.quantizable) return {.format = Format::Float};
+  if (const auto found = layers.find(layer.id); found != layers.end()) return found->second;
+  if (layer.source.size() < minElements) return {.format = Format::Float};
+  const Scheme usual = protects ? schemeFor(layer.role, defaults, target) : defaults;
+  const Safeguard* safeguard = safeguardOf(layer);
+  return safeguard ? safeguard->appliedTo(usual) : usual;
+}
+
+const Safeguard* Plan::safeguardOf(const Layer& layer) const {
+  const auto found = safeguards.find(layer.id);
+  return found == safeguards.end() || layers.contains(layer.id) || layer.source.size() < minElements
+             ? nullptr
+             : &found->second;
+}
+
+std::string nameOf(Fallback fallback) {
+  return fallback == Fallback::ToBlocks ? "blocks" : "float";
+}
+
+Fallback parseFallback(std::string_view text) {
+  for (const Fallback fallback : {Fallback::ToBlocks, Fallback::ToFloat}) {
+    if (lowercase(trimmed(text)) == nameOf(fallback)) return fallback;
   }
-  return {.format = Format::Float};
+  throw InputError(fmt::format("\"{}\" is no fallback for activations. Choose blocks or float.", text));
+}
+
+bool asksForGptq(const Plan& plan) {
+  return plan.defaults.rounding != Rounding::Nearest ||
+         std::ranges::any_of(plan.layers,
+                             [](const auto& entry) { return entry.second.rounding != Rounding::Nearest; });
 }
 
 Plan planForTarget(std::string_view target) {
@@ -126,6 +156,7 @@ Plan withoutMissingEntries(Plan plan, const Model& model) {
     if (layer.quantizable) present.insert(layer.id);
   }
   std::erase_if(plan.layers, [&](const auto& entry) { return !present.contains(entry.first); });
+  std::erase_if(plan.safeguards, [&](const auto& entry) { return !present.contains(entry.first); });
   std::erase_if(plan.pinned, [&](const LayerId& id) { return !present.contains(id); });
   auto unseen = std::exchange(plan.nodes, {});
   forEachGraph(model.network->proto.graph(), [&](const onnx::GraphProto& graph) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -23,6 +24,19 @@ struct KeptPlan {
   bool operator==(const KeptPlan& other) const;
 };
 
+// What a layer's activations get where rounding them on one scale would do too much harm.
+enum class Fallback { ToBlocks, ToFloat };
+
+// More precision than the defaults, for one of the few layers that cause most of the error.
+struct Safeguard {
+  std::optional<Format> format;
+  std::optional<Fallback> activations;
+
+  Scheme appliedTo(Scheme scheme) const;
+
+  bool operator==(const Safeguard&) const = default;
+};
+
 // What each layer gets: a small value, which undo, saving, search and the command line all pass.
 struct Plan {
   std::string target = "portable";
@@ -30,7 +44,11 @@ struct Plan {
   int64_t minElements = 128;  // a smaller layer stays float unless `layers` names it
   bool protects = true;   // a layer that `layers` does not name gets the precision that its role calls for
   bool fallsBack = true;  // the target's own type of activations gives way where it does too much harm
+  bool widens = true;     // and its own weight format likewise
   std::map<LayerId, Scheme> layers;
+  // Allotted by the error budget, as those two allow, and anew whenever there are none. `layers` overrules
+  // them.
+  std::map<LayerId, Safeguard> safeguards;
   std::set<LayerId> pinned;  // a search leaves these as they are
   // Operators without weights follow their neighbours unless they are named here.
   std::map<std::string, Activations> nodes;
@@ -41,11 +59,17 @@ struct Plan {
 
   // What is asked for. Float, with float activations, for a layer that cannot be quantized.
   Scheme schemeOf(const Layer& layer) const;
+  const Safeguard* safeguardOf(const Layer& layer) const;  // null unless one is in force
 
   bool operator==(const Plan&) const = default;
 };
 
+bool asksForGptq(const Plan& plan);  // for any layer, by name or as `auto`
+
 Plan planForTarget(std::string_view target);  // throws InputError
+
+std::string nameOf(Fallback fallback);
+Fallback parseFallback(std::string_view text);  // throws InputError
 
 // The spellings of `plainDequantize`: "auto" and "dequantize".
 std::string nameOfWeightForm(bool plainDequantize);

@@ -21,13 +21,18 @@ Fingerprint identityOf(const Scheme& scheme) {
 }
 
 Fingerprint identityOf(const Plan& plan) {
-  const auto& [target, defaults, minElements, protects, fallsBack, layers, pinned, nodes, data,
-               plainDequantize, judging, kept] = plan;
-  Fingerprint identity = fingerprint(target, identityOf(defaults), minElements, protects, fallsBack,
+  const auto& [target, defaults, minElements, protects, fallsBack, widens, layers, safeguards, pinned, nodes,
+               data, plainDequantize, judging, kept] = plan;
+  Fingerprint identity = fingerprint(target, identityOf(defaults), minElements, protects, fallsBack, widens,
                                      layers.size(), plainDequantize);
   for (const auto& [input, shape] : data.inputShapes) identity = fingerprint(identity, input, spelled(shape));
   for (const auto& [id, scheme] : layers)
     identity = fingerprint(identity, id.name, id.graph, identityOf(scheme));
+  for (const auto& [id, safeguard] : safeguards) {
+    const auto& [format, activations] = safeguard;
+    identity = fingerprint(identity, id.name, id.graph, format ? nameOf(*format) : "",
+                           activations ? nameOf(*activations) : "");
+  }
   identity = fingerprint(identity, judging.task ? nameOf(*judging.task) : "");
   for (const std::string& glob : judging.outputs) identity = fingerprint(identity, glob);
   for (const auto& [node, type] : nodes) identity = fingerprint(identity, node, type);

@@ -30,13 +30,14 @@ void ignorePreprocessor(JsonValue& root) {
 }
 
 // Version 1 had neither switch. Version 2 saved all of `defaults`, and left out a switch that was off; where
-// a person wrote only some defaults, that meant no such thing.
+// a person wrote only some defaults, that meant no such thing. Neither version widened any weights.
 void spellOutSwitches(JsonValue& plan, int64_t version) {
   constexpr size_t kSavedDefaults = 9;
   const JsonValue* defaults = memberOf(plan, "defaults");
   if (defaults && (version == 1 || defaults->children.size() == kSavedDefaults)) {
     for (const char* key : {"protect", "relax"}) addIfAbsent(plan, key, Kind::Boolean, "false");
   }
+  if (plan.kind == Kind::Object) addIfAbsent(plan, "widen", Kind::Boolean, "false");
   for (const char* key : {"models", "kept"}) {
     JsonValue* entries = memberOf(plan, key);
     if (!entries) continue;

@@ -142,6 +142,20 @@ void readLayers(Value list, Plan& plan) {
   }
 }
 
+void readSafeguards(Value list, Plan& plan) {
+  plan.safeguards.clear();
+  for (Value entry : itemsOf(list)) {
+    LayerId id;
+    Safeguard safeguard;
+    readObject(entry, {{"name", [&](Value v) { id.name = textOf(v); }},
+                       {"graph", [&](Value v) { id.graph = textOf(v); }},
+                       {"format", [&](Value v) { safeguard.format = parsed(v, parseFormat); }},
+                       {"activations", [&](Value v) { safeguard.activations = parsed(v, parseFallback); }}});
+    require(entry, "name");
+    if (!plan.safeguards.emplace(id, safeguard).second) refuseRepeat(entry, id.name);
+  }
+}
+
 // A list of entries that each hold a name and one more key.
 template <class Setting, class Parse>
 void readNamed(Value list, std::string_view key, const Parse& parse, std::map<std::string, Setting>& byName) {
@@ -231,9 +245,11 @@ std::vector<Key> modelKeys(Plan& plan) {
           {"defaults", [&](Value v) { readObject(v, schemeKeys(plan.defaults)); }},
           {"protect", [&](Value v) { plan.protects = flagOf(v); }},
           {"relax", [&](Value v) { plan.fallsBack = flagOf(v); }},
+          {"widen", [&](Value v) { plan.widens = flagOf(v); }},
           {"min_elements", [&](Value v) { plan.minElements = countOf(v); }},
           {"weight_form", [&](Value v) { plan.plainDequantize = parsed(v, parseWeightForm); }},
           {"layers", [&](Value v) { readLayers(v, plan); }},
+          {"safeguards", [&](Value v) { readSafeguards(v, plan); }},
           {"judging", [&](Value v) { readJudging(v, plan.judging); }},
           {"nodes", [&](Value v) { readNamed(v, "activations", parseActivations, plan.nodes); }},
           {"kept", [&](Value v) { readKept(v, plan); }}};

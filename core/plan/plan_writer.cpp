@@ -63,14 +63,30 @@ Pieces differences(const Scheme& scheme, const Pieces& defaults) {
   return changed.empty() ? Pieces{all.front()} : changed;
 }
 
+Pieces idMembers(const LayerId& id) {
+  Pieces members{member("name", text(id.name))};
+  if (!id.graph.empty()) members.push_back(member("graph", text(id.graph)));
+  return members;
+}
+
+Pieces safeguardEntries(const Plan& plan) {
+  Pieces entries;
+  for (const auto& [id, safeguard] : plan.safeguards) {
+    Pieces members = idMembers(id);
+    if (safeguard.format) members.push_back(member("format", text(nameOf(*safeguard.format))));
+    if (safeguard.activations) members.push_back(member("activations", text(nameOf(*safeguard.activations))));
+    entries.push_back(oneLine(members));
+  }
+  return entries;
+}
+
 Pieces layerEntries(const Plan& plan) {
   const Pieces defaults = settingsOf(plan.defaults);
   std::set<LayerId> named = plan.pinned;
   for (const auto& [id, scheme] : plan.layers) named.insert(id);
   Pieces entries;
   for (const LayerId& id : named) {
-    Pieces members{member("name", text(id.name))};
-    if (!id.graph.empty()) members.push_back(member("graph", text(id.graph)));
+    Pieces members = idMembers(id);
     if (plan.pinned.contains(id)) members.push_back(member("pinned", "true"));
     if (const auto own = plan.layers.find(id); own != plan.layers.end()) {
       std::ranges::copy(differences(own->second, defaults), std::back_inserter(members));
@@ -155,8 +171,11 @@ Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
                  member("min_elements", std::to_string(plan.minElements))};
   members.push_back(member("protect", plan.protects ? "true" : "false"));
   members.push_back(member("relax", plan.fallsBack ? "true" : "false"));
+  members.push_back(member("widen", plan.widens ? "true" : "false"));
   if (plan.plainDequantize) members.push_back(member("weight_form", text(nameOfWeightForm(true))));
   members.push_back(member("layers", block("[]", layerEntries(plan), depth)));
+  if (!plan.safeguards.empty())
+    members.push_back(member("safeguards", block("[]", safeguardEntries(plan), depth)));
   members.push_back(member("nodes", block("[]", nodeEntries(plan), depth)));
   if (const Pieces judging = judgingMembers(plan.judging); !judging.empty())
     members.push_back(member("judging", block("{}", judging, depth)));

@@ -65,6 +65,10 @@ struct PreparedLayer {
 
   // One dense product of the main graph is all that uses it.
   bool isSolitary() const { return dense && users.size() == 1 && !products.front().nested; }
+  // That product takes one row at a time: it has no window and no groups.
+  bool isPointwise() const {
+    return isSolitary() && products.front().taps == 1 && products.front().groups == 1;
+  }
 };
 
 // What a weight's name ends with once it is packed. Segments are cut before it under either name.

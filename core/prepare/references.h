@@ -22,7 +22,8 @@ class References {
 
   Scorer scorer(std::shared_ptr<const Objective> objective, const Progress& progress,
                 Optimization optimization = Optimization::Faithful) const;
-  // Against the folded model where that can stand in, since calibration has left its outputs with the Runner.
+  // Against the folded model where that can stand in, since calibration or GPTQ's gradients have left its
+  // outputs with the Runner.
   Scorer scorerAfterCalibration(std::shared_ptr<const Objective> objective, const Progress& progress) const;
 
  private:

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/search/safeguards.h"
 #include "core/search/size_shares.h"
 #include "core/study/measure.h"
 #include "core/study/preview.h"
@@ -80,6 +81,8 @@ ModelResult carryOutOne(Project::Member& member, const Request& request, Layout*
     member.plan = tuned.best.plan;
     member.plan.data = data;
     findings = {.frontier = tuned.frontier, .warnings = tuned.warnings};
+  } else {
+    member.plan = withSafeguards(workspace, plan, progress);
   }
   if (request.onPlan) request.onPlan(result.tuned);
   if (result.tuned && result.tuned->cancelled) throw Cancelled();
@@ -88,8 +91,11 @@ ModelResult carryOutOne(Project::Member& member, const Request& request, Layout*
   if (!request.command.empty()) evaluateFile(workspace, request.command, workspace.model().path, progress);
   if (plan.judging != Judging() && verifies && whyNotRunnable(workspace, progress).empty())
     objectiveOf(workspace, plan.judging, progress);
-  if (request.sensitivity)
+  if (request.predicts) {
+    findings.sensitivity = predictSensitivity(workspace, plan, SensitivityMode::Alone, progress);
+  } else if (request.sensitivity) {
     findings.sensitivity = measureSensitivity(workspace, plan, SensitivityMode::Alone, progress);
+  }
   if (layout) {
     const bool isThorough =
         verifies && std::ranges::any_of(request.limits, &Metric::ofOutput, &Limit::metric);

@@ -4,6 +4,11 @@
 
 namespace quantscope {
 
+Fingerprint identityOf(const QdqPair& qdq) {
+  return fingerprint(qdq.type, qdq.params.scale, qdq.params.zeroPoint,
+                     contentFingerprint<float>(qdq.factors));
+}
+
 ElementType codeTypeOf(Activations type) {
   switch (type) {
     case Activations::Int8:

@@ -36,6 +36,8 @@ struct QdqPair {
   bool onlyAmongLayers = true;   // no operator without weights uses it, and the value has no other form
 };
 
+Fingerprint identityOf(const QdqPair& qdq);  // of its grid
+
 ElementType codeTypeOf(Activations type);
 QuantParams activationParams(Interval covered, Activations type, const Backend& backend);
 

@@ -10,7 +10,6 @@
 #include "core/plan/edits.h"
 #include "core/plan/plan_identity.h"
 #include "core/prepare/fix_shapes.h"
-#include "core/quantize/activation_fallback.h"
 #include "core/quantize/biases.h"
 #include "core/quantize/placement/qdq_placement.h"
 #include "core/run/subset.h"
@@ -99,6 +98,7 @@ Quantizer::Quantizer(std::shared_ptr<const Model> model, const std::shared_ptr<c
       preparer_(model_, samples, trialRuns),
       references_(*model_, preparer_),
       calibrator_(preparer_, samples),
+      gainMeter_(*model_, preparer_, references_, calibrator_),
       encoder_(codesFit(*model_)),
       applied_(Priority::Resident, kPlansKept) {}
 
@@ -110,53 +110,23 @@ Encoding Quantizer::resolve(const Plan& asked, const Progress& progress,
   const Plan plan = canValidate ? asked : roundedToNearest(asked, Rounding::Automatic);
   if (samples.synthetic) {
     const Plan given = withoutTargetsRanges(plan);
-    Encoding encoding = encode(given, {}, progress, options);
+    Encoding encoding = encode(given, progress, options);
     noteMissingSamples(encoding, plan, given);
     return encoding;
   }
-  const Fallbacks fallbacks = fallbacksOf(plan, progress);
-  Encoding encoding = encode(plan, fallbacks, progress, options);
+
+  Encoding encoding = encode(plan, progress, options);
   if (options.fit != Fit::Sequential || !encoding.fitsWeights()) return encoding;
-  if (canValidate) return validateGptq(std::move(encoding), plan, fallbacks, progress, options);
+  if (canValidate) return validateGptq(std::move(encoding), plan, progress, options);
   encoding.warnings.push_back({Diagnostic::Kind::Calibration,
                                "gptq was fitted to the only sample, so figures on it flatter. Give more."});
   return encoding;
 }
 
-// They are judged with every layer on the type in question, so that edits to single layers change nothing.
-Fallbacks Quantizer::fallbacksOf(const Plan& plan, const Progress& progress) const {
-  std::set<Activations> types;
-  for (const Layer& layer : model_->layers) {
-    const Scheme scheme = plan.schemeOf(layer);
-    if (layer.quantizable && mayFallBack(plan, layer, scheme)) types.insert(scheme.activations);
-  }
-  Fallbacks fallbacks;
-  if (types.empty() || !preparer_.whyNotRunnable(calibrator_.samples(), progress).empty()) return fallbacks;
-  for (const Activations type : types) {
-    Plan uniform{.target = plan.target,
-                 .defaults = {.activations = type},
-                 .protects = plan.protects,
-                 .data = plan.data,
-                 .judging = plan.judging};
-    if (uniform.defaults.isCalibrated())
-      uniform.defaults.activationRange = plan.defaults.rangeForActivations();
-    const auto encodeWith = [&](const Fallbacks& tried) { return encode(uniform, tried, progress, {}); };
-    const auto errorOf = [&](Encoding encoding, const Subset& subset) {
-      return validationError(std::move(encoding), uniform, subset, progress);
-    };
-    const auto found = fallbacks_.get(identityOf(uniform), [&] {
-      return findFallbacks(encodeWith, errorOf, preparer_.runner(), calibrator_.samples(), progress);
-    });
-    std::ranges::copy_if(*found, std::inserter(fallbacks, fallbacks.end()), [&](const auto& entry) {
-      return plan.schemeOf(model_->layers[entry.first]).activations == type;
-    });
-  }
-  return fallbacks;
-}
-
 Scorer Quantizer::scorerFor(const Encoding& encoding, std::shared_ptr<const Objective> objective,
                             const Progress& progress) const {
-  return encoding.calibrated && !encoding.prepared->preparation.has(Pass::FixShapes)
+  return (encoding.calibrated || encoding.fitsWeights()) &&
+                 !encoding.prepared->preparation.has(Pass::FixShapes)
              ? references_.scorerAfterCalibration(std::move(objective), progress)
              : references_.scorer(std::move(objective), progress);
 }
@@ -171,8 +141,8 @@ double Quantizer::validationError(Encoding encoding, const Plan& plan, const Sub
   return scorer.measure(variant, subset, progress).validationError();
 }
 
-Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Fallbacks& fallbacks,
-                                 const Progress& progress, QuantizeOptions options) const {
+Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Progress& progress,
+                                 QuantizeOptions options) const {
   progress.report("Validating GPTQ on held-out samples");
   const Subset heldOut = Subset::of(calibrator_.samples(), Subset::Role::Validate, kValidation);
   const auto errorOf = [&](const Encoding& candidate) {
@@ -186,7 +156,7 @@ Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Fallbacks& 
     };
     if (std::ranges::none_of(std::views::iota(size_t{0}, model_->layers.size()), isFitted)) continue;
     const Plan plain = roundedToNearest(plan, asked);
-    Encoding nearest = encode(plain, fallbacks, progress, options);
+    Encoding nearest = encode(plain, progress, options);
     const double ratio = errorOf(encoding) / errorOf(nearest);
     const std::string finding = fmt::format("On {}, gptq has {:.2f} times the error of nearest rounding",
                                             counted(heldOut.count(), "held-out sample"), ratio);
@@ -204,7 +174,7 @@ Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Fallbacks& 
 }
 
 std::shared_ptr<const PreparedModel> Quantizer::prepare(const Plan& plan, const Preparation& needed,
-                                                        const Fallbacks& fallbacks, const Progress& progress,
+                                                        const Progress& progress,
                                                         const Preparation& atLeast) const {
   const Target& target = findTarget(plan.target);
   Preparation wanted{needed.passes, 0, needed.has(Pass::FixShapes) ? needed.shapes : atLeast.shapes};
@@ -217,27 +187,26 @@ std::shared_ptr<const PreparedModel> Quantizer::prepare(const Plan& plan, const 
   if (opset > std::max(atLeast.opset, model_->network->opset()) && !wanted.has(Pass::FixShapes)) {
     Encoding forecast{.model = model_, .target = &target, .prepared = preparer_.prepare(wanted, progress)};
     fitSchemes(forecast, plan, opset,
-               needed.has(Pass::Fold) ? preparer_.whyNotRunnable(calibrator_.samples(), progress) : "",
-               fallbacks);
+               needed.has(Pass::Fold) ? preparer_.whyNotRunnable(calibrator_.samples(), progress) : "");
     opset = std::min(opset, opsetFor(forecast, plan));
   }
   wanted.opset = std::max(opset, atLeast.opset);
   return preparer_.prepare(wanted, progress);
 }
 
-Encoding Quantizer::encode(const Plan& plan, const Fallbacks& fallbacks, const Progress& progress,
-                           const QuantizeOptions& options) const {
+Encoding Quantizer::encode(const Plan& plan, const Progress& progress, const QuantizeOptions& options) const {
   const Preparation needed = preparationFor(plan, *model_);
   Encoding encoding{.model = model_,
                     .target = &findTarget(plan.target),
-                    .prepared = prepare(plan, needed, fallbacks, progress, options.preparation)};
+                    .prepared = prepare(plan, needed, progress, options.preparation)};
   const Samples& samples = calibrator_.samples();
   fitSchemes(encoding, plan, encoding.prepared->network->opset(),
-             needed.has(Pass::Fold) ? preparer_.whyNotRunnable(samples, progress) : "", fallbacks);
+             needed.has(Pass::Fold) ? preparer_.whyNotRunnable(samples, progress) : "");
 
   const Encoding* earlier = options.earlier ? &options.earlier->encoding : nullptr;
-  const AlgorithmContext context{preparer_, calibrator_, encoder_, equalizations_,
-                                 progress,  options.fit, earlier};
+  const AlgorithmContext context{preparer_,   calibrator_,    gainMeter_.guidance(plan.judging, progress),
+                                 encoder_,    equalizations_, progress,
+                                 options.fit, earlier};
   // Only encoding the weights shows some problems, and a layer that falls back changes its neighbours' pairs.
   do {
     encoding = {encoding.model, encoding.target, encoding.prepared, std::move(encoding.layers)};

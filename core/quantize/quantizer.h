@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/calibrate/calibrator.h"
+#include "core/calibrate/gain_meter.h"
 #include "core/plan/plan.h"
 #include "core/quantize/algorithms/algorithm.h"
 #include "core/quantize/applied_plan.h"
@@ -35,30 +35,29 @@ class Quantizer {
   const Preparer& preparer() const { return preparer_; }
   const References& references() const { return references_; }
   const Calibrator& calibrator() const { return calibrator_; }
+  const GainMeter& gainMeter() const { return gainMeter_; }
 
  private:
-  Encoding encode(const Plan& plan, const Fallbacks& fallbacks, const Progress& progress,
-                  const QuantizeOptions& options) const;
-  Fallbacks fallbacksOf(const Plan& plan, const Progress& progress) const;
+  Encoding encode(const Plan& plan, const Progress& progress, const QuantizeOptions& options) const;
+
   // Holds GPTQ against nearest rounding on the held-out samples. Where it loses, `auto` gives way, and a
   // named `gptq` earns a warning.
-  Encoding validateGptq(Encoding encoding, Plan plan, const Fallbacks& fallbacks, const Progress& progress,
+  Encoding validateGptq(Encoding encoding, Plan plan, const Progress& progress,
                         QuantizeOptions options) const;
   double validationError(Encoding encoding, const Plan& plan, const Subset& subset,
                          const Progress& progress) const;
   // The graph that the plan needs, at the lowest opset that holds what will be written.
   std::shared_ptr<const PreparedModel> prepare(const Plan& plan, const Preparation& needed,
-                                               const Fallbacks& fallbacks, const Progress& progress,
-                                               const Preparation& atLeast) const;
+                                               const Progress& progress, const Preparation& atLeast) const;
 
   std::shared_ptr<const Model> model_;
   Preparer preparer_;
   References references_;
   Calibrator calibrator_;
+  GainMeter gainMeter_;
   WeightEncoder encoder_;
   mutable Cache<AppliedPlan> applied_;
   mutable Cache<Equalization> equalizations_;
-  mutable Cache<Fallbacks> fallbacks_;
 };
 
 }  // namespace quantscope

@@ -126,7 +126,7 @@ Fingerprint WeightRequest::identity() const {
                                       shared.low, shared.high, sums.low, sums.high, pairedTaps.value_or(0));
   return scheme.rounding == Rounding::Nearest
              ? key
-             : fingerprint(key, contentFingerprint<float>(inputFactors), owner, upstream, fit);
+             : fingerprint(key, contentFingerprint<float>(inputFactors), owner, upstream, guidance, fit);
 }
 
 WeightEncoder::Result WeightEncoder::find(const WeightRequest& request) const {

@@ -51,6 +51,7 @@ struct WeightRequest {
 
   bool hasBias = false;      // which takes up the mean error of GPTQ
   Fingerprint upstream = 0;  // of all that a sequential rounding's inputs follow from
+  Fingerprint guidance = 0;
   Fit fit = Fit::Sequential;
 
   Fingerprint identity() const;

@@ -115,6 +115,7 @@ void addTask(Line& line, const Report& report, const LayerRow& row, std::span<co
   line.text("metric", effect.metric->name);
   line.number("value", effect.value);
   line.flag("reached", orBlank(row.sensitivity).reached);
+
   line.group("model_", report.quality() != nullptr);
   line.text("task", nameOf(orBlank(report.quality()).task));
   line.text("metric", metrics.front().metric->name);
@@ -191,6 +192,8 @@ std::string lineOf(Line line, const Report& report, const LayerRow& row, const s
   line.text("runtime", exported.runtime ? describe(*exported.runtime) : "");
   line.text("proof", exported.proof ? nameOf(exported.proof->kind) : "");
   addTask(line, report, row, metrics);
+  line.group("sensitivity_", row.sensitivity != nullptr);
+  line.flag("predicted", row.sensitivity && report.findings.sensitivity->predictedBy);
   return line.finished();
 }
 

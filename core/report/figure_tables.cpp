@@ -52,8 +52,11 @@ std::string describeMix(const Report& report) {
 std::string describeSchemes(const Report& report) {
   const Plan& plan = report.plan;
   if (!usesDefaultScheme(report) && !plan.layers.empty()) return "chosen for each layer";
-  if (plan.layers.empty()) return describe(plan.defaults);
-  return fmt::format("{}; {} set apart", describe(plan.defaults), counted(std::ssize(plan.layers), "layer"));
+  std::string text = describe(plan.defaults);
+  if (!plan.layers.empty()) text += fmt::format("; {} set apart", counted(std::ssize(plan.layers), "layer"));
+  const auto safeguarded = std::ranges::count_if(
+      report.model->layers, [&](const Layer& layer) { return plan.safeguardOf(layer) != nullptr; });
+  return safeguarded > 0 ? fmt::format("{}; {} safeguarded", text, counted(safeguarded, "layer")) : text;
 }
 
 std::string describeSamples(const Samples& samples) {
@@ -247,10 +250,15 @@ std::string explainSensitivity(const Sensitivity& sensitivity) {
       sensitivity.mode == SensitivityMode::Alone
           ? "quantized and all others in float: the worse, the more that layer harms"
           : "in float and all others quantized: the better, the more it helps to spare that layer";
-  return fmt::format("The model's {} on {}, with one layer {}. The whole plan gives {}.",
-                     inSentence(*sensitivity.plan.steady.metric),
-                     countedSamples(sensitivity.sampleCount, sensitivity.synthetic), meaning,
-                     sensitivity.plan.text());
+  std::string text = fmt::format("The model's {}{} on {}, with one layer {}. The whole plan gives {}.",
+                                 inSentence(*sensitivity.plan.steady.metric),
+                                 sensitivity.predictedBy ? ", predicted from gradients" : "",
+                                 countedSamples(sensitivity.sampleCount, sensitivity.synthetic), meaning,
+                                 sensitivity.plan.text());
+  if (!sensitivity.obstacles.empty())
+    text += fmt::format(" No gradient passes {}, so the layers before were run one by one.",
+                        printable(listed(sensitivity.obstacles)));
+  return text;
 }
 
 FigureTable sensitivityTable(const Model& model, const Sensitivity& sensitivity,
@@ -275,7 +283,7 @@ FigureTable sensitivityTable(const Model& model, const Sensitivity& sensitivity,
   rows.add(std::string(metric.title), Number,
            [&](size_t i) { return ofLayer[i]->reached ? ofLayer[i]->whole.text() : kUnreached; });
   rows.add(std::string(kSqnr.title), Number, [&](size_t i) {
-    return &metric != &kSqnr && ofLayer[i]->reached ? formatDecibels(ofLayer[i]->whole.sqnrDb) : "";
+    return &metric != &kSqnr && ofLayer[i]->reached ? decibelsOrBlank(ofLayer[i]->whole.sqnrDb) : "";
   });
   rows.add("Gain", Number, [&](size_t i) {
     const double gain = ofLayer[i]->whole.decibels() - sensitivity.plan.decibels();
@@ -305,7 +313,7 @@ FigureTable frontierTable(const Model& model, std::span<const FrontierPoint> poi
     rows.add(std::string(metric->title), Number, [&](size_t i) {
       const MetricValue* figure = findValue(points[i].figures, *metric);
       if (!figure || std::isnan(figure->value)) return std::string();
-      return (points[i].measured ? "" : "estimated ") + metric->format(figure->value);
+      return (points[i].measured ? "" : "predicted ") + metric->format(figure->value);
     });
   }
   return rows.table;

@@ -154,7 +154,7 @@ Chart frontierChart(std::span<const FrontierPoint* const> points, const Frontier
       .y = axisFor(headline),
       .series = {{},
                  {"Searched", Look::Dots, Ink::Original},
-                 {"Estimated", Look::HollowDots, Ink::Original},
+                 {"Predicted", Look::HollowDots, Ink::Original},
                  {"Uniform", Look::Squares, Ink::Faint},
                  {"Edited", Look::HollowDots, Ink::Quantized},
                  {"Kept", Look::Squares, Ink::Good},
@@ -171,7 +171,7 @@ Chart frontierChart(std::span<const FrontierPoint* const> points, const Frontier
     texts.push_back(fmt::format("{}\n{}, {} {}{}", point.label, formatBytes(point.bytes),
                                 inSentence(*figure.metric), formatValue(*figure.metric, figure.value),
                                 kind == kSearched    ? " on the calibration samples"
-                                : kind == kEstimated ? ", predicted from single layers"
+                                : kind == kEstimated ? ", predicted"
                                                      : ""));
   };
   constexpr std::array kByOrigin{kUniform, kSearched, kKept, kEdited};

@@ -9,6 +9,7 @@
 #include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/quantize/quantizer.h"
+#include "core/study/error_budget.h"
 #include "core/study/layer_output.h"
 
 namespace quantscope {
@@ -36,14 +37,16 @@ void measureErrors(const Workspace& workspace, Report& report, const Progress& p
   report.errorShares = measureErrorShares(workspace, report.plan, progress);
 }
 
-void fitSuggestions(Report& report) {
+// Allotting takes a pass of gradients, which only a report that shows the suggestions is worth.
+void fitSuggestions(const Workspace& workspace, Report& report, bool allots, const Progress& progress) {
   const std::optional<Sensitivity>& sensitivity = report.findings.sensitivity;
-  const bool tells = sensitivity && sensitivity->informsSuggestions();
-  const std::vector<LayerRow> rows = report.rows();
+  Suggestions allotted = allots ? allotSuggestions(workspace, report.plan, progress,
+                                                   sensitivity ? sensitivity->predictedBy : nullptr)
+                                : Suggestions();
+  allotted.resize(report.reviews.size());
   for (size_t i = 0; i < report.reviews.size(); ++i)
     report.reviews[i].suggestion =
-        suggestScheme(*rows[i].layer, report.reviews[i], report.plan, tells ? rows[i].sensitivity : nullptr,
-                      inputSpreadOf(report.activations, i));
+        suggestScheme(report.model->layers[i], report.reviews[i], report.plan, allotted[i]);
 }
 
 Diagnostics gatherWarnings(const Report& report) {
@@ -66,7 +69,12 @@ Diagnostics gatherWarnings(const Report& report) {
 }
 
 void addHighlights(const Workspace& workspace, Report& report, const Progress& progress) {
-  auto [ranked, basis] = rankByHarm(report.evidence());
+  std::optional<Sensitivity> sensitivity = report.findings.sensitivity;
+  if (!sensitivity && report.previewed() && !report.data.calibration->synthetic)
+    sensitivity = predictSensitivity(errorBudgetOf(workspace, report.plan, progress), report.plan,
+                                     SensitivityMode::Alone);
+  auto [ranked, basis] =
+      rankByHarm({report.estimate, report.layerOutputs, sensitivity ? &*sensitivity : nullptr});
   report.highlightBasis = basis;
   ranked.resize(std::min(ranked.size(), kHighlights));
   Stage stage(progress, "Drawing histograms", std::ssize(ranked));
@@ -133,10 +141,6 @@ std::vector<MetricValue> Report::metrics() const {
   return all;
 }
 
-LayerEvidence Report::evidence() const {
-  return {estimate, layerOutputs, findings.sensitivity ? &*findings.sensitivity : nullptr};
-}
-
 bool LayerRow::isUnreached() const {
   return output && output->noise == 0 && estimate->error.noise > 0;
 }
@@ -157,13 +161,13 @@ Report buildReport(const Workspace& workspace, const Plan& plan, Findings findin
   if (calibrates || (depth >= ReportDepth::Activations &&
                      (!report.data.calibration->synthetic || report.estimate.usesSamples)))
     report.activations = describeActivations(workspace, progress);
-  fitSuggestions(report);
-  report.advice = advise(
-      workspace, plan, report.estimate,
-      [&](size_t layer) { return report.reviews.empty() ? nullptr : &report.reviews[layer]; },
-      report.activations);
+  fitSuggestions(workspace, report, depth >= ReportDepth::Activations || report.findings.sensitivity,
+                 progress);
+  report.advice = advise(workspace, plan, report.estimate, [&](size_t layer) {
+    return report.reviews.empty() ? nullptr : &report.reviews[layer];
+  });
   if (auto lost =
-          report.quality() ? lostTask(*report.model, *report.quality(), report.evidence()) : std::nullopt)
+          report.quality() ? adviseOnLoss(workspace, plan, *report.quality(), progress) : std::nullopt)
     report.advice.insert(report.advice.begin(), std::move(*lost));
   report.warnings = gatherWarnings(report);
   if (depth >= ReportDepth::Explanation && report.quality())

@@ -91,7 +91,7 @@ struct Report {
   const Quality* quality() const;      // the file's if it was run, and else that
   Verdict outcome() const;  // the export's verdict, or what the estimate and the preview foretell of it
   std::vector<MetricValue> metrics() const;  // all that is known of the same, the headline first
-  LayerEvidence evidence() const;
+
   const Verdict* verdict() const { return findings.verdict ? &*findings.verdict : nullptr; }
 };
 

@@ -14,13 +14,7 @@
 namespace quantscope {
 namespace {
 
-std::unique_lock<std::recursive_timed_mutex> awaitLock(const Progress& progress) {
-  static std::recursive_timed_mutex mutex;
-  std::unique_lock lock(mutex, std::defer_lock);
-  while (!lock.try_lock_for(std::chrono::milliseconds(20))) progress.throwIfStopped();
-  progress.throwIfStopped();
-  return lock;
-}
+std::recursive_timed_mutex deploying;
 
 // With the session's arena.
 int64_t deployedBytes(const Model& model) {
@@ -46,7 +40,7 @@ bool deploysAlone(const Model& model) {
 }
 
 DeploymentLock::DeploymentLock(const Model& model, const Progress& progress)
-    : lock_(awaitLock(progress)), reservation_(deployedBytes(model)) {
+    : lock_(awaitLock(deploying, progress)), reservation_(deployedBytes(model)) {
   if (deploysAlone(model)) MemoryBudget::shared().evictLowPriority();
   returnFreedMemory();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "core/stats/error_metrics.h"
 #include "core/tensor/tensor.h"
@@ -23,5 +24,11 @@ Aligned align(const Tensor& expected, const Tensor& actual, bool selection);
 // rest. All is in the last where the ranges are alike.
 using PartErrors = std::array<ErrorMetrics, 3>;
 PartErrors measureParts(const Aligned& values);
+
+struct OutputParts {
+  size_t axis = 0;
+  std::vector<size_t> ofSlice;  // empty where the ranges are alike
+};
+OutputParts partsOf(const Tensor& expected);
 
 }  // namespace quantscope

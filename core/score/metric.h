@@ -10,6 +10,8 @@ namespace quantscope {
 
 struct Observation;
 struct OutputQuality;
+class Signs;
+class Tensor;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -37,6 +39,9 @@ struct Metric {
   Sums (*read)(const Observation&) = nullptr;  // null for one that is not taken from a task's outputs
   double (*ofOutput)(const OutputQuality&) =
       nullptr;  // for one that every output must keep; it is only a limit
+  // For a smooth one: a random direction d at the task's output, such that a small change δ of that output
+  // adds E[(d·δ)²] to the loss.
+  Tensor (*direction)(const Observation&, Signs&) = nullptr;
   Spread spread = Spread::Normal;
   double (*valueOf)(double mean) = [](double mean) { return mean; };
   std::string (*format)(double value) = nullptr;

@@ -25,6 +25,7 @@ class Objective {
   Objective(const Model& model, const Judging& judging, bool labelled, std::span<const Tensor> outputs);
 
   const Task& task() const { return task_; }
+  const std::vector<OutputRule>& rules() const { return rules_; }
   Fingerprint identity() const { return identity_; }
 
   // Outputs come with their scores exposed. Safe from any thread.

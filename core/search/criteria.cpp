@@ -68,10 +68,15 @@ bool Criteria::countsFlips() const {
                              [](const Limit& limit) { return limit.metric->response == Response::Flips; });
 }
 
-double Criteria::noiseOf(const Quality& quality) const {
+bool Criteria::limitsError() const {
+  return !std::ranges::all_of(goal_.limits, isOnCost);
+}
+
+Aim Criteria::aimFor(const Judging& judging) const {
   const auto isOnTask = [](const Limit& limit) { return !isOnCost(limit) && limit.metric != &kSqnr; };
-  const bool bySqnr = goal_.limitOn(kSqnr) || (quality.headline().metric == &kSqnr && !quality.synthetic);
-  return bySqnr && std::ranges::none_of(goal_.limits, isOnTask) ? quality.outputNoise : quality.taskNoise;
+  const bool bySqnr =
+      goal_.limitOn(kSqnr) || (!judging.metric.empty() && &findMetric(judging.metric) == &kSqnr);
+  return bySqnr && std::ranges::none_of(goal_.limits, isOnTask) ? Aim::Outputs : Aim::Everything;
 }
 
 // A changed answer may be lost, won, or wrong either way. Counting half as lost is on the safe side.

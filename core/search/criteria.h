@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/score/directions.h"
 #include "core/score/quality.h"
 #include "core/search/tune.h"
 
@@ -20,7 +21,8 @@ class Criteria {
   const TuneGoal& goal() const { return goal_; }
   TuneGoal::Minimize minimize() const;
   bool countsFlips() const;
-  double noiseOf(const Quality& quality) const;  // that steers
+  bool limitsError() const;
+  Aim aimFor(const Judging& judging) const;  // what steers
 
   double slackDb(std::span<const MetricValue> figures, bool ofCosts) const;
   double safeSlackDb(const Quality& quality) const;  // what new samples should leave of it

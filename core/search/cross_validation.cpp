@@ -55,15 +55,4 @@ Quality CrossValidation::measure(const Plan& plan, int64_t mostSamples, const Pr
   return objective_->pool(statistics, {&all_});
 }
 
-Quality CrossValidation::probe(const Plan& plan, int64_t mostSamples, const Progress& progress) const {
-  const Fold& fold = folds_.front();
-  const Subset subset = Subset::of(*fold.workspace->data().evaluation, Subset::Role::Test, {mostSamples});
-  return subset.count() < mostSamples ? measure(plan, mostSamples, progress)
-                                      : fold.prober.measure(plan, subset, progress);
-}
-
-Encoding CrossValidation::resolve(const Plan& plan, const Progress& progress) const {
-  return folds_.front().prober.resolve(plan, progress);
-}
-
 }  // namespace quantscope

@@ -18,12 +18,6 @@ class CrossValidation {
 
   // On at most `mostSamples`.
   Quality measure(const Plan& plan, int64_t mostSamples, const Progress& progress) const;
-  // The same from the first half's encoding alone, if the second has that many, which halves the encoding.
-  Quality probe(const Plan& plan, int64_t mostSamples, const Progress& progress) const;
-
-  // As the first half makes it.
-  const Workspace& firstHalf() const { return *folds_.front().workspace; }
-  Encoding resolve(const Plan& plan, const Progress& progress) const;
 
  private:
   struct Fold {

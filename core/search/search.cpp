@@ -7,7 +7,9 @@
 
 #include "core/backend/backend.h"
 #include "core/base/units.h"
+#include "core/plan/edits.h"
 #include "core/quantize/quantizer.h"
+#include "core/search/safeguards.h"
 #include "core/search/uniform_plans.h"
 #include "core/study/measure.h"
 #include "core/study/preview.h"
@@ -21,7 +23,7 @@ using Minimize = TuneGoal::Minimize;
 constexpr int kSearchOpset = 21;
 constexpr int64_t kMostSamples = 256;
 constexpr int64_t kMostSamplesForFlips = 1024;  // which are rare
-constexpr std::array kSketchedBits{2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0, 7.0, 8.0, 10.0};
+constexpr double kCloseCall = 2;                // predictions of whole plans are seldom off by more
 
 double predictedDb(const Knapsack& knapsack, const Choice& choice) {
   return decibelsOfNoise(totalOf(knapsack, choice).noise);
@@ -33,21 +35,18 @@ int64_t mostSamplesFor(const TuneGoal& goal) {
 
 }  // namespace
 
-std::string labelOf(const Estimate& estimate) {
-  return fmt::format("{:.1f} bits", estimate.bitsPerWeight);
-}
-
-Search::Search(const Workspace& workspace, const Plan& plan, const TuneGoal& goal, const Progress& progress,
+Search::Search(const Workspace& workspace, Plan plan, const TuneGoal& goal, const Progress& progress,
                const Progress& patient, const OnPoint& onPoint)
     : workspace_(workspace),
       samples_(*workspace.data().calibration),
-      plan_(plan),
+      plan_(std::move(plan)),
       progress_(progress),
       patient_(patient),
       onPoint_(onPoint),
       notRun_(workspace.quantizer().preparer().whyNotRunnable(samples_, patient)),
       mostSamples_(mostSamplesFor(goal)),
-      criteria_(criteriaFor(goal)) {}
+      criteria_(criteriaFor(goal)),
+      subset_(subsetOf(mostSamples_)) {}
 
 Criteria Search::criteriaFor(const TuneGoal& goal) const {
   const auto isOnSize = [](const Limit& limit) { return limit.metric == &kMegabytes; };
@@ -63,12 +62,8 @@ Criteria Search::criteriaFor(const TuneGoal& goal) const {
 }
 
 void Search::publish(const FrontierPoint& point) {
-  frontier_.push_back(point);
+  measured_.push_back(point);
   if (onPoint_) onPoint_(point);
-}
-
-std::string Search::basisOf(const Tried& tried) const {
-  return countedSamples(tried.sampleCount, samples_.synthetic);
 }
 
 void Search::judge(Tried& tried, const Quality& quality, const Progress& progress) const {
@@ -76,7 +71,9 @@ void Search::judge(Tried& tried, const Quality& quality, const Progress& progres
   FrontierPoint& point = tried.point;
   point.figures = quality.figures;
   tried.sampleCount = quality.sampleCount;
-  if (notRun_.empty()) tried.noise = criteria_.noiseOf(quality);
+  tried.basis = quality.sampleCount > 0 ? basisOf(&quality) : "";
+  tried.noise = criteria_.aimFor(plan_.judging) == Aim::Outputs ? quality.outputNoise : quality.taskNoise;
+  if (!notRun_.empty()) tried.noise = 1 / static_cast<double>(point.bytes) + (tried.choice ? 0 : 1);
   if (goal.limitOn(kLatency) || criteria_.minimize() == Minimize::Latency)
     point.figures.push_back(measureLatency(workspace_, point.plan, progress).ratio);
   if (goal.limitOn(kCommand) && tried.choice)
@@ -89,48 +86,37 @@ void Search::judge(Tried& tried, const Quality& quality, const Progress& progres
   tried.meets = tried.slackDb >= 0;
 }
 
-void Search::measureUniform() {
-  for (FrontierPoint& point : uniformPlans(workspace_.model(), plan_)) {
-    if (constrain(point.plan.defaults, findTarget(plan_.target)) != point.plan.defaults) continue;
-    const Progress& progress = tried_.empty() ? patient_ : progress_;
-    progress.report("Measuring " + point.label);
-    point.bytes = estimatePlan(workspace_, point.plan, progress.silent()).fileBytes;
-    Tried tried{.point = point, .noise = 1 / static_cast<double>(point.bytes) + 1e6};  // a last resort
-    // One that is too large only marks the frontier.
-    const Limit* size = criteria_.goal().limitOn(kMegabytes);
-    const int64_t count =
-        size && static_cast<double>(point.bytes) > size->value * 1e6 ? kSpotCheck.samples : mostSamples_;
-    judge(
-        tried,
-        notRun_.empty() ? measurePlan(workspace_, point.plan, subsetOf(count), progress.silent()) : Quality(),
-        progress.silent());
-    publish(tried_.emplace_back(std::move(tried)).point);
-  }
-}
-
 void Search::openSpace(SearchSpace::Price price) {
+  using Price = SearchSpace::Price;
   if (space_ && space_->price() == price) return;
   for (Tried& tried : tried_) tried.current = false;
-  const bool runs = notRun_.empty();
-  const bool calibrates = plan_.defaults.isCalibrated() || price == SearchSpace::Price::Time;
-  Preparation preparation{.opset = kSearchOpset};
-  if (runs) preparation.passes.insert(Pass::Fold);
   space_.reset();
-  validation_.emplace(workspace_, plan_, preparation, runs && calibrates, progress_);
-  const SearchSpace::Noise noiseOf = [this](const Quality& quality) { return criteria_.noiseOf(quality); };
-  space_.emplace(workspace_, plan_, price, *validation_, runs ? noiseOf : nullptr, progress_);
+
+  const bool fits = notRun_.empty() && !samples_.synthetic;
+  BudgetOptions options{criteria_.aimFor(plan_.judging),
+                        fits ? GainRequest::Depth::Gptq : GainRequest::Depth::Thorough};
+  if (price == Price::Time) options.activations = fits ? Activations::UInt8 : Activations::Dynamic;
+  budget_ = errorBudgetOf(workspace_, plan_, progress_, options);
+
+  // Where only bytes are allotted, the activations are the defaults'.
+  Plan start = plan_;
+  start.safeguards.clear();
+  if (price == Price::Bytes && wantsIntegers()) start = withSafeguards(workspace_, plan_, progress_);
+  space_.emplace(workspace_, *budget_, std::move(start), price, fits, progress_);
+  if (!criteria_.limitsError()) return;
+  validation_.emplace(workspace_, plan_, Preparation{{Pass::Fold}, kSearchOpset},
+                      plan_.defaults.isCalibrated() || price == Price::Time, progress_);
 }
 
-// Rounding in sequence takes minutes, and a half's codes, which take as much room, are at hand.
 Estimate Search::estimate(const Choice& choice) {
   const Plan plan = space_->planOf(choice);
+  const Plan nearest = withEachScheme(plan, [](Scheme& scheme) { scheme.rounding = Rounding::Nearest; });
   const Preparation needed = preparationFor(plan, workspace_.model());
-  Estimate estimate =
-      sizesQuickly_ && needed.has(Pass::Fold) && !needed.has(Pass::Widen)
-          ? estimateOf(
-                *validation_->firstHalf().quantizer().apply(plan, progress_, {.fit = Fit::Independent}), plan)
-          : estimatePlan(workspace_, plan, progress_);
-  overheadBytes_ = estimate.fileBytes - space_->bytesOf(choice);
+  QuantizeOptions options;
+  if (needed.has(Pass::Fold)) options.preparation.passes.insert(Pass::Fold);
+  Estimate estimate = estimateOf(*workspace_.quantizer().apply(nearest, progress_, options), nearest);
+  estimate.fileBytes += excessBytes_;
+  overheadBytes_ = static_cast<double>(estimate.fileBytes) - budget_->bytesOf(budget_->settingsOf(plan));
   return estimate;
 }
 
@@ -138,42 +124,114 @@ const Search::Tried& Search::measure(const Choice& choice) {
   const auto known = std::ranges::find_if(
       tried_, [&](const Tried& other) { return other.current && other.choice == choice; });
   if (known != tried_.end()) return *known;
+
   const Estimate made = estimate(choice);
-  Tried tried{{.label = labelOf(made), .plan = space_->planOf(choice), .bytes = made.fileBytes},
+  Tried tried{{.label = labelOf(made.bitsPerWeight), .plan = space_->planOf(choice), .bytes = made.fileBytes},
               choice,
-              true,
-              totalOf(knapsack(), choice).noise};
-  progress_.report("Measuring a plan of " + formatBytes(made.fileBytes));
+              true};
+  const Plan& plan = tried.point.plan;
+  tried.predicted = budget_->lossOf(plan);
   const Progress silent = progress_.silent();
-  judge(tried, notRun_.empty() ? validation_->measure(tried.point.plan, mostSamples_, silent) : Quality(),
-        silent);
-  // All samples make the plan that gets written, and that must hold too.
-  if (tried.meets && std::isfinite(tried.safeDb) && !criteria_.goal().limitOn(kCommand)) {
-    const Quality written = measurePlan(workspace_, tried.point.plan, subsetOf(mostSamples_), silent);
+
+  // A size is met before any run, so a search that is stopped has this plan.
+  const bool isSettled = criteria_.goal().limits.size() == 1 && criteria_.goal().limitOn(kMegabytes);
+  if (isSettled) {
+    Tried& unmeasured = tried_.emplace_back(tried);
+    judge(unmeasured, {}, silent);
+    unmeasured.point = predicted(std::move(unmeasured.point));
+  }
+  if (onPoint_ && measured_.empty()) std::ranges::for_each(predictedPoints(), onPoint_);
+
+  progress_.report("Measuring a plan of " + formatBytes(made.fileBytes));
+  if (validation_) {
+    judge(tried, validation_->measure(plan, mostSamples_, silent), silent);
+    if (tried.sampleCount > 1) tried.basis += ", cross-validated";
+  } else if (notRun_.empty()) {
+    subset_ = testSamples(workspace_, plan, {mostSamples_}, progress_, &samples_);
+    judge(tried, measurePlan(workspace_, plan, subset_, silent), silent);
+  } else {
+    judge(tried, {}, silent);
+  }
+  // All samples calibrate the plan that gets written, and that must hold too. A fitted one would flatter.
+  if (tried.meets && std::isfinite(tried.safeDb) && !asksForGptq(plan) &&
+      !criteria_.goal().limitOn(kCommand)) {
+    const Quality written = measurePlan(workspace_, plan, subsetOf(mostSamples_), silent);
     tried.safeDb = std::min(tried.safeDb, criteria_.safeSlackDb(written));
     if (criteria_.slackDb(written.figures, /*ofCosts=*/false) < 0) judge(tried, written, silent);
   }
+  if (isSettled) tried_.pop_back();
   publish(tried.point);
   return tried_.emplace_back(std::move(tried));
 }
 
-double Search::gapDb(const Knapsack& knapsack, double nearDb) const {
+std::vector<FrontierPoint> Search::rivals() const {
+  std::vector<FrontierPoint> points = uniformPlans(workspace_.model(), plan_);
+  std::erase_if(points, [&](const FrontierPoint& point) {
+    return constrain(point.plan.defaults, findTarget(plan_.target)) != point.plan.defaults;
+  });
+  if (!points.empty() && std::ranges::none_of(points, [&](const FrontierPoint& point) {
+        return point.plan.defaults == plan_.defaults;
+      })) {
+    FrontierPoint own = points.front();
+    own.label = describe(own.plan.defaults = plan_.defaults);
+    points.push_back(std::move(own));
+  }
+  return points;
+}
+
+void Search::measureUniform(FrontierPoint point, const Progress& progress) {
+  progress.report("Measuring " + point.label);
+  const Progress silent = progress.silent();
+  point.bytes = estimatePlan(workspace_, point.plan, silent).fileBytes;
+  Tried tried{.point = std::move(point)};
+  const Plan& plan = tried.point.plan;
+  if (budget_) tried.predicted = budget_->lossOf(plan);
+  const Subset subset =
+      asksForGptq(plan) ? testSamples(workspace_, plan, {mostSamples_}, silent, &samples_) : subset_;
+  judge(tried, notRun_.empty() ? measurePlan(workspace_, plan, subset, silent) : Quality(), silent);
+  publish(tried_.emplace_back(std::move(tried)).point);
+}
+
+void Search::measureRivals() {
+  const Limit* size = criteria_.goal().limitOn(kMegabytes);
+  for (FrontierPoint& point : rivals()) {
+    const Tried& own = best();
+    auto room = static_cast<double>(own.point.bytes);
+    if (size && criteria_.minimize() == Minimize::Error) room = std::max(room, size->value * 1e6);
+    // The budget's bytes are rough, by the nodes of a few layers.
+    const bool fits = static_cast<double>(predicted(point).bytes) <= 1.01 * room + 2000;
+    const bool competes = budget_->lossOf(point.plan) <= kCloseCall * own.predicted;
+    if (own.meets ? fits && competes : fits || !size) measureUniform(std::move(point), progress_);
+  }
+}
+
+void Search::measureLastResort() {
+  const std::vector<FrontierPoint> points = rivals();
+  measureUniform(points.empty()
+                     ? FrontierPoint{FrontierPoint::Origin::Uniform, describe(plan_.defaults), plan_}
+                     : points.front(),
+                 patient_);
+}
+
+double Search::gapDb(double nearDb) const {
   constexpr double kAlikeDb = 3;
+  double gaps = 0;
+  double weights = 0;
+  for (const Tried& tried : tried_) {
+    if (!tried.current) continue;
+    const double predicted = predictedDb(knapsack(), *tried.choice);
+    if (!std::isfinite(tried.safeDb - predicted)) continue;
+    const double weight = 1 / (1 + std::pow((predicted - nearDb) / kAlikeDb, 2));
+    gaps += weight * (tried.safeDb - predicted);
+    weights += weight;
+  }
+  if (weights > 0) return gaps / weights;
+
+  // Before any measurement, only a limit on the budget's own metric can be placed.
   constexpr double kUsualGapDb = -30;
-  const auto mean = [&](bool searched) -> std::optional<double> {
-    double gaps = 0;
-    double weights = 0;
-    for (const Tried& tried : tried_) {
-      if (tried.current != searched) continue;
-      const double predicted = searched ? predictedDb(knapsack, *tried.choice) : decibelsOfNoise(tried.noise);
-      if (!std::isfinite(tried.safeDb - predicted)) continue;
-      const double weight = 1 / (1 + std::pow((predicted - nearDb) / kAlikeDb, 2));
-      gaps += weight * (tried.safeDb - predicted);
-      weights += weight;
-    }
-    return weights > 0 ? std::optional(gaps / weights) : std::nullopt;
-  };
-  return mean(true).value_or(mean(false).value_or(kUsualGapDb));
+  const double slack =
+      criteria_.slackDb(std::array{budget_->valueOf(noiseOfDecibels(nearDb))}, /*ofCosts=*/false);
+  return std::isfinite(slack) ? slack - nearDb : kUsualGapDb;
 }
 
 // A few flipped decisions sway a figure by decibels, and of several plans, the cheapest that passes is
@@ -181,9 +239,8 @@ double Search::gapDb(const Knapsack& knapsack, double nearDb) const {
 bool Search::isSafe(const Tried& tried) const {
   if (tried.safeDb < 0 || std::isinf(tried.safeDb) || !tried.current || criteria_.goal().limitOn(kCommand))
     return tried.safeDb >= 0;
-  const Knapsack items = knapsack();
-  const double predicted = predictedDb(items, *tried.choice);
-  return predicted + gapDb(items, predicted) >= 0;
+  const double predicted = predictedDb(knapsack(), *tried.choice);
+  return predicted + gapDb(predicted) >= 0;
 }
 
 // Plans that meet the goal come by what it leaves open, and then the others by their miss.
@@ -192,7 +249,9 @@ const Search::Tried& Search::best() const {
     const int64_t bytes = tried.point.bytes;
     if (!tried.meets) return {3, -tried.slackDb, bytes};
     const Minimize minimize = criteria_.minimize();
-    const bool givesUpIntegers = wantsIntegers() && !tried.choice && minimize != Minimize::Latency;
+    const bool givesUpIntegers = wantsIntegers() &&
+                                 tried.point.plan.defaults.activations == Activations::Float &&
+                                 minimize != Minimize::Latency;
     if (!givesUpIntegers && !isSafe(tried)) return {1, -tried.safeDb, bytes};
     auto price = static_cast<double>(bytes);
     if (minimize == Minimize::Error) price = tried.noise;
@@ -206,11 +265,12 @@ const Search::Tried& Search::best() const {
 
 bool Search::confirmSize() {
   Tried& tried = tried_[&best() - tried_.data()];
-  tried.point.bytes = estimatePlan(workspace_, tried.point.plan, patient_).fileBytes;
+  const int64_t sized =
+      std::exchange(tried.point.bytes, estimatePlan(workspace_, tried.point.plan, patient_).fileBytes);
   const Limit* limit = criteria_.goal().limitOn(kMegabytes);
   if (!tried.meets || !limit || static_cast<double>(tried.point.bytes) <= limit->value * 1e6 + 1e-3)
     return true;
-  sizesQuickly_ = tried.meets = false;
+  excessBytes_ += tried.point.bytes - sized;
   std::erase_if(tried_, [](const Tried& other) { return other.choice.has_value(); });
   return false;
 }
@@ -229,53 +289,9 @@ bool Search::confirmBest() {
         silent);
   if (tried.meets) return true;
   mostSamples_ = samples_.count() + 1;
+  subset_ = subsetOf(mostSamples_);
   tried_ = {std::move(tried)};
   return false;
-}
-
-// From the measured plan that is most like it.
-std::optional<MetricValue> Search::predict(const Metric& metric, double noise) const {
-  const Knapsack items = knapsack();
-  std::optional<MetricValue> guess;
-  double nearest = kInfinity;
-  for (const Tried& tried : tried_) {
-    const MetricValue* figure = findValue(tried.point.figures, metric);
-    if (!figure || !(figure->loss() > 0)) continue;
-    const double ratio = noise / (tried.current ? totalOf(items, *tried.choice).noise : tried.noise);
-    const double distance = std::abs(std::log(ratio)) + (tried.current ? 0 : 10);
-    if (!(distance < nearest)) continue;
-    nearest = distance;
-    const double loss =
-        figure->loss() * (metric.response == Metric::Response::Flips ? std::sqrt(ratio) : ratio);
-    // Errors stop adding up once they are as large as the signal.
-    guess = {&metric, metric.valueAt(loss / (1 + loss), figure->floatValue), figure->floatValue};
-  }
-  return guess;
-}
-
-void Search::sketchFrontier() {
-  if (wantsIntegers() || !notRun_.empty() || space_->price() != SearchSpace::Price::Bytes) return;
-  double weights = 0;
-  for (const size_t layer : freeLayers(workspace_.model(), plan_))
-    weights += static_cast<double>(workspace_.model().layers[layer].source.size());
-  const Knapsack items = knapsack();
-  const MetricValue headline = best().point.headline();
-  Choice previous;
-  for (const double bits : kSketchedBits) {
-    const Choice choice = quietestWithin(items, weights * bits / 8);
-    if (choice == std::exchange(previous, choice)) continue;
-    const int64_t bytes = space_->bytesOf(choice);
-    FrontierPoint point{.label = fmt::format("{:.1f} bits", 8 * static_cast<double>(bytes) / weights),
-                        .plan = space_->planOf(choice),
-                        .bytes = bytes + overheadBytes_.value_or(0),
-                        .measured = false};
-    const auto guess = [&](const Metric& metric) {
-      return predict(metric, totalOf(items, choice).noise).value_or(MetricValue{&metric});
-    };
-    point.figures = {guess(*headline.metric)};
-    if (headline.metric != &kSqnr) point.figures.push_back(guess(kSqnr));
-    publish(point);
-  }
 }
 
 }  // namespace quantscope

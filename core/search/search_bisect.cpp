@@ -12,13 +12,9 @@ void bisectFrontier(Search& search, Toward toward) {
   constexpr double kLowestDb = 0;
   constexpr double kHighestDb = 50;
   const auto meetsAt = [&](double decibels) {
-    const auto choose = [&](const Knapsack& knapsack) {
-      return cheapestBelow(knapsack, noiseOfDecibels(decibels));
-    };
-    search.probe(search.settle(choose));
-    return search.measure(search.settle(choose)).meets;
+    return search.measure(cheapestBelow(search.knapsack(), noiseOfDecibels(decibels))).meets;
   };
-  const Knapsack items = search.knapsack();
+  const Knapsack& items = search.knapsack();
   const double cheapestDb = decibelsOfNoise(totalOf(items, quietestWithin(items, 0)).noise);
   double low = std::clamp(cheapestDb, kLowestDb, 2 * kHighestDb);
   double high = std::max(kHighestDb, low + kHighestDb / 2);

@@ -7,21 +7,20 @@
 namespace quantscope {
 namespace {
 
-constexpr int kExtraTries = 6;
+constexpr int kRounds = 3;  // of correcting the budget's scale
+constexpr int kExtraTries = 4;
 constexpr double kUsualDb = 25;  // where the first look at the gap is taken
 
-Choice chooseWithRoom(Search& search, double roomDb) {
-  return search.settle([&](const Knapsack& knapsack) {
-    double aim = kUsualDb;
-    for (int look = 0; look < 3; ++look) aim = roomDb - search.gapDb(knapsack, aim);
-    return cheapestBelow(knapsack, noiseOfDecibels(aim));
-  });
+Choice chooseWithRoom(const Search& search, double roomDb) {
+  double aim = kUsualDb;
+  for (int look = 0; look < 3; ++look) aim = roomDb - search.gapDb(aim);
+  return cheapestBelow(search.knapsack(), noiseOfDecibels(aim));
 }
 
 // Aims higher until the floor holds, then halves the gap between the prices at which it does and does not.
 void closeIn(Search& search) {
   for (int i = 0; i < kExtraTries; ++i) {
-    const Knapsack items = search.knapsack();
+    const Knapsack& items = search.knapsack();
     std::vector<double> prices;
     double enough = kInfinity;
     for (const Search::Tried& tried : search.tried()) {
@@ -30,26 +29,22 @@ void closeIn(Search& search) {
       if (search.isSafe(tried)) enough = std::min(enough, prices.back());
     }
     if (std::isinf(enough)) {
-      search.measure(chooseWithRoom(search, 0.5 * std::exp2(i)));
+      search.measure(chooseWithRoom(search, 0.5 * std::pow(4, i)));
       continue;
     }
-    double tooLittle = 0.7 * enough;
+    double tooLittle = 0.85 * enough;
     for (const double price : prices) {
       if (price < enough) tooLittle = std::max(tooLittle, price);
     }
     if (tooLittle > 0.98 * enough) return;
-    const double budget = (tooLittle + enough) / 2;
-    search.measure(search.settle([&](const Knapsack& knapsack) { return quietestWithin(knapsack, budget); }));
+    search.measure(quietestWithin(items, (tooLittle + enough) / 2));
   }
 }
 
 }  // namespace
 
 void keepAboveFloor(Search& search) {
-  for (int round = 0; round < Search::kRounds; ++round) {
-    search.probe(chooseWithRoom(search, 0));
-    search.measure(chooseWithRoom(search, 0));
-  }
+  for (int round = 0; round < kRounds; ++round) search.measure(chooseWithRoom(search, 0));
   closeIn(search);
 }
 

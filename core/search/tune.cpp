@@ -99,10 +99,11 @@ std::string summarize(const Tuned& tuned, const Search& search, const Search::Tr
   if (!search.notRun().empty())
     return fmt::format("{} {}, by weight error alone. {}", text, formatBytes(best.point.bytes),
                        search.notRun());
+  if (best.basis.empty())
+    return fmt::format("{} {}, by the error budget alone.", text, formatBytes(best.point.bytes));
   if (!best.point.figures.empty()) mention(&best.point.figures.front());
-  text += fmt::format(" {} at {}, on {}", listed(reached, reached.size()), formatBytes(best.point.bytes),
-                      search.basisOf(best));
-  return text + (best.choice && best.sampleCount > 1 ? ", cross-validated." : ".");
+  return text + fmt::format(" {} at {}, on {}.", listed(reached, reached.size()),
+                            formatBytes(best.point.bytes), best.basis);
 }
 
 Tuned searchPlans(const Workspace& workspace, const Plan& plan, const TuneGoal& goal,
@@ -112,17 +113,17 @@ Tuned searchPlans(const Workspace& workspace, const Plan& plan, const TuneGoal& 
   Tuned tuned;
   bool timeIsUp = false;
   try {
-    search.measureUniform();
     for (const Price price : pricesFor(search.criteria(), plan)) {
       pursue(search, price);
       if (!search.confirmBest()) pursue(search, price);
-      if (search.best().meets && (search.best().choice || !search.wantsIntegers())) break;
+      if (search.best().meets) break;
     }
-    search.sketchFrontier();
+    search.measureRivals();
   } catch (const Cancelled&) {
-    if (search.tried().empty()) throw;
     tuned.cancelled = progress.stopToken().stop_requested();
     timeIsUp = !tuned.cancelled;
+    if (tuned.cancelled && search.tried().empty()) throw;
+    if (timeIsUp && (search.tried().empty() || !search.best().meets)) search.measureLastResort();
   }
   const Search::Tried& best = search.best();
   tuned.best = best.point;
@@ -131,7 +132,7 @@ Tuned searchPlans(const Workspace& workspace, const Plan& plan, const TuneGoal& 
   tuned.summary = summarize(tuned, search, best);
   if (tuned.cancelled) tuned.summary += " The search was stopped early.";
   if (timeIsUp) tuned.summary += " The search ended at its time limit.";
-  if (tuned.met) tuned.warnings = search.criteria().doubtsAbout(best.point.figures, search.basisOf(best));
+  if (tuned.met) tuned.warnings = search.criteria().doubtsAbout(best.point.figures, best.basis);
   return tuned;
 }
 
@@ -150,7 +151,8 @@ Tuned limitWeightError(const Workspace& workspace, Plan plan, double limit, cons
     std::erase_if(open, [&](size_t layer) { return std::sqrt(estimate.layers[layer].error.mse()) <= limit; });
     if (open.empty()) break;
   }
-  Tuned tuned{.best = {.label = labelOf(estimate), .plan = std::move(plan)}, .met = open.empty()};
+  Tuned tuned{.best = {.label = labelOf(estimate.bitsPerWeight), .plan = std::move(plan)},
+              .met = open.empty()};
   measurePoint(tuned.best, workspace, *workspace.data().calibration, progress);
   tuned.frontier = {tuned.best};
   tuned.summary =

@@ -39,7 +39,7 @@ struct FrontierPoint {
   Plan plan;
   int64_t bytes = 0;
   std::vector<MetricValue> figures;  // the headline first; none if the model cannot be run
-  bool measured = true;              // else predicted from single layers
+  bool measured = true;              // else predicted by the error budget
 
   MetricValue headline() const { return figures.empty() ? MetricValue() : figures.front(); }
   double sqnrDb() const;  // NaN if unknown

@@ -19,6 +19,8 @@ std::vector<FrontierPoint> uniformPlans(const Model& model, const Plan& plan) {
     Plan uniform = plan;
     uniform.defaults = scheme;
     uniform.layers.clear();
+    uniform.safeguards.clear();
+    uniform.widens = false;
     uniform.nodes.clear();
     for (const Layer& layer : model.layers) {
       if (plan.pinned.contains(layer.id)) uniform.layers[layer.id] = plan.schemeOf(layer);

@@ -47,11 +47,6 @@ struct InputActivations {
   double spread = 1;  // of its channels; see Statistics
 };
 
-// 1 where it is unknown, or only known from synthetic inputs.
-inline double inputSpreadOf(std::span<const std::optional<InputActivations>> inputs, size_t layer) {
-  return layer < inputs.size() && inputs[layer] && !inputs[layer]->synthetic ? inputs[layer]->spread : 1;
-}
-
 // One entry for each of Model::layers; none for embeddings, kept layers and those in nested graphs,
 // or if the model cannot be run. Calibrates on the first call.
 std::vector<std::optional<InputActivations>> describeActivations(const Workspace& workspace,

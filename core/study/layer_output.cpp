@@ -45,12 +45,6 @@ std::unordered_map<const onnx::NodeProto*, int> placesOf(const onnx::GraphProto&
   return places;
 }
 
-Fingerprint identityOf(const QdqPair* qdq) {
-  if (!qdq) return 0;
-  return fingerprint(qdq->type, qdq->params.scale, qdq->params.zeroPoint,
-                     contentFingerprint<float>(qdq->factors));
-}
-
 class LayerProber {
  public:
   LayerProber(const Workspace& workspace, const Plan& plan, const Progress& progress)
@@ -77,7 +71,8 @@ class LayerProber {
         if (node) nodes.insert(places_.at(node));
       }
       outputs.push_back(product.result());
-      key = fingerprint(key, identityOf(encoding_.inputOf(product)), identityOf(encoding_.resultOf(product)));
+      for (const QdqPair* qdq : {encoding_.inputOf(product), encoding_.resultOf(product)})
+        key = fingerprint(key, qdq ? identityOf(*qdq) : 0);
     }
     for (const onnx::NodeProto* user : prepared.users) {
       const int place = places_.at(user);

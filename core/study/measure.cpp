@@ -86,13 +86,9 @@ Prober::Prober(const Workspace& workspace, const Plan& base, const Plan& whole, 
     : Prober(workspace, base, preparationFor(whole, workspace.model()), calibrates(whole, workspace.model()),
              objectiveOf(workspace, whole.judging, progress), progress) {}
 
-Encoding Prober::resolve(const Plan& plan, const Progress& progress) const {
-  return quantizer_.resolve(plan, progress, options_);
-}
-
 std::vector<SampleStatistics> Prober::read(const Plan& plan, const Subset& subset,
                                            const Progress& progress) const {
-  const auto applied = std::make_shared<const AppliedPlan>(resolve(plan, progress));
+  const auto applied = std::make_shared<const AppliedPlan>(quantizer_.resolve(plan, progress, options_));
   const Variant variant = variantOf(applied, quantizer_.references(), Optimization::Faithful);
   return quantizer_.scorerFor(applied->encoding, objective_, progress)
       .read(variant, subset, progress, {.keep = variant.boundariesSharedWith(base_)});

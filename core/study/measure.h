@@ -8,7 +8,10 @@
 
 namespace quantscope {
 
+class ErrorBudget;
+
 struct StudyCaches {
+  Cache<ErrorBudget> budgets;
   Cache<ErrorMetrics> layerOutputs;
   Cache<double> scores;  // of the user's own evaluation
   Cache<Latency> latencies;
@@ -54,7 +57,6 @@ class Prober {
   // For parts of this plan.
   Prober(const Workspace& workspace, const Plan& base, const Plan& whole, const Progress& progress);
 
-  Encoding resolve(const Plan& plan, const Progress& progress) const;
   std::vector<SampleStatistics> read(const Plan& plan, const Subset& subset, const Progress& progress) const;
   Quality measure(const Plan& plan, const Subset& subset, const Progress& progress) const;
 

@@ -48,9 +48,7 @@ Preview previewPlan(const Workspace& workspace, const Plan& plan, const Progress
 
 std::shared_ptr<const AppliedPlan> draftOf(const Workspace& workspace, const Plan& plan,
                                            const Progress& progress) {
-  const auto fits = [&](const Layer& layer) { return plan.schemeOf(layer).rounding != Rounding::Nearest; };
-  if (std::ranges::none_of(workspace.model().layers, fits))
-    return workspace.quantizer().apply(plan, progress);
+  if (!asksForGptq(plan)) return workspace.quantizer().apply(plan, progress);
   return workspace.quantizer().apply(plan, progress,
                                      {.fit = Fit::Draft, .earlier = workspace.caches().shown});
 }

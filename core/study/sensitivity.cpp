@@ -4,6 +4,7 @@
 #include "core/plan/edits.h"
 #include "core/plan/plan_identity.h"
 #include "core/runtime/remembered.h"
+#include "core/study/error_budget.h"
 #include "core/study/measure.h"
 #include "core/study/preview.h"
 
@@ -26,6 +27,52 @@ void serialize(Archive& archive, LayerSensitivity& layer) {
   for (std::optional<Effect>* part : {&layer.weights, &layer.activations}) {
     if (isSplit) transfer(archive, *part ? **part : part->emplace());
   }
+}
+
+Sensitivity predictSensitivity(const std::shared_ptr<const ErrorBudget>& by, const Plan& plan,
+                               SensitivityMode mode, double scale) {
+  const ErrorBudget& budget = *by;
+  const auto effectOf = [&](double loss) {
+    const MetricValue figure = budget.valueOf(scale * std::max(loss, 0.0));
+    return Effect{figure.metric == &kSqnr ? figure.value : MetricValue::kUnknown, figure};
+  };
+  const ErrorBudget::Settings settings = budget.settingsOf(plan);
+  const double whole = budget.lossOf(settings);
+  Sensitivity result{mode,
+                     {},
+                     effectOf(whole),
+                     budget.gains().sampleCount,
+                     budget.isSynthetic(),
+                     by,
+                     budget.gains().obstacles};
+  const auto with = [&](double loss) {
+    return effectOf(mode == SensitivityMode::Alone ? loss : whole - loss);
+  };
+  for (size_t i = 0; i < settings.size(); ++i) {
+    const Scheme& scheme = settings[i].scheme;
+    if (scheme.format == Format::Float && scheme.activations == Activations::Float) continue;
+    const double weights = budget.reaches(i) ? budget.weightLoss(i, scheme) : 0;
+    const double activations = mode == SensitivityMode::Alone ? budget.activationLoss(i, settings[i])
+                                                              : budget.activationShare(i, settings[i]);
+    LayerSensitivity& layer =
+        result.layers.emplace_back(LayerSensitivity{i, scheme, with(weights + activations)});
+    layer.reached = budget.reaches(i);
+    if (scheme.activations == Activations::Float) continue;
+    layer.weights = with(weights);
+    layer.activations = with(activations);
+  }
+  return result;
+}
+
+Sensitivity predictSensitivity(const Workspace& workspace, const Plan& plan, SensitivityMode mode,
+                               const Progress& progress) {
+  if (const std::string obstacle =
+          workspace.quantizer().preparer().whyNotRunnable(*workspace.data().calibration, progress);
+      !obstacle.empty())
+    throw InputError("Sensitivity is predicted from a run of the model. " + obstacle);
+  BudgetOptions options{Aim::Steady};
+  if (!asksForGptq(plan)) options.depth = GainRequest::Depth::Thorough;
+  return predictSensitivity(errorBudgetOf(workspace, plan, progress, options), plan, mode);
 }
 
 Sensitivity measureSensitivity(const Workspace& workspace, const Plan& plan, SensitivityMode mode,

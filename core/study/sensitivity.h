@@ -34,6 +34,8 @@ struct LayerSensitivity {
   bool reached = true;  // by any sample; if not, the figures say nothing
 };
 
+class ErrorBudget;
+
 struct Sensitivity {
   SensitivityMode mode = SensitivityMode::Alone;
   std::vector<LayerSensitivity> layers;  // those that the plan quantizes, in graph order
@@ -41,8 +43,17 @@ struct Sensitivity {
   int64_t sampleCount = 0;
   bool synthetic = false;
 
-  bool informsSuggestions() const { return mode == SensitivityMode::Alone && !synthetic; }
+  std::shared_ptr<const ErrorBudget> predictedBy;  // null if it was measured
+  std::vector<std::string>
+      obstacles;  // operators without a gradient rule; the layers before them were run alone
 };
+
+// With no run of the model. `scale` is what a measured plan has shown the predictions to be off by.
+Sensitivity predictSensitivity(const std::shared_ptr<const ErrorBudget>& by, const Plan& plan,
+                               SensitivityMode mode, double scale = 1);
+// From gradients of the steady metric alone, on as many calibration samples as they ever take.
+Sensitivity predictSensitivity(const Workspace& workspace, const Plan& plan, SensitivityMode mode,
+                               const Progress& progress);
 
 // On the evaluation samples. `onLayer` gets each result as it arrives, on the calling thread.
 // Throws InputError if the model cannot be run.

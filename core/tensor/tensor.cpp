@@ -126,6 +126,17 @@ Tensor::Tensor(ElementType type, Shape shape)
 Tensor::Tensor(ElementType type, Shape shape, std::shared_ptr<std::byte[]> data)
     : type_(type), shape_(std::move(shape)), data_(std::move(data)) {}
 
+Tensor takeChannels(const Tensor& values, const ChannelLayout& layout, std::span<const int64_t> channels) {
+  Tensor taken(ElementType::Float32, {layout.outer * std::ssize(channels) * layout.inner});
+  float* to = taken.fill<float>().data();
+  const float* const from = values.floats().data();
+  for (int64_t outer = 0; outer < layout.outer; ++outer) {
+    for (const int64_t channel : channels)
+      to = std::copy_n(from + (outer * layout.channels + channel) * layout.inner, layout.inner, to);
+  }
+  return taken;
+}
+
 Tensor transpose(const Tensor& tensor, const std::vector<int64_t>& permutation) {
   static constexpr std::array kGatherers{gatherRows<1>, gatherRows<2>, gatherRows<4>, gatherRows<8>,
                                          gatherRows<16>};

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/tensor/layout.h"
+
 namespace quantscope {
 
 // Numbered as in ONNX's TensorProto.DataType.
@@ -93,6 +95,9 @@ class Tensor {
 
 // Axis i of the result is axis permutation[i] of the tensor. For types of 8 bits or more.
 Tensor transpose(const Tensor& tensor, const std::vector<int64_t>& permutation);
+
+// These channels of float32 values, in a layout with the same `outer` and `inner`.
+Tensor takeChannels(const Tensor& values, const ChannelLayout& layout, std::span<const int64_t> channels);
 
 // A tensor for each of a graph's inputs, in the type and shape that it takes.
 using Feed = std::map<std::string, Tensor>;

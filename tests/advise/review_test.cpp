@@ -119,25 +119,6 @@ class ReviewTest : public QObject {
       QVERIFY(mentions(review.diagnosis, "dense.weight"));
   }
 
-  void sensitivityWidensAndNarrowsTheSuggestion() {
-    const Layer layer = layerOf(bellCurve(4096), 32);
-    const LayerReview review = reviewLayer(layer);
-    const auto bitsAfter = [&](Format measured, double outputDb) {
-      const LayerSensitivity alone{.scheme = {.format = measured}, .whole = {outputDb, {&kSqnr, outputDb}}};
-      return infoOf(suggestScheme(layer, review, {}, &alone).scheme.format).bits;
-    };
-    QCOMPARE(bitsAfter(Format::Int8, 15), 16);
-    QCOMPARE(bitsAfter(Format::Int8, 45), 8);
-    QCOMPARE(bitsAfter(Format::Int8, 75), 4);
-    QCOMPARE(bitsAfter(Format::Int8, 120), 4);
-    QCOMPARE(bitsAfter(Format::Int8, qInf()), 8);  // the samples never reached the layer
-    QCOMPARE(bitsAfter(Format::Int4, 15), 8);
-    QCOMPARE(bitsAfter(Format::Int4, -5), 16);
-    QCOMPARE(bitsAfter(Format::Int2, 50), 2);
-    QCOMPARE(bitsAfter(Format::Fp16, 10), 32);
-    QCOMPARE(bitsAfter(Format::Int4, qQNaN()), 8);
-  }
-
   void aSuggestionLeavesActivationsAndRounding() {
     const Layer layer = layerOf(bellCurve(1 << 18), 1024);
     const Scheme current{.range = RangeMethod{RangeMethod::Kind::Percentile, 99.9},
@@ -158,11 +139,12 @@ class ReviewTest : public QObject {
     const std::vector<Layer>& layers = workspace.model().layers;
     const std::vector<LayerReview> reviews{reviewLayer(layers[0]), reviewLayer(layers[1])};
     for (const Target& target : targetTable()) {
-      for (const double outputDb : {qQNaN(), 5.0, 45.0, 90.0}) {
+      for (const bool hasSamples : {false, true}) {
         Plan plan = planForTarget(target.name);
-        const LayerSensitivity alone{.scheme = plan.defaults, .whole = {outputDb, {&kSqnr, outputDb}}};
+        const Suggestions allotted =
+            hasSamples ? allotSuggestions(workspace, plan, {}) : Suggestions(layers.size());
         for (size_t i = 0; i < layers.size(); ++i)
-          assignScheme(plan, layers[i], suggestScheme(layers[i], reviews[i], plan, &alone).scheme);
+          assignScheme(plan, layers[i], suggestScheme(layers[i], reviews[i], plan, allotted[i]).scheme);
         for (const Advice& advice :
              advise(workspace, plan, estimatePlan(workspace, plan), [&](size_t i) { return &reviews[i]; }))
           QVERIFY2(!advice.apply, (plan.target + ": " + advice.message).c_str());

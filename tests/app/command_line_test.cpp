@@ -68,7 +68,7 @@ class CommandLineTest : public QObject {
     QTest::newRow("quantize") << "MODEL";
     QTest::newRow("quantize absent.onnx") << "absent.onnx";
     QTest::newRow("quantize model.onnx --bogus") << "--bogus";
-    QTest::newRow("quantize model.onnx --weights int7") << "int8";
+    QTest::newRow("quantize model.onnx --weights int9") << "int8";
     QTest::newRow("quantize model.onnx --layer nothing*=int4") << "nothing*";
     QTest::newRow("quantize model.onnx --layer a") << "GLOB=FORMAT";
     QTest::newRow("quantize model.onnx --symmetric --asymmetric") << "symmetric";

@@ -22,6 +22,7 @@
 #include "ui/document/edits.h"
 #include "ui/document/exports.h"
 #include "ui/document/focus.h"
+#include "ui/document/predictions.h"
 #include "ui/widgets/plain_text.h"
 #include "ui/window/main_window.h"
 
@@ -108,7 +109,7 @@ void report(std::string_view what, std::vector<double> times) {
 void waitForFigures(Document& document) {
   using enum JobKind;
   waitUntil([&] {
-    return std::ranges::none_of(std::array{Open, Review, Measure, Refine, Latency},
+    return std::ranges::none_of(std::array{Open, Review, Allot, Measure, Refine, Latency},
                                 [&](JobKind kind) { return document.jobs().isRunning(kind); });
   });
 }
@@ -124,6 +125,7 @@ void timeEdits(Document& document) {
   std::iota(all.begin(), all.end(), 0);
   const std::vector<size_t> layers = quantizableAmong(document.model(), all);
   const Measurements& figures = document.measurements();
+  std::vector<double> toPrediction;
   std::vector<double> toWeightError;
   std::vector<double> toOutputError;
   std::vector<double> processorTimes;
@@ -145,12 +147,16 @@ void timeEdits(Document& document) {
       return isIn;
     };
     waitUntil([&] {
+      if (toPrediction.size() < edits &&
+          (document.predictions().forecast() || figures.preview().isFor(document.sharedPlan())))
+        toPrediction.push_back(millisecondsOf(clock));
       const bool hasWeightError = hasCome(figures.estimate(), toWeightError);
       return hasCome(figures.preview(), toOutputError) && hasWeightError;
     });
     processorTimes.push_back(1e3 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
   }
   waitForFigures(document);
+  report("Edit to predicted size and error", toPrediction);
   report("Edit to weight error", toWeightError);
   report("Edit to first output error", toOutputError);
   report("Edit and its pause, CPU", processorTimes);

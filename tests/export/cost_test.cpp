@@ -6,7 +6,6 @@
 #include "core/base/disk_cache.h"
 #include "core/plan/edits.h"
 #include "core/quantize/quantizer.h"
-#include "core/search/apportion.h"
 #include "core/study/measure.h"
 #include "core/study/preview.h"
 #include "core/study/timing.h"
@@ -126,7 +125,8 @@ class CostTest : public QObject {
   // Each further sample costs one run of each float segment, and one of the file.
   void anExportTakesOneFloatPassAndOneAtTheDefaults() {
     QFETCH(QString, target);
-    const Plan plan = planForTarget(target.toStdString());
+    Plan plan = planForTarget(target.toStdString());
+    plan.fallsBack = plan.widens = false;  // safeguards take a pass of their own, on a bounded subset
     const Scratch folder;
     const auto model = tinyDecoder();
     const auto costOf = [&](int count) {
@@ -310,26 +310,6 @@ class CostTest : public QObject {
     QVERIFY(exists(foreign));
     for (Fingerprint key = 9; key <= 10; ++key) cache.write(key, std::string(1000, 'a'));
     QVERIFY(!exists(foreign));
-  }
-
-  void aDeepModelsNoisesComeFromFewRuns() {
-    std::vector<std::string> titles;
-    std::vector<double> noises;
-    for (int block = 0; block < 160; ++block) {
-      for (const auto& [kind, share] : {std::pair("query", 1), {"up", 3}, {"down", 20}}) {
-        titles.push_back("layers." + std::to_string(block) + "." + kind);
-        noises.push_back(share * (block / 5 == 7 ? 100 : 1));
-      }
-    }
-    int runs = 0;
-    const std::vector<double> estimates = apportionNoise(titles, [&](std::span<const size_t> members) {
-      ++runs;
-      double sum = 0;
-      for (const size_t member : members) sum += noises[member];
-      return sum;
-    });
-    QCOMPARE(runs, 35);
-    for (size_t i = 0; i < noises.size(); ++i) QVERIFY(std::abs(estimates[i] / noises[i] - 1) < 1e-6);
   }
 };
 

@@ -220,13 +220,13 @@ class KernelsTest : public QObject {
   }
 
   void formatsAreListedInOrderAndFoundInAnyCase() {
-    QCOMPARE(formatTable().size(), 18);
+    QCOMPARE(formatTable().size(), 19);
     for (const FormatInfo& info : formatTable()) {
       QCOMPARE(&infoOf(info.format), &info);
       QVERIFY(findFormat(QString(std::string(info.name).c_str()).toUpper().toStdString()) == info.format);
       QVERIFY(std::ranges::is_sorted(info.codebook));
     }
-    QVERIFY(!findFormat("int7"));
+    QVERIFY(!findFormat("int9"));
   }
 };
 

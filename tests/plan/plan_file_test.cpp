@@ -25,7 +25,7 @@ Plan versionOnePlan() {
   plan.defaults.reducedRange = true;
   plan.defaults.activationRange = RangeMethod{RangeMethod::Kind::Percentile, 99.9};
   plan.minElements = 64;
-  plan.protects = plan.fallsBack = false;
+  plan.protects = plan.fallsBack = plan.widens = false;
   const auto withFormat = [&](Format format) {
     Scheme scheme = plan.defaults;
     scheme.format = format;
@@ -62,11 +62,14 @@ class RandomPlans {
     plan.minElements = below(1000);
     plan.protects = below(2);
     plan.fallsBack = below(2);
+    plan.widens = below(2);
     plan.plainDequantize = below(2) == 1;
     for (int i = below(6); i > 0; --i) {
       const LayerId id{name(), below(2) ? name() : ""};
       if (below(4)) plan.layers[id] = below(4) ? scheme() : plan.defaults;
       if (below(2)) plan.pinned.insert(id);
+      if (below(2)) plan.safeguards[id].format = scheme().format;
+      if (below(2)) plan.safeguards[id].activations = static_cast<Fallback>(below(2));
       plan.nodes[name()] = static_cast<Activations>(below(6));
     }
     plan.data.inputShapes[name()] = Shape(below(4), below(300));
@@ -134,8 +137,9 @@ class PlanFileTest : public QObject {
   void writesOnlyWhatDiffersFromTheDefaults() {
     QString expected = QString::fromStdString(versionOneFile());
     expected.replace(R"("version": 1)", R"("version": 3)");
-    expected.replace(R"("min_elements": 64,)",
-                     "\"min_elements\": 64,\n  \"protect\": false,\n  \"relax\": false,");
+    expected.replace(
+        R"("min_elements": 64,)",
+        "\"min_elements\": 64,\n  \"protect\": false,\n  \"relax\": false,\n  \"widen\": false,");
     expected.replace(R"("bgr": true)", "\"bgr\": true,\n      \"ignore_preprocessor\": true");
     QCOMPARE(folderPlanToJson({versionOnePlan()}, "/plans"), expected.toStdString());
   }
@@ -205,10 +209,11 @@ class PlanFileTest : public QObject {
         "*/},\r\n],\r\n"
         "\"Target\": \"Mobile\", \"version\": 1, // last\r\n}";
     Plan expected = planForTarget("mobile");
+    expected.widens = false;
     (expected.layers[{"Fc,]//"}] = expected.defaults).format = Format::Int4;
     QVERIFY(folderPlanFromJson(edited).common == expected);
 
-    const std::u16string_view wide = u"\ufeff{\"version\": 1, \"target\": \"edge\"}";
+    const std::u16string_view wide = u"\ufeff{\"version\": 3, \"target\": \"edge\"}";
     QVERIFY(folderPlanFromJson({reinterpret_cast<const char*>(wide.data()), 2 * wide.size()}).common ==
             planForTarget("edge"));
   }
@@ -220,8 +225,8 @@ class PlanFileTest : public QObject {
       QTest::newRow(name) << "{\"version\": 1,\n" + members + "}" << message;
     };
     row("unknown key", "\"defaults\": {\n\"fromat\": \"int4\"}", R"(Line 3, "fromat": This key is unknown)");
-    row("wrong value", R"("defaults": {"format": "int7"})",
-        R"(Line 2, "format": "int7" is not a weight format)");
+    row("wrong value", R"("defaults": {"format": "int9"})",
+        R"(Line 2, "format": "int9" is not a weight format)");
     row("wrong type", R"("layers": {})", R"(Line 2, "layers": This must be a list)");
     row("number at a line's end", "\"min_elements\": -1\n", "Line 2, ");
     row("repeated key", "\"target\": \"web\",\n\"TARGET\": \"edge\"", "also on line 2");

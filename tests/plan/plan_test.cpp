@@ -90,7 +90,7 @@ class PlanTest : public QObject {
     for (const char* text : {"0", "1x2x3", "99999", "wide"}) QVERIFY2(refuses(parseImageSize, text), text);
     for (const char* text : {"0.5,", "inf", "a"}) QVERIFY2(refuses(parseChannelValues, text), text);
     for (const char* text : {"1x3", "=1", "-1"}) QVERIFY2(refuses(parseInputShape, text), text);
-    QVERIFY(test::messageOf<InputError>([] { parseFormat("int7"); }).contains("fp8e4m3"));
+    QVERIFY(test::messageOf<InputError>([] { parseFormat("int9"); }).contains("fp8e4m3"));
     QVERIFY(test::messageOf<InputError>([] { findTarget("phone"); }).contains("mobile"));
   }
 

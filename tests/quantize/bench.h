@@ -3,6 +3,7 @@
 #include "core/formats/convert.h"
 #include "core/model/network_writer.h"
 #include "core/quantize/quantizer.h"
+#include "core/search/safeguards.h"
 #include "tests/support/test_samples.h"
 
 namespace quantscope::test {
@@ -12,6 +13,8 @@ class Bench {
  public:
   Bench(std::shared_ptr<const Model> source, std::shared_ptr<ListedSamples> fed)
       : model(std::move(source)), samples(std::move(fed)), quantizer(model, samples, true) {}
+
+  Plan safeguarded(const Plan& plan) const { return withSafeguards({model, dataOf(samples)}, plan, {}); }
 
   std::filesystem::path write(const Plan& plan) const {
     return StagedModel(quantizer.apply(plan, {})->network(), folder_ / "out.onnx", {}).commit().front();

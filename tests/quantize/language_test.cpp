@@ -180,30 +180,32 @@ class LanguageTest : public QObject {
   }
 
   void dynamicActivationsFallBackWhereAChannelIsHuge() {
-    const Plan plan{.defaults = {.activations = Activations::Dynamic}};
+    const Plan dynamic{.defaults = {.activations = Activations::Dynamic}};
     const Bench harmed = outlierBench(300);
+    const Plan plan = harmed.safeguarded(dynamic);
     QCOMPARE(harmed.layer(plan, "first").scheme.activations, Activations::Float);
-    QVERIFY(contains(harmed.layer(plan, "first").notes, Diagnostic::Kind::Substitute));
+    QVERIFY(contains(harmed.layer(plan, "first").notes, Diagnostic::Kind::Safeguard));
     QCOMPARE(harmed.layer(plan, "second").scheme.activations, Activations::Dynamic);
     QVERIFY(harmed.sqnrOf(plan) > 30);
-    QCOMPARE(outlierBench(1).layer(plan, "first").scheme.activations, Activations::Dynamic);
+    QVERIFY(outlierBench(1).safeguarded(dynamic).safeguards.empty());
   }
 
   void aFallbackIsCheaperWhereAttentionTakesTheTime() {
-    std::vector<float> gains(32, 1);
-    gains.front() = 7;
-    Tensor first = randomTensor({32, 32}, 1);
-    std::ranges::fill(first.fill<float>().first(32), 0);
+    std::vector<float> gains(128, 1);
+    gains.front() = 8;
+    Tensor first = randomTensor({128, 128}, 1);
+    std::ranges::fill(first.fill<float>().first(128), 0);
     const auto activationsBeside = [&](const std::string& other) {
-      const Bench bench(makeModel(R"(m (float[N,T,32] x) => (float[] y, float[] z) {
+      const Bench bench(makeModel(R"(m (float[N,T,128] x) => (float[] y, float[] z) {
           a = Mul(x, gains)  b = MatMul(a, first)  c = MatMul(x, second)  y = Add(b, c)
           t = Transpose<perm = [0, 2, 1]>(x)  z = )" +
                                       other + " }",
-                                  {{"gains", Tensor::of(ElementType::Float32, {32}, gains)},
+                                  {{"gains", Tensor::of(ElementType::Float32, {128}, gains)},
                                    {"first", first},
-                                   {"second", randomTensor({32, 32}, 2)}}),
-                        randomSamples({1, 256, 32}));
-      return bench.layer({.defaults = {.activations = Activations::Dynamic}}, "first").scheme.activations;
+                                   {"second", randomTensor({128, 128}, 2)}}),
+                        randomSamples({1, 512, 128}, 4));
+      return bench.layer(bench.safeguarded({.defaults = {.activations = Activations::Dynamic}}), "first")
+          .scheme.activations;
     };
     QCOMPARE(activationsBeside("Neg(t)"), Activations::Dynamic);
     QCOMPARE(activationsBeside("MatMul(x, t)"), Activations::Float);
@@ -211,13 +213,14 @@ class LanguageTest : public QObject {
 
   void aStaticTypeFallsBackOnlyIfTheTargetChoseIt() {
     const Bench bench = outlierBench(1e5);
-    Plan plan = planForTarget("server");
+    Plan plan = bench.safeguarded(planForTarget("server"));
     QCOMPARE(bench.layer(plan, "first").scheme.activations, Activations::Float);
     QVERIFY(!bench.layer(plan, "first").packed);  // its one block holds the huge channel too
     QVERIFY(bench.sqnrOf(plan) > 30);
     QVERIFY(folderPlanFromJson(folderPlanToJson({plan}, "")).common == plan);
+    plan = planForTarget("server");
     plan.fallsBack = false;
-    QCOMPARE(bench.layer(plan, "first").scheme.activations, Activations::UInt8);
+    QCOMPARE(bench.layer(bench.safeguarded(plan), "first").scheme.activations, Activations::UInt8);
   }
 
   void hugeTokensFallBackToBlocks() {
@@ -231,10 +234,11 @@ class LanguageTest : public QObject {
                                  {"narrow", filled({16}, 1)},
                                  {"second", randomTensor({16, 512}, 2)}}),
                       randomSamples({1, 8, 32}));
-    const KernelCensus kernels = countKernels(bench.write(planForTarget("server")));
+    const Plan plan = bench.safeguarded(planForTarget("server"));
+    const KernelCensus kernels = countKernels(bench.write(plan));
     QCOMPARE(kernels.packed, 1);
     QCOMPARE(kernels.integer, 1);
-    QVERIFY(bench.sqnrOf(planForTarget("server")) > 30);
+    QVERIFY(bench.sqnrOf(plan) > 30);
   }
 
   void smoothingFactorsFoldIntoTheNormalization() {

@@ -75,6 +75,20 @@ class TuneTest : public QObject {
     QVERIFY(std::ranges::any_of(tuned.frontier, [](const FrontierPoint& point) { return !point.measured; }));
   }
 
+  void aSizeTakesOneMeasuredPlanAndNoSimplerOneBeatsIt() {
+    const Workspace workspace(branches(), twoSets());
+    QCOMPARE(std::ranges::count(tunePlan(workspace, {}, test::maxSize(10'000)).frontier, true,
+                                &FrontierPoint::measured),
+             1);
+    const Workspace even(
+        makeModel("m (float[N,16,64] x) => (float[N,16,64] y) { a = MatMul(x, w)  y = Neg(a) }",
+                  {{"w", randomTensor({64, 64})}}),
+        twoSets());
+    const Tuned tuned = tunePlan(even, {}, test::maxSize(estimatePlan(even, {}).fileBytes));
+    QVERIFY(previewPlan(even, tuned.best.plan).quality.sqnrDb() >
+            previewPlan(even, {}).quality.sqnrDb() - 0.5);
+  }
+
   void aFloorHoldsOnNewDataWhichNeverSteersTheSearch() {
     const auto fresh = randomSamples({1, 16, 64}, 16, 200);
     const Workspace workspace(branches(), {twoSets().calibration, fresh});
@@ -231,10 +245,10 @@ class TuneTest : public QObject {
   void theSimpleRuleGivesEachLayerTheLowestWidthWithinTheLimit() {
     const Workspace workspace(branches(), twoSets());
     const Tuned tuned = tunePlan(workspace, {}, {.weightError = 0.012});
-    // The RMSE of normal weights is about 0.6 deviations at 1 bit, 0.1 at 4 bits and 0.006 at 8.
+    // The RMSE of normal weights is about 0.6 deviations at 1 bit, 0.1 at 4 bits and 0.011 at 7.
     QCOMPARE(bitsOf(tuned.best.plan, "quiet"), 1.0);
     QCOMPARE(bitsOf(tuned.best.plan, "middle"), 4.0);
-    QCOMPARE(bitsOf(tuned.best.plan, "loud"), 8.0);
+    QCOMPARE(bitsOf(tuned.best.plan, "loud"), 7.0);
   }
 };
 

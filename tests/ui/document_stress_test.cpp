@@ -109,7 +109,7 @@ class DocumentStressTest : public QObject {
         [&] { document.setData({}); },
         [&] { document.setData({.inputShapes = {{"x0", Shape{1, 48}}}}); },
         [&] { setTarget(document, random() % 2 == 0 ? "server" : "portable"); },
-        [&] { document.studies().followSensitivity(SensitivityMode::Alone); },
+        [&] { document.studies().followSensitivity(); },
         [&] { document.studies().tune(test::minSqnr(20)); },
         [&] { document.exports().writeModel(folder / ("out" + std::to_string(random()) + ".onnx")); },
     };

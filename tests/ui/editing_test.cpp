@@ -12,6 +12,7 @@
 #include "tests/support/test_exports.h"
 #include "tests/ui/window_driver.h"
 #include "ui/document/focus.h"
+#include "ui/document/predictions.h"
 #include "ui/document/reviews.h"
 #include "ui/document/studies.h"
 #include "ui/plots/plot.h"
@@ -275,17 +276,34 @@ class EditingTest : public QObject {
   void aClickOnASensitivityBarSelectsItsLayer() {
     WindowDriver user;
     user.openSample();
+    waitUntil([&] { return user.document.jobs().isIdle(); });
+    user.settle();
+    QVERIFY(user.textAt(kHidden, Column::Sensitivity).startsWith("≈"));
     user.click("measureSensitivity");
     waitUntil([&] { return user.document.jobs().isIdle(); });
     user.settle();
     QCOMPARE(user.document.studies().sensitivities().size(), 14);
     QVERIFY(user.document.reviews()
                 .suggestionFor(layerIndex(user.document.model(), kHidden))
-                ->reason.starts_with("Alone at int8"));
+                ->reason.starts_with("At the defaults, the gradients"));
+    QVERIFY(!user.textAt(kHidden, Column::Sensitivity).startsWith("≈"));
     Plot& plot = plotNamed(user, "sensitivityPlot");
     clickPoint(plot, {0, plot.chart().series[0].x.size() - 2});
     user.settle();
     QCOMPARE(user.label("inspected"), kHidden);  // the last but one
+  }
+
+  void anEditIsPredictedUntilItIsMeasured() {
+    WindowDriver user;
+    user.openSample();
+    waitUntil([&] { return user.document.jobs().isIdle(); });
+    user.clickCell(user.cell(kHidden));
+    user.document.jobs().provide(JobKind::Measure, [] {});  // so that the prediction stays on show
+    const double before = user.document.measurements().preview().value->quality.steady.value;
+    user.press(Qt::Key_3);
+    waitUntil(
+        [&] { return user.label("totalHeadline").startsWith("≈") && user.label("totalSize").contains("≈"); });
+    QVERIFY(user.document.predictions().forecast()->steady.value > 2 * before);
   }
 
   void aRemedyRemovesItsAdvice() {

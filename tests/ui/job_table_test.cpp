@@ -68,10 +68,10 @@ class JobTableTest : public QObject {
   }
 
   void aChangeDropsWhatItOutdatesAndNeverAWrite() {
-    Kinds expected{Measure,  Refine,  Path,        Broken, Difference, Latency, Times, Outliers,
-                   Evaluate, Uniform, Sensitivity, Advice, Detail,     Formats, Inputs};
+    Kinds expected{Measure,  Predict,  Refine,  Path,        Broken, Difference, Latency, Times,
+                   Outliers, Evaluate, Uniform, Sensitivity, Advice, Detail,     Formats, Inputs};
     QCOMPARE(droppedBy(Change::Plan), expected);
-    expected.insert(Tune);
+    expected.insert({Tune, Allot});
     QCOMPARE(droppedBy(Change::Target), expected);
     expected.insert({RestoreSamples, Compare, WeightOutliers, Channel});
     QCOMPARE(droppedBy(Change::Samples), expected);
@@ -82,16 +82,16 @@ class JobTableTest : public QObject {
   void theQuickestFiguresGoFirst() {
     Bench bench;
     bench.jobs.reach(Phase::Changed);
-    QCOMPARE(bench.settle(), std::vector{Measure});
+    QCOMPARE(bench.settle(),
+             (std::vector{Measure, Predict, Predict}));  // again once there is a measured scale
     bench.jobs.reach(Phase::Unhurried);
-    QCOMPARE(bench.settle(), (std::vector{Advice, Detail, Formats, Inputs}));
+    QCOMPARE(bench.settle(), (std::vector{Allot, Advice, Detail, Formats, Inputs, Advice}));
     bench.jobs.reach(Phase::Previewed);
-    QCOMPARE(bench.settle(), (std::vector{Refine, Path, Broken, Difference, Advice}));
+    QCOMPARE(bench.settle(), (std::vector{Refine, Path, Broken, Difference}));
     bench.jobs.reach(Phase::Complete);
     QCOMPARE(bench.running(), Kinds{Latency});
     const std::vector<JobKind> order = bench.settle();
-    QCOMPARE(Kinds(order.begin(), order.end()),
-             (Kinds{Latency, Times, Outliers, Uniform, Sensitivity, Advice}));
+    QCOMPARE(Kinds(order.begin(), order.end()), (Kinds{Latency, Times, Outliers, Uniform, Sensitivity}));
     QVERIFY(std::ranges::find(order, Times) < std::ranges::find(order, Sensitivity));
     QVERIFY(!bench.jobs.reach(Phase::Unhurried));
     QVERIFY(bench.jobs.isIdle());
@@ -123,7 +123,7 @@ class JobTableTest : public QObject {
     Bench bench;
     bench.jobs.reach(Phase::Changed);
     bench.jobs.followSelection();
-    QCOMPARE(bench.running(), (Kinds{Measure, Detail, Formats, Inputs}));
+    QCOMPARE(bench.running(), (Kinds{Measure, Predict, Detail, Formats, Inputs}));
   }
 };
 

@@ -99,8 +99,9 @@ class SamplesTest : public QObject {
     WindowDriver user;
     user.drop({putTranslator(user.scratch / "hub"), put(user.scratch / "a.txt", "good film\nbad\n")});
     user.settle();
-    const Studies& studies = user.document.studies();
-    waitUntil([&] { return studies.wholeSensitivity().value != nullptr; });
+    Studies& studies = user.document.studies();
+    studies.followSensitivity();
+    waitUntil([&] { return user.document.jobs().isIdle(); });
     const auto sensitivity = studies.wholeSensitivity().value;
     const SharedWorkspace before = user.document.workspace();
     user.click("Samples");

@@ -14,6 +14,7 @@
 #include "ui/document/loading.h"
 #include "ui/document/measurements.h"
 #include "ui/document/outliers.h"
+#include "ui/document/predictions.h"
 #include "ui/document/reviews.h"
 #include "ui/document/studies.h"
 #include "ui/widgets/plain_text.h"
@@ -51,6 +52,7 @@ void reportMissing(Document& document, const Plan& fitting) {
 SharedPlan withData(const SharedPlan& plan, const DataSettings& settings) {
   if (plan->data == settings) return plan;
   auto changed = std::make_shared<Plan>(*plan);
+  if (settings.samples != plan->data.samples) changed->safeguards.clear();
   changed->data = settings;
   return changed;
 }
@@ -81,6 +83,7 @@ class Document::PlanChange : public QUndoCommand {
 
 Document::Document()
     : measurements_(std::make_unique<Measurements>(*this)),
+      predictions_(std::make_unique<Predictions>(*this)),
       reviews_(std::make_unique<Reviews>(*this)),
       studies_(std::make_unique<Studies>(*this)),
       diagnoses_(std::make_unique<Diagnoses>(*this)),
@@ -230,6 +233,15 @@ void Document::savePlan(const std::filesystem::path& path, const std::function<v
 void Document::edit(const QString& name, Plan plan) {
   plan.kept = plan_->kept;
   if (isOpen()) record(name, plan_, std::move(plan));
+}
+
+void Document::adoptSafeguards(const std::map<LayerId, Safeguard>& safeguards) {
+  if (safeguards == plan_->safeguards) return;
+  auto safeguarded = std::make_shared<Plan>(*plan_);
+  safeguarded->safeguards = safeguards;
+  plan_ = safeguarded;
+  if (!modified_) savedPlan_ = plan_;
+  announce(Change::Plan);
 }
 
 void Document::keepPlan(const std::string& name) {

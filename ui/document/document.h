@@ -20,6 +20,7 @@ class Exports;
 class Focus;
 class Measurements;
 class Outliers;
+class Predictions;
 class Reviews;
 class Runtime;
 class Studies;
@@ -57,6 +58,8 @@ class Document : public QObject {
 
   // One named undo step, unless nothing changes. The samples and the kept plans stay, whichever the plan has.
   void edit(const QString& name, Plan plan);
+  // They follow from the plan, so this is no undo step and no unsaved change.
+  void adoptSafeguards(const std::map<LayerId, Safeguard>& safeguards);
   void keepPlan(const std::string& name);
   void removeKeptPlan(const std::string& name);
 
@@ -74,6 +77,7 @@ class Document : public QObject {
   QUndoStack& undoStack() { return undoStack_; }
   Jobs& jobs() { return jobs_; }
   Measurements& measurements() const { return *measurements_; }
+  Predictions& predictions() const { return *predictions_; }
   Reviews& reviews() const { return *reviews_; }
   Studies& studies() const { return *studies_; }
   Diagnoses& diagnoses() const { return *diagnoses_; }
@@ -123,6 +127,7 @@ class Document : public QObject {
   QUndoStack undoStack_;
   std::unique_ptr<QFileSystemWatcher> watcher_;
   std::unique_ptr<Measurements> measurements_;
+  std::unique_ptr<Predictions> predictions_;
   std::unique_ptr<Reviews> reviews_;
   std::unique_ptr<Studies> studies_;
   std::unique_ptr<Diagnoses> diagnoses_;

@@ -21,13 +21,14 @@ struct Width {
   Format unsignedFormat;  // for a layer that has an unsigned format now
 };
 
-inline constexpr std::array<Width, 9> kWidths{{
+inline constexpr std::array<Width, 10> kWidths{{
     {1, Qt::Key_1, Format::Binary, Format::Binary},
     {2, Qt::Key_2, Format::Int2, Format::Int2},
     {3, Qt::Key_3, Format::Int3, Format::Int3},
     {4, Qt::Key_4, Format::Int4, Format::UInt4},
     {5, Qt::Key_5, Format::Int5, Format::Int5},
     {6, Qt::Key_6, Format::Int6, Format::Int6},
+    {7, Qt::Key_7, Format::Int7, Format::Int7},
     {8, Qt::Key_8, Format::Int8, Format::UInt8},
     {16, Qt::Key_9, Format::Fp16, Format::Fp16},
     {32, Qt::Key_0, Format::Float, Format::Float},

@@ -20,6 +20,8 @@ enum class JobKind {
   Tune,
   Compare,  // with a quantized file
   Measure,  // size, weight error and the preview
+  Predict,  // the same by the error budget, and each layer's part
+  Allot,    // the gradients, the safeguards and the suggestions
   Review,
   Refine,  // layers' own output errors, and the shares of weights and activations
   Path,
@@ -79,19 +81,21 @@ inline const std::vector<JobRule>& jobTable() {
       {Tune,           Topic::Tune,    Change::Target},
       {Compare,        Topic::Comparison, Change::Samples},
       {Measure,        Topic::Figures, Change::Plan,    Phase::Changed},
+      {Predict,        Topic::Figures, Change::Plan,    Phase::Changed,   false, {}, {}, {Measure}},
+      {Allot,          Topic::Figures, Change::Target,  Phase::Unhurried},
       {Review,         Topic::Figures, Change::Model},
       {Refine,         Topic::Figures, Change::Plan,    Phase::Previewed},
       {Path,           Topic::Figures, Change::Plan,    Phase::Previewed},
       {Broken,         Topic::Figures, Change::Plan,    Phase::Previewed},
       {Difference,     Topic::Figures, Change::Plan,    Phase::Previewed},
-      {Latency,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune, Export}, {Review}},
+      {Latency,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune, Export}, {Review, Allot}},
       {Times,          Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune, Export}, {Review, Latency}},
       {Outliers,       Topic::Figures, Change::Plan,    Phase::Complete,  false, {}, {Latency}},
       {Evaluate,       Topic::Tune,    Change::Plan},
       {Uniform,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune}, {Review, Latency, Export, Report}},
       // It is the longest, and would spoil an export's timings.
       {Sensitivity,    Topic::Figures, Change::Plan,    Phase::Complete,  false, {Review, Times, Uniform, Tune, Export, Report}, {Latency}},
-      {Advice,         Topic::Figures, Change::Plan,    Phase::Unhurried, false, {}, {}, {Review, Measure, Refine, Outliers}},
+      {Advice,         Topic::Figures, Change::Plan,    Phase::Unhurried, false, {}, {}, {Review, Measure, Allot}},
       {Detail,         Topic::Figures, Change::Plan,    Phase::Unhurried, true,  {}, {}, {Measure}},
       {Formats,        Topic::Figures, Change::Plan,    Phase::Unhurried, true},
       {Inputs,         Topic::Figures, Change::Plan,    Phase::Unhurried, true},

@@ -5,7 +5,7 @@
 
 #include "core/advise/blame.h"
 #include "core/study/layer_output.h"
-#include "ui/document/outliers.h"
+#include "ui/document/predictions.h"
 #include "ui/document/reviews.h"
 
 namespace quantscope {
@@ -31,7 +31,6 @@ Measurements::Measurements(Document& document) : document_(document) {
   connect(&document, &Document::workspaceChanged, this, [this] {
     estimate_.plan = preview_.plan = layerOutputs_.plan = shares_.plan = latency_.plan = advice_.plan =
         nullptr;
-    previewSeconds_ = 0;
   });
   Jobs& jobs = document.jobs();
   jobs.provide(JobKind::Measure, [this] { measure(); });
@@ -71,17 +70,14 @@ void Measurements::runMeasure(const Job& job, const Workspace& workspace, const 
       Q_EMIT layersChanged();
     });
   };
-  QElapsedTimer sinceStart;
+
   QElapsedTimer sincePosted;
-  sinceStart.start();
+
   previewLive(workspace, *plan, job.progress, onEstimate, [&](Preview preview) {
     const bool isPartial = preview.quality.sampleCount < preview.totalSamples;
     if (isPartial && sincePosted.isValid() && !sincePosted.hasExpired(kPartialIntervalMs)) return;
     sincePosted.start();
-    job.post([this, result = measured(std::move(preview), plan), seconds = sinceStart.elapsed() / 1e3] {
-      previewSeconds_ = std::max(previewSeconds_, seconds);
-      takePreview(result);
-    });
+    job.post([this, result = measured(std::move(preview), plan)] { takePreview(result); });
   });
 }
 
@@ -128,15 +124,14 @@ void Measurements::refreshAdvice() {
   const SharedPlan& current = document_.sharedPlan();
   if (!estimate_.isFor(current)) return;
   const auto preview = preview_.isFor(current) && preview_.value->isFinal() ? preview_.value : nullptr;
-  const auto outputs = layerOutputs_.isFor(current) ? layerOutputs_.value : std::make_shared<LayerOutputs>();
+
   measureInto(advice_, this, &Measurements::adviceChanged, document_, JobKind::Advice, "Checking the plan",
-              [estimate = estimate_.value, reviews = document_.reviews().all(), preview, outputs,
-               inputs = document_.outliers().inputs()](const Workspace& workspace, const Plan& plan,
-                                                       const Progress& /*progress*/) {
-                auto advice = advise(
-                    workspace, plan, *estimate, [&](size_t layer) { return reviews[layer].get(); }, *inputs);
-                if (auto lost = preview ? lostTask(workspace.model(), preview->quality, {*estimate, *outputs})
-                                        : std::nullopt)
+              [estimate = estimate_.value, reviews = document_.reviews().all(), preview,
+               budget = document_.predictions().budget()](const Workspace& workspace, const Plan& plan,
+                                                          const Progress& /*progress*/) {
+                auto advice =
+                    advise(workspace, plan, *estimate, [&](size_t layer) { return reviews[layer].get(); });
+                if (auto lost = preview ? adviseOnLoss(plan, preview->quality, budget.get()) : std::nullopt)
                   advice.insert(advice.begin(), std::move(*lost));
                 return advice;
               });

@@ -63,7 +63,6 @@ class Measurements : public QObject {
     return latency_;
   }  // none if it does not run at the defaults
   const Measured<std::vector<Advice>>& advice() const { return advice_; }
-  double previewSeconds() const { return previewSeconds_; }  // of the longest on these samples
 
  Q_SIGNALS:
   void layersChanged();   // the estimate or the layers' output errors
@@ -89,7 +88,7 @@ class Measurements : public QObject {
   Measured<std::optional<ErrorShares>> shares_;
   Measured<std::optional<Latency>> latency_;
   Measured<std::vector<Advice>> advice_;
-  double previewSeconds_ = 0;
+
   QTimer patience_;
 };
 

@@ -4,8 +4,7 @@
 #include <utility>
 
 #include "ui/document/measurements.h"
-#include "ui/document/outliers.h"
-#include "ui/document/studies.h"
+#include "ui/document/predictions.h"
 
 namespace quantscope {
 namespace {
@@ -72,13 +71,14 @@ Reviews::Reviews(Document& document) : document_(document) {
   batch_.setInterval(kBatchMs);
   connect(&batch_, &QTimer::timeout, this, &Reviews::changed);
   connect(&document, &Document::modelChanged, this, &Reviews::restart);
+  connect(&document.predictions(), &Predictions::suggestionsChanged, this, &Reviews::changed);
 
   // An edit's figures go first; those of a model that has just been opened do not.
   connect(&document, &Document::planChanged, this,
           [this] { queue_->pause(document_.measurements().estimate().value != nullptr); });
   connect(&document.measurements(), &Measurements::unhurried, this, [this] { queue_->pause(false); });
   connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind) {
-    if (kind != JobKind::Review && kind != JobKind::Outliers) return;
+    if (kind != JobKind::Review) return;
     batch_.stop();
     Q_EMIT changed();
   });
@@ -88,13 +88,12 @@ const Suggestion* Reviews::suggestionFor(size_t layer) const {
   if (!reviews_[layer]) return nullptr;
   const Plan& plan = document_.plan();
   const Layer& stored = document_.model().layers[layer];
-  const LayerSensitivity* alone = document_.studies().sensitivityAlone(layer);
-  const double spread = inputSpreadOf(*document_.outliers().inputs(), layer);
-  const decltype(Remembered::basis) basis{plan.schemeOf(stored), plan.defaults, plan.target,
-                                          alone ? std::optional(alone->whole.decibels()) : std::nullopt,
-                                          spread};
+  const auto& allotted = document_.predictions().suggestions();
+  const decltype(Remembered::basis) basis{plan.schemeOf(stored), plan.defaults, plan.target, allotted};
   Remembered& known = suggestions_[layer];
-  if (known.basis != basis) known = {basis, suggestScheme(stored, *reviews_[layer], plan, alone, spread)};
+  if (known.basis != basis)
+    known = {basis, suggestScheme(stored, *reviews_[layer], plan,
+                                  layer < allotted->size() ? (*allotted)[layer] : std::nullopt)};
   return &known.suggestion;
 }
 

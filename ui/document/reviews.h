@@ -19,7 +19,7 @@ class Reviews : public QObject {
 
   const List& all() const { return reviews_; }  // null where a layer's turn has not come
   const LayerReview* of(size_t layer) const { return reviews_[layer].get(); }
-  // For the present plan, and by the layer's sensitivity while that holds. Null before its review.
+  // For the present plan, and by the error budget once that is known. Null before its review.
   const Suggestion* suggestionFor(size_t layer) const;
   bool hasEverySuggestion() const { return awaitedSuggestions_ == 0; }
 
@@ -33,7 +33,7 @@ class Reviews : public QObject {
   class Queue;
   // A suggestion with what it followed from, so that an edit costs only its own layers'.
   struct Remembered {
-    std::tuple<Scheme, Scheme, std::string, std::optional<double>, double> basis;
+    std::tuple<Scheme, Scheme, std::string, std::shared_ptr<const Suggestions>> basis;
     Suggestion suggestion;
   };
 

@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/plan/plan_identity.h"
 #include "core/study/user_evaluation.h"
+#include "ui/document/predictions.h"
 #include "ui/document/reviews.h"
 #include "ui/widgets/plain_text.h"
 
@@ -15,7 +16,6 @@ namespace {
 
 constexpr int kStudyBatchMs = 100;
 constexpr size_t kMostEditedPlans = 100;
-constexpr double kUnaskedSeconds = 30;  // the longest that sensitivity may take without being asked for
 
 std::vector<SharedPoint> shared(std::vector<FrontierPoint> points) {
   std::vector<SharedPoint> result;
@@ -32,7 +32,7 @@ Studies::Studies(Document& document) : document_(document) {
   batch_.setInterval(kStudyBatchMs);
   connect(&batch_, &QTimer::timeout, this, &Studies::sensitivityChanged);
   connect(&document, &Document::modelChanged, this, [this] {
-    following_.reset();
+    following_ = false;
     evaluation_ = {};
     studiedFeeds_ = 0;
   });
@@ -45,6 +45,7 @@ Studies::Studies(Document& document) : document_(document) {
     }
     sensitivities_.clear();
     measuredOn_.clear();
+    predicted_.clear();
     whole_ = {};
   });
   connect(&document, &Document::targetChanged, this, [this] {
@@ -60,9 +61,10 @@ Studies::Studies(Document& document) : document_(document) {
   });
   document.jobs().provide(JobKind::Uniform, [this] { completeFrontier(); });
   document.jobs().provide(JobKind::Sensitivity, [this] {
-    if (modelRuns() && following_.value_or(isSensitivityQuick()) && !whole_.isFor(document_.sharedPlan()))
-      followSensitivity(mode_);
+    if (modelRuns() && following_ && (!whole_.isFor(document_.sharedPlan()) || whole_.value->predictedBy))
+      followSensitivity();
   });
+  connect(&document.predictions(), &Predictions::sensitivityChanged, this, &Studies::takePredictions);
 }
 
 // To the plan that differs only in its evaluation samples.
@@ -74,23 +76,40 @@ void Studies::carrySensitivityOver() {
   }
 }
 
-bool Studies::isSensitivityQuick() const {
-  const auto layers = std::ranges::count(document_.model().layers, true, &Layer::quantizable);
-  // On average, half of the model follows a layer.
-  return document_.measurements().previewSeconds() * layers / 2 < kUnaskedSeconds;
+// A measurement that still holds stays.
+void Studies::takePredictions() {
+  const Measured<Sensitivity>& predictions = document_.predictions().sensitivity();
+  if (predictions.value->mode != mode_ || (whole_.isFor(predictions.plan) && !whole_.value->predictedBy))
+    return;
+  whole_ = predictions;
+  std::erase_if(sensitivities_,
+                [&](const auto& entry) { return isPredicted(entry.first) || !isCurrent(entry.second); });
+  predicted_.clear();
+  for (const LayerSensitivity& layer : predictions.value->layers) {
+    if (!sensitivities_.emplace(layer.layer, layer).second) continue;
+    measuredOn_[layer.layer] = predictions.plan;
+    predicted_.insert(layer.layer);
+  }
+  Q_EMIT sensitivityChanged();
 }
 
-void Studies::followSensitivity(SensitivityMode mode) {
+void Studies::setSensitivityMode(SensitivityMode mode) {
+  if (std::exchange(mode_, mode) == mode) return;
+  sensitivities_.clear();
+  whole_ = {};
+  Q_EMIT sensitivityChanged();
+  for (const JobKind kind : {JobKind::Predict, JobKind::Sensitivity}) {
+    document_.jobs().drop(kind);
+    document_.jobs().offerTurn(kind);
+  }
+}
+
+void Studies::followSensitivity() {
   if (!document_.isOpen()) return;
   following_ = true;
-  if (std::exchange(mode_, mode) != mode) {
-    sensitivities_.clear();
-    whole_ = {};
-    Q_EMIT sensitivityChanged();
-  }
   document_.jobs().start(
       JobKind::Sensitivity, "Measuring sensitivity",
-      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), mode](const Job& job) {
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), mode = mode_](const Job& job) {
         const auto onLayer = [&](const LayerSensitivity& result) {
           job.post([this, result, plan] { take(result, plan); });
         };
@@ -112,17 +131,10 @@ bool Studies::isCurrent(const LayerSensitivity& sensitivity) const {
                                                        document_.plan());
 }
 
-const LayerSensitivity* Studies::sensitivityAlone(size_t layer) const {
-  const auto found = sensitivities_.find(layer);
-  const Sensitivity kind{.mode = mode_, .synthetic = document_.workspace()->data().evaluation->synthetic};
-  return found != sensitivities_.end() && kind.informsSuggestions() && isCurrent(found->second)
-             ? &found->second
-             : nullptr;
-}
-
 void Studies::take(const LayerSensitivity& sensitivity, const SharedPlan& plan) {
   sensitivities_[sensitivity.layer] = sensitivity;
   measuredOn_[sensitivity.layer] = plan;
+  predicted_.erase(sensitivity.layer);
   if (!batch_.isActive()) batch_.start();
 }
 
@@ -250,7 +262,9 @@ void Studies::tune(const TuneGoal& goal) {
 
 void Studies::takeTuned(Notice notice, const SharedPoint& best, const SharedPlan& start) {
   const auto applyBest = [this, best] { document_.edit("Tune", best->plan); };
-  if (document_.plan() == *start) {
+  Plan unedited = *start;
+  if (unedited.safeguards.empty()) unedited.safeguards = document_.plan().safeguards;
+  if (document_.plan() == unedited) {
     applyBest();
   } else {
     notice.text += " It is not applied, since the plan was edited meanwhile.";

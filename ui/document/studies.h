@@ -18,13 +18,15 @@ class Studies : public QObject {
  public:
   explicit Studies(Document& document);
 
-  // Measures now, and again after each edit until a Cancel. A quick model does so unasked.
-  void followSensitivity(SensitivityMode mode);
+  // The error budget's predictions stand in until this is asked for. It measures now, and again after each
+  // edit until a Cancel.
+  void followSensitivity();
+  void setSensitivityMode(SensitivityMode mode);
   SensitivityMode sensitivityMode() const { return mode_; }
   // By layer, filling as results arrive.
   const std::map<size_t, LayerSensitivity>& sensitivities() const { return sensitivities_; }
   bool isCurrent(const LayerSensitivity& sensitivity) const;
-  const LayerSensitivity* sensitivityAlone(size_t layer) const;  // null unless it can inform a suggestion
+  bool isPredicted(size_t layer) const { return predicted_.contains(layer); }
   const Measured<Sensitivity>& wholeSensitivity() const { return whole_; }
 
   // Runs the user's command on the present plan. Nothing else in the window does, but a goal that holds one.
@@ -45,7 +47,7 @@ class Studies : public QObject {
 
  private:
   bool modelRuns() const { return document_.measurements().preview().value->notRun.empty(); }
-  bool isSensitivityQuick() const;
+  void takePredictions();
   void completeFrontier();  // one step, if it is wanted
   void measurePoints(const std::function<std::vector<FrontierPoint>(const Workspace&, const Plan&,
                                                                     const Progress&)>& measure,
@@ -57,11 +59,12 @@ class Studies : public QObject {
   void takeTuned(Notice notice, const SharedPoint& best, const SharedPlan& start);
 
   Document& document_;
-  Fingerprint studiedFeeds_ = 0;   // sensitivity outlives a change of the evaluation samples alone
-  std::optional<bool> following_;  // none until the user decides
+  Fingerprint studiedFeeds_ = 0;  // sensitivity outlives a change of the evaluation samples alone
+  bool following_ = false;
   SensitivityMode mode_ = SensitivityMode::Alone;
   std::map<size_t, LayerSensitivity> sensitivities_;
   std::map<size_t, SharedPlan> measuredOn_;
+  std::set<size_t> predicted_;
   Measured<Sensitivity> whole_;
   Measured<MetricValue> evaluation_;
   QTimer batch_;

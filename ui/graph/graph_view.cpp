@@ -59,7 +59,7 @@ GraphView::GraphView(Document& document)
   connect(activations_, &QComboBox::activated, this, &GraphView::setActivations);
   connect(colouring_, &QComboBox::activated, this, [this](int index) {
     if (static_cast<Colouring>(index) == Colouring::Sensitivity)
-      document_.studies().followSensitivity(SensitivityMode::Alone);
+      document_.studies().setSensitivityMode(SensitivityMode::Alone);
     setShown(true);
   });
   connect(&document, &Document::modelChanged, this, [this] {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/base/text.h"
 #include "core/report/charts.h"
 #include "ui/document/focus.h"
 #include "ui/document/studies.h"
@@ -28,16 +29,14 @@ SensitivityPane::SensitivityPane(Document& document)
   measure_->setObjectName("measureSensitivity");
   measure_->setToolTip("Runs the model once for each layer, now and after every edit, until you cancel.");
   caption_->setForegroundRole(QPalette::PlaceholderText);
-  const auto measure = [this] {
-    document_.studies().followSensitivity(static_cast<SensitivityMode>(mode_->currentIndex()));
-  };
-  connect(mode_, &QComboBox::activated, this, measure);
-  connect(measure_, &QPushButton::clicked, this, measure);
+  connect(mode_, &QComboBox::activated, this,
+          [this](int index) { document_.studies().setSensitivityMode(static_cast<SensitivityMode>(index)); });
+  connect(measure_, &QPushButton::clicked, this, [this] { document_.studies().followSensitivity(); });
   addBesidePlot(this, plot_, {mode_, measure_, caption_});
   connect(&document, &Document::planChanged, this, &Pane::invalidateLater);
   follow(document, &Document::workspaceChanged);
   const auto followJob = [this](JobKind kind) {
-    if (kind == JobKind::Sensitivity || kind == JobKind::Refine) invalidate();
+    if (kind == JobKind::Sensitivity || kind == JobKind::Allot) invalidate();
   };
   connect(&document.jobs(), &Jobs::started, this, followJob);
   connect(&document.jobs(), &Jobs::ended, this, followJob);
@@ -48,13 +47,19 @@ SensitivityPane::SensitivityPane(Document& document)
 void SensitivityPane::refresh() {
   const Studies& studies = document_.studies();
   const Jobs& jobs = document_.jobs();
+  const Measured<Sensitivity>& whole = studies.wholeSensitivity();
   measure_->setEnabled(!jobs.isRunning(JobKind::Sensitivity) &&
-                       !studies.wholeSensitivity().isFor(document_.sharedPlan()));
+                       (!whole.isFor(document_.sharedPlan()) || whole.value->predictedBy));
+  mode_->setCurrentIndex(static_cast<int>(studies.sensitivityMode()));
   std::string caption = studies.sensitivityMode() == SensitivityMode::Alone
                             ? "Layers in graph order. The tallest does most harm."
                             : "Layers in graph order. The tallest gains most from staying float.";
-  if (const auto& whole = studies.wholeSensitivity().value)
-    caption += " Measured on " + countedSamples(whole->sampleCount, whole->synthetic) + ".";
+  if (whole.value) {
+    caption += (whole.value->predictedBy ? " Predicted from the gradients of " : " Measured on ") +
+               countedSamples(whole.value->sampleCount, whole.value->synthetic) + ".";
+    if (!whole.value->obstacles.empty())
+      caption += " Layers before " + listed(whole.value->obstacles) + " were run instead.";
+  }
   caption_->setText(shown(caption));
   if (studies.sensitivities().empty()) {
     plot_->setChart({emptyMessage()});
@@ -75,6 +80,7 @@ std::string SensitivityPane::emptyMessage() const {
   const auto& preview = document_.measurements().preview().value;
   if (preview && !preview->notRun.empty()) return "The model cannot be run. The Outputs tab says why.";
   if (document_.jobs().isRunning(JobKind::Sensitivity)) return "Measuring…";
+  if (document_.jobs().isRunning(JobKind::Allot)) return "Computing gradients…";
   if (document_.studies().wholeSensitivity().value) return "The plan quantizes no layer.";
   return "Press Measure to find the layers that matter most to the model's output.";
 }

@@ -6,6 +6,7 @@
 #include "core/base/units.h"
 #include "core/export/verdict.h"
 #include "ui/document/measurements.h"
+#include "ui/document/predictions.h"
 #include "ui/widgets/glossary.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
@@ -59,6 +60,8 @@ class SummaryStrip::Total : public QWidget {
     setToolTip(asTooltip(shown(figure.metric->meaning) + "\n" + shown(describe(figure))));
   }
 
+  void dim() { setStale(value_, true); }
+
  private:
   QLabel* caption_;
   QLabel* value_;
@@ -79,6 +82,7 @@ SummaryStrip::SummaryStrip(Document& document)
   box->setSizeConstraint(QLayout::SetNoConstraint);
   setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   follow(document, &Document::planChanged);
+  follow(document.predictions(), &Predictions::forecastChanged);
   follow(document.measurements(), &Measurements::layersChanged, &Measurements::outputsChanged);
 }
 
@@ -111,6 +115,9 @@ void SummaryStrip::showSize() {
   size_->set(figures ? "File size, " + ratioOf(before, figures->fileBytes) : "File size",
              shown(formatBytes(before) + " → " + (figures ? formatBytes(figures->fileBytes) : kUnknown)),
              stale);
+  if (const Forecast* forecast = stale ? document_.predictions().forecast() : nullptr)
+    size_->set("Predicted size", shown(formatBytes(before) + " → ≈ " + formatBytes(forecast->fileBytes)),
+               false);
   bits_->set("Bits per weight", figures ? QString::number(figures->bitsPerWeight, 'f', 2) : kUnknown, stale);
 }
 
@@ -122,6 +129,13 @@ void SummaryStrip::showQuality() {
   hasSecond_ = quality && quality->figures.size() > 1;
   if (!quality) {
     headline_->set("Quality", preview.value ? "not measured (see Outputs)" : kUnknown, true);
+    return;
+  }
+  if (const Forecast* forecast = stale ? document_.predictions().forecast() : nullptr) {
+    headline_->set("Predicted " + shown(inSentence(*forecast->steady.metric)),
+                   "≈ " + shown(describeChange(forecast->steady)), false);
+    headline_->setToolTip(asTooltip(glossary::kPrediction));
+    second_->dim();
     return;
   }
   const MetricValue& headline = quality->figures.front();

@@ -3,7 +3,6 @@
 #include <QPainter>
 #include <cmath>
 
-#include "core/advise/review.h"
 #include "ui/widgets/theme.h"
 
 namespace quantscope {
@@ -58,6 +57,7 @@ QImage heatStrip(const OutlierMap::Row& row, int mostPixels, const QColor& ink) 
   for (int x = 0; x < strip.width(); ++x) {
     const double spread =
         row.spreadAt(row.widest(channels * x / strip.width(), channels * (x + 1) / strip.width()));
+    constexpr double kExtremeSpread = 100;  // from here on, 8 bits leave the median channel a step or two
     const double strength = spread > 1 ? std::min(std::log(spread) / std::log(kExtremeSpread), 1.0) : 0;
     strip.setPixelColor(x, 0, withAlpha(ink, 0.04 + 0.96 * strength * std::sqrt(strength)));
   }

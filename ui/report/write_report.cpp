@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/export/destination.h"
 #include "core/report/csv.h"
+#include "core/search/safeguards.h"
 #include "ui/report/sections.h"
 
 namespace quantscope {
@@ -50,8 +51,9 @@ void writeReport(const Report& report, const std::filesystem::path& path, const 
 void writeReport(const Workspace& workspace, const Plan& plan, Findings findings,
                  const std::filesystem::path& path, const Progress& progress) {
   checkDestination(path, workspace.model(), workspace.data());
-  writeReport(buildReport(workspace, plan, std::move(findings), progress, reportDepthFor(path)), path,
-              progress);
+  writeReport(buildReport(workspace, withSafeguards(workspace, plan, progress), std::move(findings), progress,
+                          reportDepthFor(path)),
+              path, progress);
 }
 
 }  // namespace quantscope

@@ -157,8 +157,9 @@ constexpr std::array<ColumnInfo, 18> kColumns{{
     {"Outliers", glossary::kOutliers, 8, nullptr, statisticAt<&Statistics::outlierRatio>, &kShare},
     {"Sparsity", glossary::kSparsity, 8, nullptr, statisticAt<&Statistics::sparsity>, &kShare},
     {"Suggested",
-     "The format that the statistics and measured errors speak for. It changes nothing until applied.", 11,
-     suggestedAt, suggestedBitsAt, &kWidth},
+     "The format that the error budget allots, or without samples the statistics speak for. It changes "
+     "nothing until applied.",
+     11, suggestedAt, suggestedBitsAt, &kWidth},
     {"Bits", "The format that the layer gets. Click it, or press a number key.", 10, formatAt, bitsAt,
      &kWidth},
     {"Pin", "Tune and Apply suggestions leave a pinned layer as it is.", 4, pinAt},
@@ -253,6 +254,8 @@ Cell cellOf(const Document& document, Column column, std::span<const size_t> lay
     const MetricValue like = document.studies().sensitivities().begin()->second.whole.steady;
     cell.text =
         shown(like.metric->format(like.metric->valueAt(std::pow(10, -*cell.number / 10), like.floatValue)));
+    if (std::ranges::any_of(layers, [&](size_t layer) { return document.studies().isPredicted(layer); }))
+      cell.text.prepend("≈");
   } else if (cell.number) {
     cell.text = shown(info.unit->write(*cell.number));
   }

@@ -128,10 +128,11 @@ void LayerDelegate::paintFormat(QPainter& painter, const QStyleOptionViewItem& o
   painter.setBrush(colourOf(Ink::Faint, option.palette));
   painter.drawPolygon(
       QPolygonF({arrow + QPointF(-3, -1.5), arrow + QPointF(3, -1.5), arrow + QPointF(0, 2)}));
-  // An asterisk marks a layer that gets other than was asked for; the tooltip says why.
+  // An asterisk marks a layer that gets other than was asked for, or a safeguard; the tooltip says why.
+  const Layer* layer = row.isGroup() ? nullptr : &document_.model().layers[row.layer];
   const bool differs =
-      !row.isGroup() && shownScheme(document_, row.layer).format !=
-                            document_.plan().schemeOf(document_.model().layers[row.layer]).format;
+      layer && (document_.plan().safeguardOf(*layer) ||
+                shownScheme(document_, row.layer).format != document_.plan().schemeOf(*layer).format);
   painter.setPen(option.palette.color(QPalette::Text));
   painter.drawText(area.adjusted(5, 0, -10, 0), Qt::AlignVCenter, differs ? cell.text + "*" : cell.text);
 }

@@ -51,6 +51,9 @@ LayerModel::LayerModel(Document& document, QObject* parent)
   connect(&document.measurements(), &Measurements::layersChanged, this, &LayerModel::refreshCells);
   connect(&document.diagnoses(), &Diagnoses::timesChanged, this, &LayerModel::refreshCells);
   connect(&document.reviews(), &Reviews::changed, this, &LayerModel::refreshCells);
+  connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind) {
+    if (kind == JobKind::Outliers) refreshCells();
+  });
   connect(&document.studies(), &Studies::sensitivityChanged, this, &LayerModel::refreshCells);
 }
 

@@ -14,8 +14,12 @@ inline constexpr const char* kLayerError =
 inline constexpr const char* kSensitivity =
     "Sensitivity: the model's KL divergence, embedding cosine or output SQNR, whichever suits its task, with "
     "only this layer quantized (alone), or with all but this layer quantized (spared). The longest bar marks "
-    "the layer that does most harm. \"Not run\" marks a branch that the samples never take.";
+    "the layer that does most harm. ≈ marks a prediction from gradients. \"Not run\" marks a branch that the "
+    "samples never take.";
 inline constexpr const char* kFileSize = "The float model's file, and the file that Export would write.";
+inline constexpr const char* kPrediction =
+    "Predicted from gradients, and scaled by the latest measured plan. The measured figure is about to "
+    "replace it.";
 inline constexpr const char* kDraft =
     "Only the edited layers were rounded anew. GPTQ refits the later ones when you pause, and before an "
     "export.";

@@ -17,6 +17,7 @@ struct Equalization {
 struct AlgorithmContext {
   const Preparer& preparer;
   const Calibrator& calibrator;
+  Guidance guidance;
   const WeightEncoder& encoder;
   Cache<Equalization>& equalizations;
   const Progress& progress;

@@ -19,15 +19,17 @@ EncodedWeight roundAlone(const Hessian& inputs, std::span<const float> values, c
 WeightEncoder::Rounder onFloatInputs(const WeightRequest& request, const Encoding& encoding,
                                      const AlgorithmContext& context) {
   const auto blocks = context.fit == Fit::Independent ? Hessian::Blocks::Small : Hessian::Blocks::Large;
-  return [&, gathered = context.calibrator.hessian(*encoding.prepared, request.owner, blocks,
-                                                   context.progress)](std::span<const float> values) {
-    // Equalization multiplies the weights by the factors, and so divides the inputs.
-    std::vector<float> inverses = request.inputFactors;
-    for (float& factor : inverses) factor = 1 / factor;
-    std::optional<Hessian> scaled;
-    return roundAlone(inverses.empty() ? *gathered : scaled.emplace(gathered->scaled(inverses)), values,
-                      request, context.progress.silent());
-  };
+  return
+      [&, gathered = context.calibrator.hessian(*encoding.prepared, request.owner, blocks, context.guidance,
+                                                context.progress)](std::span<const float> values) {
+        // Equalization multiplies the weights by the factors, and so divides the inputs.
+        std::vector<float> inverses = request.inputFactors;
+        for (float& factor : inverses) factor = 1 / factor;
+        std::optional<Hessian> scaled;
+        const Hessian& inputs = inverses.empty() ? *gathered : scaled.emplace(gathered->scaled(inverses));
+        if (context.fit != Fit::Independent) keepForDrafts(request, inputs, context.calibrator);
+        return roundAlone(inputs, values, request, context.progress.silent());
+      };
 }
 
 // Any fit's Hessian serves a draft, since the layers before hardly change it.
@@ -90,13 +92,16 @@ void keepForDrafts(const WeightRequest& request, const Hessian& inputs, const Ca
 
 void roundWithGptq(Encoding& encoding, const AlgorithmContext& context) {
   std::vector<WeightRequest> requests = requestWeights(encoding, Rounding::Gptq, context.encoder);
-  for (WeightRequest& request : requests) request.fit = context.fit;
+  for (WeightRequest& request : requests) {
+    request.fit = context.fit;
+    request.guidance = context.guidance.identity;
+  }
   if (context.fit == Fit::Draft) {
     draft(encoding, std::move(requests), context);
     return;
   }
   const auto isAlone = [&](const WeightRequest& request) {
-    return context.fit == Fit::Independent || !encoding.prepared->layers[request.owner].isSolitary();
+    return context.fit == Fit::Independent || !encoding.prepared->layers[request.owner].isPointwise();
   };
   const auto others = std::ranges::stable_partition(requests, isAlone);
   const auto rounderFor = [&](const WeightRequest& request) {

@@ -14,7 +14,7 @@ EncodedWeight roundToward(std::span<const float> target, std::span<const float> 
 // For drafts of the layer in other formats. `inputs` is as above.
 void keepForDrafts(const WeightRequest& request, const Hessian& inputs, const Calibrator& calibrator);
 
-// Rounds solitary layers in graph order, each on the inputs that the quantized model really gives it, and
+// Rounds pointwise layers in graph order, each on the inputs that the quantized model really gives it, and
 // toward the float model's outputs. All other layers must have their weights. Where the model cannot be run
 // step by step, it warns, and returns the requests that are left.
 std::vector<WeightRequest> roundInSequence(Encoding& encoding, std::vector<WeightRequest> requests,

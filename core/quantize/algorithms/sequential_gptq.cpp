@@ -25,9 +25,6 @@ namespace {
 
 constexpr int64_t kMostFitSamples = 4096;
 constexpr int64_t kRowsAtOnce = 1024;
-// A transformer parks huge values in a few tokens' residual stream. The next normalization divides their
-// errors by as much, so no row counts as larger than this many times the median.
-constexpr double kLoudestRow = 3;
 
 // Of the fitted samples, one in seven first validates the regression that the others give.
 constexpr bool validates(int64_t place) {
@@ -47,7 +44,7 @@ std::string shortcutOf(const Product& product, const Encoding& encoding, const P
   const GraphIndex& index = encoding.prepared->index;
   const QdqPair* result = encoding.resultOf(product);
   const onnx::NodeProto* sum = index.soleReader(product.result());
-  if (!sum || !isOp(*sum, "Add") || product.clamp || product.groups > 1 || product.addsOtherThanBias() ||
+  if (!sum || !isOp(*sum, "Add") || product.clamp || product.addsOtherThanBias() ||
       (!product.isConvolution() && !product.isPlain()) || (result && !result->factors.empty()))
     return {};
   const std::string& other = sum->input(sum->input(0) == product.result() ? 1 : 0);
@@ -121,14 +118,14 @@ Tensor copyOf(std::span<const float> values) {
 // Gathers one step's moments, and rounds its layers on them.
 class StepRounder {
  public:
-  StepRounder(const Step& step, const Encoding& encoding)
+  StepRounder(const Step& step, const Encoding& encoding, const Gains& gains)
       : step_(step),
+        gains_(gains),
         first_(step.requests.front()),
         qdq_(encoding.inputOf(*step.product)),
-        groups_(step.product->groups),
         width_(first_.layout.outer * first_.layout.inner),
-        fitted_(groups_, width_, chooseColumns()),
-        validation_(groups_ == 1 ? fitted_ : Regression(1, 1, 0)) {
+        fitted_(width_, chooseColumns()),
+        validation_(fitted_) {
     if (ofOutputs_) matrix_ = asMatrix(first_.values.read(), first_.layout);
   }
 
@@ -138,13 +135,14 @@ class StepRounder {
     std::array<std::vector<Rows>, 2> waiting;
     std::array<int64_t, 2> counts{};
     const auto take = [&](int64_t i, Rows rows) {
-      const bool held = groups_ == 1 && validates(i);
+      const bool held = validates(i);
       counts[held] += rows.inputs.shape()[1];
       waiting[held].push_back(std::move(rows));
-      if (counts[held] >= kRowsAtOnce || groups_ > 1)
-        flush(waiting[held], std::exchange(counts[held], 0), held);
+      if (counts[held] >= kRowsAtOnce) flush(waiting[held], std::exchange(counts[held], 0), held);
     };
-    mapInOrder(0, std::ssize(samples), 1, [&](int64_t i) { return rowsOf(samples[i], mostRows); }, take);
+    mapInOrder(
+        0, std::ssize(samples), 1,
+        [&](int64_t i) { return guided(rowsOf(samples[i], mostRows), samples[i].index, mostRows); }, take);
     for (const bool held : {false, true}) flush(waiting[held], counts[held], held);
   }
 
@@ -172,7 +170,8 @@ class StepRounder {
     EncodedWeight weight = roundToward(target.floats(), values, request, own.hessian(), steering.hessian(),
                                        context.progress.silent());
     keepForDrafts(request, own.hessian(), context.calibrator);
-    if (regresses)
+    // In convolutional nets, a bias that makes up for the mean residual raises the model's error.
+    if (regresses && !step_.product->isConvolution())
       std::ranges::transform(weight.outputShift, own.meanResiduals(), weight.outputShift.begin(),
                              std::minus());
     if (!std::ranges::all_of(weight.outputShift, [](double shift) { return std::isfinite(shift); }))
@@ -190,7 +189,6 @@ class StepRounder {
 
   // The residuals of the inputs serve all the step's layers. Those of a lone layer's outputs may be fewer.
   int64_t chooseColumns() {
-    if (groups_ > 1) return 0;
     ofOutputs_ =
         step_.requests.size() == 1 && (!step_.shortcut.empty() || 2 * first_.layout.channels < width_);
     return ofOutputs_ ? first_.layout.channels : width_;
@@ -205,8 +203,6 @@ class StepRounder {
     const Tensor fed = toFloat32(sample.quantized.at(step_.product->input()));
     Rows rows{.inputs = roundedRows(rowsIn(fed), fed, qdq_, first_.scheme.activations)};
     const int64_t count = rows.inputs.shape()[1];
-    rows.shares.assign(count, 1);
-    if (groups_ > 1) return rows;
 
     // Where shapes follow from values, the two models' rows may not match.
     const Tensor wanted = exact.shape() == fed.shape() ? rowsIn(exact) : rows.inputs;
@@ -220,6 +216,18 @@ class StepRounder {
     return rows;
   }
 
+  // Each row counts by its gain.
+  Rows guided(Rows rows, int64_t sample, int64_t mostRows) const {
+    std::vector<size_t> layers(step_.requests.size());
+    std::ranges::transform(step_.requests, layers.begin(), &WeightRequest::owner);
+    const std::vector<float>& shares = rows.shares =
+        rowShares(gains_, layers, sample, mostRows, rows.inputs.shape()[1]);
+    rows.inputs = scaledRows(rows.inputs, shares);
+    rows.residuals =
+        scaledRows(rows.residuals.reshaped({std::ssize(rows.shares), fitted_.columns()}), shares);
+    return rows;
+  }
+
   void addShortcut(Rows& rows, const Tensor& wanted, const LayerwiseRun::Sample& sample,
                    int64_t mostRows) const {
     const auto exact = sample.exact.find(step_.shortcut);
@@ -227,60 +235,37 @@ class StepRounder {
     const Tensor& fed = sample.quantized.at(step_.shortcut);
     const Shape shape = resultShape(sample.exact.at(step_.product->input()).shape(), *step_.product,
                                     first_.values.shape, fitted_.columns());
-    if (exact->second.shape() != shape || fed.shape() != shape || rows.shares.empty()) return;
+    if (exact->second.shape() != shape || fed.shape() != shape || wanted.size() == 0) return;
     const auto rowsIn = [&](const Tensor& value) {
       return resultRows(toFloat32(value), *step_.product, mostRows, sample.index);
     };
     const Tensor stream = rowsIn(exact->second);
     addScaled(stream.floats(), 1, rows.residuals.fill<float>());
     addScaled(rowsIn(fed).floats(), -1, rows.residuals.fill<float>());
-    if (step_.product->isConvolution()) return;
-    Tensor sums = copyOf(stream.floats());
-    addProduct(wanted.floats(), matrix_.floats(), width_, sums.fill<float>());
-    quietenLoudRows(rows, sums.floats());
-  }
-
-  void quietenLoudRows(Rows& rows, std::span<const float> sums) const {
-    const int64_t columns = fitted_.columns();
-    std::vector<double> sizes;
-    for (size_t row = 0; row < rows.shares.size(); ++row) {
-      const auto own = sums.subspan(row * columns, columns);
-      sizes.push_back(std::sqrt(measureError(own, own).signal));
-    }
-    std::vector<double> sorted = sizes;
-    std::ranges::nth_element(sorted, sorted.begin() + std::ssize(sorted) / 2);
-    const double limit = kLoudestRow * sorted[sorted.size() / 2];
-    rows.inputs = copyOf(rows.inputs.floats()).reshaped(rows.inputs.shape());
-    for (size_t row = 0; row < sizes.size(); ++row) {
-      if (limit <= 0 || sizes[row] <= limit) continue;
-      const float share = rows.shares[row] = static_cast<float>(limit / sizes[row]);
-      for (float& input : rows.inputs.fill<float>().subspan(row * width_, width_)) input *= share;
-      for (float& residual : rows.residuals.fill<float>().subspan(row * columns, columns)) residual *= share;
-    }
   }
 
   // A sample may have only a row or two, which would waste the matrix kernels.
   void flush(std::vector<Rows>& waiting, int64_t count, bool held) {
     if (count > 0) {
-      Tensor inputs(ElementType::Float32, {groups_, count, width_});
+      Tensor inputs(ElementType::Float32, {count, width_});
       Tensor residuals(ElementType::Float32, {count, fitted_.columns()});
       std::vector<float> shares;
       auto input = inputs.fill<float>().begin();
       auto residual = residuals.fill<float>().begin();
       for (const Rows& rows : waiting) {
         input = std::ranges::copy(rows.inputs.floats(), input).out;
-        if (groups_ == 1) residual = std::ranges::copy(rows.residuals.floats(), residual).out;
+        residual = std::ranges::copy(rows.residuals.floats(), residual).out;
         shares.insert(shares.end(), rows.shares.begin(), rows.shares.end());
       }
-      (held ? validation_ : fitted_).add(inputs, residuals.floats(), shares);
+      (held ? validation_ : fitted_).add(inputs.floats(), residuals.floats(), shares);
     }
     waiting.clear();
   }
 
   const Step& step_;
+  const Gains& gains_;
   const WeightRequest& first_;
   const QdqPair* qdq_;
-  int64_t groups_;
   int64_t width_;
   bool ofOutputs_ = false;  // which the residuals are; else they are the inputs'
   Regression fitted_;
@@ -337,12 +322,13 @@ std::span<const Step> roundSteps(std::span<const Step> steps, Encoding& encoding
   while (!steps.empty() && recall(steps.front(), encoding, context.encoder)) steps = steps.subspan(1);
   if (steps.empty()) return {};
 
+  const auto gains = context.guidance.gains();
   Progressed model(encoding, context.encoder);
   std::unique_ptr<LayerwiseRun> layerwise;
   Stage stage(context.progress, "Rounding layer by layer", std::ssize(steps));
   while (!steps.empty()) {
     const Step& step = steps.front();
-    StepRounder rounder(step, encoding);
+    StepRounder rounder(step, encoding, *gains);
     const bool resumes = layerwise != nullptr;
     if (!resumes) layerwise = layerwiseRunFor(steps, encoding, context);
     try {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "core/prepare/raise_opset.h"
 
 namespace quantscope {
@@ -72,7 +73,7 @@ class Fitter {
         notRun_(notRun),
         amidIntegers_(quantizesActivations(plan)) {}
 
-  LayerEncoding fit(const Layer& stored, const PreparedLayer& prepared, std::optional<Fallback> need) const {
+  LayerEncoding fit(const Layer& stored, const PreparedLayer& prepared) const {
     LayerEncoding layer{.scheme = {.format = Format::Float}};
     const Scheme asked = schemeAskedOf(stored, plan_, backend_);
     if (prepared.users.empty()) {
@@ -87,14 +88,15 @@ class Fitter {
       addNote(layer, "Stays float, since a logarithm would magnify the error of this fixed transform.");
     fitStorage(layer, stored, prepared);
     fitActivations(layer, prepared);
-    if (need && !mayFallBack(plan_, stored, layer.scheme)) need.reset();
-    if (need) fallBackActivations(layer, prepared, *need);
+    const Safeguard* safeguard = plan_.safeguardOf(stored);
+    const std::optional<Fallback> need = safeguard ? safeguard->activations : std::nullopt;
+    if (safeguard) noteSafeguard(layer, prepared, *safeguard);
     backend_.fitToKernels(layer.scheme, prepared, layer.notes);
     fitForm(layer, prepared, stored.value);
     // Amid integer layers, 8-bit weights with float activations are asked for to be exact.
-    layer.packed =
-        need != Fallback::ToFloat && packs(layer.scheme, prepared) &&
-        (!amidIntegers_ || asked.activations != Activations::Float || infoOf(layer.scheme.format).bits < 8);
+    layer.packed = need != Fallback::ToFloat && packs(layer.scheme, prepared) &&
+                   (need || !amidIntegers_ || asked.activations != Activations::Float ||
+                    infoOf(layer.scheme.format).bits < 8);
     fitRounding(layer, prepared);
     if (layer.scheme.activations != Activations::Float)
       layer.offIntegerPath = backend_.obstacleToIntegers(layer.scheme, &prepared);
@@ -110,14 +112,18 @@ class Fitter {
     return writesOwnOperators() && backend_.packs(scheme, prepared);
   }
 
-  void fallBackActivations(LayerEncoding& layer, const PreparedLayer& prepared, Fallback need) const {
-    layer.scheme.activations = Activations::Float;
-    addNote(
-        layer,
-        fmt::format("Activations {}: its input has outlier channels, which a per-tensor scale cannot hold.",
-                    need == Fallback::ToBlocks && packs(layer.scheme, prepared) && prepared.afterNormalization
-                        ? "get a scale for each block as the model runs"
-                        : "stay float"));
+  void noteSafeguard(LayerEncoding& layer, const PreparedLayer& prepared, const Safeguard& safeguard) const {
+    std::vector<std::string> changes;
+    if (safeguard.format) changes.push_back("the weights get " + nameOf(*safeguard.format));
+    if (safeguard.activations) {
+      const bool inBlocks = safeguard.activations == Fallback::ToBlocks && packs(layer.scheme, prepared);
+      changes.emplace_back(inBlocks ? "activations get a scale for each block as the model runs"
+                                    : "activations stay float");
+    }
+    if (!changes.empty())
+      layer.notes.push_back(
+          {Diagnostic::Kind::Safeguard,
+           fmt::format("At the defaults it would cause much of the error, so {}.", listed(changes))});
   }
 
   void fitStorage(LayerEncoding& layer, const Layer& stored, const PreparedLayer& prepared) const {
@@ -293,13 +299,6 @@ bool calibrates(const Plan& plan, const Model& model) {
   });
 }
 
-bool mayFallBack(const Plan& plan, const Layer& layer, const Scheme& fitted) {
-  if (fitted.activations == Activations::Dynamic) return true;
-  const Target& target = findTarget(plan.target);
-  return plan.fallsBack && target.runtimeOperators && fitted.isCalibrated() &&
-         fitted.activations == target.defaults.activations && !plan.layers.contains(layer.id);
-}
-
 int opsetFor(const Encoding& encoding, const Plan& plan) {
   int opset = 0;
   for (const LayerEncoding& layer : encoding.layers) {
@@ -310,14 +309,11 @@ int opsetFor(const Encoding& encoding, const Plan& plan) {
   return opset;
 }
 
-void fitSchemes(Encoding& encoding, const Plan& plan, int opset, const std::string& notRun,
-                const Fallbacks& fallbacks) {
+void fitSchemes(Encoding& encoding, const Plan& plan, int opset, const std::string& notRun) {
   const Fitter fitter(plan, opset, notRun);
   encoding.layers.reserve(encoding.model->layers.size());
   for (size_t i = 0; i < encoding.model->layers.size(); ++i) {
-    encoding.layers.push_back(
-        fitter.fit(encoding.model->layers[i], encoding.prepared->layers[i],
-                   fallbacks.contains(i) ? std::optional(fallbacks.at(i)) : std::nullopt));
+    encoding.layers.push_back(fitter.fit(encoding.model->layers[i], encoding.prepared->layers[i]));
   }
 }
 

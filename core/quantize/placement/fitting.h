@@ -9,24 +9,16 @@
 // take its scheme gets the nearest one that it can, and a note that says why.
 namespace quantscope {
 
-// What a layer's activations get where they have outlier channels, which a per-tensor scale cannot hold.
-enum class Fallback { ToBlocks, ToFloat };
-using Fallbacks = std::map<size_t, Fallback>;  // by layer
-
 // What a plan needs of the graph. The opset is enough for any form that its layers may get.
 Preparation preparationFor(const Plan& plan, const Model& model);
 bool calibrates(const Plan& plan, const Model& model);  // some layer's activations
 
 // Fills in each layer's scheme, note, form and offIntegerPath. `notRun` says why there are no
-// activations to calibrate on, if there are none. `fallbacks` apply where they may.
-void fitSchemes(Encoding& encoding, const Plan& plan, int opset, const std::string& notRun,
-                const Fallbacks& fallbacks);
+// activations to calibrate on, if there are none.
+void fitSchemes(Encoding& encoding, const Plan& plan, int opset, const std::string& notRun);
 
 // The lowest that holds the nodes of these fitted schemes.
 int opsetFor(const Encoding& encoding, const Plan& plan);
-
-// Dynamic activations may give way, and those that the target chose; a static type that the user named stays.
-bool mayFallBack(const Plan& plan, const Layer& layer, const Scheme& fitted);
 
 void addNote(LayerEncoding& layer, const std::string& note);
 void keepActivationsFloat(LayerEncoding& layer, const std::string& note);

@@ -1,0 +1,95 @@
+#include "core/score/directions.h"
+
+#include <cmath>
+
+#include "core/formats/convert.h"
+#include "core/score/task/observation.h"
+
+namespace quantscope {
+namespace {
+
+size_t answerOf(const Task& task) {
+  return task.scores ? task.scores->output : task.embedding->output;
+}
+
+// Each part of a joined output counts by its own size.
+void divideByParts(std::span<float> direction, const Tensor& values, const OutputParts& parts) {
+  const Shape& shape = values.shape();
+  const int64_t run = elementCount({shape.begin() + static_cast<int64_t>(parts.axis) + 1, shape.end()});
+  const auto partAt = [&](int64_t i) { return parts.ofSlice[i / run % shape[parts.axis]]; };
+  std::array<double, 3> signals{};
+  for (int64_t i = 0; i < values.size(); ++i) signals.at(partAt(i)) += std::pow(values.floats()[i], 2);
+  for (int64_t i = 0; i < values.size(); ++i) {
+    const double signal = signals.at(partAt(i));
+    direction[i] *= signal > 0 ? static_cast<float>(1 / std::sqrt(signal)) : 0;
+  }
+}
+
+// The squared distance of the roots is Σ δ² / 4p. A lone probability brings its complement.
+void divideByRoots(std::span<float> direction, const Tensor& probabilities, double rows) {
+  constexpr double kLeastProbability = 1e-12;
+  const bool isLone = static_cast<double>(probabilities.size()) == rows;
+  for (int64_t i = 0; i < probabilities.size(); ++i) {
+    const double p = probabilities.floats()[i];
+    direction[i] /=
+        static_cast<float>(std::sqrt(4 * rows * std::max(isLone ? p * (1 - p) : p, kLeastProbability)));
+  }
+}
+
+}  // namespace
+
+const Metric& metricOf(const Objective& objective, Aim aim, const Samples& samples) {
+  if (aim == Aim::Outputs || samples.synthetic) return kSqnr;
+  return objective.task().scores ? kDivergence : objective.task().embedding ? kCosine : kSqnr;
+}
+
+Directions::Directions(const Objective& objective, Aim aim, const Subset& subset, OutputsOf outputsOf)
+    : task_(objective.task()),
+      metric_(metricOf(objective, aim, *subset.samples)),
+      samples_(*subset.samples),
+      outputsOf_(std::move(outputsOf)) {
+  if (aim == Aim::Steady && metric_.direction) return;
+  const auto first = outputsOf_(subset.picks.front());
+  for (size_t i = 0; i < objective.rules().size(); ++i) {
+    const OutputRule& rule = objective.rules()[i];
+    const size_t output = rule.role.isChoice ? rule.role.scores.value_or(i) : i;
+    if (!rule.judged || !isFloat((*first)[output].type()) || (metric_.direction && output == answerOf(task_)))
+      continue;
+    Noisy& noisy = noisy_.emplace_back(Noisy{output, rule.role.isJoined});
+    if (const OutputStatistics own = readOutput(i, rule, *first, *first, {});
+        own.probabilities && aim != Aim::Steady)
+      noisy.rows = own.divergence.whole;
+    for (const int64_t sample : subset.picks) {
+      const Tensor values = toFloat32((*outputsOf_(sample))[output]);
+      noisy.signal +=
+          measureError(values.floats(), values.floats()).signal / static_cast<double>(subset.count());
+    }
+  }
+}
+
+std::map<size_t, Tensor> Directions::of(int64_t sample) const {
+  const auto outputs = outputsOf_(sample);
+  Signs signs(fingerprint("direction", sample));
+  std::map<size_t, Tensor> directions;
+  if (metric_.direction)
+    directions[answerOf(task_)] = metric_.direction(
+        {task_, task_.mask.empty() ? Feed() : samples_.read(sample), {}, *outputs, *outputs}, signs);
+  for (const Noisy& noisy : noisy_) {
+    const Tensor values = toFloat32((*outputs)[noisy.output]);
+    const std::span<float> direction =
+        (directions[noisy.output] = Tensor(ElementType::Float32, values.shape())).fill<float>();
+    for (float& value : direction) value = signs.next();
+    if (noisy.rows > 0) {
+      divideByRoots(direction, values, noisy.rows);
+    } else if (const OutputParts parts = noisy.isJoined ? partsOf(values) : OutputParts();
+               !parts.ofSlice.empty()) {
+      divideByParts(direction, values, parts);
+    } else {
+      for (float& value : direction)
+        value *= noisy.signal > 0 ? static_cast<float>(1 / std::sqrt(noisy.signal)) : 0;
+    }
+  }
+  return directions;
+}
+
+}  // namespace quantscope

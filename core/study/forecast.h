@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/plan/plan.h"
+#include "core/score/metric.h"
+
+namespace quantscope {
+
+class ErrorBudget;
+
+// What an edit leads to, before anything has been quantized or run.
+struct Forecast {
+  int64_t fileBytes = 0;
+  MetricValue steady;
+  double scale = 1;  // the measured loss of the earlier plan, over its predicted one
+};
+
+// From earlier plans: one whose size is known, and one whose steady metric is.
+Forecast forecast(const ErrorBudget& budget, const Plan& plan, const Plan& sized, int64_t fileBytes,
+                  const Plan& measured, const MetricValue& steady);
+
+}  // namespace quantscope
