@@ -118,10 +118,12 @@ Job::Job(const Arguments& arguments, const fs::path& source, const fs::path& exp
     project_.members = {{source.filename(), readModel(source, progress)}};
   }
   for (Project::Member& member : project_.members) {
-    member.plan = fitPlan(basePlan(stored.planFor(member.model->path), flags),
+    const Plan saved = stored.planFor(member.model->path);
+    Plan asked = basePlan(saved, flags);
+    asked.data = data;
+    asked.judging = overlayJudging(asked.judging, arguments.judging);
+    member.plan = fitPlan(withoutStaleSafeguards(std::move(asked), saved),
                           flagsFor(*member.model, project_, flags), *member.model);
-    member.plan.data = data;
-    member.plan.judging = overlayJudging(member.plan.judging, arguments.judging);
     if (!project_.folder) member.data = openModelData(data, member.model, progress);
     std::vector<fs::path> outputs = reportsOf(member);
     if (!flags.saveTo.empty()) outputs.push_back(flags.saveTo);

@@ -104,11 +104,9 @@ Plan basePlan(Plan plan, const PlanFlags& flags) {
   if (flags.target) plan = withTarget(std::move(plan), findTarget(*flags.target));
   plan.minElements = flags.minElements.value_or(plan.minElements);
   plan.plainDequantize = flags.plainDequantize.value_or(plan.plainDequantize);
-  const Plan before = plan;
   plan.defaults = overlay(plan.defaults, flags);
   plan.fallsBack = plan.fallsBack && !flags.activations;
   plan.widens = plan.widens && !flags.weights;
-  if (plan != before) plan.safeguards.clear();
   for (auto& [id, scheme] : plan.layers) {
     const Format chosen = scheme.format;
     if (chosen == Format::Float) continue;

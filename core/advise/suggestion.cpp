@@ -120,8 +120,11 @@ Suggestions allotSuggestions(const Workspace& workspace, const Plan& plan, const
 
 Suggestion suggestScheme(const Layer& layer, const LayerReview& review, const Plan& plan,
                          const std::optional<Suggestion>& allotted) {
-  if (!allotted || review.byWidth.empty()) return Suggester(layer, review, plan).byWeights();
+  const Scheme own = plan.schemeOf(layer);
+  if (!allotted || review.byWidth.empty() || !own.scaleGroup.empty())
+    return Suggester(layer, review, plan).byWeights();
   Suggestion suggestion = *allotted;
+  if (bitsOf(own) <= 8 && own.rounding != plan.defaults.rounding) suggestion.scheme.rounding = own.rounding;
   suggestion.scheme = withoutHazards(suggestion.scheme, layer, review, findTarget(plan.target));
   const auto known =
       std::ranges::find(review.byWidth, withWeightsOf(suggestion.scheme, {}, {}), &Suggestion::scheme);

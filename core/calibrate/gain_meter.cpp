@@ -98,7 +98,16 @@ Guidance GainMeter::guidance(const Judging& judging, const Progress& progress) c
           }};
 }
 
+// A spelling knows no ranks, so a rare form of a fused operator shows only when it runs.
 Gains GainMeter::gather(const GainRequest& request, const Progress& progress) const {
+  try {
+    return gather(request, true, progress);
+  } catch (const Error&) {
+    return gather(request, false, progress);
+  }
+}
+
+Gains GainMeter::gather(const GainRequest& request, bool spellsOut, const Progress& progress) const {
   Preparation preparation = Preparation::forCalibration();
   preparation.opset = kGradientOpset;
   const auto folded = preparer_.prepare(preparation, progress);
@@ -108,6 +117,7 @@ Gains GainMeter::gather(const GainRequest& request, const Progress& progress) co
               .sampleCount = subset.count()};
   if (folded->network->opset() < kGradientOpset) {
     std::ranges::fill(gains.layers, LayerGains{.isKnown = false});
+    gains.obstacles = {fmt::format("any operator of opset {}", folded->network->opset())};
     return gains;
   }
 
@@ -117,7 +127,7 @@ Gains GainMeter::gather(const GainRequest& request, const Progress& progress) co
   std::set<std::string> obstacles;
   for (auto [network, own] :
        pathsTaken(runner, {references_.exposed(folded->network), subset}, folded->cuts, progress)) {
-    if (auto spelled = spellOutFusedOperators(*network))
+    if (auto spelled = spellsOut ? spellOutFusedOperators(*network) : std::nullopt)
       network = std::make_shared<Network>(std::move(*spelled));
     const auto path = network == folded->network ? folded : std::make_shared<PreparedModel>(model_, network);
     const Variant reference = path->variant();

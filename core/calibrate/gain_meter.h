@@ -48,6 +48,7 @@ class GainMeter {
 
  private:
   Gains gather(const GainRequest& request, const Progress& progress) const;
+  Gains gather(const GainRequest& request, bool spellsOut, const Progress& progress) const;
 
   const Model& model_;
   const Preparer& preparer_;

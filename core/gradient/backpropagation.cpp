@@ -63,7 +63,8 @@ class BackwardPass {
         passBack(forward, stage);
       } catch (const InputError&) {
         throw;
-      } catch (const Error&) {
+      } catch (const Error& error) {
+        front_.obstacles.insert(fmt::format("a part that does not run backward ({})", error.what()));
         giveUpBefore(index + 1);
         break;
       }

@@ -65,6 +65,26 @@ Plan withTarget(Plan plan, const Target& target) {
   return withDefaults(std::move(plan), target.defaults);
 }
 
+Plan withoutStaleSafeguards(Plan changed, const Plan& before) {
+  const auto basisOf = [&](const Plan& plan) {
+    Plan basis = onlyDefaults(plan);
+    basis.nodes.clear();
+    basis.judging = {.task = plan.judging.task, .outputs = plan.judging.outputs};
+    basis.data.evaluation = basis.data.labels = "";
+    if (before.data.samples.empty()) basis.data = {};  // such safeguards were typed
+    return basis;
+  };
+  if (changed.safeguards == before.safeguards && basisOf(changed) != basisOf(before))
+    changed.safeguards.clear();
+  return changed;
+}
+
+Plan withData(Plan plan, const DataSettings& data) {
+  const Plan before = plan;
+  plan.data = data;
+  return withoutStaleSafeguards(std::move(plan), before);
+}
+
 Plan withEachScheme(Plan plan, const SchemeChange& change) {
   change(plan.defaults);
   for (auto& [id, scheme] : plan.layers) change(scheme);

@@ -25,6 +25,10 @@ void pin(Plan& plan, const Layer& layer, bool pinned);
 Plan withDefaults(Plan plan, const Scheme& defaults);
 Plan withTarget(Plan plan, const Target& target);
 
+// Safeguards hold only for the defaults, the samples and the task that they were allotted for.
+Plan withoutStaleSafeguards(Plan changed, const Plan& before);
+Plan withData(Plan plan, const DataSettings& data);
+
 // With the defaults and each listed layer's scheme passed through `change`.
 Plan withEachScheme(Plan plan, const SchemeChange& change);
 Plan onlyDefaults(Plan plan);  // with no entry, pin or safeguard for any layer

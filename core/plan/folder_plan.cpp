@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/plan/edits.h"
 
 namespace quantscope {
 
@@ -40,6 +41,15 @@ void FolderPlan::assign(const std::filesystem::path& name, Plan plan) {
   if (plan == common) return;
   plan.data = {};
   models.emplace(name.generic_string(), std::move(plan));
+}
+
+void FolderPlan::setData(const DataSettings& data) {
+  for (auto& [name, entry] : models) {
+    entry.data = common.data;
+    entry = withData(std::move(entry), data);
+    entry.data = {};
+  }
+  common = withData(std::move(common), data);
 }
 
 Diagnostics FolderPlan::strayEntries(const ModelFolder& folder) const {

@@ -15,6 +15,8 @@ struct FolderPlan {
   Plan planFor(const std::filesystem::path& model) const;
   void assign(const std::filesystem::path& name, Plan plan);  // leaves no entry that says what `common` says
 
+  void setData(const DataSettings& data);  // which may outdate safeguards
+
   // A warning of the entries that serve none of the folder's models, if there are any.
   Diagnostics strayEntries(const ModelFolder& folder) const;
   // Takes over the plans that an earlier file keeps, but for those of the same names.

@@ -9,6 +9,8 @@ namespace {
 
 using Kind = JsonValue::Kind;
 
+constexpr std::array kTargetsThatKeptActivations{"mobile", "edge", "web", "openvino", "tensorrt"};
+
 // Null if it is absent, or if `object` is none; the reader then says what is wrong.
 JsonValue* memberOf(JsonValue& object, std::string_view key) {
   const auto found =
@@ -38,6 +40,9 @@ void spellOutSwitches(JsonValue& plan, int64_t version) {
     for (const char* key : {"protect", "relax"}) addIfAbsent(plan, key, Kind::Boolean, "false");
   }
   if (plan.kind == Kind::Object) addIfAbsent(plan, "widen", Kind::Boolean, "false");
+  if (const JsonValue* target = memberOf(plan, "target");
+      target && std::ranges::count(kTargetsThatKeptActivations, lowercase(target->text)) > 0)
+    addIfAbsent(plan, "relax", Kind::Boolean).text = "false";
   for (const char* key : {"models", "kept"}) {
     JsonValue* entries = memberOf(plan, key);
     if (!entries) continue;

@@ -190,6 +190,8 @@ Plan withSafeguards(const Workspace& workspace, Plan plan, const Progress& progr
   const auto follows = [&](const Layer& layer) {
     return layer.quantizable && layer.source.size() >= plan.minElements && !plan.layers.contains(layer.id);
   };
+  // Those of another model are of no use.
+  if (withoutMissingEntries(plan, workspace.model()).safeguards != plan.safeguards) plan.safeguards.clear();
   if (!plan.safeguards.empty() || !(widens || fallsBack) || workspace.data().calibration->synthetic ||
       std::ranges::none_of(workspace.model().layers, follows))
     return plan;

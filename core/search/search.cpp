@@ -100,8 +100,16 @@ void Search::openSpace(SearchSpace::Price price) {
 
   // Where only bytes are allotted, the activations are the defaults'.
   Plan start = plan_;
-  start.safeguards.clear();
-  if (price == Price::Bytes && wantsIntegers()) start = withSafeguards(workspace_, plan_, progress_);
+  if (price == Price::Bytes && wantsIntegers()) {
+    start = withSafeguards(workspace_, plan_, progress_);
+  } else {
+    std::erase_if(start.safeguards, [&](const auto& entry) { return !plan_.pinned.contains(entry.first); });
+  }
+  // A layer that followed the defaults could get a safeguard when the plan is used again.
+  for (const Layer& layer : workspace_.model().layers) {
+    if (layer.quantizable && plan_.pinned.contains(layer.id) && !start.safeguardOf(layer))
+      start.layers.emplace(layer.id, start.schemeOf(layer));
+  }
   space_.emplace(workspace_, *budget_, std::move(start), price, fits, progress_);
   if (!criteria_.limitsError()) return;
   validation_.emplace(workspace_, plan_, Preparation{{Pass::Fold}, kSearchOpset},
@@ -182,6 +190,7 @@ std::vector<FrontierPoint> Search::rivals() const {
 void Search::measureUniform(FrontierPoint point, const Progress& progress) {
   progress.report("Measuring " + point.label);
   const Progress silent = progress.silent();
+  point.plan = withSafeguards(workspace_, std::move(point.plan), silent);
   point.bytes = estimatePlan(workspace_, point.plan, silent).fileBytes;
   Tried tried{.point = std::move(point)};
   const Plan& plan = tried.point.plan;

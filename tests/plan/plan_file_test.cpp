@@ -209,7 +209,7 @@ class PlanFileTest : public QObject {
         "*/},\r\n],\r\n"
         "\"Target\": \"Mobile\", \"version\": 1, // last\r\n}";
     Plan expected = planForTarget("mobile");
-    expected.widens = false;
+    expected.widens = expected.fallsBack = false;
     (expected.layers[{"Fc,]//"}] = expected.defaults).format = Format::Int4;
     QVERIFY(folderPlanFromJson(edited).common == expected);
 

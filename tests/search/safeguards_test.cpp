@@ -94,6 +94,28 @@ class SafeguardsTest : public QObject {
     QVERIFY(!adviseOnLoss(workspace_, safe, previewPlan(workspace_, safe).quality, {}));
   }
 
+  void safeguardsLastAsLongAsWhatTheyWereAllottedFor() {
+    const Plan safe = withSafeguards(workspace_, {.data = {.samples = "a.npz"}}, {});
+    QVERIFY(!withData(safe, {.samples = "a.npz", .evaluation = "b.npz"}).safeguards.empty());
+    QVERIFY(withData(safe, {.samples = "a.npz", .maxSamples = 4}).safeguards.empty());
+    Plan changed = safe;
+    changed.minElements = 1000;
+    QVERIFY(withoutStaleSafeguards(changed, safe).safeguards.empty());
+
+    Plan foreign = safe;
+    foreign.safeguards = {{{"of another model"}, {Format::Fp16}}};
+    QVERIFY(withSafeguards(workspace_, foreign, {}) == safe);
+  }
+
+  void aSearchLeavesAPinnedLayerAsItIsAlsoWhenItsPlanIsUsedAgain() {
+    for (Plan plan : {Plan(), withSafeguards(workspace_, {}, {})}) {
+      pin(plan, frail_, true);
+      const Plan tuned = tunePlan(workspace_, plan, maxSize(40'000)).best.plan;
+      QVERIFY(tuned.schemeOf(frail_) == plan.schemeOf(frail_));
+      QVERIFY(withSafeguards(workspace_, tuned, {}) == tuned);
+    }
+  }
+
   void suggestionsBeatTheDefaultsAndStayWhenTheyAreFollowed() {
     const std::vector<Layer>& layers = workspace_.model().layers;
     const auto followed = [&](Plan plan) {

@@ -113,6 +113,18 @@ class ErrorBudgetTest : public QObject {
             gains.layers[layerIndex(workspace.model(), "after")].isKnown);
   }
 
+  void aFusedOperatorInAFormThatCannotBeSpelledIsAnObstacle() {
+    const Workspace workspace(makeModel(R"(<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>
+            m (float[1,4,32] x) => (float[] y) { q = MatMul(x, before)
+              a = com.microsoft.MultiHeadAttention<num_heads = 2>(q, cached, cached)  b = MatMul(a, after)  y = Neg(b) })",
+                                        {{"before", randomTensor({32, 32}, 1, 0.1F)},
+                                         {"cached", randomTensor({1, 2, 3, 16}, 2)},
+                                         {"after", randomTensor({32, 32}, 3)}}),
+                              dataOf(randomSamples({1, 4, 32}, 32)));
+    QCOMPARE(errorBudgetOf(workspace, {}, {})->gains().obstacles,
+             std::vector<std::string>{"MultiHeadAttention"});
+  }
+
   void aForecastTakesNoRunAndStartsFromTheMeasuredPlan() {
     const auto model = tinyDecoder();
     const Workspace workspace(model, dataOf(tokenSamples(*model, 64)));

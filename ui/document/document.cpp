@@ -50,11 +50,7 @@ void reportMissing(Document& document, const Plan& fitting) {
 }
 
 SharedPlan withData(const SharedPlan& plan, const DataSettings& settings) {
-  if (plan->data == settings) return plan;
-  auto changed = std::make_shared<Plan>(*plan);
-  if (settings.samples != plan->data.samples) changed->safeguards.clear();
-  changed->data = settings;
-  return changed;
+  return plan->data == settings ? plan : std::make_shared<const Plan>(withData(*plan, settings));
 }
 
 }  // namespace
@@ -157,7 +153,9 @@ void Document::reload() {
   jobs_.start(JobKind::Open, "Reloading",
               [this, path = model().path, settings = plan_->data](const Job& job) {
                 job.post([this, loaded = reloadModel(path, settings, job.progress)] {
-                  adoptModel(loaded.workspace, *withData(plan_, loaded.plan.data));
+                  Plan kept = *withData(plan_, loaded.plan.data);
+                  kept.safeguards.clear();  // the weights may be others
+                  adoptModel(loaded.workspace, kept);
                   Plan fitting = withoutMissingEntries(*plan_, model());
                   reportMissing(*this, fitting);
                   edit("Drop missing layers", std::move(fitting));
@@ -232,7 +230,7 @@ void Document::savePlan(const std::filesystem::path& path, const std::function<v
 
 void Document::edit(const QString& name, Plan plan) {
   plan.kept = plan_->kept;
-  if (isOpen()) record(name, plan_, std::move(plan));
+  if (isOpen()) record(name, plan_, withoutStaleSafeguards(std::move(plan), *plan_));
 }
 
 void Document::adoptSafeguards(const std::map<LayerId, Safeguard>& safeguards) {
@@ -277,7 +275,7 @@ void Document::adoptModel(const SharedWorkspace& workspace, const Plan& plan) {
 void Document::adoptSamples(const SharedWorkspace& workspace, const DataSettings& settings) {
   jobs_.workers().discard(std::exchange(workspace_, workspace));
   plan_ = withData(plan_, settings);
-  plans_.common.data = settings;
+  plans_.setData(settings);
   announce(Change::Samples);
 }
 

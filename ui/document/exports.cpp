@@ -72,8 +72,10 @@ void Exports::write(const std::filesystem::path& path, Verification verification
       tell(notice);
     });
     if (open == project.members.end()) return;
+    auto written = std::make_shared<Plan>(*plan);
+    written->safeguards = open->plan.safeguards;  // which the window may not have had yet
     job.post([this, workspace,
-              verdict = measured(*results[open - project.members.begin()].report.verdict(), plan)] {
+              verdict = measured(*results[open - project.members.begin()].report.verdict(), written)] {
       if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
       last_ = {verdict.value, workspace == document_.workspace() ? verdict.plan : nullptr};
       Q_EMIT modelWritten();

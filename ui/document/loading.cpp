@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/plan/edits.h"
 #include "core/plan/overlay.h"
 #include "core/project/model_data.h"
 #include "core/study/preview.h"
@@ -62,7 +63,8 @@ Loaded loadModel(const OpenRequest& request, const Progress& progress) {
   } catch (const InputError& error) {
     loaded.planProblem = std::string(error.what()) + " The model is open with the default plan.";
   }
-  loaded.plans.common.data = loaded.plan.data = overlaid(loaded.plan.data, request.data);
+  loaded.plan = withData(loaded.plan, overlaid(loaded.plan.data, request.data));
+  loaded.plans.setData(loaded.plan.data);
   attachSamples(loaded, model, progress);
   return loaded;
 }

@@ -17,9 +17,13 @@ Predictions::Predictions(Document& document) : document_(document) {
   Jobs& jobs = document.jobs();
   jobs.provide(JobKind::Allot, [this] { allot(); });
   jobs.provide(JobKind::Predict, [this] { predict(); });
-  connect(&jobs, &Jobs::ended, this, [&jobs](JobKind kind, Outcome outcome) {
-    if (kind == JobKind::Allot && outcome == Outcome::Done)
+  connect(&jobs, &Jobs::ended, this, [this, &jobs](JobKind kind, Outcome outcome) {
+    if (kind != JobKind::Allot) return;
+    if (outcome == Outcome::Done) {
       jobs.offerTurn(kind);  // for the edits made meanwhile
+    } else {
+      allottedFor_ = nullptr;
+    }
   });
 }
 
