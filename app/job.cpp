@@ -127,10 +127,10 @@ Job::Job(const Arguments& arguments, const fs::path& source, const fs::path& exp
     if (!project_.folder) member.data = openModelData(data, member.model, progress);
     std::vector<fs::path> outputs = reportsOf(member);
     if (!flags.saveTo.empty()) outputs.push_back(flags.saveTo);
-    for (const fs::path& output : outputs) {
-      if (project_.folder && !exportPath.empty() && liesIn(output, exportPath))
+    for (const fs::path& path : outputs) {
+      if (project_.folder && !exportPath.empty() && liesIn(path, exportPath))
         throw InputError(fmt::format("{} lies in the export, which is replaced whole. Put it beside that.",
-                                     output.string()));
+                                     path.string()));
     }
     if (!project_.folder && !exportPath.empty()) outputs.push_back(exportPath);
     checkDestinations(arguments, outputs, *member.model, member.data);

@@ -1,5 +1,7 @@
 #include "core/calibrate/gain_meter.h"
 
+#include <fmt/format.h>
+
 #include <numeric>
 
 #include "core/calibrate/gain_observer.h"

@@ -1,5 +1,7 @@
 #include "core/gradient/backpropagation.h"
 
+#include <fmt/format.h>
+
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/run/segmentation.h"
@@ -38,7 +40,8 @@ class BackwardPass {
       Tensors tensors;
       for (const auto& [name, tensor] : fresh[place]) tensors.push_back(tensor);
       sizes[place] += bytesOf(tensors);
-      if ((room -= bytesOf(tensors)) < 0) spillIfPossible(tensors);
+      room -= bytesOf(tensors);
+      if (room < 0) spillIfPossible(tensors);
       auto tensor = tensors.begin();
       for (const auto& [name, original] : std::exchange(fresh[place], {})) values_[place][name] = *tensor++;
     };

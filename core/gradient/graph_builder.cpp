@@ -13,6 +13,7 @@ Attribute::Attribute(const char* name, const char* value)
     : proto(onnx::MakeAttribute(name, std::string(value))) {}
 Attribute::Attribute(const char* name, const Ints& values) : proto(onnx::MakeAttribute(name, values)) {}
 
+Operand::Operand(const Term& term) : value(term.name) {}
 Operand::Operand(double number)
     : value(Tensor::of(ElementType::Float32, {}, std::vector{static_cast<float>(number)})) {}
 Operand::Operand(const Ints& numbers)

@@ -15,7 +15,7 @@ inline constexpr int kGradientOpset = 18;
 using Ints = std::vector<int64_t>;
 
 class GraphBuilder;
-struct Operand;
+struct Term;
 
 // NOLINTBEGIN(google-explicit-constructor): so that rules read as formulas
 struct Attribute {
@@ -27,6 +27,18 @@ struct Attribute {
   onnx::AttributeProto proto;
 };
 using Attributes = std::vector<Attribute>;
+
+// A value, or a constant: a float32 scalar, or a vector of int64. The default is an absent input.
+struct Operand {
+  Operand() = default;
+  Operand(const Term& term);
+  Operand(double number);
+  Operand(const Ints& numbers);
+  Operand(Tensor tensor) : value(std::move(tensor)) {}
+
+  std::variant<std::string, Tensor> value;
+};
+// NOLINTEND(google-explicit-constructor)
 
 // A value of the graph.
 struct Term {
@@ -48,18 +60,6 @@ struct Term {
   GraphBuilder* graph = nullptr;
   std::string name;
 };
-
-// A value, or a constant: a float32 scalar, or a vector of int64. The default is an absent input.
-struct Operand {
-  Operand() = default;
-  Operand(const Term& term) : value(term.name) {}
-  Operand(double number);
-  Operand(const Ints& numbers);
-  Operand(Tensor tensor) : value(std::move(tensor)) {}
-
-  std::variant<std::string, Tensor> value;
-};
-// NOLINTEND(google-explicit-constructor)
 
 Term operator+(const Term& left, const Operand& right);
 Term operator-(const Term& left, const Operand& right);

@@ -98,7 +98,7 @@ std::span<const LayerwiseRun::Sample> LayerwiseRun::advance(const Quantize& quan
   for (size_t i = 0; i < first; ++i) bytes += 2 * heldBytesOf(held_[i].exact);
   held_.resize(std::clamp<size_t>(kMostHeldBytes * first / bytes, first, held_.size()));
   inMemory = std::clamp<size_t>(MemoryBudget::shared().workingBytes() * first / bytes, first, held_.size());
-  reservation_.emplace(bytes / first * inMemory);
+  reservation_.emplace(bytes * inMemory / std::max<size_t>(first, 1));
   parallelFor(static_cast<int64_t>(held_.size() - first), [&](int64_t i) { run(held_[first + i]); });
   return held_;
 }

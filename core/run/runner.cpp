@@ -145,69 +145,98 @@ class Runner::Walk {
   std::vector<std::shared_ptr<const Loaded>> sessions_;
 };
 
+// Takes a subset as far as an observer needs it, and hands over what it asks for.
+class Runner::Course {
+ public:
+  Course(const Runner& runner, const Variant& variant, const Subset& subset, const Observer& observer,
+         const RunOptions& options, const Progress& progress)
+      : variant_(variant),
+        subset_(subset),
+        observer_(observer),
+        options_(options),
+        walk_(runner, variant, *subset.samples, options.live, progress),
+        places_(subset.count()),
+        end_(variant.links().size()) {
+    const auto isTapped = [&](size_t link) {
+      return std::ranges::any_of(variant.links()[link].segment->taps,
+                                 [&](const auto& tap) { return isWanted(tap); });
+    };
+    while (!observer.onOutputs && end_ > 0 && !isTapped(end_ - 1)) --end_;
+    while (first_ < end_ && !isTapped(first_)) ++first_;
+    // Keeping more than the budget holds would push the first samples out, again and again.
+    const int64_t limit = MemoryBudget::shared().runLimit();
+    room_ = std::max(limit / 16, (limit - 2 * runner.modelBytes_) / 2);
+  }
+
+  size_t end() const { return end_; }
+
+  // All samples through these segments.
+  void takeAll(size_t from, size_t to, Stage& stage) {
+    const bool merges = observer_.merge && (observer_.onTap || to == end_);
+    const int64_t atOnce = threadCount() * (observer_.onTap ? 1 : kSamplesAStep);
+    for (int64_t start = 0, count = 0; start < subset_.count(); start += count) {
+      count = subset_.count() - start;
+      if (merges) count = std::min(count, options_.live && start == 0 ? 1 : atOnce);
+      parallelFor(count, [&](int64_t i) {
+        take(start + i, from, to);
+        stage.advance();
+      });
+      for (int64_t i = start; merges && i < start + count; ++i) observer_.merge(i);
+    }
+  }
+
+ private:
+  bool isWanted(const std::string& tap) const {
+    return observer_.onTap && (options_.taps.empty() || options_.taps.contains(tap));
+  }
+
+  void take(int64_t i, size_t from, size_t to) {
+    const int64_t sample = subset_.picks[i];
+    Walk::Place& place = places_[i];
+    const auto onTap = [&](const std::string& value, const Tensor& tensor) {
+      if (isWanted(value)) observer_.onTap(i, value, tensor);
+    };
+    if (from == 0) {
+      place = walk_.resume(sample, first_, room_ > 0 ? options_.keep : 0);
+      const std::vector<std::string>& inputs = variant_.parts().inputTaps;
+      const Feed fed = place.next > 0 && !inputs.empty() ? subset_.samples->read(sample) : place.at.values;
+      for (const std::string& input : inputs) onTap(input, fed.at(input));
+    }
+    while (place.next < to) {
+      // Later runs tap the same segments, or those that follow.
+      if (observer_.onTap) place.keep = place.next + 1 == first_ || place.next + 2 == end_ ? end_ : 0;
+      walk_.advance(place, sample, onTap);
+    }
+    if (to < end_) return;
+    room_ -= place.at.bytesSoFar;
+    if (observer_.onOutputs) observer_.onOutputs(i, walk_.outputsAt(place));
+    place = {};
+  }
+
+  const Variant& variant_;
+  const Subset& subset_;
+  const Observer& observer_;
+  const RunOptions& options_;
+  Walk walk_;
+  std::vector<Walk::Place> places_;
+  size_t first_ = 0;  // that is tapped
+  size_t end_;
+  std::atomic<int64_t> room_;
+};
+
 Runner::Runner(int64_t modelBytes) : modelBytes_(modelBytes) {
   MemoryBudget::shared().suit(modelBytes);
 }
 
 void Runner::run(const Variant& variant, const Subset& subset, const Observer& observer,
                  const RunOptions& options, const Progress& progress) const {
-  const auto isWanted = [&](const std::string& tap) {
-    return observer.onTap && (options.taps.empty() || options.taps.contains(tap));
-  };
-  const auto isTapped = [&](const Variant::Link& link) {
-    return std::ranges::any_of(link.segment->taps, isWanted);
-  };
-  const std::vector<Variant::Link>& links = variant.links();
-  size_t end = links.size();
-  while (!observer.onOutputs && end > 0 && !isTapped(links[end - 1])) --end;
-  const size_t first = std::find_if(links.begin(), links.begin() + end, isTapped) - links.begin();
-
-  // Keeping more than the budget holds would push the first samples out, again and again.
-  const int64_t limit = MemoryBudget::shared().runLimit();
-  std::atomic<int64_t> room = std::max(limit / 16, (limit - 2 * modelBytes_) / 2);
-  Walk walk(*this, variant, *subset.samples, options.live, progress);
-  std::vector<Walk::Place> places(subset.count());
-  const auto take = [&](int64_t i, size_t from, size_t to) {
-    const int64_t sample = subset.picks[i];
-    Walk::Place& place = places[i];
-    const auto onTap = [&](const std::string& value, const Tensor& tensor) {
-      if (isWanted(value)) observer.onTap(i, value, tensor);
-    };
-    if (from == 0) {
-      place = walk.resume(sample, first, room > 0 ? options.keep : 0);
-      const std::vector<std::string>& inputs = variant.parts().inputTaps;
-      const Feed fed = place.next > 0 && !inputs.empty() ? subset.samples->read(sample) : place.at.values;
-      for (const std::string& input : inputs) onTap(input, fed.at(input));
-    }
-    while (place.next < to) {
-      // Later runs tap the same segments, or those that follow.
-      if (observer.onTap) place.keep = place.next + 1 == first || place.next + 2 == end ? end : 0;
-      walk.advance(place, sample, onTap);
-    }
-    if (to < end) return;
-    room -= place.at.bytesSoFar;
-    if (observer.onOutputs) observer.onOutputs(i, walk.outputsAt(place));
-    place = {};
-  };
-
+  Course course(*this, variant, subset, observer, options, progress);
+  const size_t end = course.end();
   const size_t stride = streams() ? 1 : std::max<size_t>(end, 1);
   const Progress told = options.stage.empty() ? progress.silent() : progress;
   Stage stage(told, options.stage, subset.count() * static_cast<int64_t>(std::max<size_t>(end / stride, 1)));
-  for (size_t from = 0; from == 0 || from < end; from += stride) {
-    const size_t to = std::min(from + stride, end);
-    const bool merges = observer.merge && (observer.onTap || to == end);
-    for (int64_t start = 0, count = 0; start < subset.count(); start += count) {
-      count = !merges                      ? INT64_MAX
-              : options.live && start == 0 ? 1
-                                           : threadCount() * (observer.onTap ? 1 : kSamplesAStep);
-      count = std::min(count, subset.count() - start);
-      parallelFor(count, [&](int64_t i) {
-        take(start + i, from, to);
-        stage.advance();
-      });
-      for (int64_t i = start; merges && i < start + count; ++i) observer.merge(i);
-    }
-  }
+  for (size_t from = 0; from == 0 || from < end; from += stride)
+    course.takeAll(from, std::min(from + stride, end), stage);
   if (observer.onTap)
     passing_.sessions.retain([](const Loaded& each) { return !each.isTapped; });  // seldom alike
 }

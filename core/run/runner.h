@@ -54,6 +54,7 @@ class Runner {
 
  private:
   class Walk;
+  class Course;
 
   struct Loaded {
     Fingerprint segment;

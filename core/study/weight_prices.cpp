@@ -21,8 +21,11 @@ std::map<int64_t, double> drawChannels(std::span<const double> importance, int64
   double ahead = step / 2;
   for (int64_t channel = 0; channel < std::ssize(importance); ++channel) {
     if (takesAll) picks[channel] = 1;
-    for (ahead -= importance[channel]; !takesAll && ahead < 0; ahead += step)
+    ahead -= importance[channel];
+    while (!takesAll && ahead < 0) {
       picks[channel] += step / importance[channel];
+      ahead += step;
+    }
   }
   return picks;
 }

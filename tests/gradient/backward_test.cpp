@@ -146,7 +146,7 @@ void addProductCases() {
             "float[4] scales = {1, 1, 2, 1.7}");
     addCase(
         image,
-        QString("y = Resize<mode = \"%1\", coordinate_transformation_mode = \"align_corners\">(a, , , sizes)")
+        QString(R"(y = Resize<mode = "%1", coordinate_transformation_mode = "align_corners">(a, , , sizes))")
             .arg(mode),
         "int64[4] sizes = {1, 4, 5, 11}");
   }

@@ -1,5 +1,7 @@
 #include "core/study/error_budget.h"
 
+#include <fmt/ranges.h>
+
 #include "core/plan/edits.h"
 #include "core/study/estimate.h"
 #include "core/study/forecast.h"

@@ -71,16 +71,17 @@ void GraphLooks::addWidth(Look& look, std::span<const size_t> layers) const {
   if (layers.empty()) return;
   const ComparedFile* file = document_.diagnoses().compared();
   double bits = 32;
-  if (!file) {
+  if (file) {
+    for (const size_t layer : layers) {
+      const QuantizedLayer* stored = file->ofFloatLayer[layer];
+      const QString format = stored ? shown(stored->format) : "float";
+      look.figure = layer == layers.front() || look.figure == format ? format : "mixed";
+      if (stored) bits = std::min(bits, stored->bits);
+    }
+  } else {
     const Cell cell = cellOf(document_, Column::Bits, layers);
     look.figure = cell.text;
     bits = cell.number.value_or(bits);
-  }
-  for (const size_t layer : file ? layers : std::span<const size_t>()) {
-    const QuantizedLayer* stored = file->ofFloatLayer[layer];
-    const QString format = stored ? shown(stored->format) : "float";
-    look.figure = layer == layers.front() || look.figure == format ? format : "mixed";
-    if (stored) bits = std::min(bits, stored->bits);
   }
   look.heat = 1 - std::log2(bits) / 5;
 }
