@@ -24,6 +24,7 @@ constexpr int kSearchOpset = 21;
 constexpr int64_t kMostSamples = 256;
 constexpr int64_t kMostSamplesForFlips = 1024;  // which are rare
 constexpr double kCloseCall = 2;                // predictions of whole plans are seldom off by more
+constexpr double kTimingNoise = 1.1;            // as far as repeated timings of one file lie apart
 
 double predictedDb(const Knapsack& knapsack, const Choice& choice) {
   return decibelsOfNoise(totalOf(knapsack, choice).noise);
@@ -269,7 +270,13 @@ const Search::Tried& Search::best() const {
       price = totalOf(knapsack(), *tried.choice).price;
     return {givesUpIntegers ? 2 : 0, price, bytes};
   };
-  return *std::ranges::min_element(tried_, {}, rankOf);
+  const Tried& first = *std::ranges::min_element(tried_, {}, rankOf);
+  if (criteria_.minimize() != Minimize::Latency || std::get<0>(rankOf(first)) > 0) return first;
+  // Of the plans that a timing cannot tell from the fastest, the one with the least error.
+  return *std::ranges::min_element(tried_, {}, [&](const Tried& tried) {
+    const auto [tier, latency, bytes] = rankOf(tried);
+    return std::pair(tier > 0 || latency > kTimingNoise * std::get<1>(rankOf(first)), tried.noise);
+  });
 }
 
 bool Search::confirmSize() {
