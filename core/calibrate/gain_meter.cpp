@@ -21,7 +21,7 @@ Subset subsetFor(GainRequest::Depth depth, const Model& model, const Samples& sa
   constexpr int64_t kQuickWork = 80'000'000'000;  // tokens × bytes of weights
   constexpr Budget kThorough{.samples = 256, .tokens = 32'768};
   if (depth == GainRequest::Depth::Gptq) return Subset::of(samples, Subset::Role::Fit, kThorough).sorted();
-  const Budget quick{64, std::min(kThorough.tokens, kQuickWork / std::max<int64_t>(loadedBytes(model), 1))};
+  const Budget quick{16, std::min(kThorough.tokens, kQuickWork / std::max<int64_t>(loadedBytes(model), 1))};
   return Subset::of(samples, Subset::Role::Test, depth == GainRequest::Depth::Quick ? quick : kThorough);
 }
 

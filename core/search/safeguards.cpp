@@ -183,10 +183,12 @@ class Widener {
 Plan withSafeguards(const Workspace& workspace, Plan plan, const Progress& progress) {
   const Scheme& usual = findTarget(plan.target).defaults;
   const Activations activations = plan.defaults.activations;
-  const bool widens = plan.widens && plan.defaults.format == usual.format;
   // Dynamic activations name no grid, so they always may.
   const bool fallsBack = activations == Activations::Dynamic ||
                          (plan.fallsBack && activations == usual.activations && usual.isCalibrated());
+  // Integer kernels take nothing wider than 8 bits.
+  const bool isOnKernels = plan.defaults.isCalibrated() && !fallsBack && infoOf(usual.format).bits >= 8;
+  const bool widens = plan.widens && plan.defaults.format == usual.format && !isOnKernels;
   const auto follows = [&](const Layer& layer) {
     return layer.quantizable && layer.source.size() >= plan.minElements && !plan.layers.contains(layer.id);
   };

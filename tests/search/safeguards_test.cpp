@@ -94,6 +94,13 @@ class SafeguardsTest : public QObject {
     QVERIFY(!adviseOnLoss(workspace_, safe, previewPlan(workspace_, safe).quality, {}));
   }
 
+  void namedActivationsCostNoGradients() {
+    const int64_t runs = Session::counts().runs;
+    const Plan named{.defaults = {.activations = Activations::UInt8}};
+    QVERIFY(withSafeguards(withOneFrailLayer(), named, {}) == named);
+    QCOMPARE(Session::counts().runs, runs);
+  }
+
   void safeguardsLastAsLongAsWhatTheyWereAllottedFor() {
     const Plan safe = withSafeguards(workspace_, {.data = {.samples = "a.npz"}}, {});
     QVERIFY(!withData(safe, {.samples = "a.npz", .evaluation = "b.npz"}).safeguards.empty());

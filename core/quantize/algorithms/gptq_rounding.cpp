@@ -104,6 +104,11 @@ void roundWithGptq(Encoding& encoding, const AlgorithmContext& context) {
     return context.fit == Fit::Independent || !encoding.prepared->layers[request.owner].isPointwise();
   };
   const auto others = std::ranges::stable_partition(requests, isAlone);
+  if (context.fit != Fit::Independent) {
+    for (WeightRequest& request : std::ranges::subrange(requests.begin(), others.begin()))
+      request.upstream =
+          fingerprint(context.calibrator.samples().identity, encoding.prepared->variant().identity());
+  }
   const auto rounderFor = [&](const WeightRequest& request) {
     return onFloatInputs(request, encoding, context);
   };
