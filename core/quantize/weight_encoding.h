@@ -50,7 +50,7 @@ struct WeightRequest {
   std::optional<Interval> sharedPairSums;
 
   bool hasBias = false;      // which takes up the mean error of GPTQ
-  Fingerprint upstream = 0;  // of all that a sequential rounding's inputs follow from
+  Fingerprint upstream = 0;  // of all that GPTQ's inputs follow from; such codes are kept on disk
   Fingerprint guidance = 0;
   Fit fit = Fit::Sequential;
 
