@@ -52,7 +52,7 @@ std::optional<Advice> adviseOnLoss(const Plan& plan, const Quality& quality, con
                 .remedy = fmt::format("Give the layers more bits, or tune with a limit on {}.",
                                       (ruined ? ruined : &quality.steady)->metric->name)};
   const Remedy remedy = budget ? findRemedy(*budget, plan) : Remedy();
-  if (remedy.layers.empty()) return ruined ? std::optional(advice) : std::nullopt;
+  if (!budget || remedy.layers.empty()) return ruined ? std::optional(advice) : std::nullopt;
 
   std::vector<std::string> names;
   std::vector<std::pair<Layer, Safeguard>> changes;
