@@ -60,7 +60,7 @@ Criteria::Criteria(TuneGoal goal, const Quality* labelled, const Quality* search
 
 TuneGoal::Minimize Criteria::minimize() const {
   using enum TuneGoal::Minimize;
-  return goal_.minimize.value_or(std::ranges::all_of(goal_.limits, isOnCost) ? Error : Size);
+  return goal_.minimize.value_or(limitsError() ? Size : Error);
 }
 
 bool Criteria::countsFlips() const {

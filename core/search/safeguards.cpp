@@ -48,9 +48,10 @@ class Widener {
       return settings_[i].scheme.activations == Activations::Float ||
              (mayFallBack(budget.model().layers[i]) && !backendOf(target_).takesWholeGraphs());
     };
+    const std::vector<Format> formats = searchFormats(target_);
     for (size_t i = 0; i < settings_.size(); ++i) {
       time += timeOf(i) + kActivationValue * budget.gains().layers[i].activations;
-      for (const Format format : searchFormats(target_)) {
+      for (const Format format : formats) {
         if (isWider(i, format) && mayWiden(budget.model().layers[i]) &&
             (infoOf(format).bits <= 8 || fallsBack(i)))
           steps_.push_back({{i}, format});
@@ -193,7 +194,9 @@ Plan withSafeguards(const Workspace& workspace, Plan plan, const Progress& progr
     return layer.quantizable && layer.source.size() >= plan.minElements && !plan.layers.contains(layer.id);
   };
   // Those of another model are of no use.
-  if (withoutMissingEntries(plan, workspace.model()).safeguards != plan.safeguards) plan.safeguards.clear();
+  if (!plan.safeguards.empty() &&
+      withoutMissingEntries(plan, workspace.model()).safeguards != plan.safeguards)
+    plan.safeguards.clear();
   if (!plan.safeguards.empty() || !(widens || fallsBack) || workspace.data().calibration->synthetic ||
       std::ranges::none_of(workspace.model().layers, follows))
     return plan;

@@ -35,9 +35,9 @@ FrontierPoint Search::predicted(FrontierPoint point) const {
   if (!notRun_.empty()) return point;
   const Metric* headline =
       measured_.empty() ? budget_->valueOf(0).metric : measured_.front().headline().metric;
+  const double loss = budget_->lossOf(settings);
   for (const Metric* metric : {headline, budget_->valueOf(0).metric, &kSqnr}) {
-    if (!findValue(point.figures, *metric))
-      point.figures.push_back(predict(*metric, budget_->lossOf(settings)));
+    if (!findValue(point.figures, *metric)) point.figures.push_back(predict(*metric, loss));
   }
   return point;
 }

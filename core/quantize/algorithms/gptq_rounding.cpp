@@ -105,9 +105,10 @@ void roundWithGptq(Encoding& encoding, const AlgorithmContext& context) {
   };
   const auto others = std::ranges::stable_partition(requests, isAlone);
   if (context.fit != Fit::Independent) {
+    const Fingerprint inputs =
+        fingerprint(context.calibrator.samples().identity, encoding.prepared->variant().identity());
     for (WeightRequest& request : std::ranges::subrange(requests.begin(), others.begin()))
-      request.upstream =
-          fingerprint(context.calibrator.samples().identity, encoding.prepared->variant().identity());
+      request.upstream = inputs;
   }
   const auto rounderFor = [&](const WeightRequest& request) {
     return onFloatInputs(request, encoding, context);

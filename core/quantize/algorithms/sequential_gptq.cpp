@@ -86,9 +86,7 @@ void chainIdentities(std::vector<Step>& steps, const Encoding& encoding, const A
     chain = fingerprint(chain, layer.scheme.activations, layer.weight ? layer.weight->codes.identity : 0,
                         layer.weight && layer.packed, layer.weight && !layer.weight->outputShift.empty());
   }
-  for (const auto& qdq : encoding.pairs)
-    chain = fingerprint(chain, qdq->value, qdq->params.scale, qdq->params.zeroPoint,
-                        contentFingerprint<float>(qdq->factors));
+  for (const auto& qdq : encoding.pairs) chain = fingerprint(chain, qdq->value, identityOf(*qdq));
   for (Step& step : steps) {
     for (WeightRequest& request : step.requests) request.upstream = chain;
     for (const WeightRequest& request : step.requests)
