@@ -7,6 +7,7 @@
 #include "core/backend/backend.h"
 #include "core/base/units.h"
 #include "core/model/operator_traits.h"
+#include "core/quantize/placement/fitting.h"
 
 namespace quantscope {
 namespace {
@@ -144,10 +145,12 @@ std::span<const Hazard> hazardTable() {
   return kHazards;
 }
 
-Scheme withoutHazards(Scheme scheme, const Layer& layer, const LayerReview& review, const Target& target) {
+Scheme withoutHazards(Scheme scheme, const Layer& layer, const LayerReview& review, const Plan& plan) {
+  const Target& target = findTarget(plan.target);
   for (const Hazard& hazard : kHazards) {
     LayerEstimate expected{.scheme = constrain(scheme, target)};
-    if (scheme.activations != Activations::Float && traitsOf(layer.op).isProduct())
+    if (scheme.activations != Activations::Float && traitsOf(layer.op).isProduct() &&
+        !(mayWiden(plan) && backendOf(target).widens(expected.scheme, nullptr)))
       expected.offIntegerPath = backendOf(target).obstacleToIntegers(expected.scheme, nullptr);
     const auto finding = hazard.find({layer, scheme, expected, target, [&] { return &review; }});
     if (finding && finding->mend) scheme = finding->mend(scheme);

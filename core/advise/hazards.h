@@ -32,6 +32,6 @@ struct Hazard {
 std::span<const Hazard> hazardTable();
 
 // The scheme after every remedy that follows from it, the target and the review alone.
-Scheme withoutHazards(Scheme scheme, const Layer& layer, const LayerReview& review, const Target& target);
+Scheme withoutHazards(Scheme scheme, const Layer& layer, const LayerReview& review, const Plan& plan);
 
 }  // namespace quantscope

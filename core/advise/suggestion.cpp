@@ -34,7 +34,7 @@ Scheme withWeightsOf(const Scheme& weights, const Scheme& current, const Scheme&
 class Suggester {
  public:
   Suggester(const Layer& layer, const LayerReview& review, const Plan& plan)
-      : layer_(layer), review_(review), plan_(plan), target_(findTarget(plan.target)) {}
+      : layer_(layer), review_(review), plan_(plan) {}
 
   // The review's own choice, or the next wider one that the plan can take.
   Suggestion byWeights() const {
@@ -54,11 +54,11 @@ class Suggester {
   // None if advice would answer it with another width.
   std::optional<Suggestion> fitted(Suggestion option) const {
     Scheme scheme = withWeightsOf(option.scheme, plan_.schemeOf(layer_), plan_.defaults);
-    const Scheme mended = withoutHazards(scheme, layer_, review_, target_);
+    const Scheme mended = withoutHazards(scheme, layer_, review_, plan_);
     // Weights that need more than an integer kernel offers give up the kernel.
     if (bitsOf(scheme) >= 8 && mended.hasKernelWeights() && !scheme.hasKernelWeights())
       scheme.activations = Activations::Float;
-    option.scheme = withoutHazards(scheme, layer_, review_, target_);
+    option.scheme = withoutHazards(scheme, layer_, review_, plan_);
     return bitsOf(option.scheme) == bitsOf(scheme) ? std::optional(option) : std::nullopt;
   }
 
@@ -70,7 +70,6 @@ class Suggester {
   const Layer& layer_;
   const LayerReview& review_;
   const Plan& plan_;
-  const Target& target_;
 };
 
 }  // namespace
@@ -82,7 +81,7 @@ Suggestions allotSuggestions(const Workspace& workspace, const Plan& plan, const
   if (defaults.defaults.format == Format::Float) defaults.defaults = findTarget(plan.target).defaults;
   if (!budget) budget = errorBudgetOf(workspace, defaults, progress);
   if (!budget->knowsTheModel()) return {};
-  const ErrorBudget::Settings usual = budget->settingsOf(defaults);
+  const Settings usual = budget->settingsOf(defaults);
   const std::vector<size_t> layers = freeLayers(workspace.model(), defaults);
 
   Plan allotted = defaults;
@@ -91,21 +90,24 @@ Suggestions allotSuggestions(const Workspace& workspace, const Plan& plan, const
     allotted = withSafeguards(workspace, std::move(allotted), progress);
   } else {
     double bytes = 0;
-    for (const size_t layer : layers) bytes += budget->bytesOf(layer, usual[layer].scheme);
+    for (const size_t layer : layers) bytes += budget->bytesOf(layer, usual[layer]);
     const SearchSpace space(workspace, *budget, defaults, SearchSpace::Price::Bytes, false, progress);
     allotted = space.planOf(quietestWithin(space.knapsack(), bytes));
+    // The knapsack does not know what the layers of one width share.
+    if (const double excess = budget->bytesOf(budget->settingsOf(allotted)) - budget->bytesOf(usual);
+        excess > 0)
+      allotted = space.planOf(quietestWithin(space.knapsack(), bytes - excess));
   }
 
-  const ErrorBudget::Settings settings = budget->settingsOf(allotted);
+  const Settings settings = budget->settingsOf(allotted);
   const double whole = budget->lossOf(usual);
   const double rest = budget->lossOf(settings);
   Suggestions suggestions(usual.size());
   for (const size_t layer : layers) {
     if (!budget->reaches(layer) || whole <= 0) continue;
-    const auto shareIn = [&](const ErrorBudget::Settings& all) {
+    const auto shareIn = [&](const Settings& all) {
       return formatPercent(
-          (budget->weightLoss(layer, all[layer].scheme) + budget->activationShare(layer, all[layer])) /
-          whole);
+          (budget->weightLoss(layer, all[layer]) + budget->activationShare(layer, all[layer])) / whole);
     };
     suggestions[layer] = {
         allotted.schemeOf(workspace.model().layers[layer]),
@@ -125,7 +127,7 @@ Suggestion suggestScheme(const Layer& layer, const LayerReview& review, const Pl
     return Suggester(layer, review, plan).byWeights();
   Suggestion suggestion = *allotted;
   if (bitsOf(own) <= 8 && own.rounding != plan.defaults.rounding) suggestion.scheme.rounding = own.rounding;
-  suggestion.scheme = withoutHazards(suggestion.scheme, layer, review, findTarget(plan.target));
+  suggestion.scheme = withoutHazards(suggestion.scheme, layer, review, plan);
   const auto known =
       std::ranges::find(review.byWidth, withWeightsOf(suggestion.scheme, {}, {}), &Suggestion::scheme);
   if (known != review.byWidth.end()) suggestion.sqnrDb = known->sqnrDb;

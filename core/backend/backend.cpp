@@ -41,6 +41,21 @@ bool FormCase::hasPartialBlock() const {
   return kind == Granularity::Kind::Block && std::max(layout.outer, layout.inner) % blockSize != 0;
 }
 
+Scheme widenedToBytes(Scheme scheme) {
+  scheme.format = Format::Int8;
+  scheme.symmetry = Symmetry::Symmetric;
+  scheme.reducedRange = true;
+  if (scheme.granularity.kind == Granularity::Kind::Block) scheme.granularity = {};
+  return scheme;
+}
+
+bool Backend::widens(const Scheme& scheme, const PreparedLayer* layer) const {
+  const FormatInfo& format = infoOf(scheme.format);
+  const bool isWhole = format.coding == Coding::Integer || scheme.format == Format::Binary;
+  return foldsBeforeFusing && isWhole && format.bits < 8 && scheme.activations != Activations::Float &&
+         obstacleToIntegers(widenedToBytes(scheme), layer).empty();
+}
+
 const Backend& backendOf(const Target& target) {
   for (const auto backend : {onnxRuntimeBackend, mobileBackend, wasmBackend, webGpuBackend, openVinoBackend,
                              tensorRtBackend, qnnBackend}) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/backend/cost_model.h"
 #include "core/base/diagnostic.h"
 #include "core/plan/target.h"
 #include "core/prepare/prepared_model.h"
@@ -50,6 +51,17 @@ struct FormCase {
   bool hasPartialBlock() const;
 };
 
+// How an operator of the runtime's own takes a layer's packed codes.
+struct Packing {
+  int bits = 0;              // that it reads for each code; 0 if there is no such operator
+  bool roundsInput = false;  // to int8, block by block, which is the quick way
+
+  explicit operator bool() const { return bits > 0; }
+};
+
+// What an integer kernel sees of narrow codes that are widened at load: small int8 ones with zero point 0.
+Scheme widenedToBytes(Scheme scheme);
+
 // One runtime's rules, which are all in the file of its name. The defaults are those of plain ONNX.
 class Backend {
  public:
@@ -59,12 +71,18 @@ class Backend {
   std::string_view runtime;  // as its makers spell it
   SchemeLimits limits;
   QdqRules qdq;
-  bool runsHere = false;  // it is a build of the runtime that previews and verifies
+  const CostModel* costs = &arithmeticCosts();
+  bool foldsBeforeFusing = false;  // so codes that constant operators widen still reach its integer kernels
+  bool runsHere = false;           // it is a build of the runtime that previews and verifies
 
   // A module of python/quantscope that hands a file to the runtime, where that is installed.
   std::string_view adapter;
 
   bool takesWholeGraphs() const { return qdq.reach == QdqRules::Reach::Everything; }
+
+  // Whether the scheme's codes, of under 8 bits, can be widened at load for this layer's integer kernel, or
+  // for any layer's.
+  bool widens(const Scheme& scheme, const PreparedLayer* layer) const;
 
   // Whether a run on this provider of ONNX Runtime is a run in the target's runtime.
   virtual bool isProvider(std::string_view /*provider*/) const { return false; }
@@ -84,8 +102,11 @@ class Backend {
   virtual std::optional<Interval> fixedRangeOf(const onnx::NodeProto& /*node*/, int /*bits*/) const {
     return {};
   }
-  // Whether an operator of its own takes the layer's packed codes; and whether one takes its bias too.
-  virtual bool packs(const Scheme& /*scheme*/, const PreparedLayer& /*layer*/) const { return false; }
+  virtual Packing packingOf(const Scheme& /*scheme*/, const PreparedLayer& /*layer*/,
+                            bool /*mayRoundInput*/) const {
+    return {};
+  }
+  // Whether an operator of its own takes the layer's codes and its bias together.
   virtual bool fusesBias(const Scheme& /*scheme*/, const PreparedLayer& /*layer*/) const { return false; }
   // Whether it would hand the layer to an integer kernel that then refuses or misreads it.
   virtual bool misreads(const Scheme& /*scheme*/, const PreparedLayer& /*layer*/) const { return false; }

@@ -45,10 +45,22 @@ int releaseFor(const TensorProto& tensor) {
   return type == TensorProto::INT4 || type == TensorProto::UINT4 ? 19 : kOldest;
 }
 
+// Whether the value is made from an 8-bit constant, without a change of type.
+bool holdsBytes(const std::string& value, const GraphIndex& index) {
+  const onnx::NodeProto* maker = index.producer(value);
+  while (maker && isAnyOp(*maker, {"Reshape", "Slice", "Gather"}) && !index.constant(maker->input(0)))
+    maker = index.producer(maker->input(0));
+  const bool moves = maker && isAnyOp(*maker, {"Reshape", "Slice", "Gather"});
+  const TensorProto* source = index.constant(moves ? maker->input(0) : value);
+  return source && (source->data_type() == TensorProto::INT8 || source->data_type() == TensorProto::UINT8);
+}
+
 // Where a kernel came later than its opset.
-int releaseForStandard(const onnx::NodeProto& node, int opset) {
+int releaseForStandard(const onnx::NodeProto& node, int opset, const GraphIndex& index) {
   if (isAnyOp(node, {"DeformConv", "TensorScatter"}) || (isOp(node, "LpNormalization") && opset >= 22))
     return 25;
+  if (isAnyOp(node, {"Add", "Sub", "Mul"}) && hasInput(node, 1) && holdsBytes(node.input(1), index))
+    return 21;
   if (isOp(node, "QLinearMatMul") && opset >= 21) return 20;
   if (isAnyOp(node, {"QuantizeLinear", "DequantizeLinear"}) && intAttribute(node, "block_size", 0) > 0)
     return 19;
@@ -58,7 +70,7 @@ int releaseForStandard(const onnx::NodeProto& node, int opset) {
 int releaseForMatMulNBits(const onnx::NodeProto& node, const GraphIndex& index) {
   const int64_t bits = intAttribute(node, "bits", 4);
   if (findAttribute(node, "weight_prepacked")) return 28;
-  if (bits != 4) return bits == 8 ? 22 : 23;
+  if (bits != 4) return bits == 8 ? 22 : 24;
   const TensorProto* scales = hasInput(node, 2) ? index.constant(node.input(2)) : nullptr;
   if (scales && scales->data_type() == TensorProto::FLOAT16) return 20;
   return node.input_size() > 4 ? 19 : kOldest;
@@ -99,7 +111,7 @@ int releaseForOwn(const onnx::NodeProto& node, const GraphIndex& index) {
 }
 
 int releaseFor(const onnx::NodeProto& node, int opset, const GraphIndex& index) {
-  if (node.domain().empty()) return releaseForStandard(node, opset);
+  if (node.domain().empty()) return releaseForStandard(node, opset, index);
   if (node.domain() == kRuntimeDomain) return releaseForOwn(node, index);
   return node.domain() == "ai.onnx.ml" ? kOldest : kUnknown;
 }

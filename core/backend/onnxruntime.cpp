@@ -1,5 +1,6 @@
 #include "core/backend/onnxruntime.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "core/prepare/prepared_model.h"
@@ -21,6 +22,13 @@ bool fusesHarmlessly(const FormCase& weight) {
 }
 
 }  // namespace
+
+// A scale for each channel serves blocks of any size. Those that need no padding come first.
+int64_t packedBlockSize(const Granularity& granularity, int64_t width) {
+  constexpr int64_t kQuickestBlock = 128;
+  if (granularity.kind == Kind::Block) return granularity.blockSize;
+  return std::clamp(width & -width, kSmallestPackedBlock, kQuickestBlock);
+}
 
 OnnxRuntime::OnnxRuntime() {
   name = "onnxruntime";
@@ -84,14 +92,18 @@ std::string OnnxRuntime::obstacleToIntegers(const Scheme& scheme, const Prepared
   return {};
 }
 
-// At 8 bits the kernel is quick only if it rounds its activations, which a normalization must have bounded.
-bool OnnxRuntime::packs(const Scheme& scheme, const PreparedLayer& layer) const {
+// Codes are widened at load to the next width that has a kernel. Those of 2 and of 8 bits are quick only if
+// they round their input, and the former not in the smallest blocks.
+Packing OnnxRuntime::packingOf(const Scheme& scheme, const PreparedLayer& layer, bool mayRoundInput) const {
   const FormatInfo& format = infoOf(scheme.format);
-  const auto [kind, size] = scheme.granularity;
-  return layer.packable && scheme.activations == Activations::Float && format.coding == Coding::Integer &&
-         (format.bits == 4 || (format.bits == 8 && layer.afterNormalization)) &&
-         (kind != Kind::Block || (std::has_single_bit<uint64_t>(size) && size >= kSmallestPackedBlock &&
-                                  size <= kLargestPackedBlock));
+  const int64_t size = packedBlockSize(scheme.granularity, layer.layout.outer * layer.layout.inner);
+  if (!layer.packable || scheme.activations != Activations::Float || format.coding != Coding::Integer ||
+      format.bits < 2 || !std::has_single_bit<uint64_t>(size) || size < kSmallestPackedBlock ||
+      size > kLargestPackedBlock)
+    return {};
+  if (format.bits == 2 && mayRoundInput && size > kSmallestPackedBlock) return {2, true};
+  if (format.bits <= 4) return {4, mayRoundInput};
+  return format.bits <= 8 && mayRoundInput ? Packing{8, true} : Packing();
 }
 
 // Left to itself, it adds a transformer's biases in passes of their own.
@@ -122,7 +134,12 @@ bool OnnxRuntime::saturates(const Scheme& scheme, const PreparedLayer& layer) co
 }
 
 const Backend& onnxRuntimeBackend() {
-  static const OnnxRuntime kBackend;
+  static const OnnxRuntime kBackend = [] {
+    OnnxRuntime onCpu;
+    onCpu.costs = &onnxRuntimeCpuCosts();
+    onCpu.foldsBeforeFusing = true;
+    return onCpu;
+  }();
   return kBackend;
 }
 

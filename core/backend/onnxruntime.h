@@ -8,7 +8,10 @@ namespace quantscope {
 inline constexpr int64_t kSmallestPackedBlock = 16;
 inline constexpr int64_t kLargestPackedBlock = 256;
 
-// On the CPU. Its builds for phones and browsers start from these rules.
+// Of the weights, and of the input that the kernel rounds.
+int64_t packedBlockSize(const Granularity& granularity, int64_t width);
+
+// The rules that its builds for servers, phones and browsers share.
 class OnnxRuntime : public Backend {
  public:
   OnnxRuntime();
@@ -17,7 +20,7 @@ class OnnxRuntime : public Backend {
   WeightForm formOf(const FormCase& weight) const override;
   void fitToKernels(Scheme& scheme, const PreparedLayer& layer, Diagnostics& notes) const override;
   std::string obstacleToIntegers(const Scheme& scheme, const PreparedLayer* layer) const override;
-  bool packs(const Scheme& scheme, const PreparedLayer& layer) const override;
+  Packing packingOf(const Scheme& scheme, const PreparedLayer& layer, bool mayRoundInput) const override;
   bool fusesBias(const Scheme& scheme, const PreparedLayer& layer) const override;
   bool misreads(const Scheme& scheme, const PreparedLayer& layer) const override;
   bool saturates(const Scheme& scheme, const PreparedLayer& layer) const override;

@@ -45,7 +45,7 @@ void finish(Gains& gains, const PreparedModel& model) {
     }
     if (!layer.isKnown) layer = {.isKnown = false};
     layer.multiplications /= samples;
-    layer.activations /= samples;
+    layer.inputs /= samples;
     // The map's order is its own, and the sum must not depend on it.
     double rows = 0;
     for (const auto& [sample, own] : std::map(layer.rowGains.begin(), layer.rowGains.end())) {

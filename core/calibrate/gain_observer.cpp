@@ -143,7 +143,7 @@ void GainObserver::tapProduct(size_t index, const Product& product) {
     const Tensor gradients = resultRows(gradient, product, INT32_MAX, 0);
     Seen seen{.gains = gainsOfProduct(unfold(input, product, layer.values.shape, INT32_MAX, 0), gradients),
               .multiplications = static_cast<double>(gradients.shape()[1] * layer.layout.size()),
-              .activations = static_cast<double>(input.size() + gradient.size())};
+              .inputs = static_cast<double>(input.size())};
     if (!forGptq) return seen;
     seen.rowGains = squaredLengths(gradients);
     seen.someRows.first = unfold(input, product, layer.values.shape, mostRows, sample);
@@ -160,7 +160,7 @@ void GainObserver::tapProduct(size_t index, const Product& product) {
       if (!std::isfinite(std::reduce(seen.gains.channels.begin(), seen.gains.channels.end()))) continue;
       sums.products += seen.gains;
       sums.multiplications += seen.multiplications;
-      sums.activations += seen.activations;
+      sums.inputs += seen.inputs;
       if (seen.rowGains.empty()) continue;
       rows.push_back(std::move(seen.someRows));
       if (layer.products.size() == 1) sums.rowGains[subset_.picks[place]] = std::move(seen.rowGains);

@@ -22,7 +22,7 @@ class GainObserver {
     WeightGains gains;
     double loss = 0;
     double multiplications = 0;
-    double activations = 0;
+    double inputs = 0;
     std::vector<float> rowGains;
     std::pair<Tensor, std::vector<float>> someRows;  // of the input, with their gains
   };

@@ -12,6 +12,10 @@
 // A gain is the mean square of a gradient: what a small change, squared, adds to the model's error.
 namespace quantscope {
 
+// From here on, a loss is plain to see: a KL of 0.01, a cosine of 0.995, or 20 dB.
+inline constexpr double kPlainLoss = 0.01;
+inline constexpr double kHarmlessLoss = 0.1 * kPlainLoss;
+
 // The gain of each weight, taken as its channel's times its input's share. That is the best fit of rank one.
 struct WeightGains {
   std::vector<double> channels;
@@ -34,13 +38,13 @@ struct LayerGains {
   std::unordered_map<int64_t, std::vector<float>> rowGains;
   double meanRowGain = 0;
   double multiplications = 0;  // for a mean sample, like the next
-  double activations = 0;      // values that it reads and writes
+  double inputs = 0;           // values that it reads
 
   bool isReached() const;  // by any sample
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(isKnown, products, others, pivots, rowGains, meanRowGain, multiplications, activations);
+    archive(isKnown, products, others, pivots, rowGains, meanRowGain, multiplications, inputs);
   }
 };
 

@@ -14,6 +14,7 @@
 #include "core/run/drivers/forward.h"
 #include "core/runtime/deployed.h"
 #include "core/score/correspondence.h"
+#include "core/study/estimate.h"
 #include "core/study/measure.h"
 #include "core/study/preview.h"
 
@@ -268,7 +269,7 @@ void warnOfRuns(Verdict& verdict, const Model& original, bool inItsRuntime) {
              "The file is slower than the float model here: it takes {:.2f}× the time. {}", *ratio,
              onIntegers
                  ? "Converting activations costs more than the integer kernels save."
-                 : "The storage target keeps float speed, and the server target uses integer kernels.")});
+                 : "Weights that are unpacked at load, as under the storage target, keep the float speed.")});
   }
 }
 
@@ -322,6 +323,7 @@ Verdict compareExport(const Workspace& original, const Model& written, const Pla
   }
   const Scorer* scorer = held ? &*held : nullptr;
   Verdict verdict = Comparison(original, written, scorer, scope, progress).run();
+  if (backend.runsHere) verdict.memoryBytes = estimateOf(*applied, plan).memoryBytes;
   proveInTarget(verdict, backend, original.model(), written, scorer, scope.all, progress);
   warnOfRuns(verdict, original.model(),
              forThisRuntime || (verdict.proof && verdict.proof->kind == Proof::Kind::Ran));

@@ -128,6 +128,8 @@ double decibelsLost(double expected, double measured, const Model& original) {
 
 std::vector<std::string> describe(const Verdict& verdict) {
   std::vector<std::string> lines{describeSize(verdict)};
+  if (verdict.memoryBytes)
+    lines.push_back("Weights in memory, once loaded: about " + formatBytes(*verdict.memoryBytes));
   if (const Quality* quality = verdict.quality()) {
     if (quality->headline().metric != &kSqnr) lines.push_back(describe(quality->headline()));
     lines.push_back(describeError(*quality, verdict.unoptimized));
@@ -137,6 +139,10 @@ std::vector<std::string> describe(const Verdict& verdict) {
   if (verdict.latency)
     lines.push_back(
         describeLatency(verdict.promptLatency ? "Latency of one new token" : "Latency", *verdict.latency));
+  if (verdict.latency)
+    lines.push_back(fmt::format("Time to load: {} → {}",
+                                formatLatency(verdict.latency->floatLoadMilliseconds),
+                                formatLatency(verdict.latency->loadMilliseconds)));
   if (verdict.kernels) lines.push_back(describeKernels(*verdict.kernels));
   if (!verdict.runtimeOperators.empty()) {
     lines.push_back(

@@ -33,6 +33,7 @@ struct Verdict {
 
   int64_t floatBytes = 0;
   int64_t bytes = 0;
+  std::optional<int64_t> memoryBytes;  // of an export's weights once it is loaded; computed, not measured
   std::vector<std::filesystem::path> files;  // once they are in place, the model first
   std::optional<Quality> unoptimized;        // none if the files were not run; may be of a few samples
   std::optional<Quality> optimized;          // at the runtime's defaults, on all samples

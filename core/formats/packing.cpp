@@ -1,6 +1,6 @@
 #include "core/formats/packing.h"
 
-#include <cmath>
+#include <array>
 #include <cstring>
 
 #include "core/base/chunks.h"
@@ -44,38 +44,47 @@ Tensor packNative(const Tensor& codes, Format format) {
   return packed;
 }
 
-Word wordOf(Format format) {
-  const double bits = infoOf(format).bits;
-  for (int bytes = 1;; ++bytes) {
-    const double digits = 8 * bytes / bits;
-    if (std::abs(digits - std::round(digits)) < 1e-9) return {bytes, static_cast<int>(std::lround(digits))};
+std::vector<Plane> planesOf(Format format) {
+  if (format == Format::Ternary) return {{3, 5, 1}};
+  std::vector<Plane> planes;
+  int unit = 1;
+  for (const int bits : {4, 2, 1}) {
+    if ((static_cast<int>(infoOf(format).bits) & bits) == 0) continue;
+    planes.push_back({1 << bits, 8 / bits, unit});
+    unit <<= bits;
   }
+  return planes;
 }
 
-Tensor packDigits(const Tensor& codes, Format format, int64_t rows) {
-  const Word word = wordOf(format);
-  const uint64_t base = infoOf(format).levels();
-  const int lowest = infoOf(format).lowestCode;
-  const int64_t width = rows == 0 ? 0 : codes.size() / rows;
-  const int64_t wordsInRow = divideUp(width, word.digits);
-  Tensor packed(ElementType::UInt8, {rows, wordsInRow, word.bytes});
-  forEachChunk(rows * wordsInRow, kChunkSize, [&](int64_t first, int64_t count) {
-    int64_t column = first % wordsInRow * word.digits;
-    const int8_t* row = codes.values<int8_t>().data() + first / wordsInRow * width;
-    uint8_t* to = packed.fill<uint8_t>().data() + first * word.bytes;
-    for (int64_t i = 0; i < count; ++i) {
-      uint64_t number = 0;
-      for (int64_t at = std::min(width, column + word.digits) - 1; at >= column; --at) {
-        number = number * base + (row[at] - lowest);
-      }
-      for (int byte = 0; byte < word.bytes; ++byte) *to++ = static_cast<uint8_t>(number >> (8 * byte));
-      column += word.digits;
-      if (column >= width) {
-        column = 0;
-        row += width;
-      }
-    }
-  });
+int64_t paddedLength(Format format, int64_t length) {
+  const int digits = planesOf(format).back().digits;
+  return divideUp(length, digits) * digits;
+}
+
+Tensor packPlane(const Tensor& codes, Format format, const Plane& plane, int64_t rows) {
+  const FormatInfo& info = infoOf(format);
+  std::array<uint8_t, 256> digitOf{};
+  for (int level = 0; level < info.levels(); ++level)
+    digitOf[static_cast<uint8_t>(info.lowestCode + level)] = level / plane.unit % plane.base;
+  const int64_t length = rows == 0 ? 0 : codes.size() / rows;
+  const int64_t bytesInRow = paddedLength(format, length) / plane.digits;
+  Tensor packed(ElementType::UInt8, {rows, bytesInRow});
+  forEachChunk(packed.size(), kChunkSize,
+               [&, base = plane.base, digits = plane.digits](int64_t first, int64_t count) {
+                 int64_t column = first % bytesInRow * digits;
+                 const uint8_t* row = codes.values<uint8_t>().data() + first / bytesInRow * length;
+                 for (uint8_t& byte : packed.fill<uint8_t>().subspan(first, count)) {
+                   int number = 0;
+                   for (int64_t at = std::min(length, column + digits) - 1; at >= column; --at)
+                     number = number * base + digitOf[row[at]];
+                   byte = static_cast<uint8_t>(number);
+                   column += digits;
+                   if (column == bytesInRow * digits) {
+                     column = 0;
+                     row += length;
+                   }
+                 }
+               });
   return packed;
 }
 
@@ -84,7 +93,8 @@ Tensor packBlocks(const Tensor& codes, Format format, int64_t blockSize) {
   const int64_t rows = codes.shape()[0];
   const int64_t length = codes.shape()[1];
   const int64_t blocks = (length + blockSize - 1) / blockSize;
-  const int64_t blockBytes = info.bits == 4 ? blockSize / 2 : blockSize;
+  const auto bits = static_cast<int>(info.bits);
+  const int64_t blockBytes = blockSize * bits / 8;
   Tensor packed(ElementType::UInt8, {rows, blocks, blockBytes});
   std::vector<uint8_t> digits(blocks * blockSize);
   const auto offset = static_cast<uint8_t>(-info.lowestCode);
@@ -92,7 +102,10 @@ Tensor packBlocks(const Tensor& codes, Format format, int64_t blockSize) {
   uint8_t* to = packed.fill<uint8_t>().data();
   for (int64_t row = 0; row < rows; ++row, from += length) {
     for (int64_t i = 0; i < length; ++i) digits[i] = from[i] + offset;
-    if (info.bits == 4) {
+    if (bits == 2) {
+      for (size_t i = 0; i < digits.size(); i += 4)
+        *to++ = digits[i] | digits[i + 1] << 2 | digits[i + 2] << 4 | digits[i + 3] << 6;
+    } else if (bits == 4) {
       for (size_t i = 0; i < digits.size(); i += 2) *to++ = digits[i] | digits[i + 1] << 4;
     } else {
       to = std::ranges::copy(digits, to).out;

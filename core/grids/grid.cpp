@@ -7,6 +7,7 @@
 #include "core/base/chunks.h"
 #include "core/formats/tiles.h"
 #include "core/grids/clip_search.h"
+#include "core/grids/multipliers.h"
 #include "core/grids/scale_rule.h"
 #include "core/stats/distribution.h"
 #include "core/stats/ranks.h"
@@ -203,6 +204,7 @@ Grid chooseGrid(std::span<const float> values, const Tiling& tiling, const GridS
   const ScaleRule rule = ruleFor(grid, settings, intervals);
   narrow(values, importance, grid, rule, settings.range, intervals);
   setScales(grid, rule, intervals);
+  if (settings.multiplesWithin) shareChannelScales(grid, *settings.multiplesWithin, values, importance);
   return grid;
 }
 

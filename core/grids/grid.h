@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct GridSettings {
   RangeMethod range;
   // Scales may be stored as float16. They are if that costs nothing: none overflows or fades.
   bool preferHalfScales = false;
+  std::optional<ChannelLayout>
+      multiplesWithin;  // the blocks of each channel share a scale; see multipliers.h
 };
 
 // The values that a tensor may take. Zero is exactly among them, except in binary.
@@ -29,6 +32,11 @@ struct Grid {
   std::vector<int32_t> zeroPoints;  // one a tile, or none if all are 0
   bool halfScales = false;          // every scale is exactly a float16
 
+  // If there are any, each block's scale is a small whole multiple of its channel's in this layout.
+  std::vector<float> channelScales;
+  ChannelLayout layout;
+
+  const std::vector<float>& kernelScales() const { return channelScales.empty() ? scales : channelScales; }
   Interval reach(int64_t tile) const;  // values beyond it are clipped
   float step(int64_t tile) const;      // the widest gap between neighbouring values; needs a scale
 };

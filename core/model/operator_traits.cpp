@@ -66,6 +66,15 @@ Role attentionRole(const onnx::NodeProto&, int input, const Shape&) {
   return {input == 1, 1};
 }
 
+// Up to three matrices for each expert, with a row for each output.
+Role expertsRole(const onnx::NodeProto&, int input, const Shape& shape) {
+  return {(input == 2 || input == 4 || input == 6) && shape.size() == 3, 1};
+}
+
+Role gatherNdRole(const onnx::NodeProto& node, int input, const Shape& shape) {
+  return {input == 0 && shape.size() > 1 && hasInput(node, 1), intAttribute(node, "batch_dims", 0)};
+}
+
 // Words, positions and segments.
 Role embeddingsRole(const onnx::NodeProto&, int input, const Shape&) {
   return {input >= 2 && input <= 4, 0};
@@ -117,6 +126,8 @@ Role einsumRole(const onnx::NodeProto& node, int input, const Shape&) {
 const std::pair<std::string_view, OperatorTraits> kRows[] = {
     {"Conv", {Arithmetic::Convolution, convRole, 2}},
     {"ConvTranspose", {Arithmetic::TransposedConvolution, convTransposeRole, 2}},
+    {"DeformConv", {Arithmetic::Fused, convRole, 3}},
+    {"GatherND", {Arithmetic::Table, gatherNdRole}},
     {"MatMul", {.arithmetic = Arithmetic::MatrixProduct, .roleOf = matMulRole, .grid = GridFlow::OnRequest}},
     {"Gemm", {Arithmetic::MatrixProduct, gemmRole, 2}},
     {"Einsum", {Arithmetic::Contraction, einsumRole}},
@@ -146,6 +157,7 @@ const std::pair<std::string_view, OperatorTraits> kRows[] = {
      {.normalizes = true}},
     {"Equal Greater GreaterOrEqual Less LessOrEqual And Or Not", {.yieldsBooleans = true}},
     {"com.microsoft.FusedConv", {Arithmetic::Fused, convRole, 2}},
+    {"com.microsoft.MoE", {Arithmetic::Fused, expertsRole}},
     {"com.microsoft.FusedGemm", {Arithmetic::Fused, gemmRole, 2}},
     {"com.microsoft.FusedMatMul com.microsoft.TransposeMatMul", {Arithmetic::Fused, fusedMatMulRole}},
     {"com.microsoft.Attention com.microsoft.PackedAttention com.microsoft.DecoderMaskedSelfAttention",

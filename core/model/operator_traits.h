@@ -21,7 +21,7 @@ enum class Arithmetic {
   Recurrence,
   Lookup,
   Table,  // it adds, resamples or looks up a table in a way of its own
-  Fused,  // a product within one of ONNX Runtime's own operators
+  Fused,  // a product within an operator that does more, such as one of ONNX Runtime's own
 };
 
 // What becomes of a quantized input at an operator without weights.

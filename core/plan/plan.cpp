@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <array>
 #include <utility>
 
 #include "core/base/error.h"
@@ -64,14 +65,15 @@ const Safeguard* Plan::safeguardOf(const Layer& layer) const {
 }
 
 std::string nameOf(Fallback fallback) {
-  return fallback == Fallback::ToBlocks ? "blocks" : "float";
+  return std::array{"blocks", "float", "speed"}.at(static_cast<size_t>(fallback));
 }
 
 Fallback parseFallback(std::string_view text) {
-  for (const Fallback fallback : {Fallback::ToBlocks, Fallback::ToFloat}) {
+  for (const Fallback fallback : {Fallback::ToBlocks, Fallback::ToFloat, Fallback::ForSpeed}) {
     if (lowercase(trimmed(text)) == nameOf(fallback)) return fallback;
   }
-  throw InputError(fmt::format("\"{}\" is no fallback for activations. Choose blocks or float.", text));
+  throw InputError(
+      fmt::format("\"{}\" is no fallback for activations. Choose blocks, float or speed.", text));
 }
 
 bool asksForGptq(const Plan& plan) {

@@ -24,10 +24,15 @@ struct KeptPlan {
   bool operator==(const KeptPlan& other) const;
 };
 
-// What a layer's activations get where rounding them on one scale would do too much harm.
-enum class Fallback { ToBlocks, ToFloat };
+// What a layer's activations get in place of the target's own.
+enum class Fallback {
+  ToBlocks,  // these two, where rounding them on one scale would do too much harm
+  ToFloat,
+  ForSpeed,  // float too, where integer kernels would be slower
+};
 
-// More precision than the defaults, for one of the few layers that cause most of the error.
+// More precision than the defaults, for one of the few layers that cause most of the error or that gain no
+// speed.
 struct Safeguard {
   std::optional<Format> format;
   std::optional<Fallback> activations;
@@ -43,7 +48,7 @@ struct Plan {
   Scheme defaults;
   int64_t minElements = 128;  // a smaller layer stays float unless `layers` names it
   bool protects = true;   // a layer that `layers` does not name gets the precision that its role calls for
-  bool fallsBack = true;  // the target's own type of activations gives way where it does too much harm
+  bool fallsBack = true;  // the target's own type of activations gives way where it harms or slows the model
   bool widens = true;     // and its own weight format likewise
   std::map<LayerId, Scheme> layers;
   // Allotted by the error budget, as those two allow, and anew whenever there are none. `layers` overrules

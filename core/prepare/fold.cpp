@@ -21,8 +21,8 @@ Network afterPasses(Network network, std::initializer_list<GraphEdit> passes) {
 Network foldForQuantization(Network network) {
   // Each pass uncovers patterns for those after it.
   return afterPasses(std::move(network),
-                     {dropIdentities, computeWeights, resolveLayouts, shortenHardSwish, formGemms,
-                      foldGemmFactors, foldIntoProducers, foldIntoConsumers, mergeScalarSteps});
+                     {splitFusedProducts, dropIdentities, computeWeights, resolveLayouts, shortenHardSwish,
+                      formGemms, foldGemmFactors, foldIntoProducers, foldIntoConsumers, mergeScalarSteps});
 }
 
 Network shortenActivations(Network network) {
@@ -38,7 +38,7 @@ std::optional<Network> fuseForRuntime(const Network& network) {
   const auto ownOperators = [](const Network& in) {
     return std::ranges::count(in.proto.graph().node(), kRuntimeDomain, &onnx::NodeProto::domain);
   };
-  Network fused = afterPasses(network, {fuseAttention, fuseGelus});
+  Network fused = afterPasses(network, {fuseAttention, fuseCachedAttention, fuseGelus});
   if (ownOperators(fused) == ownOperators(network)) return std::nullopt;
   importRuntimeOperators(fused);
   return fused;

@@ -8,8 +8,8 @@ namespace quantscope {
 namespace {
 
 Fingerprint changeOf(const LayerEncoding& layer) {
-  return fingerprint(identityOf(layer.scheme), layer.form, layer.packed, layer.values.identity,
-                     layer.weight ? layer.weight->codes.identity : 0);
+  return fingerprint(identityOf(layer.scheme), layer.form, layer.packing.bits, layer.packing.roundsInput,
+                     layer.widened, layer.values.identity, layer.weight ? layer.weight->codes.identity : 0);
 }
 
 Fingerprint changeOf(const NodeEncoding& node) {

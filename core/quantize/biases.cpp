@@ -9,8 +9,6 @@
 namespace quantscope {
 namespace {
 
-// Half of int32's range; the sum of products gets the other half.
-
 Tensor floatBias(const Encoding& encoding, const LayerEncoding& layer, const Product& product) {
   const PreparedModel& model = *encoding.prepared;
   const Tensor stored =
@@ -43,7 +41,7 @@ void makeIntegers(Encoding& encoding, LayerEncoding& layer, const std::vector<co
   const auto biasOf = [&](const Product* product) -> Bias& {
     return *encoding.nodes.at(product->node->output(0)).bias;
   };
-  std::vector<float> least(layer.weight->grid.scales.size());
+  std::vector<float> least(layer.weight->grid.kernelScales().size());
   for (const Product* product : products) {
     const float inputScale = encoding.inputOf(*product)->params.scale;
     const std::span<const float> values = biasOf(product).values.floats();
@@ -56,8 +54,8 @@ void makeIntegers(Encoding& encoding, LayerEncoding& layer, const std::vector<co
   }
   layer.weight = encoder.withScalesFor(layer.weight, layer.values, least);
   for (const Product* product : products) {
-    biasOf(product) =
-        integerBias(biasOf(product), encoding.inputOf(*product)->params.scale, layer.weight->grid.scales);
+    biasOf(product) = integerBias(biasOf(product), encoding.inputOf(*product)->params.scale,
+                                  layer.weight->grid.kernelScales());
   }
 }
 
@@ -66,10 +64,10 @@ void makeIntegers(Encoding& encoding, LayerEncoding& layer, const std::vector<co
 void encodeBias(Encoding& encoding, size_t layer, const WeightEncoder& encoder) {
   LayerEncoding& encoded = encoding.layers[layer];
   const PreparedLayer& prepared = encoding.prepared->layers[layer];
-  const bool integers = encoded.scheme.isCalibrated() && encoded.weight &&
-                        encoded.form == WeightForm::Dequantize &&
-                        (encoded.scheme.hasKernelWeights() || encoding.backend().takesWholeGraphs()) &&
-                        prepared.dense && !encoding.backend().qdq.floatBias;
+  const bool integers =
+      encoded.scheme.isCalibrated() && encoded.weight && encoded.form == WeightForm::Dequantize &&
+      (encoded.kernelScheme().hasKernelWeights() || encoding.backend().takesWholeGraphs()) &&
+      prepared.dense && !encoding.backend().qdq.floatBias;
   const bool shifted = encoded.weight && !encoded.weight->outputShift.empty();
   if (!integers && !encoded.equalized && !shifted) return;
 

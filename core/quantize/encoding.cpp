@@ -28,6 +28,18 @@ QuantParams activationParams(Interval covered, Activations type, const Backend& 
   return paramsFor(covered, lowest, lowest + levels - 1, backend.qdq.symmetricActivations);
 }
 
+Kernel LayerEncoding::kernel() const {
+  if (usesIntegerKernel()) return scheme.isCalibrated() ? Kernel::Integer : Kernel::Dynamic;
+  if (packing && !packing.roundsInput) return Kernel::PackedInFloat;
+  if (packing)
+    return packing.bits == 8 ? Kernel::Packed8 : packing.bits == 4 ? Kernel::Packed4 : Kernel::Packed2;
+  const FormatInfo& format = infoOf(scheme.format);
+  if (!format.hasScale() || form == WeightForm::Unpacked) return Kernel::Float;
+  const bool fuses =
+      format.bits == 4 && scheme.granularity.kind == Granularity::Kind::Block && !scheme.isCalibrated();
+  return fuses ? Kernel::Packed4 : Kernel::Dequantizing;
+}
+
 void Encoding::indexChanges() {
   for (size_t i = 0; i < layers.size(); ++i) indexChange(i);
 }
@@ -39,7 +51,7 @@ void Encoding::indexChange(size_t layer) {
   if (!own.weight) return;
   for (const Product& product : prepared->layers[layer].products) {
     const bool dynamic = own.activationsOf(product) == Activations::Dynamic;
-    if (!dynamic && !own.packed && !own.fused) continue;
+    if (!dynamic && !own.packing && !own.fused) continue;
     nodes[product.node->output(0)].dynamic = dynamic;
     for (const onnx::NodeProto* part : {product.node, own.fused ? product.biasNode : nullptr}) {
       if (!part) continue;

@@ -41,6 +41,7 @@ Fingerprint identityOf(const QdqPair& qdq);  // of its grid
 ElementType codeTypeOf(Activations type);
 QuantParams activationParams(Interval covered, Activations type, const Backend& backend);
 
+// Half of int32's range; the sum of products gets the other half.
 inline constexpr int32_t kLargestBiasCode = 1 << 30;
 
 struct Bias {
@@ -63,7 +64,8 @@ struct LayerEncoding {
   Scheme scheme;  // what the layer really gets
   Diagnostics notes;
   WeightForm form = WeightForm::Dequantize;
-  bool packed = false;              // for the runtime's own kernel, which rounds activations block by block
+  Packing packing;
+  bool widened = false;             // its narrow codes become int8 at load, for an integer kernel
   bool fused = false;               // with its bias, into the runtime's own integer operator
   bool dynamicWhereNested = false;  // which the fixed ranges of a calibrated scheme do not reach
   TensorSource values;              // the float32 weights that get quantized
@@ -71,6 +73,8 @@ struct LayerEncoding {
   WeightEncoder::Result weight;     // null where the weights stay float
   std::string offIntegerPath;       // why quantized activations will not lead to an integer kernel
 
+  Scheme kernelScheme() const { return widened ? widenedToBytes(scheme) : scheme; }
+  Kernel kernel() const;
   bool usesIntegerKernel() const {
     return scheme.activations != Activations::Float && offIntegerPath.empty();
   }

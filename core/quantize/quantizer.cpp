@@ -11,6 +11,7 @@
 #include "core/plan/plan_identity.h"
 #include "core/prepare/fix_shapes.h"
 #include "core/quantize/biases.h"
+#include "core/quantize/placement/input_rounding.h"
 #include "core/quantize/placement/qdq_placement.h"
 #include "core/run/subset.h"
 
@@ -173,6 +174,24 @@ Encoding Quantizer::validateGptq(Encoding encoding, Plan plan, const Progress& p
   return encoding;
 }
 
+std::shared_ptr<const std::set<size_t>> Quantizer::layersThatBearRounding(const Judging& judging,
+                                                                          const Progress& progress) const {
+  const Fingerprint key = identityOf(judging);
+  if (auto known = bearers_.find(key)) return known;
+  return bearers_.insert(
+      key,
+      quantscope::layersThatBearRounding(gainMeter_, preparer_, calibrator_.samples(), judging, progress), 0);
+}
+
+FitContext Quantizer::fitContext(const Plan& plan, const Preparation& needed, int opset,
+                                 const Progress& progress) const {
+  return {plan, opset,
+          needed.has(Pass::Fold) ? preparer_.whyNotRunnable(calibrator_.samples(), progress) : "",
+          [this, &plan, &progress](size_t layer) {
+            return layersThatBearRounding(plan.judging, progress)->contains(layer);
+          }};
+}
+
 std::shared_ptr<const PreparedModel> Quantizer::prepare(const Plan& plan, const Preparation& needed,
                                                         const Progress& progress,
                                                         const Preparation& atLeast) const {
@@ -186,8 +205,7 @@ std::shared_ptr<const PreparedModel> Quantizer::prepare(const Plan& plan, const 
   // That is only a bound: the forms that the layers get show what is needed.
   if (opset > std::max(atLeast.opset, model_->network->opset()) && !wanted.has(Pass::FixShapes)) {
     Encoding forecast{.model = model_, .target = &target, .prepared = preparer_.prepare(wanted, progress)};
-    fitSchemes(forecast, plan, opset,
-               needed.has(Pass::Fold) ? preparer_.whyNotRunnable(calibrator_.samples(), progress) : "");
+    fitSchemes(forecast, fitContext(plan, needed, opset, progress));
     opset = std::min(opset, opsetFor(forecast, plan));
   }
   wanted.opset = std::max(opset, atLeast.opset);
@@ -200,8 +218,7 @@ Encoding Quantizer::encode(const Plan& plan, const Progress& progress, const Qua
                     .target = &findTarget(plan.target),
                     .prepared = prepare(plan, needed, progress, options.preparation)};
   const Samples& samples = calibrator_.samples();
-  fitSchemes(encoding, plan, encoding.prepared->network->opset(),
-             needed.has(Pass::Fold) ? preparer_.whyNotRunnable(samples, progress) : "");
+  fitSchemes(encoding, fitContext(plan, needed, encoding.prepared->network->opset(), progress));
 
   const Encoding* earlier = options.earlier ? &options.earlier->encoding : nullptr;
   const AlgorithmContext context{preparer_,   calibrator_,    gainMeter_.guidance(plan.judging, progress),

@@ -32,6 +32,10 @@ class Quantizer {
   Scorer scorerFor(const Encoding& encoding, std::shared_ptr<const Objective> objective,
                    const Progress& progress) const;
 
+  // See input_rounding.h. Cached.
+  std::shared_ptr<const std::set<size_t>> layersThatBearRounding(const Judging& judging,
+                                                                 const Progress& progress) const;
+
   const Preparer& preparer() const { return preparer_; }
   const References& references() const { return references_; }
   const Calibrator& calibrator() const { return calibrator_; }
@@ -39,6 +43,9 @@ class Quantizer {
 
  private:
   Encoding encode(const Plan& plan, const Progress& progress, const QuantizeOptions& options) const;
+
+  FitContext fitContext(const Plan& plan, const Preparation& needed, int opset,
+                        const Progress& progress) const;
 
   // Holds GPTQ against nearest rounding on the held-out samples. Where it loses, `auto` gives way, and a
   // named `gptq` earns a warning.
@@ -58,6 +65,7 @@ class Quantizer {
   WeightEncoder encoder_;
   mutable Cache<AppliedPlan> applied_;
   mutable Cache<Equalization> equalizations_;
+  mutable Cache<std::set<size_t>> bearers_;
 };
 
 }  // namespace quantscope

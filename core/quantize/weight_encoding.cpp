@@ -6,6 +6,7 @@
 
 #include "core/formats/convert.h"
 #include "core/formats/tiles.h"
+#include "core/grids/multipliers.h"
 #include "core/quantize/algorithms/saturation.h"
 #include "core/runtime/remembered.h"
 #include "core/tensor/spill.h"
@@ -17,7 +18,8 @@ constexpr float kLargestHalf = 65504;
 
 Fingerprint identityOf(const GridSettings& settings) {
   return fingerprint(settings.format, settings.symmetric, settings.reducedRange, settings.range.kind,
-                     settings.range.parameter, settings.preferHalfScales);
+                     settings.range.parameter, settings.preferHalfScales,
+                     settings.multiplesWithin.has_value());
 }
 
 int64_t cachedBytes(const EncodedWeight& weight, bool holdsCodes) {
@@ -45,8 +47,8 @@ struct KeptWeight {
   void serialize(Archive& archive) {
     Grid& grid = weight.grid;
     archive(grid.format, grid.tiling, grid.lowestCode, grid.highestCode, grid.scales, grid.zeroPoints,
-            grid.halfScales, codes, weight.error, weight.outputShift, weight.outputNoise,
-            weight.fittedSamples);
+            grid.halfScales, grid.channelScales, grid.layout, codes, weight.error, weight.outputShift,
+            weight.outputNoise, weight.fittedSamples);
   }
 };
 
@@ -72,8 +74,9 @@ int64_t storedBytes(const Grid& grid) {
   const FormatInfo& format = infoOf(grid.format);
   const auto codes = static_cast<double>(grid.tiling.rows * grid.tiling.columns);
   const int zeroPointBits = format.bits == 4 ? 4 : bitsOf(format.codeType);
-  return std::llround(std::ceil(codes * format.bits / 8)) +
-         std::ssize(grid.scales) * (grid.halfScales ? 2 : 4) +
+  const int64_t multipliers = grid.channelScales.empty() ? 0 : std::ssize(grid.scales);
+  return std::llround(std::ceil(codes * format.bits / 8)) + multipliers +
+         std::ssize(grid.kernelScales()) * (grid.halfScales ? 2 : 4) +
          (std::ssize(grid.zeroPoints) * zeroPointBits + 7) / 8;
 }
 
@@ -106,9 +109,17 @@ TensorSource keptCodes(const Tensor& codes, Fingerprint identity) {
   return {codes.type(), codes.shape(), identity, [codes] { return codes; }};
 }
 
+GridSettings WeightRequest::gridSettings() const {
+  GridSettings settings = gridSettingsOf(scheme);
+  if (!widened) return settings;
+  settings.preferHalfScales = false;  // an int32 bias may need to raise them
+  if (scheme.granularity.kind == Granularity::Kind::Block) settings.multiplesWithin = layout;
+  return settings;
+}
+
 Grid WeightRequest::plainGrid(std::span<const float> floats) const {
   const Tiling tiling = tile(layout, scheme.granularity);
-  const GridSettings settings = gridSettingsOf(scheme);
+  const GridSettings settings = gridSettings();
   Grid grid = sharedRange ? gridFor(*sharedRange, tiling, settings) : chooseGrid(floats, tiling, settings);
   if (sharedPairSums || pairedTaps) {
     widenAgainstSaturation(
@@ -121,7 +132,7 @@ Grid WeightRequest::plainGrid(std::span<const float> floats) const {
 Fingerprint WeightRequest::identity() const {
   const Interval shared = sharedRange.value_or(Interval{1, -1});
   const Interval sums = sharedPairSums.value_or(Interval{1, -1});
-  const Fingerprint key = fingerprint(values.identity, identityOf(gridSettingsOf(scheme)), layout.channels,
+  const Fingerprint key = fingerprint(values.identity, identityOf(gridSettings()), layout.channels,
                                       layout.inner, scheme.granularity.kind, scheme.granularity.blockSize,
                                       shared.low, shared.high, sums.low, sums.high, pairedTaps.value_or(0));
   return scheme.rounding == Rounding::Nearest
@@ -178,11 +189,13 @@ WeightEncoder::Result WeightEncoder::withScalesFor(const Result& weight, const T
   const auto rescale = [&] {
     EncodedWeight result = *weight;
     const Tensor rounded = dequantize(weight->codes.read(), weight->grid);
-    const std::vector<bool> live = liveTiles(rounded.floats(), weight->grid.tiling);
-    const float finest = std::ranges::min(weight->grid.scales);
-    for (size_t i = 0; i < least.size(); ++i) {
-      result.grid.scales[i] = std::max(least[i], live[i] ? weight->grid.scales[i] : finest);
-    }
+    std::vector<float> scales = weight->grid.kernelScales();
+    const bool inBlocks = !weight->grid.channelScales.empty();
+    const std::vector<bool> live =
+        liveTiles(rounded.floats(), inBlocks ? tile(weight->grid.layout, {}) : weight->grid.tiling);
+    const float finest = std::ranges::min(scales);
+    for (size_t i = 0; i < least.size(); ++i) scales[i] = std::max(least[i], live[i] ? scales[i] : finest);
+    setKernelScales(result.grid, std::move(scales));
     if (result.grid.scales == weight->grid.scales) return result;
     result.codes = keptCodes(quantize(rounded.floats(), result.grid).codes, key);
     result.error =

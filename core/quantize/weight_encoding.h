@@ -42,6 +42,7 @@ struct WeightRequest {
   TensorSource values;  // float32, scaled already
   ChannelLayout layout;
   Scheme scheme;
+  bool widened = false;  // at load, for an integer kernel
   std::optional<Interval> sharedRange;
   std::vector<float> inputFactors;  // as in WeightScaling, to scale the Hessian to match
 
@@ -55,6 +56,7 @@ struct WeightRequest {
   Fit fit = Fit::Sequential;
 
   Fingerprint identity() const;
+  GridSettings gridSettings() const;
   Grid plainGrid(std::span<const float> floats) const;  // from the values alone
 };
 
@@ -84,8 +86,8 @@ class WeightEncoder {
   // Without a rounder, to nearest.
   Result encode(const WeightRequest& request, const Rounder& rounder, const Progress& progress) const;
 
-  // The same weights on scales that are at least `least` (one a tile), and no larger than they need be
-  // on tiles that hold only zeros.
+  // The same weights on scales that are at least `least`, which has one for each of Grid::kernelScales(), and
+  // no larger than they need be on tiles that hold only zeros.
   Result withScalesFor(const Result& weight, const TensorSource& values,
                        const std::vector<float>& least) const;
 

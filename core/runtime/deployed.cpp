@@ -21,6 +21,12 @@ int64_t deployedBytes(const Model& model) {
   return loadedBytes(model) / 2 * 3;
 }
 
+double runtimeMilliseconds() {
+  if (Runtime::current().isOnCpu()) return threadMilliseconds();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now().time_since_epoch())
+      .count();
+}
+
 }  // namespace
 
 std::string whyNotDeployable(const Model& model) {
@@ -48,21 +54,18 @@ DeploymentLock::DeploymentLock(const Model& model, const Progress& progress)
 Deployed::Deployed(const Model& model, Optimization optimization, const Progress& progress,
                    const Network* network)
     : lock_(model, progress),
+      loadTime_(-runtimeMilliseconds()),
       session_(network || drawsAtRandom(*model.network)
                    ? Session(network ? *network : *model.network, optimization, progress)
                    : Session(model.path, optimization, progress)) {
+  loadTime_ += runtimeMilliseconds();
   returnFreedMemory();  // loading frees as much as it keeps
 }
 
 double Deployed::milliseconds(const Feed& feed, const Progress& progress) const {
-  const bool onCpu = Runtime::current().isOnCpu();
-  const auto now = [&] {
-    const auto passed = std::chrono::steady_clock::now().time_since_epoch();
-    return onCpu ? threadMilliseconds() : std::chrono::duration<double, std::milli>(passed).count();
-  };
-  const double start = now();
+  const double start = runtimeMilliseconds();
   session_.run(feed, progress);
-  return std::max(now() - start, 1e-6);
+  return std::max(runtimeMilliseconds() - start, 1e-6);
 }
 
 }  // namespace quantscope

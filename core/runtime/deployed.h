@@ -38,8 +38,11 @@ class Deployed {
   // Of one run: on the CPU by the thread's own time, which other work on the machine does not add to.
   double milliseconds(const Feed& feed, const Progress& progress) const;
 
+  double loadMilliseconds() const { return loadTime_; }  // by the same clock
+
  private:
   DeploymentLock lock_;
+  double loadTime_;
   Session session_;
 };
 

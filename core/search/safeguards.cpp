@@ -4,18 +4,14 @@
 
 #include "core/plan/edits.h"
 #include "core/search/search_space.h"
+#include "core/search/speed_fallback.h"
 
 namespace quantscope {
 namespace {
 
 constexpr double kMoreBytes = 0.03;
 constexpr double kMoreTime = 0.1;
-constexpr double kHarmlessLoss = 0.1 * kPlainLoss;
 constexpr double kLeastShare = 0.02;  // of the error, for a layer to be one of the few
-
-// Time, in integer multiplications. Both are fitted to ONNX Runtime's CPU kernels; see docs/error-budget.md.
-constexpr double kFloatMultiplication = 2.5;
-constexpr double kActivationValue = 160;
 
 // Takes steps toward more precision, the one with the best return first.
 class Widener {
@@ -42,22 +38,20 @@ class Widener {
         settings_(budget.settingsOf(plan)),
         first_(budget.lossOf(settings_)),
         loss_(first_),
-        byteAllowance_(kMoreBytes * budget.bytesOf(settings_)) {
-    double time = kFloatMultiplication * budget.otherMultiplications();
+        byteAllowance_(kMoreBytes * budget.bytesOf(settings_)),
+        timeAllowance_(kMoreTime * std::max(budget.time().timeOf(settings_), 1.0)) {
     const auto fallsBack = [&](size_t i) {
       return settings_[i].scheme.activations == Activations::Float ||
              (mayFallBack(budget.model().layers[i]) && !backendOf(target_).takesWholeGraphs());
     };
     const std::vector<Format> formats = searchFormats(target_);
     for (size_t i = 0; i < settings_.size(); ++i) {
-      time += timeOf(i) + kActivationValue * budget.gains().layers[i].activations;
       for (const Format format : formats) {
         if (isWider(i, format) && mayWiden(budget.model().layers[i]) &&
             (infoOf(format).bits <= 8 || fallsBack(i)))
           steps_.push_back({{i}, format});
       }
     }
-    timeAllowance_ = kMoreTime * std::max(time, 1.0);
     for (const ActivationSite& site : budget.sites()) {
       if (std::ranges::all_of(site.layers, fallsBack)) steps_.push_back({site.layers});
     }
@@ -91,66 +85,53 @@ class Widener {
   }
 
  private:
-  // A layer stays on the packed kernels that its target is for.
   bool isWider(size_t layer, Format format) const {
-    const Scheme& own = settings_[layer].scheme;
-    Scheme wider = own;
+    Scheme wider = settings_[layer].scheme;
     wider.format = format;
-    const auto packs = [&](const Scheme& scheme) {
-      return target_.runtimeOperators && backendOf(target_).packs(scheme, budget_.prepared().layers[layer]);
-    };
-    const bool leavesKernel = infoOf(format).bits < 8 && packs(own) && !packs(wider);
-    return infoOf(format).bits > infoOf(own.format).bits && !leavesKernel &&
+    return infoOf(format).bits > infoOf(settings_[layer].scheme.format).bits &&
            constrain(wider, target_).format == format;
   }
 
-  double timeOf(size_t layer) const {
-    return budget_.multiplicationsOf(layer) *
-           (settings_[layer].scheme.activations == Activations::Float ? kFloatMultiplication : 1);
-  }
-
-  // Blocks are the quicker, and serve unless much of the harm stays.
+  // Blocks take the less memory, and serve unless much of the harm stays.
   Fallback fallbackOf(size_t layer) const {
-    ErrorBudget::Setting blocks{settings_[layer].scheme, true};
-    blocks.scheme.activations = Activations::Float;
-    const bool packs = target_.runtimeOperators && !plan_.plainDequantize &&
-                       backendOf(target_).packs(blocks.scheme, budget_.prepared().layers[layer]);
-    return packs &&
+    const Safeguard change{.activations = Fallback::ToBlocks};
+    const Setting blocks =
+        budget_.settingOf(layer, change.appliedTo(settings_[layer].scheme), change.activations);
+    return blocks.roundsInputInBlocks() &&
                    budget_.activationLoss(layer, blocks) < budget_.activationLoss(layer, settings_[layer]) / 4
                ? Fallback::ToBlocks
                : Fallback::ToFloat;
   }
 
   Safeguard changeFor(size_t layer, std::optional<Format> format) const {
-    const ErrorBudget::Setting& own = settings_[layer];
+    const Setting& own = settings_[layer];
     Safeguard change = changes_.contains(layer) ? changes_.at(layer) : Safeguard();
     const bool rounds = own.scheme.activations != Activations::Float;
     if (format && infoOf(*format).bits > infoOf(own.scheme.format).bits) change.format = format;
-    if (format && infoOf(*format).bits > 8 && (rounds || own.inBlocks))
-      change.activations = Fallback::ToFloat;
+    if (format && infoOf(*format).bits > 8 && rounds) change.activations = Fallback::ToFloat;
     if (!format && rounds) change.activations = fallbackOf(layer);
     return change;
   }
 
   void set(size_t layer, const Safeguard& change) {
-    ErrorBudget::Setting& own = settings_[layer];
-    own = {budget_.fitted(layer, change.appliedTo(own.scheme)),
-           change.activations ? change.activations == Fallback::ToBlocks : own.inBlocks};
+    const Safeguard* given = plan_.safeguardOf(budget_.model().layers[layer]);
+    const std::optional<Fallback> fallback =
+        change.activations || !given ? change.activations : given->activations;
+    settings_[layer] = budget_.settingOf(layer, change.appliedTo(settings_[layer].scheme), fallback);
   }
 
   Step appraised(Step step) {
     step.gain = budget_.lossAround(step.layers, settings_);
-    step.bytes = step.time = 0;
-    std::vector<ErrorBudget::Setting> before;
+    const double time = budget_.time().timeAround(step.layers, settings_);
+    step.bytes = 0;
+    Settings before;
     for (const size_t layer : step.layers) {
-      const double time = timeOf(layer);
       before.push_back(settings_[layer]);
       set(layer, changeFor(layer, step.format));
       step.bytes +=
-          (budget_.bytesOf(layer, settings_[layer].scheme) - budget_.bytesOf(layer, before.back().scheme)) /
-          byteAllowance_;
-      step.time += (timeOf(layer) - time) / timeAllowance_;
+          (budget_.bytesOf(layer, settings_[layer]) - budget_.bytesOf(layer, before.back())) / byteAllowance_;
     }
+    step.time = (budget_.time().timeAround(step.layers, settings_) - time) / timeAllowance_;
     step.gain -= budget_.lossAround(step.layers, settings_);
     for (size_t i = 0; i < before.size(); ++i) settings_[step.layers[i]] = before[i];
     return step;
@@ -169,20 +150,44 @@ class Widener {
   const ErrorBudget& budget_;
   const Plan& plan_;
   const Target& target_;
-  ErrorBudget::Settings settings_;
+  Settings settings_;
   double first_;
   double loss_;
   double byteAllowance_;
-  double timeAllowance_ = 1;
+  double timeAllowance_;
   std::vector<Step> steps_;
   std::map<size_t, Safeguard> changes_;
   Step spent_;
 };
 
+void keepFloatWhereQuicker(Plan& plan, const ErrorBudget& budget) {
+  for (const size_t layer : quickerInFloat(budget.time(), budget.settingsOf(plan)))
+    plan.safeguards[budget.model().layers[layer].id].activations = Fallback::ForSpeed;
+}
+
+void spendOnTheWorst(Plan& plan, const ErrorBudget& budget, bool widens, bool fallsBack) {
+  Widener widener(
+      budget, plan, [&](const Layer&) { return widens; }, [&](const Layer&) { return fallsBack; });
+  widener.takeWhile([&](const Widener::Step& step) {
+    const double loss = widener.loss();
+    // Where the loss is plain, each further tenth of the time must halve it.
+    const bool paysForItsTime = loss > kPlainLoss && loss >= std::exp2(step.time) * (loss - step.gain);
+    return loss > kHarmlessLoss && step.gain >= kLeastShare * loss &&
+           widener.spent().bytes + step.bytes <= 1 &&
+           (step.time <= 0 || widener.spent().time + step.time <= 1 || paysForItsTime);
+  });
+  if (widener.share() < 0.5) return;
+  for (const auto& [layer, change] : widener.changes()) {
+    Safeguard& safeguard = plan.safeguards[budget.model().layers[layer].id];
+    safeguard = {change.format, change.activations ? change.activations : safeguard.activations};
+  }
+}
+
 }  // namespace
 
 Plan withSafeguards(const Workspace& workspace, Plan plan, const Progress& progress) {
-  const Scheme& usual = findTarget(plan.target).defaults;
+  const Target& target = findTarget(plan.target);
+  const Scheme& usual = target.defaults;
   const Activations activations = plan.defaults.activations;
   // Dynamic activations name no grid, so they always may.
   const bool fallsBack = activations == Activations::Dynamic ||
@@ -201,21 +206,15 @@ Plan withSafeguards(const Workspace& workspace, Plan plan, const Progress& progr
       std::ranges::none_of(workspace.model().layers, follows))
     return plan;
 
-  const Plan defaults = onlyDefaults(plan);
+  Plan defaults = onlyDefaults(plan);
   const auto budget = errorBudgetOf(workspace, defaults, progress);
-  Widener widener(
-      *budget, defaults, [&](const Layer&) { return widens; }, [&](const Layer&) { return fallsBack; });
-  widener.takeWhile([&](const Widener::Step& step) {
-    const double loss = widener.loss();
-    // Where the loss is plain, each further tenth of the time must halve it.
-    const bool paysForItsTime = loss > kPlainLoss && loss >= std::exp2(step.time) * (loss - step.gain);
-    return loss > kHarmlessLoss && step.gain >= kLeastShare * loss &&
-           widener.spent().bytes + step.bytes <= 1 &&
-           (step.time <= 0 || widener.spent().time + step.time <= 1 || paysForItsTime);
-  });
-  if (widener.share() < 0.5) return plan;
-  for (const auto& [layer, change] : widener.changes())
-    plan.safeguards[workspace.model().layers[layer].id] = change;
+  const bool isForSpeed =
+      fallsBack && target.weightForm != WeightForm::Trainable && !backendOf(target).takesWholeGraphs();
+  if (isForSpeed) keepFloatWhereQuicker(defaults, *budget);
+  spendOnTheWorst(defaults, *budget, widens, fallsBack);
+  // A layer that has left the integers may have been what made its neighbours pay.
+  if (isForSpeed) keepFloatWhereQuicker(defaults, *budget);
+  plan.safeguards = std::move(defaults.safeguards);
   return plan;
 }
 
@@ -230,7 +229,7 @@ Remedy findRemedy(const ErrorBudget& budget, const Plan& plan) {
       [&](const Widener::Step& step) { return widener.share() < 2.0 / 3 && step.gain >= least; });
 
   Remedy remedy{{}, widener.changes(), widener.share(), widener.spentBytes()};
-  const ErrorBudget::Settings settings = budget.settingsOf(plan);
+  const Settings settings = budget.settingsOf(plan);
   for (const auto& [layer, change] : remedy.changes) remedy.layers.push_back(layer);
   std::ranges::stable_sort(remedy.layers, std::greater(),
                            [&](size_t layer) { return budget.lossAround({&layer, 1}, settings); });

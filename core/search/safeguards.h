@@ -6,8 +6,8 @@
 namespace quantscope {
 
 // With real samples, the few weights and activations that cause most of the defaults' error get up to 3% more
-// bytes and a tenth more time. A plan that has safeguards keeps them, and edits to single layers play no
-// part.
+// bytes and a tenth more time. The target's own activations also stay float where that is quicker. A plan
+// that has safeguards keeps them, and edits to single layers play no part.
 Plan withSafeguards(const Workspace& workspace, Plan plan, const Progress& progress);
 
 // The cheapest changes to any layers but pinned ones that remove two thirds of the plan's error.

@@ -29,7 +29,7 @@ MetricValue Search::predict(const Metric& metric, double loss) const {
 }
 
 FrontierPoint Search::predicted(FrontierPoint point) const {
-  const ErrorBudget::Settings settings = budget_->settingsOf(point.plan);
+  const Settings settings = budget_->settingsOf(point.plan);
   point.bytes = std::llround(budget_->bytesOf(settings) + overheadBytes_);
   point.measured = false;
   if (!notRun_.empty()) return point;

@@ -41,10 +41,10 @@ bool isWorthOffering(Format format, const Scheme& own, const PreparedLayer& laye
   const double bits = infoOf(format).bits;
   if (format != Format::Float && bits >= bitsOf(layer.values.type)) return false;
   if (target.highPrecisionEmbeddings && bits < 2) return false;
-  // Kernels exist for 8-bit weights, and some for 4; wider ones serve only where the activations are given
-  // up.
+  // Kernels take at most 8 bits; wider weights serve only where the activations are given up.
   if (price == Price::Bytes) return own.activations == Activations::Float || bits <= 8;
-  return bits >= 8 || (price == Price::Time && bits == 4);
+  // Codes that are widened at load gain no time.
+  return price == Price::FloatWork || bits >= 8 || bits == 4;
 }
 
 Scheme inFormat(const Scheme& own, Format format) {
@@ -113,14 +113,14 @@ SearchSpace::SearchSpace(const Workspace& workspace, const ErrorBudget& budget, 
 
 // One profile for each kind of kernel, with all layers that can have it.
 void SearchSpace::timeWork(const Workspace& workspace, const Progress& progress) {
-  const auto kindOf = [](const Scheme& scheme) {
-    return std::tuple(scheme.format, scheme.activations, scheme.granularity.kind);
+  const auto kindOf = [](const Option& option) {
+    return std::tuple(option.kernel, option.scheme.granularity.kind);
   };
   std::map<decltype(kindOf({})), Plan> plans;
   for (const Slot& slot : slots_) {
     for (Option option : slot.options) {
       option.scheme.rounding = Rounding::Nearest;
-      Plan& plan = plans.try_emplace(kindOf(option.scheme), floatPlan(plan_)).first->second;
+      Plan& plan = plans.try_emplace(kindOf(option), floatPlan(plan_)).first->second;
       plan.layers.emplace(budget_.model().layers[slot.layer].id, option.scheme);
     }
   }
@@ -129,7 +129,7 @@ void SearchSpace::timeWork(const Workspace& workspace, const Progress& progress)
     const std::vector<LayerTime> times = timeLayers(workspace, plan, progress.silent());
     for (Slot& slot : slots_) {
       for (Option& option : slot.options) {
-        if (kindOf(option.scheme) == kind) option.work = times[slot.layer].milliseconds;
+        if (kindOf(option) == kind) option.work = times[slot.layer].milliseconds;
       }
     }
     stage.advance();
@@ -177,11 +177,11 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, bool fits) const {
 
   Slot slot{.layer = layer};
   const auto add = [&](const Scheme& scheme) {
-    const Scheme fitted = budget_.fitted(layer, scheme);
+    const Setting setting = budget_.settingOf(layer, scheme);
     const bool countsWork = price_ == Price::FloatWork && scheme.activations == Activations::Float;
-    slot.options.push_back({scheme, budget_.bytesOf(layer, scheme),
-                            countsWork ? budget_.multiplicationsOf(layer) : 0,
-                            budget_.weightLoss(layer, fitted) + budget_.activationShare(layer, {fitted})});
+    slot.options.push_back({scheme, setting.kernel, budget_.bytesOf(layer, setting),
+                            countsWork ? budget_.time().workOf(layer).multiplications() : 0,
+                            budget_.weightLoss(layer, setting) + budget_.activationShare(layer, setting)});
   };
   const auto offer = [&](const Scheme& scheme) {
     const Scheme allowed = constrain(scheme, target);
@@ -194,8 +194,11 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, bool fits) const {
     if (price_ != Price::Bytes) {
       for (const Activations activations : activationsFor(own, prepared)) {
         scheme.activations = activations;
-        if (infoOf(format).bits == 8) offer(scheme);
+        const bool widens = price_ == Price::FloatWork && budget_.settingOf(layer, scheme).widened;
+        if (widens || infoOf(format).bits == 8)
+          std::ranges::for_each(variantsOf(scheme, prepared.layout), offer);
       }
+      if (price_ == Price::FloatWork && infoOf(format).bits < 8 && !prepared.products.empty()) continue;
       scheme.activations = Activations::Float;
     }
     std::ranges::for_each(variantsOf(scheme, prepared.layout), offer);

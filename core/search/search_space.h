@@ -33,6 +33,7 @@ class SearchSpace {
  private:
   struct Option {
     Scheme scheme;
+    Kernel kernel;
     double bytes = 0;
     double work = 0;
     double noise = 0;

@@ -3,7 +3,7 @@
 #include "core/calibrate/unfold.h"
 #include "core/grids/codes.h"
 #include "core/quantize/algorithms/fed_rows.h"
-#include "core/quantize/emit/packed_weight.h"
+#include "core/quantize/placement/input_rounding.h"
 
 namespace quantscope {
 namespace {
@@ -23,14 +23,6 @@ Tensor roundedByPair(const Tensor& value, const QdqPair& qdq) {
             .scales = std::vector(layout.channels, qdq.params.scale),
             .zeroPoints = std::vector(layout.channels, qdq.params.zeroPoint - (isSigned ? 0 : half))};
   std::ranges::transform(grid.scales, qdq.factors, grid.scales.begin(), std::multiplies());
-  return dequantize(quantize(value.floats(), grid).codes, grid);
-}
-
-Tensor roundedInBlocks(const Tensor& value) {
-  if (std::isnan(extremes(value.floats()).low)) return value;
-  const int64_t width = value.shape().back();
-  const Grid grid =
-      chooseGrid(value.floats(), {value.size() / width, width, 1, PackedWeight::blockSizeFor({}, width)}, {});
   return dequantize(quantize(value.floats(), grid).codes, grid);
 }
 
@@ -64,7 +56,7 @@ class SiteFinder {
                                return roundedRows(value, value, nullptr, Activations::Dynamic);
                              }});
     sites.push_back({SiteKind::Blocks, {layer}});
-    perturbations.push_back({tap, fingerprint("blocks"), 0, roundedInBlocks});
+    perturbations.push_back(inputRounding(product));
   }
 
   void addPair(const GradientTap& tap, const QdqPair& qdq, std::optional<int> trailingAxes,

@@ -3,8 +3,10 @@
 #include <numeric>
 
 #include "core/base/parallel.h"
+#include "core/formats/packing.h"
 #include "core/plan/edits.h"
 #include "core/plan/plan_identity.h"
+#include "core/prepare/raise_opset.h"
 #include "core/study/measure.h"
 
 namespace quantscope {
@@ -14,6 +16,7 @@ using Depth = GainRequest::Depth;
 ErrorBudget::ErrorBudget(const Workspace& workspace, const Plan& basis, const BudgetOptions& options,
                          const Progress& progress)
     : model_(workspace.sharedModel()),
+      basis_(basis),
       target_(findTarget(basis.target)),
       synthetic_(workspace.data().calibration->synthetic),
       layers_(model_->layers.size()) {
@@ -22,6 +25,7 @@ ErrorBudget::ErrorBudget(const Workspace& workspace, const Plan& basis, const Bu
   const bool runs = quantizer.preparer().whyNotRunnable(samples, progress).empty();
   prepared_ = quantizer.preparer().prepare(runs ? Preparation::forCalibration() : Preparation(), progress);
   gains_ = std::make_shared<Gains>(Gains{std::vector<LayerGains>(layers_.size())});
+  std::shared_ptr<const Gains> sizes = gains_;
   std::shared_ptr<const AppliedPlan> quantized;
   if (runs) {
     const GainMeter& meter = quantizer.gainMeter();
@@ -36,10 +40,16 @@ ErrorBudget::ErrorBudget(const Workspace& workspace, const Plan& basis, const Bu
       std::tie(sites_, request.perturbations) = findActivationSites(quantized->encoding);
       gains_ = meter.measure(request, progress);
       for (size_t i = 0; i < sites_.size(); ++i) sites_[i].loss = gains_->perturbations[i];
-      otherMultiplications_ = gains_->otherMultiplications;
+    } else if (target_.runtimeOperators) {
+      bearRounding_ = *quantizer.layersThatBearRounding(basis.judging, progress);
     }
+    const auto withActivations = gains_;
     if (!quantized || options.depth == Depth::Gptq) gains_ = meter.measure(ofWeights, progress);
+    sizes = quantized ? withActivations : gains_;
   }
+  time_ = TimeModel(*backendOf(target_).costs, *model_, *prepared_, *sizes);
+  if (quantized && !quantized->encoding.pairs.empty())
+    time_.addConversions(quantized->encoding, *quantizer.calibrator().calibration(progress), samples.count());
   priceWeights(quantized ? &quantized->encoding : nullptr, progress);
   if (runs) measureUnknown(workspace, basis, options.aim, progress);
   assumeUnreached();
@@ -61,10 +71,7 @@ void ErrorBudget::priceWeights(const Encoding* quantized, const Progress& progre
                   .isReached = gains.isReached(),
                   .calibrated = !encoded                      ? Activations::Float
                                 : encoded->dynamicWhereNested ? Activations::Dynamic
-                                                              : encoded->scheme.activations,
-                  .multiplications =
-                      std::max(gains.multiplications,
-                               prepared.products.empty() ? 0 : static_cast<double>(prepared.layout.size()))};
+                                                              : encoded->scheme.activations};
   };
   parallelFor(std::ssize(layers_), price);
 }
@@ -103,15 +110,16 @@ void ErrorBudget::measureUnknown(const Workspace& workspace, const Plan& basis, 
     const size_t index = unknown[place];
     PricedLayer& layer = layers_[index];
     const Scheme coarse{.format = Format::Int5};  // well above the noise of float arithmetic
-    const double price = layer.prices->lossOf(coarse, false);
+    const double price = layer.prices->lossOf({coarse}, false);
     layer.scale = price > 0 ? lossWith(index, coarse) / price : 0;
     layer.isReached = layer.scale > 0;
-    const Scheme own = fitted(index, {.activations = basis.defaults.activations});
+    const Setting setting = settingOf(index, {.activations = basis.defaults.activations});
+    const Scheme& own = setting.scheme;
     ActivationSite site{own.isCalibrated() ? ActivationSite::Kind::Pair : ActivationSite::Kind::Dynamic,
                         {index},
                         own.hasWideActivations() ? 16 : 8};
     if (own.activations != Activations::Float)
-      site.loss = std::max(0.0, lossWith(index, own) - weightLoss(index, own));
+      site.loss = std::max(0.0, lossWith(index, own) - weightLoss(index, setting));
     return site;
   };
   mapInOrder(0, std::ssize(unknown), 1, run, [&](int64_t, const ActivationSite& site) {
@@ -134,41 +142,39 @@ void ErrorBudget::assumeUnreached() {
   }
 }
 
-Scheme ErrorBudget::fitted(size_t layer, const Scheme& asked) const {
-  if (!layers_[layer].prices) return {.format = Format::Float};
-  Scheme scheme = constrain(asked, target_);
-  const std::vector<Product>& products = prepared_->layers[layer].products;
+Setting ErrorBudget::settingOf(size_t layer, const Scheme& asked, std::optional<Fallback> fallback) const {
+  Scheme scheme = asked;
+  // Only the samples show which inputs have no range.
   const Activations calibrated = layers_[layer].calibrated;
   if (scheme.isCalibrated() && (calibrated == Activations::Float || calibrated == Activations::Dynamic))
     scheme.activations = calibrated;
-  if (scheme.activations == Activations::Dynamic &&
-      (products.empty() || !products.front().isPlain() || !scheme.hasKernelWeights()))
-    scheme.activations = Activations::Float;
-  if (!scheme.scaleGroup.empty()) scheme.granularity = {Granularity::Kind::Tensor};
-  return scheme;
+  const FitContext context{basis_, kNewestOpset, "", [this](size_t i) { return bearRounding_.contains(i); }};
+  const LayerEncoding fitted = fitScheme(context, *model_, *prepared_, layer, scheme, fallback);
+  return {fitted.scheme, fitted.kernel(), fitted.widened};
 }
 
-ErrorBudget::Settings ErrorBudget::settingsOf(const Plan& plan) const {
+Settings ErrorBudget::settingsOf(const Plan& plan) const {
   Settings settings;
   settings.reserve(layers_.size());
   for (const Layer& layer : model_->layers) {
     const Safeguard* safeguard = plan.safeguardOf(layer);
-    settings.push_back({fitted(settings.size(), plan.schemeOf(layer)),
-                        safeguard && safeguard->activations == Fallback::ToBlocks});
+    settings.push_back(
+        settingOf(settings.size(), plan.schemeOf(layer), safeguard ? safeguard->activations : std::nullopt));
   }
   return settings;
 }
 
-double ErrorBudget::weightLoss(size_t layer, const Scheme& scheme) const {
+double ErrorBudget::weightLoss(size_t layer, const Setting& setting) const {
   const PricedLayer& own = layers_[layer];
   const PreparedLayer& prepared = prepared_->layers[layer];
-  if (!own.prices || infoOf(scheme.format).bits >= bitsOf(model_->layers[layer].source.type)) return 0;
-  return own.scale * own.prices->lossOf(scheme, backendOf(target_).saturates(scheme, prepared));
+  if (!own.prices || infoOf(setting.scheme.format).bits >= bitsOf(model_->layers[layer].source.type))
+    return 0;
+  return own.scale * own.prices->lossOf(setting, backendOf(target_).saturates(setting.scheme, prepared));
 }
 
 double ErrorBudget::lossAt(const ActivationSite& site, const Setting& setting) {
   const Scheme& scheme = setting.scheme;
-  if (site.kind == ActivationSite::Kind::Blocks) return setting.inBlocks ? site.loss : 0;
+  if (site.kind == ActivationSite::Kind::Blocks) return setting.roundsInputInBlocks() ? site.loss : 0;
   if (site.kind == ActivationSite::Kind::Dynamic)
     return scheme.activations == Activations::Dynamic ? site.loss : 0;
   return scheme.isCalibrated()
@@ -193,7 +199,7 @@ double ErrorBudget::lossAround(std::span<const size_t> layers, const Settings& s
   double loss = 0;
   std::set<size_t> sites;
   for (const size_t layer : layers) {
-    if (reaches(layer)) loss += weightLoss(layer, settings[layer].scheme);
+    if (reaches(layer)) loss += weightLoss(layer, settings[layer]);
     sites.insert(layers_[layer].sites.begin(), layers_[layer].sites.end());
   }
   for (const size_t site : sites) {
@@ -217,26 +223,39 @@ MetricValue ErrorBudget::valueOf(double loss) const {
   return {metric_, metric_->valueAt(loss, exact), exact};
 }
 
-double ErrorBudget::bytesOf(size_t layer, const Scheme& scheme) const {
+double ErrorBudget::bytesOf(size_t layer, const Setting& setting) const {
+  const Scheme& scheme = setting.scheme;
   const FormatInfo& format = infoOf(scheme.format);
   const TensorSource& stored = model_->layers[layer].source;
   if (!layers_[layer].prices || format.bits >= bitsOf(stored.type))
     return static_cast<double>(stored.byteSize());
   const Grid grid{.format = scheme.format,
                   .tiling = tile(prepared_->layers[layer].layout, scheme.granularity)};
-  const double zeroPoint = scheme.isSymmetric() ? 0 : format.bits == 4 ? 0.5 : 1;
-  const double perTile =
-      format.hasScale() ? (gridSettingsOf(scheme).preferHalfScales ? 2 : 4) + zeroPoint : 0;
+  const bool inBlocks = scheme.granularity.kind == Granularity::Kind::Block;
+  const bool isPacked = setting.roundsInputInBlocks() || setting.kernel == Kernel::PackedInFloat;
+  const double zeroPoint = scheme.isSymmetric()                ? 0
+                           : setting.kernel == Kernel::Packed2 ? 0.25
+                           : format.bits <= 4 && isPacked      ? 0.5
+                                                               : 1;
+  const double scale = setting.widened ? (inBlocks ? 1 : 4) : gridSettingsOf(scheme).preferHalfScales ? 2 : 4;
+  const double perTile = format.hasScale() ? scale + zeroPoint : 0;
+  const double shared =
+      setting.widened && inBlocks ? 4 * static_cast<double>(prepared_->layers[layer].layout.channels) : 0;
   // Roughly what the nodes that decode it take.
-  const double nodes = (format.bits == 4 || format.bits >= 8 ? 120 : 400) +
-                       (scheme.granularity.kind == Granularity::Kind::Block ? 120 : 0);
+  const size_t planes = format.bits < 8 ? planesOf(scheme.format).size() : 0;
+  const double nodes = 120 + 170 * static_cast<double>(planes) + (inBlocks ? 240 : 0);
   return static_cast<double>(storedBytes(grid)) + perTile * static_cast<double>(grid.tiling.tileCount()) +
-         nodes;
+         shared + nodes;
 }
 
 double ErrorBudget::bytesOf(const Settings& settings) const {
   double bytes = 0;
-  for (size_t i = 0; i < settings.size(); ++i) bytes += bytesOf(i, settings[i].scheme);
+  for (size_t i = 0; i < settings.size(); ++i) bytes += bytesOf(i, settings[i]);
+  // Each width has tables for its planes, which all its layers share.
+  std::set<Format> formats;
+  for (const Setting& setting : settings) formats.insert(setting.scheme.format);
+  for (const Format format : formats)
+    bytes += infoOf(format).bits < 8 ? 120 + 280 * static_cast<double>(planesOf(format).size()) : 0;
   return bytes;
 }
 

@@ -1,13 +1,11 @@
 #pragma once
 
 #include "core/study/activation_sites.h"
+#include "core/study/time_model.h"
 #include "core/study/weight_prices.h"
 #include "core/study/workspace.h"
 
 namespace quantscope {
-
-// From here on, a loss is plain to see: a KL of 0.01, a cosine of 0.995, or 20 dB.
-inline constexpr double kPlainLoss = 0.01;
 
 struct BudgetOptions {
   Aim aim = Aim::Everything;
@@ -19,12 +17,6 @@ struct BudgetOptions {
 // small and independent, so their losses add up; the unit is MetricValue::loss(). Safe from any thread.
 class ErrorBudget {
  public:
-  struct Setting {
-    Scheme scheme;
-    bool inBlocks = false;  // its float activations are rounded by the packed kernel
-  };
-  using Settings = std::vector<Setting>;  // by Model::layers
-
   // For plans like `basis`, which has one scheme for all layers.
   ErrorBudget(const Workspace& workspace, const Plan& basis, const BudgetOptions& options,
               const Progress& progress);
@@ -39,11 +31,13 @@ class ErrorBudget {
   bool reaches(size_t layer) const { return layers_[layer].isReached; }
   std::span<const ActivationSite> sites() const { return sites_; }
 
-  Settings settingsOf(const Plan& plan) const;  // with what each layer can really take
-  Scheme fitted(size_t layer, const Scheme& asked) const;
+  const TimeModel& time() const { return time_; }
+
+  Settings settingsOf(const Plan& plan) const;
+  Setting settingOf(size_t layer, const Scheme& asked, std::optional<Fallback> fallback = {}) const;
 
   // A layer that no sample reaches is taken to be as sensitive as the median one.
-  double weightLoss(size_t layer, const Scheme& scheme) const;
+  double weightLoss(size_t layer, const Setting& setting) const;
   double activationLoss(size_t layer, const Setting& setting) const;   // if no other layer had any
   double activationShare(size_t layer, const Setting& setting) const;  // if its neighbours had the same
 
@@ -53,10 +47,8 @@ class ErrorBudget {
   double lossOf(const Plan& plan) const { return lossOf(settingsOf(plan)); }
   MetricValue valueOf(double loss) const;
 
-  double bytesOf(size_t layer, const Scheme& scheme) const;  // in the file, roughly
+  double bytesOf(size_t layer, const Setting& setting) const;  // in the file, roughly
   double bytesOf(const Settings& settings) const;
-  double multiplicationsOf(size_t layer) const { return layers_[layer].multiplications; }
-  double otherMultiplications() const { return otherMultiplications_; }  // of two activations
 
  private:
   struct PricedLayer {
@@ -64,7 +56,6 @@ class ErrorBudget {
     double scale = 1;                      // of those prices
     bool isReached = false;
     Activations calibrated = Activations::Float;  // what it gets where it is asked for a calibrated type
-    double multiplications = 0;
     std::vector<size_t> sites;
   };
 
@@ -74,14 +65,16 @@ class ErrorBudget {
   static double lossAt(const ActivationSite& site, const Setting& setting);
 
   std::shared_ptr<const Model> model_;
+  Plan basis_;
   const Target& target_;
+  std::set<size_t> bearRounding_;  // as in FitContext
   bool synthetic_;
   const Metric* metric_ = nullptr;
   std::shared_ptr<const PreparedModel> prepared_;
   std::shared_ptr<const Gains> gains_;
   std::vector<PricedLayer> layers_;
   std::vector<ActivationSite> sites_;
-  double otherMultiplications_ = 0;
+  TimeModel time_;
 };
 
 // For the plan, and for all that differ from it in single layers. Cached.

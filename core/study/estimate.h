@@ -16,6 +16,7 @@ struct LayerEstimate {
   Scheme scheme;               // what the layer really gets
   Diagnostics notes;           // why it stays float, or gets other than was asked for; else empty
   int64_t bytes = 0;           // codes, scales and zero points
+  int64_t memoryBytes = 0;     // that they take once the runtime has loaded them
   ErrorMetrics error;          // of the weights
   double step = 0;             // the widest on its grid; 0 without a scale
   double errorBound = 0;       // half the step, which nearest rounding exceeds only where it clips
@@ -27,6 +28,7 @@ struct LayerEstimate {
 struct Estimate {
   std::vector<LayerEstimate> layers;  // one for each of Model::layers
   int64_t fileBytes = 0;              // of the export
+  int64_t memoryBytes = 0;            // of its weights and constants, once it is loaded
   double bitsPerWeight = 0;           // over quantizable layers, scales included
   int opset = 0;
   bool usesSamples = false;                        // for activations or for rounding

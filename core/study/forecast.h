@@ -18,4 +18,8 @@ struct Forecast {
 Forecast forecast(const ErrorBudget& budget, const Plan& plan, const Plan& sized, int64_t fileBytes,
                   const Plan& measured, const MetricValue& steady);
 
+// The latency over the float model's, by the backend's cost model. An earlier plan's timing, if there is one,
+// shows how much of the predicted gain this machine has.
+double forecastLatency(const ErrorBudget& budget, const Plan& plan, const Plan* timed, double timedRatio);
+
 }  // namespace quantscope

@@ -36,7 +36,7 @@ Sensitivity predictSensitivity(const std::shared_ptr<const ErrorBudget>& by, con
     const MetricValue figure = budget.valueOf(scale * std::max(loss, 0.0));
     return Effect{figure.metric == &kSqnr ? figure.value : MetricValue::kUnknown, figure};
   };
-  const ErrorBudget::Settings settings = budget.settingsOf(plan);
+  const Settings settings = budget.settingsOf(plan);
   const double whole = budget.lossOf(settings);
   Sensitivity result{mode,
                      {},
@@ -51,7 +51,7 @@ Sensitivity predictSensitivity(const std::shared_ptr<const ErrorBudget>& by, con
   for (size_t i = 0; i < settings.size(); ++i) {
     const Scheme& scheme = settings[i].scheme;
     if (scheme.format == Format::Float && scheme.activations == Activations::Float) continue;
-    const double weights = budget.reaches(i) ? budget.weightLoss(i, scheme) : 0;
+    const double weights = budget.reaches(i) ? budget.weightLoss(i, settings[i]) : 0;
     const double activations = mode == SensitivityMode::Alone ? budget.activationLoss(i, settings[i])
                                                               : budget.activationShare(i, settings[i]);
     LayerSensitivity& layer =

@@ -91,6 +91,7 @@ std::optional<size_t> layerOfKernel(std::string_view name,
 std::vector<Latency> compareLatency(const Model& original, std::unique_ptr<Deployed> other,
                                     std::span<const std::pair<Feed, Feed>> feeds, const Progress& progress) {
   progress.report("Measuring latency");
+  const double loadTime = other->loadMilliseconds();
   std::vector<std::vector<std::pair<double, double>>> pairs(feeds.size());
   const auto timeOther = [&](size_t i, const Deployed* baseline) {
     for (double spent = 0; !isEnough(pairs[i].size(), spent);) {
@@ -108,7 +109,9 @@ std::vector<Latency> compareLatency(const Model& original, std::unique_ptr<Deplo
     baseline.session().run(feeds[i].first, progress);  // the first run allocates
     for (auto& [floatTime, time] : pairs[i]) floatTime = baseline.milliseconds(feeds[i].first, progress);
     if (other) timeOther(i, &baseline);
-    latencies.push_back(latencyOf(pairs[i]));
+    Latency& latency = latencies.emplace_back(latencyOf(pairs[i]));
+    latency.floatLoadMilliseconds = baseline.loadMilliseconds();
+    latency.loadMilliseconds = loadTime;
   }
   return latencies;
 }

@@ -14,6 +14,8 @@ class Deployed;
 struct Latency {
   double floatMilliseconds = 0;
   MetricValue ratio{&kLatency};
+  double floatLoadMilliseconds = 0;  // these two are of one load each
+  double loadMilliseconds = 0;
 
   double milliseconds() const { return floatMilliseconds * ratio.value; }
   bool isUnsteady() const { return ratio.high > 1.25 * ratio.low; }

@@ -76,11 +76,11 @@ WeightPrices::WeightPrices(const PreparedLayer& layer, const LayerGains& gains, 
   equalized_ = {takeChannels(scaled, layer.layout, picks), extremes(scaled.floats())};
 }
 
-double WeightPrices::lossOf(const Scheme& scheme, bool saturates) const {
-  if (scheme.format == Format::Float || layout_.channels == 0) return 0;
-  const Fingerprint key = fingerprint(identityOf(scheme), saturates);
+double WeightPrices::lossOf(const Setting& setting, bool saturates) const {
+  if (setting.scheme.format == Format::Float || layout_.channels == 0) return 0;
+  const Fingerprint key = fingerprint(identityOf(setting.scheme), setting.widened, saturates);
   const std::scoped_lock lock(mutex_);
-  if (!known_.contains(key)) known_[key] = roundingLoss(scheme, saturates);
+  if (!known_.contains(key)) known_[key] = roundingLoss(setting, saturates);
   return known_.at(key);
 }
 
@@ -88,10 +88,11 @@ double WeightPrices::lossOfAll() const {
   return layout_.channels == 0 ? 0 : weighed(plain_.values.floats(), false);
 }
 
-double WeightPrices::roundingLoss(const Scheme& scheme, bool saturates) const {
+double WeightPrices::roundingLoss(const Setting& setting, bool saturates) const {
+  const Scheme& scheme = setting.scheme;
   const Excerpt& excerpt = scheme.isCalibrated() ? equalized_ : plain_;
   const std::span<const float> values = excerpt.values.floats();
-  WeightRequest request{.layout = layout_, .scheme = scheme};
+  WeightRequest request{.layout = layout_, .scheme = scheme, .widened = setting.widened};
   if (scheme.granularity.kind == Granularity::Kind::Tensor && scheme.weightRange() == RangeMethod())
     request.sharedRange = excerpt.range;
   if (saturates) request.pairedTaps = taps_;

@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "core/calibrate/gains.h"
-#include "core/plan/scheme.h"
 #include "core/prepare/prepared_model.h"
+#include "core/study/setting.h"
 
 namespace quantscope {
 
@@ -18,7 +18,7 @@ class WeightPrices {
   WeightPrices(const PreparedLayer& layer, const LayerGains& gains, const TensorSource* equalized);
 
   // `saturates` as the backend says.
-  double lossOf(const Scheme& scheme, bool saturates) const;
+  double lossOf(const Setting& setting, bool saturates) const;
   double lossOfAll() const;  // if each weight were off by its own size
 
  private:
@@ -27,7 +27,7 @@ class WeightPrices {
     Interval range;  // of the whole layer
   };
 
-  double roundingLoss(const Scheme& scheme, bool saturates) const;
+  double roundingLoss(const Setting& setting, bool saturates) const;
   double weighed(std::span<const float> errors, bool compensated) const;
 
   ChannelLayout layout_;  // of the excerpt

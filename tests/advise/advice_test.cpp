@@ -79,9 +79,9 @@ class AdviceTest : public QObject {
     QTest::newRow("per tensor") << planForTarget("edge") << "uneven-channels" << false;
     QTest::newRow("nf4 on TensorRT") << planWith({.format = Format::Nf4}, "tensorrt") << "unsupported-scheme"
                                      << true;
-    QTest::newRow("4-bit weights") << planWith({.format = Format::Int4, .activations = Activations::UInt8},
-                                               "server")
-                                   << "off-integer-path" << true;
+    QTest::newRow("4-bit weights on a phone")
+        << planWith({.format = Format::Int4, .activations = Activations::UInt8}, "mobile")
+        << "off-integer-path" << true;
     QTest::newRow("16-bit activations")
         << planWith({.activations = Activations::Int16}) << "off-integer-path" << true;
   }

@@ -125,7 +125,11 @@ class ReviewTest : public QObject {
                          .rounding = Rounding::Gptq,
                          .activations = Activations::UInt8};
     const Scheme suggested = suggestScheme(layer, reviewLayer(layer), {.defaults = current}).scheme;
-    QVERIFY(suggested.format == Format::Int8);  // 4 bits suit the weights, and would leave the integer kernel
+    QCOMPARE(suggested.format, Format::Int4);
+    // There 4 bits would leave the integer kernel.
+    QCOMPARE(
+        suggestScheme(layer, reviewLayer(layer), {.target = "mobile", .defaults = current}).scheme.format,
+        Format::Int8);
     QVERIFY(suggested.rounding == Rounding::Gptq && suggested.activations == Activations::UInt8);
     QVERIFY(suggested.rangeForActivations() == current.rangeForActivations());
   }

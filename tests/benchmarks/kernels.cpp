@@ -101,7 +101,9 @@ void measureKernels() {
   print("codes and error alone", bestSeconds([&] { quantize(values, grid); }));
   print("dequantize", bestSeconds([&] { dequantize(codes, grid); }));
   print("pack 4 bits", bestSeconds([&] { packNative(codes, Format::Int4); }));
-  print("pack 5 bits", bestSeconds([&] { packDigits(codes, Format::Int5, kRows); }));
+  print("pack 5 bits", bestSeconds([&] {
+          for (const Plane& plane : planesOf(Format::Int5)) packPlane(codes, Format::Int5, plane, kRows);
+        }));
   print("float16 to float32", bestSeconds([&] { toFloat32(halves); }));
   print("statistics", bestSeconds([&] { computeStatistics(values, columns); }));
   print("calibration histograms", bestSeconds([&] {

@@ -2,6 +2,7 @@
 
 #include "core/gradient/backward_graph.h"
 #include "core/gradient/spelling/spelling.h"
+#include "core/prepare/fold.h"
 #include "core/runtime/session.h"
 #include "core/stats/error_metrics.h"
 #include "tests/support/suites.h"
@@ -213,7 +214,14 @@ class GradientRulesTest : public QObject {
       feed[*inputs.insert(input.name).first] = randomTensor(*input.shape, 20 + inputs.size());
     const Session original(model->path, Optimization::Off);
     const Tensor result = original.run(feed).front();
-    const Network forward = spellOutFusedOperators(*model->network).value_or(*model->network);
+    // Fused products are split as the model is folded.
+    const bool splits =
+        std::ranges::any_of(model->network->proto.graph().node(), [](const onnx::NodeProto& node) {
+          return node.op_type() == "FusedConv" || node.op_type() == "FusedGemm";
+        });
+    Network forward = splits ? foldForQuantization(*model->network)
+                             : spellOutFusedOperators(*model->network).value_or(*model->network);
+    removeUnused(forward);
     QVERIFY(measureError(result.floats(), Session(forward, Optimization::Off).run(feed).front().floats())
                 .sqnrDb() > 80);
 

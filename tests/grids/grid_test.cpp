@@ -237,26 +237,29 @@ class GridTest : public QObject {
     QCOMPARE(packNative(codes, Format::Int2).bytes(), std::string_view("\xe4\x55\x03"));
   }
 
-  void digitsComeBackFromTheirWordsAtTrueWidth() {
+  void codesComeBackFromTheirPlanesAtTrueWidth() {
     constexpr int64_t kRows = 3;
     constexpr int64_t kWidth = 43;
     const std::vector<float> values = bellCurve(kRows * kWidth);
     for (const FormatInfo& info : formatTable()) {
       if (info.bits >= 8) continue;
-      const Word word = wordOf(info.format);
-      QCOMPARE(8.0 * word.bytes / word.digits, info.bits);
       const Tensor codes =
           quantize(values, chooseGrid(values, whole(values), {.format = info.format, .range = kMse})).codes;
-      const Tensor packed = packDigits(codes, info.format, kRows);
-      const int64_t words = (kWidth + word.digits - 1) / word.digits;
-      QCOMPARE(packed.shape(), (Shape{kRows, words, word.bytes}));
-      for (int64_t i = 0; i < codes.size(); ++i) {
-        uint64_t number = 0;
-        std::memcpy(&number, &packed.bytes()[(i / kWidth * words + i % kWidth / word.digits) * word.bytes],
-                    word.bytes);
-        for (int64_t digit = i % kWidth % word.digits; digit > 0; --digit) number /= info.levels();
-        QCOMPARE(static_cast<int>(number % info.levels()) + info.lowestCode, codes.values<int8_t>()[i]);
+      std::vector<int8_t> sums(codes.size(), static_cast<int8_t>(info.lowestCode));
+      double bits = 0;
+      for (const Plane& plane : planesOf(info.format)) {
+        bits += 8.0 / plane.digits;
+        const Tensor packed = packPlane(codes, info.format, plane, kRows);
+        const int64_t bytes = paddedLength(info.format, kWidth) / plane.digits;
+        QCOMPARE(packed.shape(), (Shape{kRows, bytes}));
+        for (int64_t i = 0; i < codes.size(); ++i) {
+          int number = packed.values<uint8_t>()[i / kWidth * bytes + i % kWidth / plane.digits];
+          for (int64_t digit = i % kWidth % plane.digits; digit > 0; --digit) number /= plane.base;
+          sums[i] = static_cast<int8_t>(sums[i] + number % plane.base * plane.unit);
+        }
       }
+      QCOMPARE(bits, info.bits);
+      QVERIFY(std::ranges::equal(sums, codes.values<int8_t>()));
     }
   }
 

@@ -146,7 +146,8 @@ class LanguageTest : public QObject {
                                  {"columns", randomTensor({35, 40}, 4)}}),
                       std::make_shared<ListedSamples>(std::vector<Feed>{
                           {{"x", Tensor::of(ElementType::Int64, {3}, std::vector<int64_t>{0, 10, 4})}}}));
-    for (const Format format : {Format::Int4, Format::UInt4, Format::Int8, Format::UInt8}) {
+    for (const Format format : {Format::Int2, Format::Int3, Format::Int4, Format::UInt4, Format::Int5,
+                                Format::Int7, Format::Int8, Format::UInt8}) {
       for (const auto& [granularity, symmetry] : {std::pair("block:16", Symmetry::Asymmetric),
                                                   {"block:32", Symmetry::Symmetric},
                                                   {"channel", Symmetry::Asymmetric},
@@ -215,7 +216,7 @@ class LanguageTest : public QObject {
     const Bench bench = outlierBench(1e5);
     Plan plan = bench.safeguarded(planForTarget("server"));
     QCOMPARE(bench.layer(plan, "first").scheme.activations, Activations::Float);
-    QVERIFY(!bench.layer(plan, "first").packed);  // its one block holds the huge channel too
+    QVERIFY(!bench.layer(plan, "first").packing);  // its one block holds the huge channel too
     QVERIFY(bench.sqnrOf(plan) > 30);
     QVERIFY(folderPlanFromJson(folderPlanToJson({plan}, "")).common == plan);
     plan = planForTarget("server");
@@ -380,6 +381,26 @@ class LanguageTest : public QObject {
       QVERIFY(bench.layer({}, name).weight);
     }
     QVERIFY(bench.sqnrOf({}) > 30);
+  }
+
+  void expertsDeformableKernelsAndTablesBehindGatherNdAreWeights() {
+    const Bench bench(makeModel(R"(<ir_version: 9, opset_import: ["" : 19, "com.microsoft" : 1]>
+        m (float[1,16,4,4] x) => (float[] y) <int64[2] rows = {16, 16}> {
+        offsets = Conv(x, shifts)  a = DeformConv(x, kernel, offsets)  b = Reshape(a, rows)  scores = MatMul(b, router)
+        c = com.microsoft.MoE<k = 2, activation_type = "swiglu", swiglu_fusion = 1>(b, scores, up, "", down)
+        best = ArgMax<axis = 1>(scores)  d = GatherND(table, best)  y = Add(c, d) })",
+                                {{"shifts", randomTensor({2, 16, 1, 1}, 1, 0.1F)},
+                                 {"kernel", randomTensor({16, 16, 1, 1}, 2, 0.25F)},
+                                 {"router", randomTensor({16, 4}, 3)},
+                                 {"up", randomTensor({4, 32, 16}, 4, 0.25F)},
+                                 {"down", randomTensor({4, 16, 16}, 5, 0.25F)},
+                                 {"table", randomTensor({12, 16}, 6)}}),
+                      randomSamples({1, 16, 4, 4}, 1));
+    for (const auto& [name, axis] : {std::pair("kernel", 0), {"up", 1}, {"down", 1}, {"table", 0}}) {
+      QCOMPARE(bench.model->layers[layerIndex(*bench.model, name)].channelAxis, axis);
+      QVERIFY(bench.layer({}, name).weight);
+    }
+    QVERIFY(bench.sqnrOf({}) > 25);
   }
 };
 

@@ -134,7 +134,7 @@ class ErrorBudgetTest : public QObject {
     const int64_t bytes = estimatePlan(workspace, kFiveBits).fileBytes;
     const MetricValue measured = previewPlan(workspace, kFiveBits).quality.steady;
     Plan edited = kFiveBits;
-    edited.layers[{"down"}] = {.format = Format::Int3};
+    edited.layers[{"down"}] = {.format = Format::Ternary};
 
     const Session::Counts before = Session::counts();
     QCOMPARE(errorBudgetOf(workspace, edited, {}), budget);

@@ -304,6 +304,7 @@ class EditingTest : public QObject {
     waitUntil(
         [&] { return user.label("totalHeadline").startsWith("≈") && user.label("totalSize").contains("≈"); });
     QVERIFY(user.document.predictions().forecast()->steady.value > 2 * before);
+    waitUntil([&] { return user.label("totalLatency").startsWith("≈"); });
   }
 
   void aRemedyRemovesItsAdvice() {

@@ -30,7 +30,12 @@ class MetricsTest : public QObject {
     user.openSample();
     user.showTab("Metrics");
     QCOMPARE(user.label("totalHeadline"), shown(describeChange(previewed(user, kAgreement))));
-    QVERIFY(user.label("totalLatency").endsWith("×"));
+    QVERIFY(user.label("totalLatency").endsWith("×") && !user.label("totalLatency").startsWith("≈"));
+    QVERIFY(user.label("totalLatencyFootnote").startsWith("Loads in"));
+    // Weights that are unpacked at load take what they took in the float file.
+    QVERIFY(std::abs(user.label("totalSizeFootnote").section(' ', 0, 0).toDouble() /
+                         user.label("totalSize").section(' ', 0, 0).toDouble() -
+                     1) < 0.1);
     QCOMPARE(rowOf(user, "KL divergence").at(2), shown(describeInterval(previewed(user, kDivergence))));
     user.choose("task", "embedder");
     user.settle();

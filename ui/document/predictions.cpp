@@ -31,6 +31,10 @@ const Forecast* Predictions::forecast() const {
   return forecast_.isFor(document_.sharedPlan()) ? forecast_.value.get() : nullptr;
 }
 
+const double* Predictions::latencyRatio() const {
+  return latencyRatio_.isFor(document_.sharedPlan()) ? latencyRatio_.value.get() : nullptr;
+}
+
 void Predictions::allot() {
   if (std::exchange(allottedFor_, document_.sharedPlan()) == document_.sharedPlan() && budget_) return;
   const bool suggests = suggestedFor_ != onlyDefaults(document_.plan());
@@ -71,7 +75,15 @@ void Predictions::predict() {
   document_.jobs().start(
       JobKind::Predict, "Predicting",
       [this, budget = budget_, plan = document_.sharedPlan(), sized = figures.estimate(),
-       run = figures.preview(), mode = document_.studies().sensitivityMode()](const Job& job) {
+       run = figures.preview(), timed = figures.latency(),
+       mode = document_.studies().sensitivityMode()](const Job& job) {
+        const bool wasTimed = timed.plan && *timed.value && timed.plan->target == plan->target;
+        const double ratio = forecastLatency(*budget, *plan, wasTimed ? timed.plan.get() : nullptr,
+                                             wasTimed ? (*timed.value)->ratio.value : 1);
+        job.post([this, found = measured(ratio, plan)] {
+          latencyRatio_ = found;
+          Q_EMIT forecastChanged();
+        });
         double scale = 1;
         if (sized.plan && run.plan) {
           const Forecast result = quantscope::forecast(*budget, *plan, *sized.plan, sized.value->fileBytes,

@@ -15,7 +15,8 @@ class Predictions : public QObject {
   explicit Predictions(Document& document);
 
   const std::shared_ptr<const ErrorBudget>& budget() const { return budget_; }  // null until it is known
-  const Forecast* forecast() const;  // null unless it is of the present plan
+  const Forecast* forecast() const;    // null unless it is of the present plan
+  const double* latencyRatio() const;  // the same
   const Measured<Sensitivity>& sensitivity() const { return sensitivity_; }
   const std::shared_ptr<const Suggestions>& suggestions() const { return suggestions_; }  // never null
 
@@ -36,6 +37,7 @@ class Predictions : public QObject {
   SharedPlan allottedFor_;
   std::optional<Plan> suggestedFor_;  // its defaults
   Measured<Forecast> forecast_;
+  Measured<double> latencyRatio_;
   Measured<Sensitivity> sensitivity_;
   std::shared_ptr<const Suggestions> suggestions_ = std::make_shared<const Suggestions>();
 };

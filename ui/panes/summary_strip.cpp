@@ -3,6 +3,7 @@
 #include <QBoxLayout>
 #include <algorithm>
 
+#include "core/backend/backend.h"
 #include "core/base/units.h"
 #include "core/export/verdict.h"
 #include "ui/document/measurements.h"
@@ -35,7 +36,9 @@ QString ratioOf(int64_t before, int64_t after) {
 class SummaryStrip::Total : public QWidget {
  public:
   Total(const QString& name, int digits, const char* meaning)
-      : caption_(new ElidedLabel), value_(new ElidedLabel) {
+      : caption_(new ElidedLabel), value_(new ElidedLabel), footnote_(new ElidedLabel) {
+    footnote_->setObjectName(name + "Footnote");
+    footnote_->setForegroundRole(QPalette::PlaceholderText);
     value_->setObjectName(name);
     value_->setFont(scaledFont(font(), 1.45, true));
     caption_->setForegroundRole(QPalette::PlaceholderText);
@@ -47,6 +50,7 @@ class SummaryStrip::Total : public QWidget {
     box->setSpacing(0);
     box->addWidget(caption_);
     box->addWidget(value_);
+    box->addWidget(footnote_);
   }
 
   void set(const QString& caption, const QString& value, bool stale) {
@@ -60,11 +64,17 @@ class SummaryStrip::Total : public QWidget {
     setToolTip(asTooltip(shown(figure.metric->meaning) + "\n" + shown(describe(figure))));
   }
 
+  void setFootnote(const QString& text, const char* meaning) {
+    footnote_->setText(text);
+    footnote_->setToolTip(asTooltip(meaning));
+  }
+
   void dim() { setStale(value_, true); }
 
  private:
   QLabel* caption_;
   QLabel* value_;
+  QLabel* footnote_;
 };
 
 SummaryStrip::SummaryStrip(Document& document)
@@ -90,6 +100,7 @@ void SummaryStrip::refresh() {
   showSize();
   showQuality();
   showLatency();
+  showLoading();
   fitTotals();
 }
 
@@ -153,11 +164,30 @@ void SummaryStrip::showQuality() {
 void SummaryStrip::showLatency() {
   const auto& latency = document_.measurements().latency();
   const bool known = latency.value && *latency.value;
+  if (const double* ratio =
+          latency.isFor(document_.sharedPlan()) ? nullptr : document_.predictions().latencyRatio()) {
+    latency_->set("Predicted latency", "≈ " + shown(describeChange(MetricValue{&kLatency, *ratio, 1})),
+                  false);
+    latency_->setToolTip(asTooltip(glossary::kPredictedLatency));
+    return;
+  }
   latency_->set(known ? "Latency, " + shown(formatLatency((*latency.value)->milliseconds())) : "Latency",
                 known ? shown(describeChange((*latency.value)->ratio)) : kUnknown,
                 !latency.isFor(document_.sharedPlan()));
   latency_->setToolTip(
       asTooltip(shown(kLatency.meaning) + " Estimated on this machine, in the chosen runtime."));
+}
+
+void SummaryStrip::showLoading() {
+  const auto& estimate = document_.measurements().estimate();
+  const auto& latency = document_.measurements().latency();
+  const bool isKnown =
+      estimate.isFor(document_.sharedPlan()) && backendOf(findTarget(document_.plan().target)).runsHere;
+  const bool isTimed = latency.isFor(document_.sharedPlan()) && *latency.value;
+  size_->setFootnote(isKnown ? shown(formatBytes(estimate.value->memoryBytes)) + " in memory" : "",
+                     glossary::kMemory);
+  latency_->setFootnote(isTimed ? "Loads in " + shown(formatLatency((*latency.value)->loadMilliseconds)) : "",
+                        glossary::kMemory);
 }
 
 }  // namespace quantscope

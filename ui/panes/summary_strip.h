@@ -20,6 +20,7 @@ class SummaryStrip : public Pane {
   void showSize();
   void showQuality();
   void showLatency();
+  void showLoading();
 
   Document& document_;
   Total* size_;

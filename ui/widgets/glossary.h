@@ -17,6 +17,12 @@ inline constexpr const char* kSensitivity =
     "the layer that does most harm. ≈ marks a prediction from gradients. \"Not run\" marks a branch that the "
     "samples never take.";
 inline constexpr const char* kFileSize = "The float model's file, and the file that Export would write.";
+inline constexpr const char* kMemory =
+    "What the weights take once ONNX Runtime has loaded the file, and how long that load takes here. Narrow "
+    "weights "
+    "are widened or unpacked at load, so they shrink the file more than the memory.";
+inline constexpr const char* kPredictedLatency =
+    "From the cost model of the target's runtime, scaled by the last timing. A new timing replaces it.";
 inline constexpr const char* kPrediction =
     "Predicted from gradients, and scaled by the latest measured plan. The measured figure is about to "
     "replace it.";

@@ -53,30 +53,6 @@ void spellGroupNormalization(Spelling& s) {
   s.yield(0, (rows * s.x(1).reshape(Ints{-1, 1}) + s.x(2).reshape(Ints{-1, 1})).reshapeLike(s.x(0)));
 }
 
-// With the activation function that the node names, whose parameters come as a list or by their own names.
-Term activated(const Spelling& s, const Term& x) {
-  const std::string op = stringAttribute(s.node, "activation", "Identity");
-  std::vector<float> parameters;
-  if (const auto* list = findAttribute(s.node, "activation_params"))
-    parameters.assign(list->floats().begin(), list->floats().end());
-  for (const char* name : {"activation_alpha", "activation_beta"}) {
-    if (const auto* parameter = findAttribute(s.node, name)) parameters.push_back(parameter->f());
-  }
-  if (op == "Clip") return x.apply("Clip", {parameters.at(0), parameters.at(1)});
-  requireForm(op != "ScaledTanh" && op != "ParametricSoftplus");
-  Attributes attributes;
-  for (const float parameter : parameters)
-    attributes.emplace_back(onnx::MakeAttribute(attributes.empty() ? "alpha" : "beta", parameter));
-  return x.apply(op.c_str(), {}, attributes);
-}
-
-void spellFusedProduct(Spelling& s) {
-  const Term product = s.x(0).apply(
-      s.node.op_type() == "FusedConv" ? "Conv" : "Gemm", {s.x(1), s.has(2) ? s.x(2) : Operand()},
-      attributesOf(s.node, "auto_pad dilations group kernel_shape pads strides alpha beta transA transB"));
-  s.yield(0, activated(s, s.plus(product, 3)));
-}
-
 void spellFusedMatMul(Spelling& s) {
   requireForm(s.count("transBatchA") == 0 && s.count("transBatchB") == 0);
   const auto operand = [&](int input, const char* transposes) {
@@ -104,8 +80,6 @@ const std::unordered_map<std::string, void (*)(Spelling&)> kSpellings{
     {"com.microsoft.SkipLayerNormalization", spellSkipNormalization},
     {"com.microsoft.SkipSimplifiedLayerNormalization", spellSkipNormalization},
     {"com.microsoft.EmbedLayerNormalization", spellEmbeddings},
-    {"com.microsoft.FusedConv", spellFusedProduct},
-    {"com.microsoft.FusedGemm", spellFusedProduct},
     {"com.microsoft.FusedMatMul", spellFusedMatMul},
     {"com.microsoft.TransposeMatMul", spellFusedMatMul},
     {"com.microsoft.RotaryEmbedding", spellRotaryEmbedding},

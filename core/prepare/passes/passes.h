@@ -7,6 +7,10 @@ namespace quantscope {
 
 using GraphEdit = void (*)(GraphEditor&);
 
+// A FusedConv or FusedGemm becomes its product and its activation function. Those have integer kernels, and
+// in float the runtime fuses them again.
+void splitFusedProducts(GraphEditor& editor);
+
 // Identity, Dropout, x * 1 and x + 0.
 void dropIdentities(GraphEditor& editor);
 
@@ -50,5 +54,9 @@ void softenMasks(GraphEditor& editor);
 // Scaled dot-product attention over heads becomes ONNX Runtime's MultiHeadAttention, and GELU its Gelu.
 void fuseAttention(GraphEditor& editor);
 void fuseGelus(GraphEditor& editor);
+
+// So does a decoder's, with its cache and its grouped queries. Its rotary embedding becomes a
+// RotaryEmbedding.
+void fuseCachedAttention(GraphEditor& editor);
 
 }  // namespace quantscope

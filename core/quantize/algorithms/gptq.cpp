@@ -6,6 +6,7 @@
 
 #include "core/base/chunks.h"
 #include "core/formats/tiles.h"
+#include "core/grids/multipliers.h"
 #include "core/quantize/algorithms/gptq_solver.h"
 
 namespace quantscope {
@@ -55,6 +56,7 @@ Grid combine(std::span<const Grid> grids, std::span<const size_t> chosen, std::s
   for (size_t tile = 0; tile < owners.size(); ++tile) {
     const Grid& source = grids[chosen[owners[tile]]];
     grid.scales[tile] = source.scales[tile];
+    if (!grid.channelScales.empty()) grid.channelScales[owners[tile]] = source.channelScales[owners[tile]];
     if (source.zeroPoints.empty() || source.zeroPoints[tile] == 0) continue;
     grid.zeroPoints.resize(owners.size());
     grid.zeroPoints[tile] = source.zeroPoints[tile];
@@ -86,11 +88,13 @@ Grid weightedGrid(const Problem& problem, const Tiling& tiling, GridSettings set
 Grid stretched(Grid grid, double factor) {
   // Scales that are near an end of their type's range stay as they are.
   const Interval safe = grid.halfScales ? Interval{0x1p-22F, 0x1p14F} : Interval{0x1p-120F, 0x1p100F};
-  for (float& scale : grid.scales) {
+  std::vector<float> scales = grid.kernelScales();
+  for (float& scale : scales) {
     if (scale < safe.low || scale > safe.high) continue;
     scale = static_cast<float>(scale * factor);
     if (grid.halfScales) scale = kFloat16.decode(kFloat16.encode(scale));
   }
+  setKernelScales(grid, std::move(scales));
   return grid;
 }
 

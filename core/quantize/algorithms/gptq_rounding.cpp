@@ -74,7 +74,7 @@ EncodedWeight roundToward(std::span<const float> target, std::span<const float> 
   auto [grid, quantized] =
       request.pairedTaps ? roundByGptqOnGrid(target, layout, request.plainGrid(target), steering, progress)
                          : roundByGptq(target, layout, tile(layout, request.scheme.granularity),
-                                       gridSettingsOf(request.scheme), steering, progress);
+                                       request.gridSettings(), steering, progress);
   if (request.pairedTaps) clampPairs(quantized.codes.fill<int8_t>(), layout, *request.pairedTaps);
   Tensor change = dequantize(quantized.codes, grid);
   EncodedWeight weight{.grid = std::move(grid),

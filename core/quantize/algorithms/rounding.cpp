@@ -68,6 +68,7 @@ std::vector<WeightRequest> requestWeights(Encoding& encoding, Rounding rounding,
          .values = layer.values,
          .layout = prepared.layout,
          .scheme = layer.scheme,
+         .widened = layer.widened,
          .inputFactors = std::move(scaling.inputs),
          .pairedTaps = saturates ? std::optional(prepared.products.front().taps) : std::nullopt,
          .hasBias = std::ranges::all_of(prepared.products, &Product::biasNode)});

@@ -84,13 +84,14 @@ void chainIdentities(std::vector<Step>& steps, const Encoding& encoding, const A
                                   encoding.prepared->variant().identity());
   for (const LayerEncoding& layer : encoding.layers) {
     chain = fingerprint(chain, layer.scheme.activations, layer.weight ? layer.weight->codes.identity : 0,
-                        layer.weight && layer.packed, layer.weight && !layer.weight->outputShift.empty());
+                        layer.weight && layer.packing.roundsInput,
+                        layer.weight && !layer.weight->outputShift.empty());
   }
   for (const auto& qdq : encoding.pairs) chain = fingerprint(chain, qdq->value, identityOf(*qdq));
   for (Step& step : steps) {
     for (WeightRequest& request : step.requests) request.upstream = chain;
     for (const WeightRequest& request : step.requests)
-      chain = fingerprint(chain, request.identity(), encoding.layers[request.owner].packed);
+      chain = fingerprint(chain, request.identity(), encoding.layers[request.owner].packing.roundsInput);
   }
 }
 

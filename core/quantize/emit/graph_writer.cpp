@@ -1,5 +1,7 @@
 #include "core/quantize/emit/graph_writer.h"
 
+#include <utility>
+
 #include "core/formats/convert.h"
 
 namespace quantscope {
@@ -52,6 +54,16 @@ std::string GraphWriter::cast(const std::string& value, ElementType type) {
 
 std::string GraphWriter::reshape(const std::string& value, const Shape& shape) {
   return add("Reshape", {value, list(shape)});
+}
+
+std::string GraphWriter::shared(Fingerprint identity, const std::function<std::string()>& make) {
+  if (const auto known = constants_.find(identity); known != constants_.end()) return known->second;
+  const std::string prefix = std::exchange(prefix_, shortName('t', identity) + '_');
+  const int made = std::exchange(made_, 0);
+  const std::string value = make();
+  prefix_ = prefix;
+  made_ = made;
+  return constants_[identity] = value;
 }
 
 std::string GraphWriter::store(const std::string& wantedName, const TensorSource& source) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -37,6 +38,9 @@ class GraphWriter {
   onnx::NodeProto& last() { return *graph_.mutable_node()->rbegin(); }
   // Gives the last node's output this name.
   void finishAs(const std::string& name) { last().set_output(0, name); }
+
+  // A constant value that several layers need is made once, under names that follow from its identity.
+  std::string shared(Fingerprint identity, const std::function<std::string()>& make);
 
   std::string store(const std::string& wantedName, const TensorSource& source);
   // Equal constants are stored once.

@@ -5,13 +5,12 @@
 #include "core/calibrate/hessian.h"
 #include "core/formats/convert.h"
 #include "core/formats/packing.h"
+#include "core/quantize/emit/stored_digits.h"
 
 namespace quantscope {
 namespace {
 
-constexpr int64_t kQuickestBlock = 128;
-// How the kernel takes its activations. Int8, with a scale for each block, is the quick way, but would wipe
-// out the small values of an input that no normalization has bounded.
+// The kernel's accuracy levels.
 constexpr int64_t kInFloat = 1;
 constexpr int64_t kInInt8 = 4;
 
@@ -25,20 +24,38 @@ std::vector<Number> byBlock(const std::vector<Number>& perTile, const Tiling& ti
   return numbers;
 }
 
-}  // namespace
-
-// A scale for each channel serves blocks of any size. Those that need no padding come first.
-int64_t PackedWeight::blockSizeFor(const Granularity& granularity, int64_t width) {
-  if (granularity.kind == Granularity::Kind::Block) return granularity.blockSize;
-  return std::clamp(width & -width, kSmallestPackedBlock, kQuickestBlock);
+// A row for each channel.
+Tensor byChannel(const Tensor& codes, const ChannelLayout& layout) {
+  return layout.outer == 1 ? codes.reshaped({layout.channels, layout.inner})
+                           : transpose(codes.reshaped({layout.outer, layout.channels}), {1, 0});
 }
+
+Tensor paddedRows(const Tensor& rows, int64_t length) {
+  const int64_t own = rows.shape()[1];
+  if (own == length) return rows;
+  Tensor padded(rows.type(), {rows.shape()[0], length});
+  const std::span<uint8_t> to = padded.fill<uint8_t>();
+  std::ranges::fill(to, 0);
+  for (int64_t row = 0; row < rows.shape()[0]; ++row)
+    std::ranges::copy(rows.values<uint8_t>().subspan(row * own, own), &to[row * length]);
+  return padded;
+}
+
+// The signed format of the kernel's width, or the unsigned one of the codes.
+Format kernelFormat(Format format, int bits) {
+  if (infoOf(format).bits == bits) return format;
+  return bits == 4 ? Format::Int4 : Format::Int8;
+}
+
+}  // namespace
 
 PackedWeight::PackedWeight(GraphWriter& writer, const Encoding& encoding, size_t layer)
     : layer_(encoding.layers[layer]),
       prepared_(encoding.prepared->layers[layer]),
-      bits_(static_cast<int>(infoOf(layer_.weight->grid.format).bits)),
+      bits_(layer_.packing.bits),
+      offset_(-infoOf(kernelFormat(layer_.weight->grid.format, bits_)).lowestCode),
       width_(prepared_.layout.outer * prepared_.layout.inner),
-      blockSize_(blockSizeFor(layer_.scheme.granularity, width_)),
+      blockSize_(packedBlockSize(layer_.scheme.granularity, width_)),
       blocks_(divideUp(width_, blockSize_)),
       kernelType_(layer_.weight->grid.halfScales ? prepared_.values.type : ElementType::Float32) {
   const std::string& name = encoding.model->layers[layer].value;
@@ -56,18 +73,24 @@ PackedWeight::PackedWeight(GraphWriter& writer, const Encoding& encoding, size_t
 
 void PackedWeight::storeCodes(GraphWriter& writer, const std::string& name) {
   const TensorSource& codes = layer_.weight->codes;
-  const auto pack = [codes, layout = prepared_.layout, format = layer_.weight->grid.format,
-                     size = blockSize_] {
-    const Tensor stored = codes.read();
-    return packBlocks(layout.outer == 1 ? stored.reshaped({layout.channels, layout.inner})
-                                        : transpose(stored.reshaped({layout.outer, layout.channels}), {1, 0}),
-                      format, size);
+  const Format format = layer_.weight->grid.format;
+  const ChannelLayout layout = prepared_.layout;
+  const Shape shape{layout.channels, blocks_, blockSize_ * bits_ / 8};
+  const Fingerprint identity = fingerprint(codes.identity, "blocks", blockSize_);
+  if (infoOf(format).bits < bits_) {
+    const int64_t length = blocks_ * blockSize_;
+    const TensorSource rows{codes.type, {layout.channels, length}, identity, [=] {
+                              return paddedRows(byChannel(codes.read(), layout), length);
+                            }};
+    StoredDigits(writer, name, rows, format, 1, {ElementType::UInt8, offset_, bits_ == 4})
+        .widen(writer, shape);
+    writer.finishAs(codes_ = writer.newName(name + kPackedSuffix));
+    return;
+  }
+  const auto pack = [=, size = blockSize_] {
+    return packBlocks(byChannel(codes.read(), layout), format, size);
   };
-  const std::string bytes =
-      writer.store(name + "_quantized", {ElementType::UInt8,
-                                         {prepared_.layout.channels, blocks_, blockSize_ * bits_ / 8},
-                                         fingerprint(codes.identity, "blocks", blockSize_),
-                                         pack});
+  const std::string bytes = writer.store(name + "_quantized", {ElementType::UInt8, shape, identity, pack});
   // With its optimizations off, the runtime would prepare constant codes before the scales are cast, and
   // compute wrongly. Behind an Identity they are constant only where the scales are.
   codes_ = writer.add("Identity", {bytes}, writer.newName(name + kPackedSuffix));
@@ -89,19 +112,20 @@ void PackedWeight::storeGrid(GraphWriter& writer, const std::string& name) {
   if (type != kernelType_) scales_ = writer.cast(scales_, kernelType_);
   if (stored != blocks_) scales_ = writer.add("Expand", {scales_, writer.list({layout.channels, blocks_})});
 
-  const FormatInfo& format = infoOf(grid->format);
-  const int middle = format.lowestCode + (1 << (bits_ - 1));
+  const int middle = (1 << (bits_ - 1)) - offset_;
   if (grid->zeroPoints.empty() ? middle == 0
                                : std::ranges::count(grid->zeroPoints, middle) == std::ssize(grid->zeroPoints))
     return;
   const Shape shape{layout.channels, divideUp(blocks_ * bits_, 8)};
-  const auto zeroPoints = [grid, layout, shape, blocks = blocks_, size = blockSize_, perByte = 8 / bits_] {
+  const auto zeroPoints = [grid, layout, shape, blocks = blocks_, size = blockSize_, bits = bits_] {
     const Tensor codes = Tensor::of(ElementType::Int32, {layout.channels, blocks},
                                     byBlock(grid->zeroPoints, grid->tiling, layout, blocks, size));
-    return packBlocks(convert(codes, infoOf(grid->format).codeType), grid->format, perByte).reshaped(shape);
+    return packBlocks(convert(codes, infoOf(grid->format).codeType), kernelFormat(grid->format, bits),
+                      8 / bits)
+        .reshaped(shape);
   };
-  zeroPoints_ = writer.store(name + "_zero_point",
-                             {ElementType::UInt8, shape, fingerprint(identity, "zero points"), zeroPoints});
+  zeroPoints_ = writer.store(name + "_zero_point", {ElementType::UInt8, shape,
+                                                    fingerprint(identity, "zero points", bits_), zeroPoints});
 }
 
 void PackedWeight::multiply(GraphWriter& writer, const onnx::NodeProto& product) const {
@@ -115,7 +139,7 @@ void PackedWeight::multiply(GraphWriter& writer, const onnx::NodeProto& product)
   setIntAttribute(writer.last(), "N", prepared_.layout.channels);
   setIntAttribute(writer.last(), "bits", bits_);
   setIntAttribute(writer.last(), "block_size", blockSize_);
-  setIntAttribute(writer.last(), "accuracy_level", prepared_.afterNormalization ? kInInt8 : kInFloat);
+  setIntAttribute(writer.last(), "accuracy_level", layer_.packing.roundsInput ? kInInt8 : kInFloat);
   if (casts) result = writer.cast(result, prepared_.values.type);
   if (hasInput(product, 2)) writer.add("Add", {result, product.input(2)});
   writer.finishAs(product.output(0));

@@ -10,9 +10,6 @@ namespace quantscope {
 // A matrix in the layout of ONNX Runtime's MatMulNBits. A tied embedding looks its rows up in the same bytes.
 class PackedWeight {
  public:
-  // Of weights, and of the activations that the kernel rounds.
-  static int64_t blockSizeFor(const Granularity& granularity, int64_t width);
-
   PackedWeight(GraphWriter& writer, const Encoding& encoding, size_t layer);
 
   // These add what the node computes.
@@ -26,7 +23,8 @@ class PackedWeight {
 
   const LayerEncoding& layer_;
   const PreparedLayer& prepared_;
-  int bits_;
+  int bits_;       // as the kernel reads them
+  int offset_;     // from a code to the kernel's, which has no sign
   int64_t width_;  // of the activations
   int64_t blockSize_;
   int64_t blocks_;

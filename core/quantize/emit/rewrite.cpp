@@ -64,6 +64,8 @@ class NodeRewriter {
     const std::string output = node.output(0);
     // Where shapes are fixed, the runtime would merge the two into a Gemm that has no integer kernel.
     if (addsToIntegerMatMul(node)) node.set_op_type("Sum");
+    if (clampsIntegerProduct(node) && !isQuantizedAtOnce(output))
+      node.set_input(0, writer_.barrier(node.input(0)));
     if (isOp(node, "DequantizeLinear") || (traitsOf(node).rearranges && onGrid_.contains(node.input(0)))) {
       onGrid_.insert(output);
     }
@@ -133,15 +135,35 @@ class NodeRewriter {
     return *onGrid_.insert(storeAsCodes(writer_, name, values, change.constants.at(input), biasScale)).first;
   }
 
+  // Whether the value comes straight from a matrix product on calibrated integers.
+  bool isIntegerProduct(const std::string& value) const {
+    const onnx::NodeProto* producer = index_.producer(value);
+    if (!barriers_ || !producer || !computesBy(*producer, Arithmetic::MatrixProduct)) return false;
+    const auto layer = encoding_.layerOf.find(producer->input(1));
+    return layer != encoding_.layerOf.end() && encoding_.layers[layer->second].kernel() == Kernel::Integer;
+  }
+
   bool addsToIntegerMatMul(const onnx::NodeProto& node) const {
-    if (!isOp(node, "Add") || !barriers_) return false;
-    return std::ranges::any_of(node.input(), [&](const std::string& input) {
-      const onnx::NodeProto* producer = index_.producer(input);
-      if (!producer || !traitsOf(*producer).isProduct() || traitsOf(*producer).biasInput >= 0) return false;
-      const auto layer = encoding_.layerOf.find(producer->input(1));
-      return layer != encoding_.layerOf.end() && encoding_.layers[layer->second].scheme.isCalibrated() &&
-             encoding_.layers[layer->second].usesIntegerKernel();
-    });
+    return isOp(node, "Add") && std::ranges::any_of(node.input(), [&](const std::string& input) {
+             return isIntegerProduct(input) && isOp(*index_.producer(input), "MatMul");
+           });
+  }
+
+  // The runtime fuses such a product only if a QuantizeLinear alone follows the Relu or Clip.
+  bool clampsIntegerProduct(const onnx::NodeProto& node) const {
+    return traitsOf(node).clamps && isIntegerProduct(node.input(0));
+  }
+
+  bool isQuantizedAtOnce(const std::string& value) const {
+    const auto readsPair = [&](const GraphIndex::Use& use) {
+      const auto reader = encoding_.nodes.find(use.node->output(0));
+      const QdqPair* qdq = reader == encoding_.nodes.end() || reader->second.reads.empty()
+                               ? nullptr
+                               : reader->second.reads[use.input].get();
+      return qdq && qdq->factors.empty();
+    };
+    return encoding_.sourcePairs.contains(value) ||
+           (!index_.isOutput(value) && std::ranges::all_of(index_.uses(value), readsPair));
   }
 
   bool hasDequantizedWeight(const onnx::NodeProto& node) const {
@@ -250,7 +272,7 @@ void storeWeights(Network& network, onnx::GraphProto& graph, GraphWriter& writer
       graph.add_initializer()->Swap(&initializer);
     } else if (const LayerEncoding& layer = encoding.layers[found->second]; layer.weight) {
       network.sources.erase(found->first);
-      if (layer.packed) {
+      if (layer.packing) {
         weights.packed.try_emplace(found->first, writer, encoding, found->second);
       } else {
         weights.standard.try_emplace(found->first, writer, encoding, found->second);

@@ -4,9 +4,9 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/base/chunks.h"
 #include "core/formats/convert.h"
 #include "core/formats/packing.h"
+#include "core/quantize/emit/widened_codes.h"
 
 namespace quantscope {
 namespace {
@@ -21,9 +21,9 @@ Tensor reinterpreted(const Tensor& tensor, ElementType type) {
   return result;
 }
 
-// What each code stands for. Gather takes no 8-bit floats, so those are looked up by their bytes too.
+// What each code of an 8-bit float stands for. Gather takes no such type, so they are looked up by their
+// bytes.
 std::vector<float> tableOf(const FormatInfo& format) {
-  if (format.coding == Coding::Codebook) return {format.codebook.begin(), format.codebook.end()};
   std::vector<uint8_t> bytes(256);
   std::iota(bytes.begin(), bytes.end(), 0);
   const Grid unit{.format = format.format, .tiling = {1, 256, 1, 256}, .scales = {1}};
@@ -33,23 +33,18 @@ std::vector<float> tableOf(const FormatInfo& format) {
   return table;
 }
 
-std::vector<int64_t> powers(int64_t base, int count) {
-  std::vector<int64_t> result{1};
-  while (std::ssize(result) < count) result.push_back(result.back() * base);
-  return result;
-}
-
 }  // namespace
 
 StoredWeight::StoredWeight(GraphWriter& writer, const Encoding& encoding, size_t layer)
     : name_(encoding.model->layers[layer].value),
       layer_(encoding.layers[layer]),
       prepared_(encoding.prepared->layers[layer]),
-      grid_(layer_.weight->grid),
-      format_(infoOf(grid_.format)),
+      scheme_(layer_.kernelScheme()),
+      grid_(layer_.widened ? std::make_shared<const Grid>(widenedGrid(layer_, prepared_.layout))
+                           : std::shared_ptr<const Grid>(layer_.weight, &layer_.weight->grid)),
+      format_(infoOf(grid_->format)),
       unpacked_(layer_.form == WeightForm::Unpacked),
-      packed_(unpacked_ && format_.bits < 8),
-      halfScales_(grid_.halfScales && grid_.scales.size() > kScalesWorthACast &&
+      halfScales_(grid_->halfScales && grid_->scales.size() > kScalesWorthACast &&
                   (unpacked_ || !encoding.backend().qdq.floatScales)),
       spellsZeros_(layer_.scheme.isCalibrated() || layer_.form == WeightForm::Trainable ||
                    encoding.backend().takesWholeGraphs()) {
@@ -61,14 +56,14 @@ StoredWeight::StoredWeight(GraphWriter& writer, const Encoding& encoding, size_t
 
   std::string value = unpacked_ ? decode(writer, stored_) : dequantize(writer);
   if (view_ != prepared_.values.shape) value = writer.reshape(value, prepared_.values.shape);
-  if (!unpacked_ && encoding.backend().misreads(layer_.scheme, prepared_)) value = writer.barrier(value);
+  if (!unpacked_ && encoding.backend().misreads(scheme_, prepared_)) value = writer.barrier(value);
   finish(writer, value, name_);
 }
 
 void StoredWeight::chooseShapes() {
-  const Tiling& tiling = grid_.tiling;
+  const Tiling& tiling = grid_->tiling;
   const ChannelLayout& layout = prepared_.layout;
-  const Kind kind = format_.hasScale() ? layer_.scheme.granularity.kind : Kind::Tensor;
+  const Kind kind = format_.hasScale() ? scheme_.granularity.kind : Kind::Tensor;
   view_ = prepared_.values.shape;
   byRows_ = unpacked_ && prepared_.gathered && (kind == Kind::Tensor || prepared_.channelAxis == 0) &&
             view_.size() == 2;
@@ -85,7 +80,7 @@ void StoredWeight::chooseShapes() {
 }
 
 void StoredWeight::storeGrid(GraphWriter& writer) {
-  const std::shared_ptr<const Grid> grid(layer_.weight, &grid_);
+  const std::shared_ptr<const Grid> grid = grid_;
   const Fingerprint identity = fingerprint(layer_.weight->codes.identity, formatShape(gridShape_), unpacked_);
   const auto lazily = [&](ElementType type, const auto& make) {
     return TensorSource{type, gridShape_, fingerprint(identity, type), make};
@@ -97,7 +92,7 @@ void StoredWeight::storeGrid(GraphWriter& writer) {
                      return convert(Tensor::of(ElementType::Float32, shape, grid->scales), scaleType);
                    }));
 
-  if (grid_.zeroPoints.empty()) {
+  if (grid->zeroPoints.empty()) {
     // Integer kernels match only where the zero point is spelled out, and QuantizeLinear takes its type from
     // it.
     if (unpacked_ || !spellsZeros_) return;
@@ -118,6 +113,15 @@ void StoredWeight::storeGrid(GraphWriter& writer) {
 void StoredWeight::storeCodes(GraphWriter& writer) {
   const TensorSource& codes = layer_.weight->codes;
   const Format format = format_.format;
+  if (layer_.widened) {
+    stored_.codes = storeWidenedCodes(writer, name_, layer_, prepared_.layout, view_);
+    return;
+  }
+  if (unpacked_ && format_.bits < 8) {
+    digits_.emplace(writer, name_, codes, format, byRows_ ? view_[0] : 1, StoredDigits::Widening());
+    stored_.codes = digits_->widen(writer, view_);
+    return;
+  }
   TensorSource source{.type = format_.nativeType, .shape = view_};
   if (layer_.form == WeightForm::Trainable) {
     // QuantizeLinear rounds to nearest over the type's whole range; other codes need weights that lie on
@@ -128,12 +132,6 @@ void StoredWeight::storeCodes(GraphWriter& writer) {
       return (plain ? values.read() : quantscope::dequantize(weight->codes.read(), weight->grid))
           .reshaped(shape);
     };
-  } else if (packed_) {
-    const Word word = wordOf(format);
-    const int64_t rows = byRows_ ? view_[0] : 1;
-    source.type = ElementType::UInt8;
-    source.shape = {rows, (codes.size() / rows + word.digits - 1) / word.digits, word.bytes};
-    source.read = [codes, format, rows] { return packDigits(codes.read(), format, rows); };
   } else if (unpacked_ && format_.coding == Coding::ScaledFloat) {
     source.type = ElementType::UInt8;
     source.read = [codes, shape = view_] {
@@ -153,7 +151,7 @@ std::string StoredWeight::dequantize(GraphWriter& writer) const {
   if (!stored_.zeroPoints.empty()) inputs.push_back(stored_.zeroPoints);
   const auto add = [&](const char* op) {
     std::string result = writer.add(op, inputs);
-    const Granularity& granularity = layer_.scheme.granularity;
+    const Granularity& granularity = scheme_.granularity;
     if (granularity.kind != Kind::Tensor) setIntAttribute(writer.last(), "axis", axis_);
     if (granularity.kind == Kind::Block) setIntAttribute(writer.last(), "block_size", granularity.blockSize);
     return result;
@@ -163,79 +161,22 @@ std::string StoredWeight::dequantize(GraphWriter& writer) const {
 }
 
 std::string StoredWeight::decode(GraphWriter& writer, const Operands& operands) const {
-  std::string value = packed_ ? unpack(writer, operands) : operands.codes;
-  if (format_.coding == Coding::Codebook || format_.coding == Coding::ScaledFloat) {
-    const std::vector<float> table = tableOf(format_);
-    value = writer.add("Gather", {writer.floats({std::ssize(table)}, table),
-                                  packed_ ? value : writer.cast(value, ElementType::Int32)});
-  } else {
+  std::string value = operands.codes;
+  if (format_.coding == Coding::ScaledFloat) {
+    value = writer.add("Gather",
+                       {writer.floats({256}, tableOf(format_)), writer.cast(value, ElementType::Int32)});
+  } else if (!digits_) {
     value = writer.cast(value, ElementType::Float32);
   }
   if (!format_.hasScale()) return value;
 
-  if (packed_ && format_.coding == Coding::Integer && format_.lowestCode != 0) {
-    value = writer.add("Add", {value, writer.floats({}, {static_cast<float>(format_.lowestCode)})});
-  }
-  if (!operands.zeroPoints.empty()) {
-    value = writer.add(
-        "Sub", {value, spreadOverBlocks(writer, writer.cast(operands.zeroPoints, ElementType::Float32))});
-  }
-  return writer.add(
-      "Mul", {value, spreadOverBlocks(writer, halfScales_ ? writer.cast(operands.scales, ElementType::Float32)
-                                                          : operands.scales)});
-}
-
-// Takes each digit by division from the one or two bytes that hold it. Some runtimes compute on integers as
-// float32, so no number here needs more than 16 bits.
-std::string StoredWeight::unpack(GraphWriter& writer, const Operands& operands) const {
-  const Word word = wordOf(format_.format);
-  const ElementType type = ElementType::Int32;
-  std::string value = writer.cast(operands.codes, type);
-  std::vector<int64_t> divisors = powers(format_.levels(), word.digits);
-  if (word.bytes > 1) {
-    std::vector<int64_t> low;
-    std::vector<int64_t> high;
-    for (int digit = 0; digit < word.digits; ++digit) {
-      const int bit = digit * static_cast<int>(format_.bits);
-      low.push_back(bit / 8);
-      high.push_back(std::min(bit / 8 + 1, word.bytes - 1));
-      divisors[digit] = int64_t{1} << (bit % 8);
-    }
-    const auto pick = [&, all = value](const std::vector<int64_t>& places) {
-      std::string picked = writer.add("Gather", {all, writer.integers(type, {word.digits}, places)});
-      setIntAttribute(writer.last(), "axis", -1);
-      return picked;
-    };
-    const std::string upper = writer.add("Mul", {pick(high), writer.integers(type, {}, {256})});
-    value = writer.add("Add", {pick(low), upper});
-  }
-  value = writer.add("Div", {value, writer.integers(type, {word.digits}, divisors)});
-  value = writer.add("Mod", {value, writer.integers(type, {}, {format_.levels()})});
-
-  const int64_t length = byRows_ ? view_[1] : elementCount(view_);
-  const int64_t padded = divideUp(length, word.digits) * word.digits;
-  if (!operands.rows.empty()) {
-    // Where there are no rows, a size of 0 copies the codes' own.
-    const std::string shape =
-        writer.add("Concat", {writer.add("Shape", {operands.rows}), writer.list({padded})});
-    setIntAttribute(writer.last(), "axis", 0);
-    value = writer.add("Reshape", {value, shape});
-  } else if (padded != length) {
-    value = writer.reshape(value, {-1, padded});
-  }
-  if (padded != length)
-    value = writer.add("Slice", {value, writer.list({0}), writer.list({length}), writer.list({-1})});
-  return operands.rows.empty() ? writer.reshape(value, view_) : value;
-}
-
-std::string StoredWeight::spreadOverBlocks(GraphWriter& writer, const std::string& perBlock) const {
-  if (layer_.scheme.granularity.kind != Kind::Block) return perBlock;
-  const auto number = [&](int64_t value) { return writer.integers(ElementType::Int64, {}, {value}); };
-  const std::string places = writer.add("Range", {number(0), number(view_[axis_]), number(1)});
-  const std::string blocks = writer.add("Div", {places, number(layer_.scheme.granularity.blockSize)});
-  std::string spread = writer.add("Gather", {perBlock, blocks});
-  setIntAttribute(writer.last(), "axis", axis_ - 2);  // from the end, since gathered rows come in any shape
-  return spread;
+  const auto byWeight = [&](const std::string& byTile) {
+    return scheme_.granularity.kind == Kind::Block ? spreadOverBlocks(writer, byTile, grid_->tiling) : byTile;
+  };
+  if (!operands.zeroPoints.empty())
+    value = writer.add("Sub", {value, byWeight(writer.cast(operands.zeroPoints, ElementType::Float32))});
+  return writer.add("Mul", {value, byWeight(halfScales_ ? writer.cast(operands.scales, ElementType::Float32)
+                                                        : operands.scales)});
 }
 
 void StoredWeight::finish(GraphWriter& writer, const std::string& value, const std::string& name) const {
@@ -253,12 +194,11 @@ void StoredWeight::lookUp(GraphWriter& writer, const onnx::NodeProto& gather) co
   writer.setTopic(gather.output(0));
   const std::string& rows = gather.input(1);
   Operands operands = stored_;
-  operands.codes = writer.add("Gather", {stored_.codes, rows});
-  if (gather.has_name()) writer.last().set_name(gather.name());
+  operands.codes = digits_ ? digits_->widenRows(writer, gather) : writer.add("Gather", {stored_.codes, rows});
+  if (!digits_ && gather.has_name()) writer.last().set_name(gather.name());
   for (std::string* perRow : {&operands.scales, &operands.zeroPoints}) {
     if (!perRow->empty() && !gridShape_.empty()) *perRow = writer.add("Gather", {*perRow, rows});
   }
-  operands.rows = rows;
   finish(writer, decode(writer, operands), gather.output(0));
 }
 
@@ -295,7 +235,7 @@ void StoredWeight::multiplyDynamically(GraphWriter& writer, const onnx::NodeProt
 
 void StoredWeight::multiplyCodes(GraphWriter& writer, const std::string& codes, const std::string& scale,
                                  const std::string& zeroPoint, const std::string& bias) const {
-  const std::string ownZeroPoints = grid_.zeroPoints.empty() ? "" : stored_.zeroPoints;
+  const std::string ownZeroPoints = grid_->zeroPoints.empty() ? "" : stored_.zeroPoints;
   writer.addRuntimeOperator("MatMulIntegerToFloat",
                             {codes, stored_.codes, scale, stored_.scales, zeroPoint, ownZeroPoints, bias});
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "core/quantize/emit/graph_writer.h"
+#include "core/quantize/emit/stored_digits.h"
 #include "core/quantize/encoding.h"
 
 namespace quantscope {
@@ -30,10 +32,9 @@ class StoredWeight {
 
  private:
   struct Operands {
-    std::string codes;
+    std::string codes;  // of digits, their values
     std::string scales;
     std::string zeroPoints;
-    std::string rows;  // the indices that these were gathered by, if they were
   };
 
   void chooseShapes();
@@ -41,17 +42,15 @@ class StoredWeight {
   void storeCodes(GraphWriter& writer);
   std::string dequantize(GraphWriter& writer) const;
   std::string decode(GraphWriter& writer, const Operands& operands) const;
-  std::string unpack(GraphWriter& writer, const Operands& operands) const;
-  std::string spreadOverBlocks(GraphWriter& writer, const std::string& perBlock) const;
   void finish(GraphWriter& writer, const std::string& value, const std::string& name) const;
 
   const std::string& name_;
   const LayerEncoding& layer_;
   const PreparedLayer& prepared_;
-  const Grid& grid_;
+  Scheme scheme_;  // this and the grid are of the codes as their readers get them
+  std::shared_ptr<const Grid> grid_;
   const FormatInfo& format_;
   bool unpacked_;
-  bool packed_;  // as digits
   bool halfScales_;
   bool spellsZeros_;     // as zero points
   bool byRows_ = false;  // codes and scales can be gathered by row
@@ -59,6 +58,7 @@ class StoredWeight {
   Shape gridShape_;
   int axis_ = 0;  // of the view, along which scales differ or blocks lie
   Operands stored_;
+  std::optional<StoredDigits> digits_;
 };
 
 }  // namespace quantscope

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/data/input_roles.h"
+#include "core/formats/packing.h"
 #include "core/prepare/raise_opset.h"
 
 namespace quantscope {
@@ -15,6 +17,7 @@ using Kind = Granularity::Kind;
 constexpr int kLowestRunnableOpset = 7;
 constexpr int kUnpackingOpset = 11;
 constexpr int kPerChannelOpset = 13;
+constexpr int kByteArithmeticOpset = 14;
 constexpr int kBlockOpset = 21;
 
 int opsetFor(Activations type) {
@@ -32,6 +35,18 @@ int opsetFor(const Scheme& scheme, WeightForm form) {
   return std::max(format.nativeOpset, kind == Kind::Block     ? kBlockOpset
                                       : kind == Kind::Channel ? kPerChannelOpset
                                                               : 0);
+}
+
+// Codes that are widened at load come in several planes, or with zero points or multipliers, unless they are
+// of the plainest kind.
+int opsetToWiden(const Scheme& scheme) {
+  const bool isPlain = planesOf(scheme.format).size() == 1 && scheme.isSymmetric() &&
+                       !infoOf(scheme.format).isUnsigned() && scheme.granularity.kind != Kind::Block;
+  return isPlain ? kPerChannelOpset : kByteArithmeticOpset;
+}
+
+int opsetToPack(const Scheme& scheme) {
+  return planesOf(scheme.format).size() > 1 ? kByteArithmeticOpset : kUnpackingOpset;
 }
 
 bool quantizesActivations(const Plan& plan) {
@@ -65,17 +80,30 @@ bool takesFixedRanges(const PreparedLayer& prepared) {
 
 class Fitter {
  public:
-  Fitter(const Plan& plan, int opset, const std::string& notRun)
-      : plan_(plan),
-        target_(findTarget(plan.target)),
+  Fitter(const FitContext& context, const Model& model, const PreparedModel& prepared)
+      : model_(model),
+        prepared_(prepared),
+        plan_(context.plan),
+        target_(findTarget(plan_.target)),
         backend_(backendOf(target_)),
-        opset_(opset),
-        notRun_(notRun),
-        amidIntegers_(quantizesActivations(plan)) {}
+        opset_(context.opset),
+        notRun_(context.notRun),
+        bearsRounding_(context.bearsRounding),
+        amidIntegers_(quantizesActivations(plan_)) {}
 
-  LayerEncoding fit(const Layer& stored, const PreparedLayer& prepared) const {
+  LayerEncoding fit(size_t index) const {
+    const Layer& stored = model_.layers[index];
+    const Safeguard* safeguard = plan_.safeguardOf(stored);
+    LayerEncoding layer =
+        fit(index, schemeAskedOf(stored, plan_, backend_), safeguard ? safeguard->activations : std::nullopt);
+    if (safeguard && !prepared_.layers[index].users.empty()) noteSafeguard(layer, *safeguard);
+    return layer;
+  }
+
+  LayerEncoding fit(size_t index, const Scheme& asked, std::optional<Fallback> fallback) const {
+    const Layer& stored = model_.layers[index];
+    const PreparedLayer& prepared = prepared_.layers[index];
     LayerEncoding layer{.scheme = {.format = Format::Float}};
-    const Scheme asked = schemeAskedOf(stored, plan_, backend_);
     if (prepared.users.empty()) {
       if (asked.format != Format::Float && backend_.takesWholeGraphs())
         addNote(layer, "With fixed shapes its rows are known ahead, and are stored as a constant.");
@@ -88,37 +116,60 @@ class Fitter {
       addNote(layer, "Stays float, since a logarithm would magnify the error of this fixed transform.");
     fitStorage(layer, stored, prepared);
     fitActivations(layer, prepared);
-    const Safeguard* safeguard = plan_.safeguardOf(stored);
-    const std::optional<Fallback> need = safeguard ? safeguard->activations : std::nullopt;
-    if (safeguard) noteSafeguard(layer, prepared, *safeguard);
-    backend_.fitToKernels(layer.scheme, prepared, layer.notes);
+    layer.widened = widens(layer.scheme, prepared);
+    if (layer.widened) {
+      fitToBytes(layer);
+    } else {
+      backend_.fitToKernels(layer.scheme, prepared, layer.notes);
+    }
     fitForm(layer, prepared, stored.value);
     // Amid integer layers, 8-bit weights with float activations are asked for to be exact.
-    layer.packed = need != Fallback::ToFloat && packs(layer.scheme, prepared) &&
-                   (need || !amidIntegers_ || asked.activations != Activations::Float ||
-                    infoOf(layer.scheme.format).bits < 8);
+    if (fallback || !amidIntegers_ || asked.activations != Activations::Float ||
+        infoOf(layer.scheme.format).bits < 8)
+      layer.packing = packingOf(index, layer.scheme, fallback);
     fitRounding(layer, prepared);
     if (layer.scheme.activations != Activations::Float)
-      layer.offIntegerPath = backend_.obstacleToIntegers(layer.scheme, &prepared);
+      layer.offIntegerPath = backend_.obstacleToIntegers(layer.kernelScheme(), &prepared);
     layer.fused = writesOwnOperators() && plan_.nodes.empty() && layer.usesIntegerKernel() &&
-                  layer.form == WeightForm::Dequantize && backend_.fusesBias(layer.scheme, prepared);
+                  layer.form == WeightForm::Dequantize && backend_.fusesBias(layer.kernelScheme(), prepared);
     return layer;
   }
 
  private:
   bool writesOwnOperators() const { return target_.runtimeOperators && !plan_.plainDequantize; }
 
-  bool packs(const Scheme& scheme, const PreparedLayer& prepared) const {
-    return writesOwnOperators() && backend_.packs(scheme, prepared);
+  bool widens(const Scheme& scheme, const PreparedLayer& prepared) const {
+    return backend_.widens(scheme, &prepared) && mayWiden(plan_) && opsetToWiden(scheme) <= opset_;
   }
 
-  void noteSafeguard(LayerEncoding& layer, const PreparedLayer& prepared, const Safeguard& safeguard) const {
+  static void fitToBytes(LayerEncoding& layer) {
+    if (layer.scheme.format != Format::Int7 || layer.scheme.isSymmetric()) return;
+    addNote(layer,
+            "The weights are symmetric, since 7 bits less a zero point could overflow an integer kernel.");
+    layer.scheme.symmetry = Symmetry::Symmetric;
+  }
+
+  Packing packingOf(size_t index, const Scheme& scheme, std::optional<Fallback> fallback) const {
+    const PreparedLayer& prepared = prepared_.layers[index];
+    if (!writesOwnOperators() || fallback.value_or(Fallback::ToBlocks) != Fallback::ToBlocks ||
+        !backend_.packingOf(scheme, prepared, true) || opsetToPack(scheme) > opset_)
+      return {};
+    return backend_.packingOf(
+        scheme, prepared,
+        fallback || prepared.afterNormalization || (!amidIntegers_ && bearsRounding_(index)));
+  }
+
+  static void noteSafeguard(LayerEncoding& layer, const Safeguard& safeguard) {
     std::vector<std::string> changes;
     if (safeguard.format) changes.push_back("the weights get " + nameOf(*safeguard.format));
-    if (safeguard.activations) {
-      const bool inBlocks = safeguard.activations == Fallback::ToBlocks && packs(layer.scheme, prepared);
-      changes.emplace_back(inBlocks ? "activations get a scale for each block as the model runs"
-                                    : "activations stay float");
+    if (safeguard.activations == Fallback::ForSpeed) {
+      layer.notes.push_back(
+          {Diagnostic::Kind::Safeguard,
+           "Activations stay float, since integer kernels and their conversions would be slower."});
+    } else if (safeguard.activations) {
+      changes.emplace_back(layer.packing.roundsInput
+                               ? "activations get a scale for each block as the model runs"
+                               : "activations stay float");
     }
     if (!changes.empty())
       layer.notes.push_back(
@@ -162,11 +213,10 @@ class Fitter {
     const auto isPlain = [](const Product& product) {
       return !product.isConvolution() && product.trailingAxes == 0;
     };
-    if (backend_.obstacleToIntegers(scheme, &prepared).empty() &&
+    if ((widens(scheme, prepared) || backend_.obstacleToIntegers(scheme, &prepared).empty()) &&
         std::ranges::all_of(prepared.products, isPlain))
       return {};
-    return "dynamic ones pay off only in a plain MatMul or Gemm with 8-bit weights per channel or per "
-           "tensor.";
+    return "dynamic ones pay off only in a plain MatMul or Gemm whose weights suit an integer kernel.";
   }
 
   bool mayTurnDynamic(const Scheme& scheme, const PreparedLayer& prepared) const {
@@ -201,7 +251,8 @@ class Fitter {
   }
 
   void fitForm(LayerEncoding& layer, const PreparedLayer& prepared, const std::string& name) const {
-    layer.form = formFor({.scheme = layer.scheme,
+    const Scheme read = layer.kernelScheme();
+    layer.form = formFor({.scheme = read,
                           .wanted = target_.weightForm,
                           .layout = prepared.layout,
                           .amidIntegers = amidIntegers_,
@@ -213,9 +264,8 @@ class Fitter {
     const FormatInfo& format = infoOf(layer.scheme.format);
     if (plan_.plainDequantize && format.hasScale() && !format.canDequantize())
       addNote(layer, fmt::format("No DequantizeLinear reads {}, so it is unpacked at load.", format.name));
-    if (opsetFor(layer.scheme, layer.form) > opset_ || opset_ > kNewestOpset)
-      layer.form = WeightForm::Unpacked;
-    if (opsetFor(layer.scheme, layer.form) <= opset_) return;
+    if (opsetFor(read, layer.form) > opset_ || opset_ > kNewestOpset) layer.form = WeightForm::Unpacked;
+    if (opsetFor(read, layer.form) <= opset_) return;
     const Format nearest = infoOf(layer.scheme.format).bits < 16 ? Format::Int8 : Format::Fp16;
     addNote(layer, fmt::format("The scheme needs opset {}, so {} per channel is used.",
                                opsetFor(layer.scheme, layer.form), nameOf(nearest)));
@@ -246,20 +296,31 @@ class Fitter {
     scheme.rounding = Rounding::Nearest;
   }
 
+  const Model& model_;
+  const PreparedModel& prepared_;
   const Plan& plan_;
   const Target& target_;
   const Backend& backend_;
   int opset_;
   const std::string& notRun_;
+  const std::function<bool(size_t)>& bearsRounding_;
   bool amidIntegers_;
 };
 
 }  // namespace
 
+bool mayWiden(const Plan& plan) {
+  return !plan.plainDequantize &&
+         findTarget(plan.target).weightForm.value_or(WeightForm::Unpacked) == WeightForm::Unpacked;
+}
+
 Preparation preparationFor(const Plan& plan, const Model& model) {
   const Target& target = findTarget(plan.target);
   const Backend& backend = backendOf(target);
   const bool amidIntegers = quantizesActivations(plan);
+  // A token takes so little arithmetic that the operators around the products matter.
+  const bool fusesDecoder =
+      target.runtimeOperators && !plan.plainDequantize && findRole(model.inputs, Role::Cache);
   Preparation needed;
   if (backend.takesWholeGraphs())
     needed = {{Pass::Fold, Pass::FixShapes, Pass::FormOperators, Pass::SoftenMasks},
@@ -280,9 +341,14 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
                                      .evenInputs = true},
                                     plan, backend);
     if (scheme.activations != Activations::Float) needed.passes.insert({Pass::Widen, Pass::Fold});
-    if (scheme.rounding != Rounding::Nearest || (layer.computed && scheme.format != Format::Float))
+    if (scheme.rounding != Rounding::Nearest ||
+        ((layer.computed || fusesDecoder) && scheme.format != Format::Float))
       needed.passes.insert(Pass::Fold);
     needed.opset = std::max({needed.opset, opsetFor(scheme, form), opsetFor(scheme.activations)});
+    if (backend.widens(scheme, nullptr) && mayWiden(plan))
+      needed.opset = std::max(needed.opset, opsetToWiden(scheme));
+    if (target.runtimeOperators && infoOf(scheme.format).bits < 8)
+      needed.opset = std::max(needed.opset, opsetToPack(scheme));
   }
   for (const auto& [node, type] : plan.nodes) {
     if (type != Activations::Float) needed.passes.insert(Pass::Fold);
@@ -302,19 +368,24 @@ bool calibrates(const Plan& plan, const Model& model) {
 int opsetFor(const Encoding& encoding, const Plan& plan) {
   int opset = 0;
   for (const LayerEncoding& layer : encoding.layers) {
-    opset = std::max({opset, layer.packed ? kUnpackingOpset : opsetFor(layer.scheme, layer.form),
-                      opsetFor(layer.scheme.activations)});
+    const int own = layer.packing   ? opsetToPack(layer.scheme)
+                    : layer.widened ? opsetToWiden(layer.scheme)
+                                    : opsetFor(layer.scheme, layer.form);
+    opset = std::max({opset, own, opsetFor(layer.scheme.activations)});
   }
   for (const auto& [node, type] : plan.nodes) opset = std::max(opset, opsetFor(type));
   return opset;
 }
 
-void fitSchemes(Encoding& encoding, const Plan& plan, int opset, const std::string& notRun) {
-  const Fitter fitter(plan, opset, notRun);
+void fitSchemes(Encoding& encoding, const FitContext& context) {
+  const Fitter fitter(context, *encoding.model, *encoding.prepared);
   encoding.layers.reserve(encoding.model->layers.size());
-  for (size_t i = 0; i < encoding.model->layers.size(); ++i) {
-    encoding.layers.push_back(fitter.fit(encoding.model->layers[i], encoding.prepared->layers[i]));
-  }
+  for (size_t i = 0; i < encoding.model->layers.size(); ++i) encoding.layers.push_back(fitter.fit(i));
+}
+
+LayerEncoding fitScheme(const FitContext& context, const Model& model, const PreparedModel& prepared,
+                        size_t layer, const Scheme& asked, std::optional<Fallback> fallback) {
+  return Fitter(context, model, prepared).fit(layer, asked, fallback);
 }
 
 void addNote(LayerEncoding& layer, const std::string& note) {

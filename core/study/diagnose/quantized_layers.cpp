@@ -15,24 +15,24 @@ constexpr int64_t kLeastCodes = 32;
 constexpr int kLongestDecoding = 32;  // nodes
 
 // The inputs of an operator that takes codes as they are.
-struct Kernel {
+struct KernelForm {
   int codes;
   int scales;  // −1 where a later node applies them
   int zeroPoints;
 };
 
-const Kernel* kernelOf(const onnx::NodeProto& node) {
-  static const std::map<std::string_view, Kernel> kKernels{{"QLinearConv", {3, 4, 5}},
-                                                           {"QLinearMatMul", {3, 4, 5}},
-                                                           {"QGemm", {3, 4, 5}},
-                                                           {"MatMulInteger", {1, -1, 3}},
-                                                           {"ConvInteger", {1, -1, 3}},
-                                                           {"MatMulIntegerToFloat", {1, 3, 5}},
-                                                           {"DynamicQuantizeMatMul", {1, 2, 3}},
-                                                           {"MatMulNBits", {1, 2, 3}},
-                                                           {"GatherBlockQuantized", {0, 2, 3}},
-                                                           {"QAttention", {1, 4, 7}},
-                                                           {"DynamicQuantizeLSTM", {1, 8, 9}}};
+const KernelForm* kernelOf(const onnx::NodeProto& node) {
+  static const std::map<std::string_view, KernelForm> kKernels{{"QLinearConv", {3, 4, 5}},
+                                                               {"QLinearMatMul", {3, 4, 5}},
+                                                               {"QGemm", {3, 4, 5}},
+                                                               {"MatMulInteger", {1, -1, 3}},
+                                                               {"ConvInteger", {1, -1, 3}},
+                                                               {"MatMulIntegerToFloat", {1, 3, 5}},
+                                                               {"DynamicQuantizeMatMul", {1, 2, 3}},
+                                                               {"MatMulNBits", {1, 2, 3}},
+                                                               {"GatherBlockQuantized", {0, 2, 3}},
+                                                               {"QAttention", {1, 4, 7}},
+                                                               {"DynamicQuantizeLSTM", {1, 8, 9}}};
   const auto found = kKernels.find(node.op_type());
   return found == kKernels.end() ? nullptr : &found->second;
 }
@@ -46,6 +46,17 @@ std::string stemOf(const std::string& name) {
     if (name.ends_with(suffix)) return name.substr(0, name.size() - suffix.size());
   }
   return name;
+}
+
+std::string nameOfWidth(double bits) {
+  return bits < 1.5 ? "binary" : bits < 2 ? "ternary" : "int" + std::to_string(std::lround(bits));
+}
+
+bool areEvenlySpaced(std::span<const float> values) {
+  for (size_t i = 2; i < values.size(); ++i) {
+    if (values[i] - values[i - 1] != values[1] - values[0]) return false;
+  }
+  return true;
 }
 
 // Follows codes through the nodes that decode them, to the one that computes with the result.
@@ -80,15 +91,19 @@ class Decoding {
     return std::pair(layer_, user_);
   }
 
+  // The codes are one more plane of those before them; see packing.h.
+  bool addsToCodes() const { return addsToCodes_; }
+
  private:
   bool isDone() const { return user_ && decoded_; }
 
   bool pass(const onnx::NodeProto& node, int input) {
-    if (const Kernel* kernel = kernelOf(node)) {
+    if (const KernelForm* kernel = kernelOf(node)) {
       if (input != kernel->codes) return false;
       user_ = &node;
-      if (const int64_t bits = intAttribute(node, "bits", 0); bits > 0)
-        setWidth(static_cast<double>(bits), "uint" + std::to_string(bits));
+      const int64_t bits = intAttribute(node, "bits", 0);
+      if (bits > 0 && !isPlane_) setWidth(static_cast<double>(bits), "uint" + std::to_string(bits));
+      if (bits == 4 && isPlane_) setWidth(layer_.bits / 2, nameOfWidth(layer_.bits / 2));  // two codes a byte
       readGrid(node, kernel->scales < 0 ? stemOf(layer_.name) + "_scale" : node.input(kernel->scales),
                kernel->zeroPoints);
     } else if (isOp(node, "DequantizeLinear")) {
@@ -96,7 +111,7 @@ class Decoding {
       readGrid(node, node.input(1), 2);
     } else if (isOp(node, "Gather") && input == 1) {
       if (decoded_ || isHalf(source_.type)) return false;
-      layer_.format = std::to_string(std::lround(layer_.bits)) + "-bit table";
+      readTable(node.input(0));
     } else if (traitsOf(node).arithmetic != Arithmetic::None && !decodes(node)) {
       if (!decoded_ && !computesBy(node, Arithmetic::Lookup)) return false;
       if (!user_) user_ = &node;
@@ -113,17 +128,33 @@ class Decoding {
   bool passArithmetic(const onnx::NodeProto& node, int input) {
     if (isAnyOp(node, {"Sub", "Mul"}) && input == 1) return false;
     if (isOp(node, "Mod")) {
-      const float levels = index_.scalar(node.input(1)).value_or(256);
-      setWidth(std::log2(levels), levels == 2   ? "binary"
-                                  : levels == 3 ? "ternary"
-                                                : "int" + std::to_string(std::lround(std::log2(levels))));
+      const double bits = std::log2(index_.scalar(node.input(1)).value_or(256));
+      setWidth(bits, nameOfWidth(bits));
     }
+    addsToCodes_ |= isPlane_ && isOp(node, "Add") && input == 1;
     layer_.hasZeroPoints |= isOp(node, "Sub");
     decoded_ |= isHalf(source_.type) && isOp(node, "Cast");
-    if (const onnx::TensorProto* scales = isOp(node, "Mul") ? constantBehind(node.input(1)) : nullptr;
-        scales && isFloat(network_.sourceOf(*scales).type) && !decoded_)
+    const onnx::TensorProto* scales =
+        isOp(node, "Mul") && !decoded_ ? constantBehind(node.input(1)) : nullptr;
+    if (scales && isFloat(network_.sourceOf(*scales).type)) {
       readGrid(node, scales->name(), 2);
+    } else if (scales) {
+      hasMultipliers_ = true;
+    }
     return true;
+  }
+
+  // A table that is made from a list of values gives the digits of a byte.
+  void readTable(const std::string& table) {
+    const onnx::NodeProto* maker = index_.producer(table);
+    const onnx::TensorProto* list =
+        maker && isOp(*maker, "Gather") ? index_.constant(maker->input(0)) : nullptr;
+    isPlane_ = list && isConvertible(network_.sourceOf(*list).type);
+    const Tensor values = isPlane_ ? toFloat32(network_.sourceOf(*list).read()) : Tensor();
+    const double bits = isPlane_ ? std::log2(values.size()) : layer_.bits;
+    setWidth(bits, isPlane_ && areEvenlySpaced(values.floats())
+                       ? nameOfWidth(bits)
+                       : std::to_string(std::lround(bits)) + "-bit table");
   }
 
   void setWidth(double bits, std::string format) {
@@ -143,7 +174,7 @@ class Decoding {
     if (const onnx::TensorProto* zeros =
             hasInput(node, zeroInput) ? constantBehind(node.input(zeroInput)) : nullptr) {
       const Tensor values = network_.sourceOf(*zeros).read();
-      layer_.hasZeroPoints = values.bytes().find_first_not_of('\0') != std::string_view::npos;
+      layer_.hasZeroPoints |= values.bytes().find_first_not_of('\0') != std::string_view::npos;
     }
     const onnx::TensorProto* stored = constantBehind(scales);
     if (!stored || !isConvertible(network_.sourceOf(*stored).type)) return;
@@ -152,6 +183,7 @@ class Decoding {
     layer_.scales = extremes(values.floats());
     const int64_t block = intAttribute(node, "block_size", 0);
     layer_.granularity = block > 0            ? "block:" + std::to_string(block)
+                         : hasMultipliers_    ? "block"
                          : values.size() == 1 ? "tensor"
                          : std::ranges::count(values.shape(), values.size()) > 0 ? "channel"
                                                                                  : "block";
@@ -180,6 +212,9 @@ class Decoding {
   QuantizedLayer layer_;
   const onnx::NodeProto* user_ = nullptr;
   bool decoded_ = false;
+  bool isPlane_ = false;
+  bool addsToCodes_ = false;
+  bool hasMultipliers_ = false;
 };
 
 }  // namespace
@@ -192,11 +227,17 @@ std::vector<QuantizedLayer> findQuantizedLayers(const Model& model) {
   forEachGraph(network.proto.graph(), [&](const onnx::GraphProto& graph) {
     for (const onnx::TensorProto& initializer : graph.initializer()) {
       const auto type = static_cast<ElementType>(initializer.data_type());
-      if (type == ElementType::Bool || bitsOf(type) == 0 || bitsOf(type) > 16 ||
-          network.sourceOf(initializer).size() < kLeastCodes)
-        continue;
-      if (auto found = Decoding(network, index, constants, initializer).follow())
+      if (type == ElementType::Bool || bitsOf(type) == 0 || bitsOf(type) > 16) continue;
+      Decoding decoding(network, index, constants, initializer);
+      auto found = decoding.follow();
+      if (found && decoding.addsToCodes() && byUser.contains(found->second)) {
+        QuantizedLayer& first = std::prev(byUser.upper_bound(found->second))->second;
+        first.bits += found->first.bits;
+        first.bytes += found->first.bytes;
+        first.format = nameOfWidth(first.bits);
+      } else if (found && network.sourceOf(initializer).size() >= kLeastCodes) {
         byUser.emplace(found->second, std::move(found->first));
+      }
     }
   });
   std::vector<QuantizedLayer> layers;

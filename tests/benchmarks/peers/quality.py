@@ -192,9 +192,22 @@ CONVOLUTION_PEERS: dict[str, Recipe] = {
 }
 SERVER = ["quantize --target server", "quantize --target server --rounding gptq"]
 FOUR_BITS = ["quantize --target transformers --rounding nearest", "quantize --target transformers"]
+FIVE_BITS = ["quantize --target transformers --weights int5"]
 CONTESTS: dict[str, tuple[dict[str, Metric], dict[str, Recipe], list[str]]] = {
-    "minilm": ({"1 - cosine": cosine_loss}, TRANSFORMER_PEERS, SERVER + FOUR_BITS),
-    "resnet18": ({"KL": divergence, "Top-1 agreement": agreement}, CONVOLUTION_PEERS, SERVER),
+    "minilm": (
+        {"1 - cosine": cosine_loss},
+        TRANSFORMER_PEERS,
+        [*SERVER, "tune --target server --max-size 16MB", *FOUR_BITS, *FIVE_BITS],
+    ),
+    "resnet18": (
+        {"KL": divergence, "Top-1 agreement": agreement},
+        CONVOLUTION_PEERS,
+        [
+            *SERVER,
+            "quantize --target server --weights int4 --rounding gptq",
+            "tune --target server --max-size 6MB",
+        ],
+    ),
     "distilgpt2": (
         {"KL": divergence, "Perplexity": perplexity},
         TRANSFORMER_PEERS,
