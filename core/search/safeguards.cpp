@@ -31,12 +31,12 @@ class Widener {
   using Permission = std::function<bool(const Layer&)>;
 
   Widener(const ErrorBudget& budget, const Plan& plan, const Permission& mayWiden,
-          const Permission& mayFallBack)
+          const Permission& mayFallBack, double otherLoss = 0)
       : budget_(budget),
         plan_(plan),
         target_(findTarget(plan.target)),
         settings_(budget.settingsOf(plan)),
-        first_(budget.lossOf(settings_)),
+        first_(budget.lossOf(settings_) + otherLoss),
         loss_(first_),
         byteAllowance_(kMoreBytes * budget.bytesOf(settings_)),
         timeAllowance_(kMoreTime * std::max(budget.time().timeOf(settings_), 1.0)) {
@@ -165,9 +165,9 @@ void keepFloatWhereQuicker(Plan& plan, const ErrorBudget& budget) {
     plan.safeguards[budget.model().layers[layer].id].activations = Fallback::ForSpeed;
 }
 
-void spendOnTheWorst(Plan& plan, const ErrorBudget& budget, bool widens, bool fallsBack) {
+void spendOnTheWorst(Plan& plan, const ErrorBudget& budget, bool widens, bool fallsBack, double otherLoss) {
   Widener widener(
-      budget, plan, [&](const Layer&) { return widens; }, [&](const Layer&) { return fallsBack; });
+      budget, plan, [&](const Layer&) { return widens; }, [&](const Layer&) { return fallsBack; }, otherLoss);
   widener.takeWhile([&](const Widener::Step& step) {
     const double loss = widener.loss();
     // Where the loss is plain, each further tenth of the time must halve it.
@@ -183,9 +183,7 @@ void spendOnTheWorst(Plan& plan, const ErrorBudget& budget, bool widens, bool fa
   }
 }
 
-}  // namespace
-
-Plan withSafeguards(const Workspace& workspace, Plan plan, const Progress& progress) {
+Plan allotSafeguards(const Workspace& workspace, Plan plan, double otherLoss, const Progress& progress) {
   const Target& target = findTarget(plan.target);
   const Scheme& usual = target.defaults;
   const Activations activations = plan.defaults.activations;
@@ -211,10 +209,27 @@ Plan withSafeguards(const Workspace& workspace, Plan plan, const Progress& progr
   const bool isForSpeed =
       fallsBack && target.weightForm != WeightForm::Trainable && !backendOf(target).takesWholeGraphs();
   if (isForSpeed) keepFloatWhereQuicker(defaults, *budget);
-  spendOnTheWorst(defaults, *budget, widens, fallsBack);
+  spendOnTheWorst(defaults, *budget, widens, fallsBack, otherLoss);
   // A layer that has left the integers may have been what made its neighbours pay.
   if (isForSpeed) keepFloatWhereQuicker(defaults, *budget);
   plan.safeguards = std::move(defaults.safeguards);
+  return plan;
+}
+
+}  // namespace
+
+Plan withSafeguards(const Workspace& workspace, Plan plan, const Progress& progress) {
+  return allotSafeguards(workspace, std::move(plan), 0, progress);
+}
+
+Plan withFallbacksBeside(double weightLoss, const Workspace& workspace, Plan plan, const Progress& progress) {
+  Plan bare = plan;
+  bare.safeguards.clear();
+  bare.widens = false;
+  std::erase_if(plan.safeguards, [&](const auto& entry) { return !plan.pinned.contains(entry.first); });
+  for (const auto& entry : allotSafeguards(workspace, std::move(bare), weightLoss, progress).safeguards) {
+    if (!plan.pinned.contains(entry.first)) plan.safeguards.insert(entry);
+  }
   return plan;
 }
 

@@ -10,6 +10,9 @@ namespace quantscope {
 // that has safeguards keeps them, and edits to single layers play no part.
 Plan withSafeguards(const Workspace& workspace, Plan plan, const Progress& progress);
 
+// The same for activations alone, in a plan whose weights will get widths that add this much error.
+Plan withFallbacksBeside(double weightLoss, const Workspace& workspace, Plan plan, const Progress& progress);
+
 // The cheapest changes to any layers but pinned ones that remove two thirds of the plan's error.
 struct Remedy {
   std::vector<size_t> layers;  // the most harmful first

@@ -111,7 +111,15 @@ void Search::openSpace(SearchSpace::Price price) {
     if (layer.quantizable && plan_.pinned.contains(layer.id) && !start.safeguardOf(layer))
       start.layers.emplace(layer.id, start.schemeOf(layer));
   }
-  space_.emplace(workspace_, *budget_, std::move(start), price, fits, progress_);
+  space_.emplace(workspace_, *budget_, start, price, fits, progress_);
+  // Beside narrow weights, the error of an activation may no longer be worth the time that a fallback takes.
+  if (const auto size = criteria_.goal().limitOn(kMegabytes);
+      size && price == Price::Bytes && wantsIntegers()) {
+    const double noise =
+        totalOf(space_->knapsack(), quietestWithin(space_->knapsack(), size->value * 1e6)).noise;
+    space_.emplace(workspace_, *budget_, withFallbacksBeside(noise, workspace_, std::move(start), progress_),
+                   price, fits, progress_);
+  }
   if (!criteria_.limitsError()) return;
   validation_.emplace(workspace_, plan_, Preparation{{Pass::Fold}, kSearchOpset},
                       plan_.defaults.isCalibrated() || price == Price::Time, progress_);

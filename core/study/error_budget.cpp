@@ -243,7 +243,7 @@ double ErrorBudget::bytesOf(size_t layer, const Setting& setting) const {
       setting.widened && inBlocks ? 4 * static_cast<double>(prepared_->layers[layer].layout.channels) : 0;
   // Roughly what the nodes that decode it take.
   const size_t planes = format.bits < 8 ? planesOf(scheme.format).size() : 0;
-  const double nodes = 120 + 170 * static_cast<double>(planes) + (inBlocks ? 240 : 0);
+  const double nodes = 120 + 170 * static_cast<double>(planes) + (inBlocks ? 120 : 0);
   return static_cast<double>(storedBytes(grid)) + perTile * static_cast<double>(grid.tiling.tileCount()) +
          shared + nodes;
 }

@@ -56,6 +56,12 @@ std::string GraphWriter::reshape(const std::string& value, const Shape& shape) {
   return add("Reshape", {value, list(shape)});
 }
 
+std::string GraphWriter::gatheredShape(const std::string& indices, const Shape& row) {
+  std::string shape = add("Concat", {add("Shape", {indices}), list(row)});
+  setIntAttribute(last(), "axis", 0);
+  return shape;
+}
+
 std::string GraphWriter::shared(Fingerprint identity, const std::function<std::string()>& make) {
   if (const auto known = constants_.find(identity); known != constants_.end()) return known->second;
   const std::string prefix = std::exchange(prefix_, shortName('t', identity) + '_');

@@ -26,6 +26,9 @@ class GraphWriter {
   std::string append(onnx::NodeProto node);
   std::string cast(const std::string& value, ElementType type);
   std::string reshape(const std::string& value, const Shape& shape);
+  // The shape of what these indices gather, if each row has this one. Where there are no rows, a Reshape
+  // takes a size of 0 from its input, which has it too.
+  std::string gatheredShape(const std::string& indices, const Shape& row);
   // A one-input Sum, which ONNX Runtime keeps and matches no pattern across.
   std::string barrier(const std::string& value) { return add("Sum", {value}); }
   // The same for a compiler that takes no Sum, and computes floats in 16 bits anyway.

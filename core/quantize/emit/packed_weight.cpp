@@ -167,10 +167,8 @@ void PackedWeight::lookUp(GraphWriter& writer, const onnx::NodeProto& gather) co
                                                   : rowsOf(rowZeroPoints_);
   const std::string steps = writer.add("Sub", {digitsOf(writer, bytes), zero});
   const std::string blocks = writer.add("Mul", {steps, rowsOf(rowScales_)});
-  const std::string shape =
-      writer.add("Concat", {writer.add("Shape", {gather.input(1)}), writer.list({blocks_ * blockSize_})});
-  setIntAttribute(writer.last(), "axis", 0);
-  std::string rows = writer.add("Reshape", {blocks, shape});
+  std::string rows =
+      writer.add("Reshape", {blocks, writer.gatheredShape(gather.input(1), {blocks_ * blockSize_})});
   if (blocks_ * blockSize_ != width_)
     rows = writer.add("Slice", {rows, writer.list({0}), writer.list({width_}), writer.list({-1})});
   if (prepared_.values.type != ElementType::Float32) writer.cast(rows, prepared_.values.type);

@@ -87,27 +87,15 @@ std::string StoredDigits::widen(GraphWriter& writer, const Shape& shape) const {
   return writer.reshape(withoutPadding(writer, sumOf(writer, planes_, writer.list({-1, padded_}))), shape);
 }
 
-std::string StoredDigits::widenRows(GraphWriter& writer, const onnx::NodeProto& gather) const {
+std::string StoredDigits::widenRows(GraphWriter& writer, const onnx::NodeProto& gather,
+                                    const Shape& row) const {
   std::vector<StoredPlane> rows = planes_;
   for (StoredPlane& plane : rows) plane.bytes = writer.add("Gather", {plane.bytes, gather.input(1)});
   if (gather.has_name()) writer.last().set_name(gather.name());
-  // Where there are no rows, a size of 0 copies the codes' own.
-  const std::string shape =
-      writer.add("Concat", {writer.add("Shape", {gather.input(1)}), writer.list({padded_})});
-  setIntAttribute(writer.last(), "axis", 0);
-  return withoutPadding(writer, sumOf(writer, rows, shape));
-}
-
-std::string spreadOverBlocks(GraphWriter& writer, const std::string& perBlock, const Tiling& tiling) {
-  const bool down = tiling.tileRows > 1;
-  const int64_t length = down ? tiling.rows : tiling.columns;
-  const int64_t size = down ? tiling.tileRows : tiling.tileColumns;
-  const auto number = [&](int64_t value) { return writer.integers(ElementType::Int64, {}, {value}); };
-  const std::string places = writer.add("Range", {number(0), number(length), number(1)});
-  std::string spread = writer.add("Gather", {perBlock, writer.add("Div", {places, number(size)})});
-  setIntAttribute(writer.last(), "axis",
-                  down ? -2 : -1);  // from the end, since gathered rows come in any shape
-  return spread;
+  const std::string shape = writer.gatheredShape(gather.input(1), row);
+  if (padded_ == length_) return sumOf(writer, rows, shape);
+  const std::string padded = sumOf(writer, rows, writer.gatheredShape(gather.input(1), {padded_}));
+  return writer.add("Reshape", {withoutPadding(writer, padded), shape});
 }
 
 }  // namespace quantscope

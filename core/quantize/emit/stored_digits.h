@@ -5,7 +5,6 @@
 
 #include "core/formats/format.h"
 #include "core/quantize/emit/graph_writer.h"
-#include "core/tensor/layout.h"
 
 namespace quantscope {
 
@@ -26,8 +25,8 @@ class StoredDigits {
                int64_t rows, const Widening& widening);
 
   std::string widen(GraphWriter& writer, const Shape& shape) const;
-  // Only the rows that this Gather takes.
-  std::string widenRows(GraphWriter& writer, const onnx::NodeProto& gather) const;
+  // Only the rows that this Gather takes, each in this shape.
+  std::string widenRows(GraphWriter& writer, const onnx::NodeProto& gather, const Shape& row) const;
 
  private:
   struct StoredPlane {
@@ -43,8 +42,5 @@ class StoredDigits {
   int64_t padded_;
   std::vector<StoredPlane> planes_;
 };
-
-// From one value for each block of a matrix, or of rows gathered from it, to one for each weight.
-std::string spreadOverBlocks(GraphWriter& writer, const std::string& perBlock, const Tiling& tiling);
 
 }  // namespace quantscope

@@ -67,7 +67,11 @@ void StoredWeight::chooseShapes() {
   view_ = prepared_.values.shape;
   byRows_ = unpacked_ && prepared_.gathered && (kind == Kind::Tensor || prepared_.channelAxis == 0) &&
             view_.size() == 2;
-  if (kind == Kind::Block) {
+  if (kind == Kind::Block && unpacked_) {
+    blocks_.emplace(tiling);
+    view_ = blocks_->codes();
+    gridShape_ = blocks_->grid();
+  } else if (kind == Kind::Block) {
     view_ = {tiling.rows, tiling.columns};
     gridShape_ = {tiling.tilesDown(), tiling.tilesAcross()};
     axis_ = tiling.tileRows > 1 ? 0 : 1;
@@ -171,7 +175,7 @@ std::string StoredWeight::decode(GraphWriter& writer, const Operands& operands) 
   if (!format_.hasScale()) return value;
 
   const auto byWeight = [&](const std::string& byTile) {
-    return scheme_.granularity.kind == Kind::Block ? spreadOverBlocks(writer, byTile, grid_->tiling) : byTile;
+    return blocks_ ? blocks_->spread(writer, byTile) : byTile;
   };
   if (!operands.zeroPoints.empty())
     value = writer.add("Sub", {value, byWeight(writer.cast(operands.zeroPoints, ElementType::Float32))});
@@ -194,12 +198,16 @@ void StoredWeight::lookUp(GraphWriter& writer, const onnx::NodeProto& gather) co
   writer.setTopic(gather.output(0));
   const std::string& rows = gather.input(1);
   Operands operands = stored_;
-  operands.codes = digits_ ? digits_->widenRows(writer, gather) : writer.add("Gather", {stored_.codes, rows});
+  const Shape row(view_.begin() + 1, view_.end());
+  operands.codes =
+      digits_ ? digits_->widenRows(writer, gather, row) : writer.add("Gather", {stored_.codes, rows});
   if (!digits_ && gather.has_name()) writer.last().set_name(gather.name());
   for (std::string* perRow : {&operands.scales, &operands.zeroPoints}) {
     if (!perRow->empty() && !gridShape_.empty()) *perRow = writer.add("Gather", {*perRow, rows});
   }
-  finish(writer, decode(writer, operands), gather.output(0));
+  std::string value = decode(writer, operands);
+  if (row.size() > 1) value = writer.add("Reshape", {value, writer.gatheredShape(rows, {elementCount(row)})});
+  finish(writer, value, gather.output(0));
 }
 
 void StoredWeight::keepGrid(GraphWriter& writer) const {

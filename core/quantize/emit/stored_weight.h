@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "core/quantize/emit/block_view.h"
 #include "core/quantize/emit/graph_writer.h"
 #include "core/quantize/emit/stored_digits.h"
 #include "core/quantize/encoding.h"
@@ -59,6 +60,7 @@ class StoredWeight {
   int axis_ = 0;  // of the view, along which scales differ or blocks lie
   Operands stored_;
   std::optional<StoredDigits> digits_;
+  std::optional<BlockView> blocks_;  // of unpacked weights
 };
 
 }  // namespace quantscope

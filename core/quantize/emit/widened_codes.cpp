@@ -1,6 +1,7 @@
 #include "core/quantize/emit/widened_codes.h"
 
 #include "core/grids/multipliers.h"
+#include "core/quantize/emit/block_view.h"
 #include "core/quantize/emit/stored_digits.h"
 
 namespace quantscope {
@@ -8,18 +9,17 @@ namespace quantscope {
 std::string storeWidenedCodes(GraphWriter& writer, const std::string& name, const LayerEncoding& layer,
                               const ChannelLayout& layout, const Shape& shape) {
   const std::shared_ptr<const Grid> grid(layer.weight, &layer.weight->grid);
-  const Tiling& tiling = grid->tiling;
+  const BlockView blocks(grid->tiling);
   const bool inBlocks = !grid->channelScales.empty();
-  const Shape view = inBlocks                   ? Shape{tiling.rows, tiling.columns}
+  const Shape view = inBlocks                   ? blocks.codes()
                      : grid->zeroPoints.empty() ? shape
                                                 : Shape{layout.outer, layout.channels, layout.inner};
-  const Shape gridShape =
-      inBlocks ? Shape{tiling.tilesDown(), tiling.tilesAcross()} : Shape{tiling.tileCount(), 1};
+  const Shape gridShape = inBlocks ? blocks.grid() : Shape{grid->tiling.tileCount(), 1};
   const auto byTile = [&](const char* suffix, const auto& numbersOf) {
     const std::string stored = writer.store(
         name + suffix, {ElementType::Int8, gridShape, fingerprint(layer.weight->codes.identity, suffix),
                         [=] { return Tensor::of(ElementType::Int8, gridShape, numbersOf(*grid)); }});
-    return inBlocks ? spreadOverBlocks(writer, stored, tiling) : stored;
+    return inBlocks ? blocks.spread(writer, stored) : stored;
   };
 
   std::string codes = StoredDigits(writer, name, layer.weight->codes, grid->format, 1, {ElementType::Int8})
