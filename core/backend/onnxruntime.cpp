@@ -93,7 +93,7 @@ std::string OnnxRuntime::obstacleToIntegers(const Scheme& scheme, const Prepared
 }
 
 // Codes are widened at load to the next width that has a kernel. Those of 2 and of 8 bits are quick only if
-// they round their input, and the former not in the smallest blocks.
+// they round their input, and the former only in float32 and not in the smallest blocks.
 Packing OnnxRuntime::packingOf(const Scheme& scheme, const PreparedLayer& layer, bool mayRoundInput) const {
   const FormatInfo& format = infoOf(scheme.format);
   const int64_t size = packedBlockSize(scheme.granularity, layer.layout.outer * layer.layout.inner);
@@ -101,7 +101,9 @@ Packing OnnxRuntime::packingOf(const Scheme& scheme, const PreparedLayer& layer,
       format.bits < 2 || !std::has_single_bit<uint64_t>(size) || size < kSmallestPackedBlock ||
       size > kLargestPackedBlock)
     return {};
-  if (format.bits == 2 && mayRoundInput && size > kSmallestPackedBlock) return {2, true};
+  if (format.bits == 2 && mayRoundInput && size > kSmallestPackedBlock &&
+      layer.values.type == ElementType::Float32)
+    return {2, true};
   if (format.bits <= 4) return {4, mayRoundInput};
   return format.bits <= 8 && mayRoundInput ? Packing{8, true} : Packing();
 }

@@ -16,6 +16,18 @@ Network afterPasses(Network network, std::initializer_list<GraphEdit> passes) {
   return network;
 }
 
+bool readsAhead(const Network& network) {
+  const GraphIndex index(network);
+  std::unordered_set<const onnx::NodeProto*> earlier;
+  for (const onnx::NodeProto& node : network.proto.graph().node()) {
+    for (const std::string& value : valuesReadBy(node)) {
+      if (index.producer(value) && !earlier.contains(index.producer(value))) return true;
+    }
+    earlier.insert(&node);
+  }
+  return false;
+}
+
 }  // namespace
 
 Network foldForQuantization(Network network) {
@@ -38,7 +50,10 @@ std::optional<Network> fuseForRuntime(const Network& network) {
   const auto ownOperators = [](const Network& in) {
     return std::ranges::count(in.proto.graph().node(), kRuntimeDomain, &onnx::NodeProto::domain);
   };
-  Network fused = afterPasses(network, {fuseAttention, fuseCachedAttention, fuseGelus});
+  Network fused = afterPasses(network, {fuseAttention, fuseGelus});
+  // The operator yields the new cache too, which comes too late for another reader before it.
+  if (Network decoder = afterPasses(fused, {fuseCachedAttention}); !readsAhead(decoder))
+    fused = std::move(decoder);
   if (ownOperators(fused) == ownOperators(network)) return std::nullopt;
   importRuntimeOperators(fused);
   return fused;

@@ -114,7 +114,7 @@ SearchSpace::SearchSpace(const Workspace& workspace, const ErrorBudget& budget, 
 // One profile for each kind of kernel, with all layers that can have it.
 void SearchSpace::timeWork(const Workspace& workspace, const Progress& progress) {
   const auto kindOf = [](const Option& option) {
-    return std::tuple(option.kernel, option.scheme.granularity.kind);
+    return std::tuple(option.kernel, option.scheme.format, option.scheme.granularity.kind);
   };
   std::map<decltype(kindOf({})), Plan> plans;
   for (const Slot& slot : slots_) {

@@ -117,6 +117,16 @@ class CachedAttentionTest : public QObject {
     QVERIFY(measureError(expected.floats().last(3 * 32), actual.floats().last(3 * 32)).sqnrDb() > 90);
   }
 
+  void aCacheWithAnEarlierReaderStaysAsItIs() {
+    Network network = *llamaAttention(2)->network;
+    onnx::GraphProto& graph = *network.proto.mutable_graph();
+    *graph.add_node() = makeNode("Neg", {"present.0.key"}, "copy");
+    graph.add_output()->set_name("copy");
+    for (int i = graph.node_size() - 1; graph.node(i - 1).output(0) != "present.0.key"; --i)
+      graph.mutable_node()->SwapElements(i, i - 1);
+    QVERIFY(!fuseForRuntime(network));
+  }
+
   void onlyTheRuntimesOwnTargetsFuseADecoder() {
     const Bench bench(llamaAttention(2), std::make_shared<ListedSamples>(std::vector{feedOf(2, 1, 6, 0)}));
     QCOMPARE(

@@ -140,6 +140,20 @@ class WidthsTest : public QObject {
     }
   }
 
+  void everyPackedWidthRunsInFloat16() {
+    const auto half = [](const Shape& shape) { return convert(randomTensor(shape), ElementType::Float16); };
+    const Bench bench(
+        makeModel(
+            "m (float16[N,T,64] x) => (float16[] y) { n = LayerNormalization(x, gain)  y = MatMul(n, w) }",
+            {{"gain", half({64})}, {"w", half({64, 32})}}),
+        std::make_shared<ListedSamples>(std::vector<Feed>{{{"x", half({1, 8, 64})}}}));
+    for (const Format format : {Format::Int2, Format::Int3, Format::Int5}) {
+      const Plan plan{.target = "transformers", .defaults = {.format = format}, .protects = false};
+      QCOMPARE(bench.count(plan, "MatMulNBits"), 1);
+      QVERIFY(std::abs(bench.sqnrOf(plan) - bench.layer(plan, "w").weight->error.sqnrDb()) < 3);
+    }
+  }
+
   void aWrittenFileTellsItsTrueWidth() {
     const Bench bench = oneProduct(128);
     for (const Format format : {Format::Int2, Format::Int3, Format::Int5, Format::Int7}) {

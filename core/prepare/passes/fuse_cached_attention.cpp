@@ -140,7 +140,15 @@ class CacheFuser : AttentionEditor {
   // Each layer cuts the one mask to the length of its keys, and may turn it into numbers.
   std::string uncut(const std::string& mask) const {
     const onnx::NodeProto* slice = maker(mask, "Slice");
-    return slice ? uncut(slice->input(0)) : mask;
+    if (!slice || !hasInput(*slice, 3)) return mask;
+    const auto number = [&](int input) {
+      const onnx::NodeProto* raised = maker(slice->input(input), "Unsqueeze");
+      return index_.scalar(raised ? raised->input(0) : slice->input(input));
+    };
+    const bool onLastAxis = number(3) == 3 || number(3) == -1;
+    const bool takesAll = number(2) >= static_cast<float>(INT32_MAX);
+    const bool keepsStart = number(1) == 0 && (!hasInput(*slice, 4) || number(4) == 1);
+    return keepsStart && (onLastAxis || takesAll) ? uncut(slice->input(0)) : mask;
   }
 
   std::string biasFor(const std::string& mask, const std::string& key, const std::string& past, int64_t heads,
@@ -149,7 +157,10 @@ class CacheFuser : AttentionEditor {
     const std::optional<float> seen = choice ? index_.scalar(choice->input(1)) : std::nullopt;
     const std::optional<float> unseen = choice ? index_.scalar(choice->input(2)) : std::nullopt;
     const std::string source = uncut(seen && unseen ? choice->input(0) : mask);
-    std::string& bias = biases_[{source, seen, unseen, heads, group}];
+    // Caches are known to be of one length only by the name of that axis.
+    const std::vector<std::string>& axes = editor_.portOf(past).dimensionNames;
+    const std::string lengthName = axes.size() > 2 && !axes[2].empty() ? axes[2] : past;
+    std::string& bias = biases_[{source, lengthName, seen, unseen, heads, group}];
     if (!bias.empty()) return bias;
 
     const std::string length = sizeOf(key, 1);
@@ -167,7 +178,8 @@ class CacheFuser : AttentionEditor {
 
   std::map<std::pair<std::string, std::string>, std::vector<std::string>>
       tables_;  // positions, cosines and sines
-  std::map<std::tuple<std::string, std::optional<float>, std::optional<float>, int64_t, int64_t>, std::string>
+  std::map<std::tuple<std::string, std::string, std::optional<float>, std::optional<float>, int64_t, int64_t>,
+           std::string>
       biases_;
 };
 

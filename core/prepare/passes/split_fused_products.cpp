@@ -5,13 +5,17 @@
 namespace quantscope {
 namespace {
 
-// Its parameters come as a list, or by their own names.
-std::vector<float> activationParameters(const onnx::NodeProto& node) {
-  std::vector<float> parameters;
-  if (const auto* list = findAttribute(node, "activation_params"))
-    parameters.assign(list->floats().begin(), list->floats().end());
-  for (const char* name : {"activation_alpha", "activation_beta"}) {
-    if (const auto* parameter = findAttribute(node, name)) parameters.push_back(parameter->f());
+// The activation function's parameters, by the names of its attributes. A FusedConv has them as a list.
+std::vector<std::pair<std::string, float>> activationParameters(const onnx::NodeProto& node, bool clips) {
+  std::vector<std::pair<std::string, float>> parameters;
+  for (const std::string name : {"alpha", "beta", "gamma"}) {
+    if (const auto* parameter = findAttribute(node, "activation_" + name))
+      parameters.emplace_back(name, parameter->f());
+  }
+  if (const auto* list = findAttribute(node, "activation_params")) {
+    for (const float value : list->floats())
+      parameters.emplace_back(
+          clips ? (parameters.empty() ? "min" : "max") : (parameters.empty() ? "alpha" : "beta"), value);
   }
   return parameters;
 }
@@ -21,7 +25,8 @@ void splitProduct(const onnx::NodeProto& fused, GraphEditor& editor) {
   const std::string activation = stringAttribute(fused, "activation", "Identity");
   // These two have left the standard.
   if (activation == "ScaledTanh" || activation == "ParametricSoftplus") return;
-  const std::vector<float> parameters = activationParameters(fused);
+  const bool clips = activation == "Clip";
+  const auto parameters = activationParameters(fused, clips);
 
   onnx::NodeProto product = fused;
   product.clear_domain();
@@ -40,16 +45,17 @@ void splitProduct(const onnx::NodeProto& fused, GraphEditor& editor) {
     editor.insertBefore(fused, makeNode("Add", {std::exchange(inputs[0], sum), fused.input(3)}, sum));
   }
 
-  const bool clips = activation == "Clip";
-  const bool takesInputs = clips && editor.network().opset() >= kBoundsAsInputs;
-  for (const float bound : takesInputs ? parameters : std::vector<float>())
-    inputs.push_back(editor.addConstant(
-        "bound", TensorSource::of(Tensor::of(ElementType::Float32, {}, std::vector{bound}))));
   onnx::NodeProto& last = editor.replace(fused, activation, inputs);
   last.clear_domain();
   last.clear_name();
-  for (size_t i = 0; i < parameters.size() && !takesInputs; ++i)
-    setFloatAttribute(last, clips ? (i == 0 ? "min" : "max") : (i == 0 ? "alpha" : "beta"), parameters[i]);
+  for (const auto& [name, value] : parameters) {
+    if (clips && editor.network().opset() >= kBoundsAsInputs) {
+      last.add_input(editor.addConstant(
+          name, TensorSource::of(Tensor::of(ElementType::Float32, {}, std::vector{value}))));
+    } else {
+      setFloatAttribute(last, name, value);
+    }
+  }
 }
 
 }  // namespace
@@ -57,7 +63,8 @@ void splitProduct(const onnx::NodeProto& fused, GraphEditor& editor) {
 void splitFusedProducts(GraphEditor& editor) {
   for (const onnx::NodeProto& node : editor.nodes()) {
     if (node.domain() == kRuntimeDomain && (node.op_type() == "FusedConv" || node.op_type() == "FusedGemm") &&
-        hasInput(node, 1) && node.output_size() == 1 && editor.floatConstant(node.input(1)))
+        hasInput(node, 1) && node.output_size() == 1 &&
+        editor.portOf(node.input(1)).type == ElementType::Float32)
       splitProduct(node, editor);
   }
 }

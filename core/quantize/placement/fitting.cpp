@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/text.h"
 #include "core/data/input_roles.h"
@@ -46,6 +47,7 @@ int opsetToWiden(const Scheme& scheme) {
 }
 
 int opsetToPack(const Scheme& scheme) {
+  if (infoOf(scheme.format).bits >= 8) return 0;
   return planesOf(scheme.format).size() > 1 ? kByteArithmeticOpset : kUnpackingOpset;
 }
 
@@ -347,8 +349,7 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
     needed.opset = std::max({needed.opset, opsetFor(scheme, form), opsetFor(scheme.activations)});
     if (backend.widens(scheme, nullptr) && mayWiden(plan))
       needed.opset = std::max(needed.opset, opsetToWiden(scheme));
-    if (target.runtimeOperators && infoOf(scheme.format).bits < 8)
-      needed.opset = std::max(needed.opset, opsetToPack(scheme));
+    if (target.runtimeOperators) needed.opset = std::max(needed.opset, opsetToPack(scheme));
   }
   for (const auto& [node, type] : plan.nodes) {
     if (type != Activations::Float) needed.passes.insert(Pass::Fold);
@@ -368,7 +369,7 @@ bool calibrates(const Plan& plan, const Model& model) {
 int opsetFor(const Encoding& encoding, const Plan& plan) {
   int opset = 0;
   for (const LayerEncoding& layer : encoding.layers) {
-    const int own = layer.packing   ? opsetToPack(layer.scheme)
+    const int own = layer.packing   ? std::max(opsetToPack(layer.scheme), kUnpackingOpset)
                     : layer.widened ? opsetToWiden(layer.scheme)
                                     : opsetFor(layer.scheme, layer.form);
     opset = std::max({opset, own, opsetFor(layer.scheme.activations)});
@@ -394,6 +395,7 @@ void addNote(LayerEncoding& layer, const std::string& note) {
 
 void keepActivationsFloat(LayerEncoding& layer, const std::string& note) {
   layer.scheme.activations = Activations::Float;
+  if (std::exchange(layer.widened, false)) layer.form = WeightForm::Unpacked;
   layer.offIntegerPath.clear();
   layer.fused = false;
   addNote(layer, note);
