@@ -40,6 +40,7 @@ Status runCompare(const Arguments& arguments, const Progress& progress) {
     print(comparisonJson({workspace, *changed, verdict, figures, layers, explanation, warnings, failures}));
   } else {
     std::string summary = verdict.quality() ? paragraph(verdict.quality()->taskDescription, "Task: ") : "";
+    if (!data.evaluation->synthetic) summary += paragraph(data.evaluation->preprocessing, "Preprocessing: ");
     for (const std::string& line : describe(verdict)) summary += paragraph(line);
     if (explanation)
       summary += paragraph(explainErrorPath(*original, explanation->path), "Error along the model: ");

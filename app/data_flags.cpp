@@ -26,6 +26,10 @@ void addDataOptions(Options& options, DataFlags& flags, bool measures) {
                 });
   options.set("--max-samples", "N", "Use at most N samples of each path, spread evenly", data.maxSamples,
               parseSampleLimit);
+  if (measures) {
+    options.set("--max-eval-samples", "N", "The same for evaluation alone (default: --max-samples)",
+                data.maxEvaluationSamples, parseSampleLimit);
+  }
   options.group("TEXT AND RECORDINGS");
   options.value(
       "--text-column", "NAME", "The column or JSON key that holds the text. Twice, or A,B, for pairs",
@@ -37,7 +41,7 @@ void addDataOptions(Options& options, DataFlags& flags, bool measures) {
               data.sequenceLength, parseSequenceLength);
   options.set("--sample-rate", "HZ", "What a model without a feature extractor takes (default 16000)",
               data.sampleRate, parseSampleRate);
-  options.value("--python", "PATH", "The Python that has the model's tokenizer or feature extractor",
+  options.value("--python", "PATH", "The Python that has the model's tokenizer or processor",
                 [](std::string_view path) { choosePython(parsePath(path)); });
   options.group("IMAGES");
   options.set("--image-preset", "NAME", "imagenet: its resize, crop, mean and deviation", flags.imagePreset,
@@ -52,7 +56,7 @@ void addDataOptions(Options& options, DataFlags& flags, bool measures) {
               parseChannelValues);
   options.set("--std", "R,G,B", "Then divide by this", data.images.deviation, parseChannelValues);
   options.flag("--bgr", "Feed channels as blue, green, red", data.images.bgr);
-  options.flag("--ignore-preprocessor", "Take no defaults from the model's preprocessor_config.json",
+  options.flag("--ignore-preprocessor", "Take no image recipe from the model or its folder",
                data.images.ignoresPreprocessor);
 }
 

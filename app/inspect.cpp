@@ -16,6 +16,7 @@ namespace {
 Inspection inspect(const Project::Member& member, bool hasSamples, const Progress& progress) {
   Inspection inspection{member.model};
   inspection.reviews = reviewEveryLayer(*inspection.model, progress);
+  inspection.preprocessing = member.data.calibration->preprocessing;
   if (hasSamples) inspection.warnings = sampleNotes(member.data);
   if (!member.data.calibration->synthetic) {
     const Workspace workspace(member.model, member.data);
@@ -67,7 +68,10 @@ std::string totalsBlock(const Inspection& inspection, const Arguments& arguments
 void showText(const Inspection& inspection, const Arguments& arguments) {
   const Model& model = *inspection.model;
   const std::string inputs = layOut(activationTable(model, inspection.activations));
-  printBlocks({layOut(modelFacts(model)), layOut(quantizedLayerTable(inspection.quantized)),
+  Facts facts = modelFacts(model);
+  if (!inspection.preprocessing.empty())
+    facts.emplace_back("Preprocessing", printable(inspection.preprocessing));
+  printBlocks({layOut(facts), layOut(quantizedLayerTable(inspection.quantized)),
                layOut(statisticsTable(model, inspection.reviews)),
                arguments.reasons ? reasonsBlock(inspection) : "",
                inputs.empty() ? "" : "What each layer's input held over the samples\n" + inputs,

@@ -309,7 +309,8 @@ Json settingsJson(const Report& report) {
             {"target", report.plan.target},
             {"sample_count", report.data.evaluation->count()},
             {"calibration_sample_count", report.data.calibration->count()},
-            {"synthetic", report.data.evaluation->synthetic}};
+            {"synthetic", report.data.evaluation->synthetic},
+            {"preprocessing", report.data.evaluation->preprocessing}};
   json.update(warningsJson(report.warnings));
   return json;
 }
@@ -339,7 +340,7 @@ std::string inspectionJson(const Inspection& inspection) {
   }
   for (const OutlierMap::Row& row : mapActivationOutliers(inspection.activations).rows)
     layers[row.layer]["input"]["widest_channel"] = row.widest();
-  Json json{{"model", modelJson(*inspection.model)}};
+  Json json{{"model", modelJson(*inspection.model)}, {"preprocessing", inspection.preprocessing}};
   json.update(warningsJson(inspection.warnings));
   json["layers"] = std::move(layers);
   json["quantized_layers"] = listOf(inspection.quantized, quantizedLayerJson);
@@ -429,6 +430,7 @@ std::string comparisonJson(const FileComparison& comparison) {
   Json json{{"model", modelJson(original)},     {"quantized_model", modelJson(changed)},
             {"sample_count", samples.count()},  {"synthetic", samples.synthetic},
             {"failures", messagesOf(failures)}, {"float_size_bytes", verdict.floatBytes}};
+  json["preprocessing"] = samples.preprocessing;
   json.update(warningsJson(warnings));
   json.update(verdictJson(verdict));
   json.update(judgementJson(verdict.quality(), figures));

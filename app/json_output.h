@@ -16,6 +16,7 @@ struct Inspection {
   std::vector<std::optional<InputActivations>> activations;  // none without samples
   std::vector<QuantizedLayer> quantized;
   Diagnostics warnings;
+  std::string preprocessing;
 };
 std::string inspectionJson(const Inspection& inspection);
 

@@ -21,7 +21,9 @@ Status runSensitivity(const Arguments& arguments, const Progress& progress) {
     print(sensitivityJson(report));
     return Status::Done;
   }
-  printBlocks({paragraph(explainSensitivity(sensitivity)),
+  const Samples& samples = *member.data.calibration;
+  printBlocks({samples.synthetic ? "" : paragraph(samples.preprocessing, "Preprocessing: "),
+               paragraph(explainSensitivity(sensitivity)),
                layOut(sensitivityTable(*report.model, sensitivity, report.reviews))});
   tellEach("warning", report.warnings);
   return Status::Done;

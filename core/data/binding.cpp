@@ -220,6 +220,10 @@ void Binding::countWholeFeeds() {
   }
 }
 
+bool Binding::gives(const std::string& input) const {
+  return std::ranges::any_of(inputs_, [&](const Input& each) { return each.port.name == input; });
+}
+
 Feed Binding::read(int64_t piece) const {
   Feed feed;
   for (const Input& input : inputs_) feed[input.port.name] = input.read(piece);

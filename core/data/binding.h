@@ -20,6 +20,7 @@ class Binding {
   int64_t pieceCount() const { return pieceCount_; }
   int64_t piecesPerFeed() const { return piecesPerFeed_; }
   const std::vector<std::string>& notes() const { return notes_; }
+  bool gives(const std::string& input) const;
 
   Feed read(int64_t piece) const;
   std::string placeOf(int64_t piece) const;  // "line 7" or "index 5"; empty if it is the whole file

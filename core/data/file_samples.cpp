@@ -1,5 +1,8 @@
 #include "core/data/file_samples.h"
 
+#include <numeric>
+#include <utility>
+
 #include "core/base/descriptor.h"
 #include "core/base/text.h"
 #include "core/data/input_roles.h"
@@ -16,7 +19,7 @@ constexpr size_t kMostNotes = 12;
 // Members are unpacked by structured bindings, so that a new one cannot be left out unnoticed.
 Fingerprint identityOf(const DataSettings& settings, const std::vector<Port>& inputs) {
   const auto& [samples, evaluation, labels, inputShapes, images, textColumns, sequenceLength, sampleRate,
-               maxSamples] = settings;
+               maxSamples, maxEvaluationSamples] = settings;
   const auto& [resize, crop, mean, deviation, bgr, interpolation, ignoresPreprocessor] = images;
   Fingerprint identity =
       fingerprint(spelled(resize.value_or(ImageSize())), spelled(crop.value_or(ImageSize())),
@@ -34,10 +37,6 @@ fs::path resolved(const fs::path& file) {
   return problem ? fs::absolute(file) : real;
 }
 
-int64_t limited(int64_t count, int64_t limit) {
-  return limit > 0 ? std::min(count, limit) : count;
-}
-
 }  // namespace
 
 FileSamples::FileSamples(const fs::path& path, Listing listing, const ReadRequest& request,
@@ -51,15 +50,15 @@ FileSamples::FileSamples(const fs::path& path, Listing listing, const ReadReques
   addNotes(listing_.notes);
   addNotes(source_.notes);
   openParts(request);
-  chosenCount_ = limited(pieceCount(), request.settings.maxSamples);
-  if (chosenCount_ < piecesPerFeed_) {
+  if (choice_.count() < piecesPerFeed_) {
     throw InputError(
         fmt::format("The model takes batches of {}, and there are only {}. Give at least one whole batch.",
-                    piecesPerFeed_, chosenCount_));
+                    piecesPerFeed_, choice_.count()));
   }
-  if (chosenCount_ < pieceCount())
-    notes.push_back(fmt::format("{} of the {} samples are used, spread evenly.", chosenCount_, pieceCount()));
-  if (const int64_t left = chosenCount_ % piecesPerFeed_; left > 0)
+  if (choice_.count() < pieceCount())
+    notes.push_back(fmt::format("{} of the {} samples are used, {}.", choice_.count(), pieceCount(),
+                                choice_.isEven() ? "spread evenly" : "in unbroken runs"));
+  if (const int64_t left = choice_.count() % piecesPerFeed_; left > 0)
     notes.push_back(
         fmt::format("The last {} did not fill a batch of {}.", counted(left, "sample"), piecesPerFeed_));
 
@@ -80,7 +79,7 @@ Feed FileSamples::read(int64_t index) const {
   for (int64_t chosen = index * piecesPerFeed_; std::ssize(pieces) < piecesPerFeed_; ++chosen) {
     const Place place = placeOf(chosen);
     pieces.push_back(
-        reading("samples", fileOf(place.part), [&] { return reopen(place.part)->read(place.piece); }));
+        reading("samples", pathOf(place.part), [&] { return reopen(place.part)->read(place.piece); }));
   }
   Feed feed = joinPieces(pieces);
   fillInputs(feed, inputs_);
@@ -89,9 +88,10 @@ Feed FileSamples::read(int64_t index) const {
 
 std::string FileSamples::nameOf(int64_t index) const {
   const Place place = placeOf(index * piecesPerFeed_);
-  const fs::path& file = fileOf(place.part);
-  const int64_t line = source_.parts[place.part].line;
-  std::string within = line > 0 ? fmt::format("line {}", line) : "";
+  const fs::path& file = pathOf(place.part);
+  const Part& part = source_.parts[place.part];
+  std::string within = part.line > 0 ? fmt::format("line {}", part.line) : "";
+  if (part.index) within = fmt::format("index {}", *part.index);
   if (source_.holds == Holds::Samples)
     within = reading("samples", file, [&] { return reopen(place.part)->placeOf(place.piece); });
   return fmt::format("sample {} ({}{}{})", index + 1, within, within.empty() ? "" : " of ",
@@ -101,10 +101,34 @@ std::string FileSamples::nameOf(int64_t index) const {
 Thumbnail FileSamples::thumbnail(int64_t index) const {
   if (source_.holds != Holds::OneSample) return {};
   const size_t part = placeOf(index * piecesPerFeed_).part;
-  return reading("samples", fileOf(part), [&] {
+  return reading("samples", pathOf(part), [&] {
     const SampleFile content = readPart_(part, {});
     return content.thumbnail ? content.thumbnail() : Thumbnail();
   });
+}
+
+std::optional<PictureFrame> FileSamples::frameOf(int64_t index, int64_t row) const {
+  if (listing_.kind.kind != DataKind::Images) return {};
+  const size_t part = placeOf(index * piecesPerFeed_ + row).part;
+  return reading("samples", pathOf(part), [&] { return readPart_(part, {}).frame; });
+}
+
+fs::path FileSamples::fileOf(int64_t index) const {
+  return pathOf(placeOf(index * piecesPerFeed_).part);
+}
+
+bool FileSamples::isHeldOut(int64_t index) const {
+  if (!calibration_) return Samples::isHeldOut(index);
+  for (int64_t chosen = index * piecesPerFeed_; chosen < (index + 1) * piecesPerFeed_; ++chosen) {
+    const std::optional<int64_t> theirs = calibration_->choice_.find(pieceAt(chosen));
+    if (theirs && !calibration_->isHeldOut(*theirs / piecesPerFeed_)) return false;
+  }
+  return true;
+}
+
+void FileSamples::shareFilesWith(std::shared_ptr<const FileSamples> calibration) {
+  calibration_ = std::move(calibration);
+  identity = mix(identity, calibration_->feedIdentity);
 }
 
 FileSamples::Place FileSamples::placeOf(int64_t chosen) const {
@@ -113,12 +137,28 @@ FileSamples::Place FileSamples::placeOf(int64_t chosen) const {
   return {part, piece - firstPieces_[part]};
 }
 
+// `firstPieces` are those of the parts, and then the number of all.
+Choice FileSamples::choose(std::span<const int64_t> firstPieces, int64_t limit) const {
+  const bool hasState =
+      std::ranges::any_of(inputs_, [](const Port& input) { return input.fedBy.has_value(); });
+  if (!hasState || listing_.kind.kind == DataKind::Text) return Choice::even(firstPieces.back(), limit);
+  std::vector<int64_t> ofFiles{0};
+  for (size_t part = 1; part < source_.parts.size(); ++part) {
+    if (source_.parts[part].file != source_.parts[part - 1].file) ofFiles.push_back(firstPieces[part]);
+  }
+  ofFiles.push_back(firstPieces.back());
+  return Choice::ofRuns(ofFiles, limit);
+}
+
 // Where each part is one piece, only the chosen are prepared, and only the first is opened.
 void FileSamples::openParts(const ReadRequest& request) {
   const int64_t parts = std::ssize(source_.parts);
   const bool mustCount = source_.holds == Holds::Samples;
-  std::vector<size_t> wanted(mustCount ? parts : limited(parts, request.settings.maxSamples));
-  for (size_t i = 0; i < wanted.size(); ++i) wanted[i] = i * parts / wanted.size();
+  std::vector<int64_t> oneEach(parts + 1);
+  std::iota(oneEach.begin(), oneEach.end(), 0);
+  const Choice ofParts = choose(oneEach, mustCount ? 0 : request.settings.maxSamples);
+  std::vector<size_t> wanted(ofParts.count());
+  for (int64_t i = 0; i < ofParts.count(); ++i) wanted[i] = ofParts[i];
   readPart_ = source_.open(wanted, request.progress);
 
   labels = source_.labels;
@@ -128,12 +168,13 @@ void FileSamples::openParts(const ReadRequest& request) {
     int64_t pieces = 1;
     if (part == 0 || mustCount) {
       const Progress progress = parts == 1 ? request.progress : request.progress.silent();
-      pieces = reading("samples", fileOf(part), [&] { return openPart(part, progress); });
+      pieces = reading("samples", pathOf(part), [&] { return openPart(part, progress); });
     }
     if (hasClassFolders()) labels.insert(labels.end(), pieces, listing_.classes[source_.parts[part].file]);
     firstPieces_.push_back(firstPieces_.back() + pieces);
     stage.advance();
   }
+  choice_ = choose(firstPieces_, request.settings.maxSamples);
 }
 
 // Takes over the part's notes and labels, and returns its number of pieces.
@@ -142,7 +183,11 @@ int64_t FileSamples::openPart(size_t part, const Progress& progress) {
   const auto binding = open_.insert(part, Binding(content, inputs_, source_.holds));
   if (part == 0) {
     piecesPerFeed_ = binding->piecesPerFeed();
-    preprocessing = content.preprocessing;
+    preprocessing =
+        content.preprocessing.empty() ? "none; the samples are fed as they are" : content.preprocessing;
+    for (const Port& input : inputs_) {
+      if (!binding->gives(input.name)) filledInputs.push_back(input.name);
+    }
     binding->read(0);
   }
   checkBatching(*binding);
@@ -172,6 +217,10 @@ void FileSamples::readLabelsFrom(const fs::path& file, const ReadRequest& reques
   const bool areFiles = std::ssize(listing_.files) == pieceCount() || listing_.files.size() > 1;
   labels = readLabels(file, areFiles ? Files(listing_.files) : Files(), ClassNames(request.model));
   files.push_back(resolved(file));
+  if (listing_.kind.kind == DataKind::Recordings && labels.size() == listing_.files.size()) {
+    const std::vector<int64_t> ofFiles = std::exchange(labels, {});
+    for (const Part& frame : source_.parts) labels.push_back(ofFiles[frame.file]);
+  }
   // A piece may itself be a whole batch.
   const auto& shape = inputs_.front().shape;
   const int64_t batch = piecesPerFeed_ == 1 && shape && !shape->empty() ? shape->front() : 1;

@@ -2,6 +2,7 @@
 
 #include "core/base/cache.h"
 #include "core/data/binding.h"
+#include "core/data/choice.h"
 #include "core/data/listing.h"
 
 namespace quantscope {
@@ -14,11 +15,17 @@ class FileSamples : public Samples {
   FileSamples(const std::filesystem::path& path, Listing listing, const ReadRequest& request,
               const std::filesystem::path& labelFile);
 
-  int64_t count() const override { return chosenCount_ / piecesPerFeed_; }
+  int64_t count() const override { return choice_.count() / piecesPerFeed_; }
   Feed read(int64_t index) const override;
   std::string nameOf(int64_t index) const override;
   Thumbnail thumbnail(int64_t index) const override;
 
+  std::optional<PictureFrame> frameOf(int64_t index, int64_t row) const override;
+  std::filesystem::path fileOf(int64_t index) const override;
+  bool isHeldOut(int64_t index) const override;
+  const Samples& source() const override { return calibration_ ? *calibration_ : *this; }
+  // Another choice from the same files calibrates, and those samples that it fits cannot judge.
+  void shareFilesWith(std::shared_ptr<const FileSamples> calibration);
   bool hasClassFolders() const { return !listing_.classes.empty(); }
   int64_t countedClasses() const { return listing_.countedClasses; }
 
@@ -29,10 +36,11 @@ class FileSamples : public Samples {
   };
 
   int64_t pieceCount() const { return firstPieces_.back(); }
-  int64_t pieceAt(int64_t chosen) const { return chosen * pieceCount() / chosenCount_; }
+  int64_t pieceAt(int64_t chosen) const { return choice_[chosen]; }
   Place placeOf(int64_t chosen) const;
-  const std::filesystem::path& fileOf(size_t part) const { return listing_.files[source_.parts[part].file]; }
+  const std::filesystem::path& pathOf(size_t part) const { return listing_.files[source_.parts[part].file]; }
 
+  Choice choose(std::span<const int64_t> firstPieces, int64_t limit) const;
   void openParts(const ReadRequest& request);
   int64_t openPart(size_t part, const Progress& progress);
   std::shared_ptr<const Binding> reopen(size_t part) const;
@@ -48,7 +56,8 @@ class FileSamples : public Samples {
   Source source_;
   Source::Reader readPart_;
   std::vector<int64_t> firstPieces_{0};  // of each part, and then the number of all
-  int64_t chosenCount_ = 0;
+  Choice choice_;
+  std::shared_ptr<const FileSamples> calibration_;
   int64_t piecesPerFeed_ = 0;
   mutable Cache<Binding> open_;
 };

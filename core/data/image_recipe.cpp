@@ -2,76 +2,31 @@
 
 #include <fmt/format.h>
 
-#include "core/base/error.h"
+#include "core/data/model_config.h"
+#include "core/data/source.h"
+#include "core/model/model_folder.h"
 #include "core/plan/overlay.h"
 
 namespace quantscope {
 namespace {
 
-// Pillow's numbers for its filters.
-constexpr int64_t kBilinear = 2;
-constexpr int64_t kBicubic = 3;
-
-double numberOf(const JsonValue& value) {
-  if (const auto number = value.number()) return *number;
-  throw InputError(
-      fmt::format("Line {} of preprocessor_config.json has no number where it needs one.", value.line));
-}
-
-int sideOf(const JsonValue& value) {
-  const double side = value && value.children.empty() ? numberOf(value) : 0;
-  return static_cast<int>(std::clamp<double>(side, 0, kLongestImageSide));
-}
-
-std::optional<ImageSize> exactSizeOf(const JsonValue& value) {
-  const int side = sideOf(value);
-  const ImageSize size =
-      side > 0 ? ImageSize{side, side} : ImageSize{sideOf(value["width"]), sideOf(value["height"])};
-  return size.width > 0 && size.height > 0 ? std::optional(size) : std::nullopt;
-}
-
-void readGeometry(const JsonValue& config, ImageRecipe& recipe) {
-  const JsonValue& size = config["size"];
-  const auto share = config["crop_pct"].number();
-  if (config["do_center_crop"].flag(false)) recipe.crop = exactSizeOf(config["crop_size"]);
-  if (!config["do_resize"].flag(true)) return;
-  recipe.longestSide = std::max(sideOf(size["longest_edge"]), sideOf(config["max_size"]));
-  // A bare number is the shorter side where something bounds the longer, and otherwise both.
-  const bool isBounded = recipe.crop || share || recipe.longestSide > 0;
-  const int shorter = std::max(sideOf(size["shortest_edge"]), isBounded ? sideOf(size) : 0);
-  if (shorter == 0) {
-    recipe.resize = recipe.longestSide > 0 ? ImageSize{recipe.longestSide, 0} : exactSizeOf(size);
-  } else if (!share || *share < 0.1) {
-    recipe.resize = {shorter, 0};
-  } else if (constexpr int kNeverCropped = 384; shorter >= kNeverCropped && !recipe.crop) {
-    recipe.resize = {shorter, shorter};  // ConvNeXt's rule
-  } else {
-    recipe.resize = {std::max(1, static_cast<int>(shorter / *share)), 0};
-    recipe.crop = recipe.crop.value_or(ImageSize{shorter, shorter});
-  }
-}
-
-// The file's figures are for pixels times its own factor, and ours for pixels from 0 to 1.
-void readNormalization(const JsonValue& config, ImageRecipe& recipe) {
-  const double white =
-      255 * (config["do_rescale"].flag(true) ? config["rescale_factor"].number().value_or(1.0 / 255) : 1);
-  const bool normalizes = config["do_normalize"].flag(true);
-  const auto valuesOf = [&](const JsonValue& value, double otherwise) {
-    std::vector<float> values;
-    for (const JsonValue& item : value.children.empty() ? std::span(&value, 1) : std::span(value.children))
-      values.push_back(static_cast<float>((normalizes && value ? numberOf(item) : otherwise) / white));
-    return values;
+std::optional<ImageRecipe> ownRecipe(const ReadRequest& request, ImageSize fixed) {
+  const ProcessorSettings settings = processorSettings(request.model, "image_processor");
+  const JsonValue config = readCompanion(request.model, "config.json");
+  const auto from = [](const std::filesystem::path& file, const auto& read) {
+    std::optional<ImageRecipe> recipe = reading("settings", file, read);
+    if (!recipe) return recipe;
+    recipe->file = file;
+    recipe->origin = file.filename().string() + (recipe->origin.empty() ? "" : " (" + recipe->origin + ")");
+    return recipe;
   };
-  recipe.mean = valuesOf(config["image_mean"], 0);
-  recipe.deviation = valuesOf(config["image_std"], 1);
-}
-
-void noteUnfollowed(const JsonValue& config, ImageRecipe& recipe) {
-  for (const char* key :
-       {"keep_aspect_ratio", "size_divisor", "pad_size", "do_thumbnail", "do_align_long_axis"}) {
-    if (config[key] && config[key].flag(true))
-      recipe.notes.push_back(fmt::format("The \"{}\" of preprocessor_config.json is not applied.", key));
-  }
+  if (auto recipe = from(settings.file, [&] { return timmRecipe(settings.values["data_config"], fixed); }))
+    return recipe;
+  if (auto recipe = from(settings.file, [&] { return transformersRecipe(settings, config); })) return recipe;
+  if (auto recipe =
+          from(companionFile(request.model, "config.json"), [&] { return timmRecipe(config, fixed); }))
+    return recipe;
+  return ultralyticsRecipe(request.metadata, fixed);
 }
 
 bool makesSize(const ImageRecipe& recipe, ImageSize fixed) {
@@ -80,30 +35,62 @@ bool makesSize(const ImageRecipe& recipe, ImageSize fixed) {
                    (fixed.height < 0 || made->height == fixed.height));
 }
 
+void overrule(ImageRecipe& recipe, ImageSettings given) {
+  if (given.crop) recipe.cropRoundsDown = false;
+  if (given.resize && recipe.fit == ImageRecipe::Fit::Within && !given.crop) {
+    // Another size of the letterbox.
+    if (given.resize->height == 0) given.resize->height = given.resize->width;
+    recipe.crop = given.resize;
+  } else if (given.resize) {
+    recipe.fit = ImageRecipe::Fit::Stretch;
+    recipe.longestSide = 0;
+    if (given.resize->height > 0) recipe.crop.reset();
+  }
+  if (given.interpolation)
+    recipe.filter = given.interpolation == Interpolation::Bicubic ? Filter::Bicubic : Filter::Bilinear;
+  static_cast<ImageSettings&>(recipe) = overlaid(DataSettings{.images = recipe}, {.images = given}).images;
+}
+
 }  // namespace
 
-ImageRecipe imageRecipe(const ImageSettings& given, const JsonValue& config, ImageSize fixed) {
-  ImageRecipe recipe;
-  if (config["size"] || config["image_mean"] || config["image_processor_type"]) {
-    readGeometry(config, recipe);
-    readNormalization(config, recipe);
-    recipe.bgr = config["do_flip_channel_order"].flag(false);
-    recipe.cropRoundsDown = !given.crop;
-    const int64_t filter = config["resample"].integer().value_or(kBilinear);
-    recipe.interpolation = filter == kBilinear ? Interpolation::Bilinear : Interpolation::Bicubic;
-    if (filter != kBilinear && filter != kBicubic && !given.interpolation)
-      recipe.notes.push_back(
-          fmt::format("preprocessor_config.json asks for filter {}; bicubic stands in.", filter));
-    noteUnfollowed(config, recipe);
-    if (!makesSize(recipe, fixed)) {
-      recipe.resize = recipe.crop = std::nullopt;
-      recipe.notes.emplace_back(
-          "The model fixes another size than preprocessor_config.json gives, and gets its own.");
-    }
+int imageSideIn(const JsonValue& value) {
+  const float side = value && value.children.empty() ? numbersIn(value).front() : 0;
+  return static_cast<int>(std::clamp<float>(side, 0, kLongestImageSide));
+}
+
+std::vector<float> numbersIn(const JsonValue& value) {
+  std::vector<float> numbers;
+  for (const JsonValue& item :
+       value.children.empty() ? std::span(&value, value ? 1 : 0) : std::span(value.children)) {
+    const auto number = item.number();
+    if (!number) throw InputError(fmt::format("Line {} has no number where it needs one.", item.line));
+    numbers.push_back(static_cast<float>(*number));
   }
-  if (given.resize) recipe.longestSide = 0;
-  if (given.resize && given.resize->height > 0) recipe.crop.reset();
-  static_cast<ImageSettings&>(recipe) = overlaid(DataSettings{.images = recipe}, {.images = given}).images;
+  return numbers;
+}
+
+ImageRecipe imageRecipe(const ReadRequest& request) {
+  const ImageSettings& given = request.settings.images;
+  const std::optional<ImageLayout> layout = imageLayoutOf(request.inputs);
+  const ImageSize fixed = layout
+                              ? ImageSize{static_cast<int>(layout->width), static_cast<int>(layout->height)}
+                              : ImageSize{-1, -1};
+  ImageRecipe recipe =
+      given.ignoresPreprocessor ? ImageRecipe() : ownRecipe(request, fixed).value_or(ImageRecipe());
+  if (given.ignoresPreprocessor)
+    recipe.notes.emplace_back("The settings say to ignore the model's own preprocessing.");
+  // Settings that leave a processor nothing to decide need no Python.
+  if (recipe.processor && (given.resize || given.crop) && !given.mean.empty() && !given.deviation.empty())
+    recipe = {};
+  if (!makesSize(recipe, fixed)) {
+    recipe.resize = recipe.crop = std::nullopt;
+    recipe.longestSide = 0;
+    recipe.notes.push_back(
+        fmt::format("The model fixes another size than {} gives, and gets its own.", recipe.origin));
+  }
+  overrule(recipe, given);
+  if (given != ImageSettings{.ignoresPreprocessor = given.ignoresPreprocessor})
+    recipe.origin = recipe.origin.empty() ? "the settings" : "the settings and " + recipe.origin;
   return recipe;
 }
 

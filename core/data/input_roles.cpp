@@ -92,6 +92,7 @@ Tensor filled(const Port& input, const Shape& shape, int64_t cached) {
 
 Role roleOf(const Port& input) {
   if (!isConvertible(input.type)) return Role::Data;
+  if (input.fedBy) return Role::State;
   const std::string name = lowercase(input.name.substr(0, input.name.find(':')));
   const size_t rank = input.shape ? input.shape->size() : 0;
   // A mask of more axes says which token sees which.

@@ -13,7 +13,7 @@ enum class Role {
   Positions,
   TypeIds,
   Cache,       // of keys and values
-  State,       // of a decoder's convolution or recurrence, which does not grow
+  State,       // of a convolution or a recurrence, which starts at zero
   BranchFlag,  // whether a merged decoder reads its cache
   KeptLogits,  // how many of the last positions get logits; 0 means all
 };

@@ -38,6 +38,7 @@ constexpr std::array kFileKinds{
     FileKind{"csv tsv txt jsonl ndjson", DataKind::Tables, eachFile<readCsv>, true},
 };
 constexpr FileKind kText{"", DataKind::Text, textSource, true};
+constexpr FileKind kPictureArrays{"", DataKind::Images, pictureArraySource, true};
 constexpr FileKind kTestDataSet{"", DataKind::Arrays, eachFile<readTensorProtos, Holds::OneFeed>};
 constexpr FileKind kRecordedFeeds{"", DataKind::Arrays, eachFile<readNumpy, Holds::OneFeed>};
 
@@ -204,6 +205,9 @@ Listing listSamples(const fs::path& path, const ReadRequest& request) {
   if (listing.kind.kind == DataKind::Tables &&
       reading("samples", first, [&] { return holdsText(first, request); }))
     listing.kind = kText;
+  if (listing.kind.source == kFileKinds.front().source &&
+      reading("samples", first, [&] { return holdsPictures(first, request); }))
+    listing.kind = kPictureArrays;
   return listing;
 }
 

@@ -4,21 +4,17 @@
 #include <vips/vips.h>
 
 #include <QLibrary>
-#include <array>
-#include <cmath>
 
 #include "core/base/error.h"
 #include "core/base/parse.h"
 #include "core/data/byte_source.h"
+#include "core/formats/convert.h"
 
 // A function of libvips or GLib, with the type that its header gives it.
 #define VIPS(function) reinterpret_cast<decltype(&(function))>(library().resolve(#function))
 
 namespace quantscope {
 namespace {
-
-// Before a greater reduction, pixels are averaged in boxes, since a kernel's size is limited.
-constexpr double kGreatestExactReduction = 64;
 
 QLibrary& startLibrary() {
   static QLibrary vips("vips", 42);
@@ -67,23 +63,22 @@ Image apply(Operation operation, const Image& image, Arguments... arguments) {
   return owned(result);
 }
 
-Image roundedToBytes(const Image& image) {
-  const Image bytes = apply(VIPS(vips_cast), apply(VIPS(vips_linear1), image, 1.0, 0.5), VIPS_FORMAT_UCHAR);
-  return apply(VIPS(vips_cast), bytes, VIPS_FORMAT_FLOAT);
-}
-
 // Pillow ignores colour profiles, and so takes CMYK as it is printed on white.
-std::array<float, 4> rgbaOf(std::span<const float> bands, bool isCmyk) {
-  if (isCmyk)
-    return {(1 - bands[0]) * (1 - bands[3]), (1 - bands[1]) * (1 - bands[3]), (1 - bands[2]) * (1 - bands[3]),
-            1};
-  if (bands.size() < 3) return {bands[0], bands[0], bands[0], bands.size() == 2 ? bands[1] : 1};
-  return {bands[0], bands[1], bands[2], bands.size() > 3 ? bands[3] : 1};
+Tensor printed(const Tensor& inks) {
+  const Tensor levels = toFloat32(inks);
+  const float white = inks.type() == ElementType::UInt8 ? 255 : 1;
+  Tensor colours(ElementType::Float32, {inks.shape()[0], inks.shape()[1], 3});
+  const float* pixel = levels.floats().data();
+  const std::span<float> values = colours.fill<float>();
+  for (size_t at = 0; at < values.size(); at += 3, pixel += inks.shape()[2]) {
+    for (size_t c = 0; c < 3; ++c) values[at + c] = (white - pixel[c]) * (white - pixel[3]) / white;
+  }
+  return convert(colours, inks.type());
 }
 
 }  // namespace
 
-Picture::Picture(const std::filesystem::path& path) {
+Tensor readPicture(const std::filesystem::path& path) {
   const ByteSource bytes = fileBytes(path);
   checkSampleFits(static_cast<double>(bytes.size));
   const std::string content = bytes.text(0, bytes.size);
@@ -99,59 +94,17 @@ Picture::Picture(const std::filesystem::path& path) {
   const Image decoded = owned(VIPS(vips_image_new_memory)());
   if (VIPS(vips_image_write)(of(image), of(decoded)) != 0) refuse();
   const VipsBandFormat format = of(decoded)->BandFmt;
-  white_ = format == VIPS_FORMAT_UCHAR                                   ? 255
-           : format == VIPS_FORMAT_FLOAT || format == VIPS_FORMAT_DOUBLE ? 1
-                                                                         : 65535;
-  image_ = apply(VIPS(vips_cast), apply(VIPS(vips_autorot), decoded), VIPS_FORMAT_FLOAT);
-}
-
-ImageSize Picture::size() const {
-  return {of(image_)->Xsize, of(image_)->Ysize};
-}
-
-Picture Picture::resized(ImageSize size, Interpolation interpolation) const {
-  const bool cubic = interpolation == Interpolation::Bicubic;
-  const auto ratio = [](int from, int to) { return std::max(1.0, static_cast<double>(from) / to); };
-  Picture result = *this;
-  if (size == this->size()) return result;
-  const auto reduce = [&](double across, double down) {
-    result.image_ = apply(VIPS(vips_reduce), result.image_, across, down, "kernel",
-                          cubic ? VIPS_KERNEL_CUBIC : VIPS_KERNEL_LINEAR, "gap", kGreatestExactReduction);
-  };
-  reduce(ratio(of(image_)->Xsize, size.width), 1);
-  if (white_ == 255) result.image_ = roundedToBytes(result.image_);  // as Pillow does between the two axes
-  reduce(1, ratio(of(image_)->Ysize, size.height));
-  if (size == result.size()) return result;
-
-  // vips_resize() would enlarge from the pixels' corners, and so shift the image.
-  const double across = ratio(size.width, result.size().width);
-  const double down = ratio(size.height, result.size().height);
-  const Image interpolator = owned(VIPS(vips_interpolate_new)(cubic ? "bicubic" : "bilinear"));
-  const std::array sides{0, 0, size.width, size.height};
-  const std::unique_ptr<VipsArea, void (*)(VipsArea*)> area(
-      &VIPS(vips_array_int_new)(sides.data(), sides.size())->area, VIPS(vips_area_unref));
-  result.image_ = apply(VIPS(vips_affine), result.image_, across, 0.0, 0.0, down, "interpolate",
-                        interpolator.get(), "odx", (across - 1) / 2, "ody", (down - 1) / 2, "oarea",
-                        area.get(), "extend", VIPS_EXTEND_COPY, "premultiplied", TRUE);
-  return result;
-}
-
-Tensor Picture::pixels() const {
-  const VipsImage& image = *of(image_);
-  size_t bytes = 0;
-  const std::unique_ptr<void, void (*)(void*)> memory(VIPS(vips_image_write_to_memory)(of(image_), &bytes),
-                                                      VIPS(g_free));
-  if (!memory) refuse();
-  const std::span bands(static_cast<float*>(memory.get()), bytes / sizeof(float));
-  if (const auto white = static_cast<float>(white_); white > 1) {
-    for (float& value : bands) value = std::clamp(std::rint(value), 0.0f, white) / white;
+  image = apply(VIPS(vips_autorot), decoded);
+  if (format != VIPS_FORMAT_UCHAR) {
+    const double white = format == VIPS_FORMAT_FLOAT || format == VIPS_FORMAT_DOUBLE ? 1 : 65535;
+    image = apply(VIPS(vips_cast), apply(VIPS(vips_linear1), image, 1 / white, 0.0), VIPS_FORMAT_FLOAT);
   }
-  const bool isCmyk = image.Type == VIPS_INTERPRETATION_CMYK && image.Bands >= 4;
-  Tensor tensor(ElementType::Float32, {image.Ysize, image.Xsize, 4});
-  auto next = tensor.fill<float>().begin();
-  for (size_t at = 0; at < bands.size(); at += image.Bands)
-    next = std::ranges::copy(rgbaOf(bands.subspan(at, image.Bands), isCmyk), next).out;
-  return tensor;
+  size_t size = 0;
+  auto* memory = static_cast<std::byte*>(VIPS(vips_image_write_to_memory)(of(image), &size));
+  if (!memory) refuse();
+  const Tensor bands(format == VIPS_FORMAT_UCHAR ? ElementType::UInt8 : ElementType::Float32,
+                     {of(image)->Ysize, of(image)->Xsize, of(image)->Bands}, {memory, VIPS(g_free)});
+  return of(decoded)->Type == VIPS_INTERPRETATION_CMYK && of(image)->Bands >= 4 ? printed(bands) : bands;
 }
 
 }  // namespace quantscope

@@ -4,8 +4,10 @@
 #include "core/base/parse.h"
 #include "core/base/python.h"
 #include "core/base/temporary_folder.h"
+#include "core/data/model_config.h"
 #include "core/data/npy.h"
 #include "core/data/source.h"
+#include "core/model/model_folder.h"
 
 namespace quantscope {
 namespace {
@@ -47,6 +49,23 @@ std::shared_ptr<const Preprocessed> preprocess(const Preprocessing& job, const P
       [](const Preprocessed& result) {
         return kEntryBytes * std::ssize(result.samples) + kEntryBytes * std::ssize(result.tokens);
       });
+}
+
+std::string ProcessorSettings::requestMembers() const {
+  return fmt::format(R"("folder": {}, "file": {}, "key": {})",
+                     asJson(fs::absolute(file).parent_path().string()), asJson(file.filename().string()),
+                     asJson(key));
+}
+
+ProcessorSettings processorSettings(const fs::path& model, std::string_view keys) {
+  if (const fs::path whole = companionFile(model, "processor_config.json"); !whole.empty()) {
+    const JsonValue parts = readJsonFile(whole);
+    for (const std::string_view key : split(keys, " ")) {
+      if (parts[key].kind == JsonValue::Kind::Object) return {whole, std::string(key), parts[key]};
+    }
+  }
+  const fs::path own = companionFile(model, "preprocessor_config.json");
+  return {own, "", own.empty() ? JsonValue() : readJsonFile(own)};
 }
 
 std::string asJson(std::string_view text) {

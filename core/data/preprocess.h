@@ -3,9 +3,10 @@
 #include <filesystem>
 #include <map>
 
+#include "core/base/json.h"
 #include "core/data/readers.h"
 
-// Has python/quantscope call a model's own tokenizer or feature extractor.
+// Has python/quantscope call a model's own tokenizer, image processor or feature extractor.
 namespace quantscope {
 
 // What Python made of the samples, in a file without a name.
@@ -29,6 +30,19 @@ struct Preprocessing {
 // Runs Python, unless the result is cached. Throws InputError, which says what to install if anything is
 // missing.
 std::shared_ptr<const Preprocessed> preprocess(const Preprocessing& job, const Progress& progress);
+
+// What transformers has saved for one part of a model's processor.
+struct ProcessorSettings {
+  std::filesystem::path file;  // empty if there is none
+  std::string key;             // under which processor_config.json nests them
+  JsonValue values;
+
+  std::string requestMembers() const;  // by which Python finds them
+};
+
+// From processor_config.json under one of the keys, which spaces separate, or else from
+// preprocessor_config.json. Throws InputError.
+ProcessorSettings processorSettings(const std::filesystem::path& model, std::string_view keys);
 
 // Text as JSON. Throws InputError if it is not UTF-8.
 std::string asJson(std::string_view text);

@@ -33,6 +33,7 @@ struct SampleFile {
   std::vector<std::string> notes;
   std::function<Thumbnail()> thumbnail;
   std::string preprocessing;
+  std::optional<PictureFrame> frame;
 };
 
 struct ReadRequest {
@@ -40,6 +41,7 @@ struct ReadRequest {
   std::filesystem::path model;  // may be empty
   DataSettings settings;
   Progress progress;
+  std::map<std::string, std::string> metadata;  // the model's
 };
 
 // .npy or .npz, told apart by their content.

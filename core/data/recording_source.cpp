@@ -1,14 +1,16 @@
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 #include "core/base/atomic_file.h"
+#include "core/base/cache.h"
 #include "core/base/descriptor.h"
+#include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/data/input_roles.h"
-#include "core/data/model_config.h"
 #include "core/data/preprocess.h"
 #include "core/data/recording.h"
 #include "core/data/source.h"
-#include "core/model/model_folder.h"
 
 namespace quantscope {
 namespace {
@@ -26,17 +28,23 @@ std::optional<int64_t> waveformLength(const Port& input) {
   return isFloat(input.type) && shape.size() == 1 ? std::optional(shape.front()) : std::nullopt;
 }
 
+// A recording, or one frame of it.
+struct Clip {
+  fs::path file;
+  int64_t frame = 0;
+};
+
 // Reads recordings as one model takes them.
 class Listener {
  public:
   explicit Listener(const ReadRequest& request)
-      : inputs_(request.inputs), config_(companionFile(request.model, "preprocessor_config.json")) {
+      : inputs_(request.inputs),
+        extractor_(processorSettings(request.model, "feature_extractor audio_processor")) {
     std::vector<Port> data = dataInputs(inputs_);
     std::erase_if(data, [](const Port& input) { return isSampleRate(input) || isLength(input); });
-    if (data.size() != 1 || (config_.empty() && !waveformLength(data.front()))) refuse(data);
+    if (data.size() != 1 || (config().empty() && !waveformLength(data.front()))) refuse(data);
     sound_ = data.front();
-    const std::optional<int64_t> own =
-        readCompanion(request.model, "preprocessor_config.json")["sampling_rate"].integer();
+    const std::optional<int64_t> own = extractor_.values["sampling_rate"].integer();
     const int64_t given = request.settings.sampleRate;
     if (own && given > 0 && own != given)
       throw InputError(
@@ -46,52 +54,79 @@ class Listener {
     fixedLength_ = std::max<int64_t>(waveformLength(sound_).value_or(0), 0);
   }
 
-  const fs::path& config() const { return config_; }
+  const fs::path& config() const { return extractor_.file; }
 
-  std::string summary() const {
-    return fmt::format("mono at {} Hz, {} {} values", rate_,
-                       fixedLength_ > 0 ? "padded or cut to" : "at most", longest());
+  std::string summary(const Preprocessed* features) const {
+    const std::string waveform = fmt::format("mono at {} Hz, {} {} values", rate_,
+                                             fixedLength_ > 0 ? "in frames of" : "at most", longest());
+    return features
+               ? fmt::format("{}, {}; from {}", waveform, features->summary, config().filename().string())
+               : "no feature extractor, so the waveform itself: " + waveform;
   }
 
-  std::vector<float> hear(const fs::path& file) const {
-    std::vector<float> values =
-        reading("samples", file, [&] { return readRecording(file, rate_, longest()); });
-    if (fixedLength_ > 0) values.resize(fixedLength_);
-    return values;
+  // A model of a fixed length gets every whole frame, and a padded one where there is none.
+  int64_t framesIn(const fs::path& file) const {
+    if (fixedLength_ == 0) return 1;
+    const double values =
+        reading("samples", file, [&] { return secondsOf(file); }) * static_cast<double>(rate_);
+    reading("samples", file, [&] { checkSampleFits(sizeof(float) * values); });
+    return std::max<int64_t>(std::llround(values) / fixedLength_, 1);
   }
 
-  std::vector<std::string> notesOn(Files files, const Progress& progress) const {
-    const double seconds = static_cast<double>(longest()) / static_cast<double>(rate_);
-    const int64_t cut = std::ranges::count_if(files, [&](const fs::path& file) {
+  std::vector<float> hear(const Clip& clip) const {
+    const auto whole = heard_->get(
+        fingerprint(clip.file.native()),
+        [&] {
+          const int64_t length = framesIn(clip.file) * longest();
+          return reading("samples", clip.file, [&] { return readRecording(clip.file, rate_, length); });
+        },
+        [](const std::vector<float>& values) { return sizeof(float) * values.size(); });
+    if (fixedLength_ == 0) return *whole;
+    const int64_t start = std::min(clip.frame * fixedLength_, std::ssize(*whole));
+    std::vector<float> frame(fixedLength_);
+    std::copy_n(whole->begin() + start, std::min(fixedLength_, std::ssize(*whole) - start), frame.begin());
+    return frame;
+  }
+
+  std::vector<std::string> notesOn(std::span<const Clip> clips, const Progress& progress) const {
+    const int64_t cut = std::ranges::count_if(clips, [&](const Clip& clip) {
       progress.throwIfStopped();
-      return reading("samples", file, [&] { return secondsOf(file); }) > seconds;
+      return fixedLength_ == 0 &&
+             reading("samples", clip.file, [&] { return secondsOf(clip.file); }) > kLongestSeconds;
     });
     std::vector<std::string> notes;
     if (cut > 0)
       notes.push_back(
-          fmt::format("Only the first {:g} s of {} are used.", seconds, counted(cut, "recording")));
+          fmt::format("Only the first {} s of {} are used.", kLongestSeconds, counted(cut, "recording")));
     if (isRateAssumed_)
       notes.push_back(fmt::format("No sample rate is given, so the model gets {} Hz.", rate_));
+    if (fixedLength_ == 0 && config().empty() && findRole(inputs_, Role::State)) {
+      notes.push_back(
+          fmt::format("The model has a state, and gets each recording whole. To stream it in frames, give "
+                      "their length, as in --input-shape {}=1x512.",
+                      sound_.name));
+    }
     return notes;
   }
 
-  std::shared_ptr<const Preprocessed> extractFeatures(Files files, const Progress& progress) const {
+  std::shared_ptr<const Preprocessed> extractFeatures(std::span<const Clip> clips,
+                                                      const Progress& progress) const {
     const bool masks = findRole(inputs_, Role::Mask) != nullptr;
-    Fingerprint key = fingerprint(versionOf(config_), rate_, fixedLength_, masks);
-    for (const fs::path& file : files) key = mix(key, versionOf(file));
+    Fingerprint key = fingerprint(versionOf(config()), rate_, fixedLength_, masks);
+    for (const Clip& clip : clips) key = fingerprint(key, versionOf(clip.file), clip.frame);
     const auto request = [&](const fs::path& folder) {
       AtomicFile waves(folder / "waves.bin");
       std::vector<size_t> lengths;
-      Stage stage(progress, "Reading recordings", std::ssize(files));
-      for (const fs::path& file : files) {
-        const std::vector<float> values = hear(file);
+      Stage stage(progress, "Reading recordings", std::ssize(clips));
+      for (const Clip& clip : clips) {
+        const std::vector<float> values = hear(clip);
         waves.write({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
         lengths.push_back(values.size());
         stage.advance();
       }
       waves.commit();
-      return fmt::format(R"({{"task": "features", "folder": {}, "rate": {}, "mask": {}, "lengths": [{}]}})",
-                         asJson(config_.parent_path().string()), rate_, masks, fmt::join(lengths, ","));
+      return fmt::format(R"({{"task": "features", {}, "rate": {}, "mask": {}, "lengths": [{}]}})",
+                         extractor_.requestMembers(), rate_, masks, fmt::join(lengths, ","));
     };
     return preprocess({"Extracting features", key, request}, progress);
   }
@@ -123,39 +158,49 @@ class Listener {
   int64_t longest() const { return fixedLength_ > 0 ? fixedLength_ : kLongestSeconds * rate_; }
 
   std::vector<Port> inputs_;
-  fs::path config_;  // empty: the waveform is fed
+  ProcessorSettings extractor_;  // without a file, the waveform is fed
   Port sound_;
   int64_t rate_ = 0;
   int64_t fixedLength_ = 0;  // 0: open
   bool isRateAssumed_ = false;
+  std::shared_ptr<Cache<std::vector<float>>> heard_ =
+      std::make_shared<Cache<std::vector<float>>>(Priority::Low, 2 * threadCount());
 };
 
 }  // namespace
 
 Source recordingSource(Files files, const ReadRequest& request) {
-  const Listener listener(request);
-  Source source = fileSource(files, Holds::OneSample, {});
-  if (!listener.config().empty()) source.companions = {listener.config()};
-  source.open = [listener, all = std::vector(files.begin(), files.end())](
+  const auto listener = std::make_shared<const Listener>(request);
+  Source source{Holds::OneSample};
+  for (size_t file = 0; file < files.size(); ++file) {
+    request.progress.throwIfStopped();
+    const int64_t frames = listener->framesIn(files[file]);
+    for (int64_t frame = 0; frame < frames; ++frame)
+      source.parts.push_back({.file = file, .index = frames > 1 ? std::optional(frame) : std::nullopt});
+  }
+  if (!listener->config().empty()) source.companions = {listener->config()};
+  source.open = [listener, parts = source.parts, all = std::vector(files.begin(), files.end())](
                     const std::vector<size_t>& wanted, const Progress& progress) -> Source::Reader {
-    std::vector<fs::path> chosen;
-    chosen.reserve(wanted.size());
-    for (const size_t part : wanted) chosen.push_back(all[part]);
-    const std::vector<std::string> notes = listener.notesOn(chosen, progress);
-    const auto features = listener.config().empty() ? nullptr : listener.extractFeatures(chosen, progress);
-    return [=](size_t part, const Progress&) {
+    const auto clipOf = [=](size_t part) {
+      return Clip{all[parts[part].file], parts[part].index.value_or(0)};
+    };
+    std::vector<Clip> chosen;
+    std::ranges::transform(wanted, std::back_inserter(chosen), std::cref(clipOf));
+    const std::vector<std::string> notes = listener->notesOn(chosen, progress);
+    const auto features = listener->config().empty() ? nullptr : listener->extractFeatures(chosen, progress);
+    return [=, summary = listener->summary(features.get())](size_t part, const Progress&) {
       const size_t index = std::ranges::lower_bound(wanted, part) - wanted.begin();
       const auto waveform = [&] {
-        const std::vector<float> values = listener.hear(chosen[index]);
+        const std::vector<float> values = listener->hear(clipOf(part));
         return arrayOf(Tensor::of(ElementType::Float32, {std::ssize(values)}, values));
       };
-      SampleFile file = features ? listener.sampleOf(features->array(index, "features").value(),
-                                                     features->array(index, "mask"))
-                                 : listener.sampleOf(waveform(), std::nullopt);
+      SampleFile file = features ? listener->sampleOf(features->array(index, "features").value(),
+                                                      features->array(index, "mask"))
+                                 : listener->sampleOf(waveform(), std::nullopt);
       file.notes = notes;
-      file.preprocessing = listener.summary() + (features ? ", " + features->summary : "");
-      file.thumbnail = [listener, path = chosen[index]] {
-        return Thumbnail{.waveform = listener.hear(path)};
+      file.preprocessing = summary;
+      file.thumbnail = [listener, clip = clipOf(part)] {
+        return Thumbnail{.waveform = listener->hear(clip)};
       };
       return file;
     };

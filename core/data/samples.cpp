@@ -104,8 +104,9 @@ void dropLabelsBeyondClasses(Samples& samples, const Model& model) {
           least, greatest, *classes - 1, least > 0 && greatest == *classes ? " Count them from 0." : ""));
 }
 
-std::shared_ptr<FileSamples> openEvaluation(const fs::path& path, const Model& model,
-                                            const ReadRequest& request) {
+std::shared_ptr<FileSamples> openEvaluation(const fs::path& path, const Model& model, ReadRequest request) {
+  if (const int64_t most = request.settings.maxEvaluationSamples; most > 0)
+    request.settings.maxSamples = most;
   auto samples = openFiles(path, request.settings.labels, request);
   if (request.settings.labels.empty() && samples->hasClassFolders()) {
     const int64_t counted = samples->countedClasses();
@@ -127,6 +128,10 @@ std::shared_ptr<FileSamples> openEvaluation(const fs::path& path, const Model& m
 
 }  // namespace
 
+int64_t Streams::startOf(int64_t index) const {
+  return empty() ? index : std::ranges::upper_bound(starts, index)[-1];
+}
+
 bool Samples::isHeldOut(int64_t index) const {
   if (count() < 4) return index > 0 && index == count() - 1;
   // Its place among the eight follows the golden ratio, since data often has a period, as positive and
@@ -137,7 +142,7 @@ bool Samples::isHeldOut(int64_t index) const {
 
 Data openData(const DataSettings& settings, const Model& model, const Progress& progress) {
   checkInputShapes(settings.inputShapes, model.inputs);
-  const ReadRequest request{model.inputs, model.path, settings, progress};
+  const ReadRequest request{model.inputs, model.path, settings, progress, model.metadata};
   const fs::path& evaluation = settings.evaluation.empty() ? settings.samples : settings.evaluation;
   Data data;
   if (settings.samples.empty()) {
@@ -150,15 +155,24 @@ Data openData(const DataSettings& settings, const Model& model, const Progress& 
   } else if (evaluation != settings.samples) {
     data.calibration = openFiles(settings.samples, {}, request);
   }
-  if (!evaluation.empty()) data.evaluation = openEvaluation(evaluation, model, request);
-  if (!data.calibration) data.calibration = data.evaluation;
+  if (evaluation.empty()) return data;
+  const std::shared_ptr<FileSamples> evaluated = openEvaluation(evaluation, model, request);
+  data.evaluation = evaluated;
+  if (data.calibration) return data;
+  data.calibration = evaluated;
+  if (settings.maxEvaluationSamples > 0 && settings.maxEvaluationSamples != settings.maxSamples) {
+    const std::shared_ptr<FileSamples> calibrated = openFiles(settings.samples, {}, request);
+    evaluated->shareFilesWith(calibrated);
+    data.calibration = calibrated;
+  }
   return data;
 }
 
 DataKind kindOfData(const fs::path& path, const DataSettings& settings, const Model& model,
                     const Progress& progress) {
-  return reading("samples", path,
-                 [&] { return listSamples(path, {model.inputs, model.path, settings, progress}).kind.kind; });
+  return reading("samples", path, [&] {
+    return listSamples(path, {model.inputs, model.path, settings, progress, model.metadata}).kind.kind;
+  });
 }
 
 }  // namespace quantscope

@@ -19,6 +19,32 @@ struct Thumbnail {
   std::vector<float> waveform;
 };
 
+// Where an upright picture lies in what the model gets: x there is x * scaleX + left.
+struct PictureFrame {
+  ImageSize original;
+  ImageSize fed;
+  double scaleX = 1;
+  double scaleY = 1;
+  double left = 0;  // negative after a crop, and positive in a letterbox
+  double top = 0;
+};
+
+// Samples that are steps, each of which takes a state from the step before it.
+struct Streams {
+  struct Feedback {
+    std::string input;
+    size_t output;
+  };
+
+  bool empty() const { return starts.empty(); }
+  int64_t startOf(int64_t index) const;  // the first step of its stream; itself if there are none
+
+  std::vector<Feedback> feedback;
+  std::vector<int64_t> starts;  // in rising order, from 0
+};
+
+class Sequel;
+
 // Samples that are read as they are needed, so memory does not grow with their number.
 class Samples {
  public:
@@ -33,6 +59,9 @@ class Samples {
   }
   virtual Thumbnail thumbnail(int64_t /*index*/) const { return {}; }
 
+  // `row` counts within a batch that the model fixes. None unless the sample is a picture.
+  virtual std::optional<PictureFrame> frameOf(int64_t /*index*/, int64_t /*row*/ = 0) const { return {}; }
+  virtual std::filesystem::path fileOf(int64_t /*index*/) const { return {}; }
   // One calibration sample in eight takes no part in fitting weights, so that it can judge them. Of two or
   // three it is the last, and a lone one cannot be spared.
   virtual bool isHeldOut(int64_t index) const;
@@ -44,8 +73,12 @@ class Samples {
   Fingerprint identity = 0;                  // equal identities mean equal samples and labels
   Fingerprint feedIdentity = 0;              // the same without the labels; 0 if unknown
   bool synthetic = false;
-  std::string preprocessing;       // one line on how text, images or sound became tensors
-  std::vector<std::string> notes;  // what was converted, skipped or assumed
+  std::string preprocessing;              // one line on how the files became tensors, and on whose word
+  std::vector<std::string> notes;         // what was converted, skipped or assumed
+  std::vector<std::string> filledInputs;  // that the files leave out
+  // read() gives a step with the float model's state. A model that is judged gets its own instead.
+  Streams streams;
+  std::shared_ptr<const Sequel> sequel;  // the model that goes on from this one's outputs; may be null
   // Empty, or the true class of each sample. Where the model fixes a batch of n, a feed has n of them.
   std::vector<int64_t> labels;
 };

@@ -10,10 +10,11 @@
 
 namespace quantscope {
 
-// A file, or one row or passage of a text.
+// A file, one row or passage of a text, one frame of a recording, or one picture of an array.
 struct Part {
   size_t file = 0;  // among those that the source was made of
   int64_t line = 0;
+  std::optional<int64_t> index;  // of a frame or a picture, where the file has several
 };
 
 // Files of one kind, as parts that each become named arrays.
@@ -33,8 +34,13 @@ using Files = std::span<const std::filesystem::path>;
 
 // These throw InputError, which names the file.
 Source imageSource(Files files, const ReadRequest& request);
+Source pictureArraySource(Files files, const ReadRequest& request);
 Source textSource(Files files, const ReadRequest& request);
 Source recordingSource(Files files, const ReadRequest& request);
+
+// Whether a NumPy file holds pictures as bytes, and a recipe says how they become the floats that the model
+// takes.
+bool holdsPictures(const std::filesystem::path& file, const ReadRequest& request);
 
 // A part for each file.
 Source fileSource(Files files, Holds holds,

@@ -7,20 +7,19 @@
 
 namespace quantscope {
 
-std::vector<Thumbnail> thumbnailsOf(DataSettings settings, const Model& model, int64_t count,
-                                    const Progress& progress) {
+Thumbnails thumbnailsOf(DataSettings settings, const Model& model, int64_t count, const Progress& progress) {
   int64_t batch = 1;
   for (const Port& input : model.inputs) {
     if (input.shape && input.shape->size() > 1) batch = std::max(batch, input.shape->front());
   }
   settings.evaluation.clear();
   settings.labels.clear();
-  settings.maxSamples = count * batch;
+  settings.maxSamples = settings.maxEvaluationSamples = count * batch;
   const std::shared_ptr<const Samples> samples = openData(settings, model, progress).calibration;
-  std::vector<Thumbnail> thumbnails;
+  Thumbnails thumbnails{.preprocessing = samples->preprocessing};
   for (int64_t index = 0; index < std::min(count, samples->count()); ++index) {
     progress.throwIfStopped();
-    thumbnails.push_back(samples->thumbnail(index));
+    thumbnails.samples.push_back(samples->thumbnail(index));
   }
   return thumbnails;
 }

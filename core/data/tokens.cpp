@@ -17,9 +17,14 @@ namespace {
 constexpr std::array kVocabularies{"tokenizer.json",         "vocab.txt",       "vocab.json",
                                    "spiece.model",           "tokenizer.model", "source.spm",
                                    "sentencepiece.bpe.model"};
-constexpr std::array kSettings{
-    "tokenizer_config.json", "special_tokens_map.json",  "added_tokens.json", "target.spm", "merges.txt",
-    "config.json",           "sentence_bert_config.json"};
+constexpr std::array kSettings{"tokenizer_config.json",
+                               "special_tokens_map.json",
+                               "added_tokens.json",
+                               "target.spm",
+                               "merges.txt",
+                               "config.json",
+                               "sentence_bert_config.json",
+                               "config_sentence_transformers.json"};
 
 Port idsInput(const std::vector<Port>& inputs) {
   const std::vector<Port> data = dataInputs(inputs);
@@ -98,8 +103,7 @@ std::shared_ptr<const Preprocessed> Tokenizer::run(std::string_view task, const 
 
 SampleFile Tokenizer::sampleOf(const std::shared_ptr<const Preprocessed>& encoded, size_t index) const {
   const Array ids = encoded->array(index, "ids").value();
-  SampleFile file{.arrays = {sampleFor(ids_, ids)},
-                  .preprocessing = files_.front().filename().string() + ", " + encoded->summary};
+  SampleFile file{.arrays = {sampleFor(ids_, ids)}, .preprocessing = encoded->summary};
   for (const auto& [role, name] : {std::pair(Role::Mask, "mask"), std::pair(Role::TypeIds, "type_ids")}) {
     const Port* input = findRole(inputs_, role);
     if (const auto array = encoded->array(index, name); input && array)

@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/model/cache_shapes.h"
 #include "core/model/constant_views.h"
+#include "core/model/feedback.h"
 #include "core/model/flatten.h"
 #include "core/model/layer_roles.h"
 #include "core/model/layers.h"
@@ -187,6 +188,8 @@ Model read(const std::filesystem::path& path, const Progress& progress) {
   }
   closeCacheShapes(model.inputs, path);
   for (const auto& output : graph.output()) model.outputs.push_back(checkedPort(output));
+  linkStates(model.inputs, model.outputs);
+  for (const auto& entry : network.proto.metadata_props()) model.metadata[entry.key()] = entry.value();
   model.network = std::make_shared<const Network>(std::move(network));
   return model;
 }

@@ -56,6 +56,7 @@ struct Port {
   ElementType type = ElementType::Undefined;  // Undefined for sequences, maps and optionals
   std::optional<Shape> shape;                 // an open dimension is -1
   std::vector<std::string> dimensionNames;    // one for each dimension; may be empty strings
+  std::optional<size_t> fedBy;                // of a recurrent state: the output that is its next value
 };
 
 std::string describe(const Port& port);  // "float32 batch×3×224×224"
@@ -75,6 +76,7 @@ struct Model {
   std::vector<Layer> layers;  // in order of first use
   std::shared_ptr<const Network> network;
   std::vector<std::string> notes;  // where an export's inputs will differ from the file's
+  std::map<std::string, std::string> metadata;
 };
 
 // What the weights take in a runtime, which computes on most of them as float32.

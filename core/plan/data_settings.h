@@ -22,7 +22,7 @@ struct ImageSize {
 enum class Interpolation { Bilinear, Bicubic };
 
 // How an image becomes a sample: resize, crop the centre, scale to 0..1, subtract, divide. What is not given
-// is as the model's preprocessor_config.json has it.
+// is as the model's own files have it.
 struct ImageSettings {
   std::optional<ImageSize> resize;  // none: to the model's size
   std::optional<ImageSize> crop;
@@ -46,6 +46,7 @@ struct DataSettings {
   int64_t sequenceLength = 0;            // in tokens; 0: by the model
   int64_t sampleRate = 0;                // that recordings are brought to; 0: by the model
   int64_t maxSamples = 0;                // of each path, spread evenly; 0: all
+  int64_t maxEvaluationSamples = 0;      // in its place, for evaluation
 
   bool operator==(const DataSettings&) const = default;
 };

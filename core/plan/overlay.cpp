@@ -25,8 +25,8 @@ DataSettings overlaid(DataSettings remembered, const DataSettings& given) {
   for (const auto& [name, shape] : given.inputShapes) remembered.inputShapes[name] = shape;
   overlayImages(remembered.images, given.images);
   if (!given.textColumns.empty()) remembered.textColumns = given.textColumns;
-  for (const auto amount :
-       {&DataSettings::sequenceLength, &DataSettings::sampleRate, &DataSettings::maxSamples}) {
+  for (const auto amount : {&DataSettings::sequenceLength, &DataSettings::sampleRate,
+                            &DataSettings::maxSamples, &DataSettings::maxEvaluationSamples}) {
     if (given.*amount > 0) remembered.*amount = given.*amount;
   }
   return remembered;

@@ -197,16 +197,18 @@ void readData(Value object, const fs::path& folder, DataSettings& data) {
     if (path.empty() || folder.empty()) return path;
     return path == "." ? folder : folder / path;
   };
-  readObject(object,
-             {{"samples", [&](Value v) { data.samples = pathOf(v); }},
-              {"eval", [&](Value v) { data.evaluation = pathOf(v); }},
-              {"labels", [&](Value v) { data.labels = pathOf(v); }},
-              {"input_shapes", [&](Value v) { readNamed(v, "shape", parseShape, data.inputShapes); }},
-              {"images", [&](Value v) { readImages(v, data.images); }},
-              {"text_column", [&](Value v) { data.textColumns = parsed(v, parseTextColumns); }},
-              {"sequence_length", [&](Value v) { data.sequenceLength = parsed(v, parseSequenceLength); }},
-              {"sample_rate", [&](Value v) { data.sampleRate = parsed(v, parseSampleRate); }},
-              {"max_samples", [&](Value v) { data.maxSamples = parsed(v, parseSampleLimit); }}});
+  readObject(
+      object,
+      {{"samples", [&](Value v) { data.samples = pathOf(v); }},
+       {"eval", [&](Value v) { data.evaluation = pathOf(v); }},
+       {"labels", [&](Value v) { data.labels = pathOf(v); }},
+       {"input_shapes", [&](Value v) { readNamed(v, "shape", parseShape, data.inputShapes); }},
+       {"images", [&](Value v) { readImages(v, data.images); }},
+       {"text_column", [&](Value v) { data.textColumns = parsed(v, parseTextColumns); }},
+       {"sequence_length", [&](Value v) { data.sequenceLength = parsed(v, parseSequenceLength); }},
+       {"sample_rate", [&](Value v) { data.sampleRate = parsed(v, parseSampleRate); }},
+       {"max_samples", [&](Value v) { data.maxSamples = parsed(v, parseSampleLimit); }},
+       {"max_eval_samples", [&](Value v) { data.maxEvaluationSamples = parsed(v, parseSampleLimit); }}});
 }
 
 // Comes before all else, since a newer plan may hold keys that we do not know.

@@ -150,6 +150,7 @@ Pieces dataMembers(const DataSettings& data, const fs::path& folder) {
   addAmount("sequence_length", data.sequenceLength);
   addAmount("sample_rate", data.sampleRate);
   addAmount("max_samples", data.maxSamples);
+  addAmount("max_eval_samples", data.maxEvaluationSamples);
   return members;
 }
 

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "core/data/samples.h"
+#include "core/project/derived_samples.h"
 
 // Samples for decoders. A sequence is fed whole with no cache, or as one step with the cache that the float
 // model made of the tokens before it, or both ways if the decoder has a branch for each. `starter` is a
 // decoder that can start without a cache, and may be `decoder` itself. These throw InputError.
 namespace quantscope {
-
-using SharedModel = std::shared_ptr<const Model>;
-using SharedSamples = std::shared_ptr<const Samples>;
 
 // The sequences are what the float models generate greedily from the encoder's samples.
 SharedSamples generatedSamples(const SharedSamples& encoderSamples, const SharedModel& encoder,

@@ -5,6 +5,7 @@
 #include "core/data/input_roles.h"
 #include "core/data/synthetic.h"
 #include "core/project/decoder_samples.h"
+#include "core/project/stream_samples.h"
 #include "core/run/drivers/decoding.h"
 
 namespace quantscope {
@@ -57,6 +58,20 @@ Data withSteps(const DataSettings& settings, const SharedModel& decoder, const P
                            : steppedSamples(whole.evaluation, starter, decoder)};
 }
 
+Data alongStreams(const DataSettings& settings, const SharedModel& model, const Progress& progress) {
+  const Data steps = openData(settings, *model, progress);
+  if (!mayHaveState(*model)) return steps;
+  const auto derived = [&](const SharedSamples& samples, const fs::path& path) {
+    return path.empty()
+               ? samples
+               : streamSamples(samples, model, kindOfData(path, settings, *model, progress), progress);
+  };
+  const SharedSamples calibration = derived(steps.calibration, settings.samples);
+  if (steps.evaluation == steps.calibration) return {calibration, calibration};
+  return {calibration,
+          derived(steps.evaluation, settings.evaluation.empty() ? settings.samples : settings.evaluation)};
+}
+
 }  // namespace
 
 SharedModel entranceOf(const SharedModel& model, const Progress& progress) {
@@ -71,7 +86,8 @@ SharedModel entranceOf(const SharedModel& model, const Progress& progress) {
 Data openModelData(const DataSettings& settings, const SharedModel& model, const Progress& progress) {
   const fs::path& path = settings.samples.empty() ? settings.evaluation : settings.samples;
   const bool isDecoder = readsEncoder(*model) || hasBothBranches(*model) || needsCache(*model);
-  if (path.empty() || !isDecoder) return openData(settings, *model, progress);
+  if (path.empty()) return openData(settings, *model, progress);
+  if (!isDecoder) return alongStreams(settings, model, progress);
   const SharedModel entrance = entranceOf(model, progress);
   const DataKind kind = kindOfData(path, settings, *entrance, progress);
   if (entrance == model)

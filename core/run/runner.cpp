@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/parallel.h"
+#include "core/run/drivers/forward.h"
 #include "core/run/segmentation.h"
 #include "core/tensor/spill.h"
 
@@ -96,8 +97,9 @@ class Runner::Walk {
     return outputs;
   }
 
-  Tensors runThrough(int64_t sample) {
-    Place place = resume(sample, links_.size(), 0);
+  Tensors runThrough(int64_t sample) { return finish(resume(sample, links_.size(), 0), sample); }
+
+  Tensors finish(Place place, int64_t sample) {
     while (place.next < links_.size()) advance(place, sample, {});
     return outputsAt(place);
   }
@@ -230,6 +232,20 @@ Runner::Runner(int64_t modelBytes) : modelBytes_(modelBytes) {
 
 void Runner::run(const Variant& variant, const Subset& subset, const Observer& observer,
                  const RunOptions& options, const Progress& progress) const {
+  if (subset.samples->streams.empty() || observer.onTap || !observer.onOutputs) {
+    runEach(variant, subset, observer, options, progress);
+    return;
+  }
+  // No boundary outlasts a step, since the next variant brings other states.
+  Walk walk(*this, variant, *subset.samples, false, progress);
+  const auto step = [&](const Feed& feed, int64_t sample, const Progress&) {
+    return walk.finish({.at = {.values = feed}}, sample);
+  };
+  forwardEach(step, options.stage, progress)(subset, observer);
+}
+
+void Runner::runEach(const Variant& variant, const Subset& subset, const Observer& observer,
+                     const RunOptions& options, const Progress& progress) const {
   Course course(*this, variant, subset, observer, options, progress);
   const size_t end = course.end();
   const size_t stride = streams() ? 1 : std::max<size_t>(end, 1);
@@ -274,7 +290,7 @@ void Runner::prepareReference(const Variant& reference, const Subset& subset,
   const auto keep = [&](int64_t i, Tensors outputs) {
     keepReference(reference, samples, missing.picks[i], std::move(outputs));
   };
-  if (missing.count() > 0) run(reference, missing, {keep}, {"Running the float model"}, progress);
+  if (missing.count() > 0) runEach(reference, missing, {keep}, {"Running the float model"}, progress);
 }
 
 void Runner::compare(const Variant& reference, const Execution& execution, const Subset& subset,

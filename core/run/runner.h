@@ -28,7 +28,8 @@ class Runner {
   // loaded, and wait on disk in between.
   bool streams() const { return !MemoryBudget::shared().holds(modelBytes_); }
 
-  // Runs only the segments that the observer needs.
+  // Runs only the segments that the observer needs. Along a stream the variant gets its own states, unless it
+  // is tapped: taps are for statistics, and see the float model's.
   void run(const Variant& variant, const Subset& subset, const Observer& observer, const RunOptions& options,
            const Progress& progress) const;
   Tensors runOne(const Variant& variant, const Samples& samples, int64_t index,
@@ -55,6 +56,10 @@ class Runner {
  private:
   class Walk;
   class Course;
+
+  // Each sample as it is read.
+  void runEach(const Variant& variant, const Subset& subset, const Observer& observer,
+               const RunOptions& options, const Progress& progress) const;
 
   struct Loaded {
     Fingerprint segment;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <set>
 
 namespace quantscope {
 namespace {
@@ -34,6 +35,18 @@ std::vector<int64_t> progressiveOrder(int64_t count, int64_t most) {
   return order;
 }
 
+// A step is reached only from its stream's start, so a small budget keeps to a few streams, spread evenly.
+void keepFewStreams(std::vector<int64_t>& pool, const Samples& samples, int64_t most) {
+  constexpr int64_t kStepsAPick = 16;  // bounds the cost, and changes no pick's error
+  const std::vector<int64_t>& starts = samples.streams.starts;
+  if (most >= samples.count() / kStepsAPick) return;
+  const int64_t kept = 1 + most * kStepsAPick * std::ssize(starts) / samples.count();
+  std::set<int64_t> chosen;
+  for (int64_t i = 0; i < kept; ++i)
+    chosen.insert(samples.streams.startOf((2 * i + 1) * samples.count() / (2 * kept)));
+  std::erase_if(pool, [&](int64_t index) { return !chosen.contains(samples.streams.startOf(index)); });
+}
+
 }  // namespace
 
 Subset Subset::of(const Samples& samples, Role role, Budget budget) {
@@ -49,6 +62,7 @@ Subset Subset::of(const Samples& samples, Role role, Budget budget) {
   std::vector<int64_t> pool(samples.count());
   std::iota(pool.begin(), pool.end(), 0);
   if (role == Role::Validate) std::erase_if(pool, std::not_fn(isHeldOut));
+  if (!samples.streams.empty()) keepFewStreams(pool, samples, most);
   most = std::min(most, std::ssize(pool));
   for (int64_t i = 0; i < most; ++i) subset.picks.push_back(pool[i * std::ssize(pool) / most]);
   return subset;

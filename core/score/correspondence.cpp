@@ -93,7 +93,14 @@ Feed Correspondence::feedFor(const Feed& feed) const {
 }
 
 std::unique_ptr<Samples> Correspondence::samplesFor(const Samples& samples) const {
-  return std::make_unique<Refitted>(samples, *this, changed_);
+  auto refitted = std::make_unique<Refitted>(samples, *this, changed_);
+  refitted->streams = samples.streams;
+  for (auto& [input, output] : refitted->streams.feedback) {
+    const auto ours = std::ranges::find(original_.inputs, input, &Port::name);
+    input = changed_.inputs[inputs_.at(ours - original_.inputs.begin())].name;
+    output = outputs_.at(output);
+  }
+  return refitted;
 }
 
 Execution Correspondence::adapt(Execution changed) const {

@@ -53,7 +53,10 @@ Directions::Directions(const Objective& objective, Aim aim, const Subset& subset
   for (size_t i = 0; i < objective.rules().size(); ++i) {
     const OutputRule& rule = objective.rules()[i];
     const size_t output = rule.role.isChoice ? rule.role.scores.value_or(i) : i;
-    if (!rule.judged || !isFloat((*first)[output].type()) || (metric_.direction && output == answerOf(task_)))
+    // What harms a state harms every later step.
+    const bool counts =
+        rule.judged || std::ranges::count(samples_.streams.feedback, i, &Streams::Feedback::output) > 0;
+    if (!counts || !isFloat((*first)[output].type()) || (metric_.direction && output == answerOf(task_)))
       continue;
     Noisy& noisy = noisy_.emplace_back(Noisy{output, rule.role.isJoined});
     if (const OutputStatistics own = readOutput(i, rule, *first, *first, {});

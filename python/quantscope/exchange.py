@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 if TYPE_CHECKING:
     from types import ModuleType
 
+PACKAGES = {"PIL": "pillow"}  # where a module has another name
+
 
 class RefusalError(Exception):
     """Ends the work with one line for the user."""
@@ -24,7 +26,7 @@ def require(*names: str) -> list[ModuleType]:
         try:
             modules.append(importlib.import_module(name))
         except ModuleNotFoundError:  # noqa: PERF203
-            missing.append(name)
+            missing.append(PACKAGES.get(name, name))
     if missing:
         command = shlex.join(
             [sys.executable, "-m", "pip", "install", *(m.replace("_", "-") for m in missing)]
@@ -54,14 +56,15 @@ class Answer:
         """Return the number of samples."""
         return len(self._samples)
 
-    def add(self, arrays: dict[str, Any], **facts: int) -> None:
-        """Add one sample, whose arrays have no batch axis."""
+    def add(self, arrays: dict[str, Any], **facts: int) -> dict[str, int]:
+        """Add one sample, whose arrays have no batch axis, and return its entry in the index."""
         (numpy,) = require("numpy")
         entry = dict(facts)
         for name, values in arrays.items():
             entry[name] = self._arrays.tell()
             numpy.save(self._arrays, numpy.ascontiguousarray(values), allow_pickle=False)
         self._samples.append(entry)
+        return entry
 
     def write_index(self, path: Path) -> None:
         """Write the index, which completes the answer."""
@@ -82,3 +85,18 @@ def read_settings(folder: Path, name: str) -> dict[str, Any]:
     except ValueError as error:
         message = f"{path} is not valid JSON: {error}."
         raise RefusalError(message) from error
+
+
+def stage_processor(request: dict[str, Any]) -> Path:
+    """Return a folder with one part of the processor, as any release of transformers reads it."""
+    settings = read_settings(request["folder"], request["file"])
+    model_type = read_settings(request["folder"], "config.json").get("model_type")
+    folder = Path("processor")
+    folder.mkdir()
+    part = settings[request["key"]] if request["key"] else settings
+    (folder / "preprocessor_config.json").write_text(json.dumps(part), encoding="utf-8")
+    if model_type:
+        (folder / "config.json").write_text(
+            json.dumps({"model_type": model_type}), encoding="utf-8"
+        )
+    return folder

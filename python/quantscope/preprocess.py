@@ -1,4 +1,4 @@
-"""Turn text or sound into tensors with a model's own libraries.
+"""Turn text, images or sound into tensors with a model's own libraries.
 
 The program starts this module in a folder that holds request.json, and then reads arrays.bin and
 answer.json there. Exit status 2 comes with a line for the user on standard error.
@@ -11,10 +11,15 @@ import os
 import sys
 from pathlib import Path
 
-from quantscope import sound, text
+from quantscope import images, sound, text
 from quantscope.exchange import Answer, RefusalError
 
-TASKS = {"sentences": text.sentences, "passages": text.passages, "features": sound.features}
+TASKS = {
+    "sentences": text.sentences,
+    "passages": text.passages,
+    "features": sound.features,
+    "pictures": images.pictures,
+}
 
 # Nothing is downloaded, and transformers starts much sooner without the frameworks.
 ENVIRONMENT = {

@@ -32,6 +32,7 @@ END_BYTES = 1 << 20
 # NumPy's codes for ONNX's element types, by which a binding may give its type.
 ELEMENT_TYPES = dict(zip((1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13), "fBbHhiq?edIQ"))
 GOLDEN_RATIO = (5**0.5 - 1) / 2
+RUNS = 8  # that the feeds of a model with a state are kept in
 
 
 def digest_of(model: Path | bytes) -> str:
@@ -43,6 +44,18 @@ def digest_of(model: Path | bytes) -> str:
             file.seek(start)
             digest.update(file.read(END_BYTES))
     return digest.hexdigest()
+
+
+def may_have_state(session: Any) -> bool:  # noqa: ANN401
+    """Tell whether an output after the first is declared as a float input after the first is."""
+
+    def can_feed(output: Any, port: Any) -> bool:  # noqa: ANN401
+        sizes = (pair for pair in zip(output.shape, port.shape) if set(map(type, pair)) == {int})
+        alike = output.type == port.type and len(output.shape) == len(port.shape)
+        return alike and "float" in port.type and all(a == b for a, b in sizes)
+
+    inputs, outputs = session.get_inputs()[1:], session.get_outputs()[1:]
+    return any(can_feed(output, port) for port in inputs for output in outputs)
 
 
 @contextlib.contextmanager
@@ -60,11 +73,15 @@ class Track:
     """One model's feeds from this process.
 
     Call n has the rank frac(n * golden ratio), and the lowest ranks are kept. However many calls
-    follow, those lie evenly among them, and they favour no place in a cycle of calls.
+    follow, those lie evenly among them, and they favour no place in a cycle of calls. The calls
+    of a model that may have a state share their rank in runs, so that they can still be streamed.
     """
 
-    def __init__(self, folder: Path, marker: dict[str, Any], recording: Recording) -> None:
+    def __init__(
+        self, folder: Path, marker: dict[str, Any], recording: Recording, *, in_runs: bool
+    ) -> None:
         """Keep feeds in this folder, which is made at the first call."""
+        self.run = max(recording.most_feeds // RUNS, 1) if in_runs else 1
         self.folder, self.marker = folder, marker
         self.most_feeds = recording.most_feeds
         self.most_bytes = recording.most_bytes
@@ -81,7 +98,8 @@ class Track:
     def add(self, feed: Callable[[], dict[str, Any]]) -> None:
         """Count a call, and keep its feed if it belongs to the even sample."""
         with self.lock:
-            rank = self.calls * GOLDEN_RATIO % 1
+            run, step = divmod(self.calls, self.run)
+            rank = run * GOLDEN_RATIO % 1 + step * 1e-12  # a run loses its end first
             self.calls += 1
             if rank >= self.bar:
                 return
@@ -185,7 +203,9 @@ class Recording:
         key = hashlib.sha256(json.dumps(marker).encode()).hexdigest()[:8]
         folder = self.folder / f"{path.stem.lstrip('.')}-{key}"
         if folder not in self.tracks:
-            self.tracks.setdefault(folder, Track(folder, marker, self))
+            self.tracks.setdefault(
+                folder, Track(folder, marker, self, in_runs=may_have_state(session))
+            )
         self.sessions[session] = self.tracks[folder]
 
     def track_of(self, session: Any) -> Track:  # noqa: ANN401

@@ -5,14 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from quantscope.exchange import Answer, report, require
+from quantscope.exchange import Answer, report, require, stage_processor
 
 
 def features(request: dict[str, Any], answer: Answer) -> None:
     """Extract the features of each waveform in waves.bin, with its mask if the model takes one."""
     numpy, transformers = require("numpy", "transformers")
     extractor = transformers.AutoFeatureExtractor.from_pretrained(
-        request["folder"], local_files_only=True, trust_remote_code=False
+        stage_processor(request), local_files_only=True, trust_remote_code=False
     )
     answer.summary = f"through {type(extractor).__name__}"
     options = {"return_attention_mask": True} if request["mask"] else {}

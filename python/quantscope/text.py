@@ -13,6 +13,7 @@ from quantscope.exchange import Answer, RefusalError, read_settings, report, req
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+PROMPTS = "config_sentence_transformers.json"
 LONGEST_SENTENCE = 512
 PASSAGE_LENGTH = 256
 SENTENCES_PER_REPORT = 256
@@ -50,8 +51,7 @@ class Encoder:
 
     def pad_id(self) -> int:
         """Return the id that the model is padded with."""
-        token = self.settings.get("pad_token")
-        token = token.get("content") if isinstance(token, dict) else token
+        token = tokenizer.token_in(self.settings, "pad_token")
         known = (
             self.tokenizer.pad_id,
             self.tokenizer.id_of(token) if token else None,
@@ -67,28 +67,39 @@ class Encoder:
         self.answer.add({k: self.numpy.array(v, "int64") for k, v in arrays.items()}, **facts)
 
 
+def default_prompt(folder: Path) -> str:
+    """Return what sentence-transformers puts before every text that is given no prompt."""
+    settings = read_settings(folder, PROMPTS)
+    return str((settings.get("prompts") or {}).get(settings.get("default_prompt_name")) or "")
+
+
 def sentences(request: dict[str, Any], answer: Answer) -> None:
     """Make a sample of each sentence or pair, with the special tokens that the model expects."""
     encoder, rows = Encoder(request["folder"], answer), request["texts"]
-    trained = read_settings(encoder.folder, "sentence_bert_config.json").get("max_seq_length")
-    default = trained or encoder.tokenizer.usual_length or LONGEST_SENTENCE
-    length = encoder.length(request["length"], default)
-    answer.summary = f"{'padded or cut to' if request['pad'] else 'at most'} {length} tokens"
-    pad_id = encoder.pad_id()
+    trained = read_settings(encoder.folder, "sentence_bert_config.json")
+    default = trained.get("max_seq_length") or encoder.tokenizer.usual_length or LONGEST_SENTENCE
+    length, prompt = encoder.length(request["length"], default), default_prompt(encoder.folder)
+    pads_left, pad_id = encoder.tokenizer.pads_left, encoder.pad_id()
+    fit = f"padded{' on the left' * pads_left} or cut to" if request["pad"] else "at most"
+    answer.summary = f"{fit} {length} tokens; from {encoder.tokenizer.origin}"
+    if prompt:
+        answer.summary += f', after the prompt "{prompt}" of {PROMPTS}'
+
+    def padded(values: list[int], filler: int) -> list[int]:
+        padding = [filler] * (length - len(values) if request["pad"] else 0)
+        return padding + values if pads_left else values + padding
+
     cut = 0
-    for row in rows:
+    for first, *rest in rows:
+        row = [prompt + first, *rest]
+        if trained.get("do_lower_case"):
+            row = [each.lower() for each in row]
         ids, type_ids = encoder.tokenizer.encode(*row)
         if len(ids) > length:
             cut += 1
             ids, type_ids = encoder.tokenizer.encode(*row, limit=length)
-        padding = length - len(ids) if request["pad"] else 0
-        encoder.add(
-            {
-                "ids": ids + [pad_id] * padding,
-                "mask": [1] * len(ids) + [0] * padding,
-                "type_ids": type_ids + [0] * padding,
-            }
-        )
+        mask = padded([1] * len(ids), 0)
+        encoder.add({"ids": padded(ids, pad_id), "mask": mask, "type_ids": padded(type_ids, 0)})
         if len(answer) % SENTENCES_PER_REPORT == 0:
             report(len(answer), len(rows))
     if cut:
@@ -110,7 +121,7 @@ def passages(request: dict[str, Any], answer: Answer) -> None:
     """Cut running text into passages that each start as the model's texts do."""
     encoder, texts = Encoder(request["folder"], answer), request["texts"]
     length = encoder.length(request["length"], PASSAGE_LENGTH)
-    answer.summary = f"passages of {length} tokens"
+    answer.summary = f"passages of {length} tokens; from {encoder.tokenizer.origin}"
     probe, bare = (encoder.tokenizer.encode("a", special=each).ids for each in (True, False))
     opening = probe[: probe.index(bare[0])] if bare else []
     step = max(length - len(opening), 1)

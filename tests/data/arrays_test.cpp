@@ -42,6 +42,18 @@ class ArraysTest : public QObject {
   Scratch scratch_;
 
  private Q_SLOTS:
+  void evaluationHasALimitOfItsOwnAndKnowsWhatCalibrates() {
+    const Scratch folder;
+    const Data data = openData(
+        {.samples = put(folder / "x.npy", countingNpy({12, 1})), .maxSamples = 4, .maxEvaluationSamples = 6},
+        Model{.inputs = {input({-1, 1})}});
+    QCOMPARE(std::pair(data.calibration->count(), data.evaluation->count()),
+             (std::pair<int64_t, int64_t>(4, 6)));
+    QCOMPARE(&data.evaluation->source(), data.calibration.get());
+    // Rows 0, 3, 6 and 9 calibrate, and rows 0, 2, 4 and so on evaluate.
+    for (int64_t index = 0; index < 6; ++index) QCOMPARE(data.evaluation->isHeldOut(index), index % 3 != 0);
+  }
+
   void readsWhatNumPyWrote() {
     const Data data =
         openData({sampleFile("calibration.npz"), sampleFile("evaluation.npz"), sampleFile("labels.npy")},

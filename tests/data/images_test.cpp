@@ -122,8 +122,7 @@ class ImagesTest : public QObject {
     const Floats fed = valuesOf(
         *open({.samples = put(scratch_ / "a.pgm", image), .images = settings}, {input({1, 1, 1, side})}), 0);
     const Floats wanted = resizedRow(row, side, cubic);
-    // At the border, libvips repeats the last pixel where Pillow leaves it out.
-    QVERIFY(near({fed.begin() + 3, fed.end() - 3}, {wanted.begin() + 3, wanted.end() - 3}, 2.0f / 255));
+    QVERIFY(near(fed, wanted, 0.51f / 255));
   }
 
   void turnsAnImageUprightByItsExifTag() {
@@ -191,7 +190,7 @@ class ImagesTest : public QObject {
     QVERIFY(near(valuesOf(*openWith(clip, {.mean = {0}}), 0), {4, 0, 0.2f}));
     QCOMPARE(openWith(clip)->preprocessing,
              "resized to 4 on the shorter side (bicubic), cropped to 1x1, RGB, scaled to 0..1, mean 0.5 0.5 "
-             "0.2, deviation 0.25 0.5 1; defaults from preprocessor_config.json");
+             "0.2, deviation 0.25 0.5 1; from preprocessor_config.json");
     const auto unchanged = openWith(clip, {.crop = ImageSize{1, 1}, .ignoresPreprocessor = true});
     QVERIFY(near(valuesOf(*unchanged, 0), {1, 0, 0.2f}) && hasNote(*unchanged, "ignore"));
     QVERIFY(near(valuesOf(*openWith(R"({"size": 1, "do_rescale": false, "do_normalize": false})"), 0),

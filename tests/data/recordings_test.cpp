@@ -47,20 +47,25 @@ class RecordingsTest : public QObject {
     }
   }
 
-  void aFixedLengthIsPaddedOrCut() {
+  void aFixedLengthGetsEveryWholeFrame() {
     put(scratch_ / "clips/1.wav", wav({0.5, 0.25}, 16000));
-    put(scratch_ / "clips/2.wav", wav({0.5, 0.25, -0.5, -0.25}, 16000));
-    const auto samples = open({scratch_ / "clips"}, {input({2, 3})});
-    QCOMPARE(valuesOf(*samples, 0), (Floats{0.5, 0.25, 0, 0.5, 0.25, -0.5}));
-    QVERIFY(hasNote(*samples, "of 1 recording") && hasNote(*samples, "16000 Hz"));
+    put(scratch_ / "clips/2.wav", wav({0.5, 0.25, -0.5, -0.25, 0.125, 0.75, 0.5}, 16000));
+    const auto samples = open(
+        {.samples = scratch_ / "clips", .labels = put(scratch_ / "labels.txt", "1\n0\n")}, {input({1, 3})});
+    QCOMPARE(samples->count(), 3);
+    QCOMPARE(valuesOf(*samples, 0), (Floats{0.5, 0.25, 0}));
+    QCOMPARE(valuesOf(*samples, 2), (Floats{-0.25, 0.125, 0.75}));
+    QCOMPARE(samples->nameOf(2), "sample 3 (index 1 of clips/2.wav)");
+    QCOMPARE(samples->labels, (Labels{1, 0, 0}));
+    QVERIFY(hasNote(*samples, "16000 Hz"));
     VERIFY_MENTIONS(refusalOf({scratch_ / "clips"}, {input({1, 80, 3000})}), "preprocessor_config.json");
     put(scratch_ / "clips/3.wav", "RIFF and no more");
     VERIFY_MENTIONS(refusalOf({scratch_ / "clips"}, {input({1, -1})}), "3.wav");
   }
 
   void goesThroughTheFoldersFeatureExtractor() {
-    put(scratch_ / "model/preprocessor_config.json",
-        R"({"feature_extractor_type": "Wav2Vec2FeatureExtractor", "sampling_rate": 8000, "do_normalize": true})");
+    put(scratch_ / "model/processor_config.json", R"({"feature_extractor":
+        {"feature_extractor_type": "Wav2Vec2FeatureExtractor", "sampling_rate": 8000, "do_normalize": true}})");
     const auto samples =
         openBeside(scratch_ / "model", {put(scratch_ / "a.wav", wav({0.5, 0.25, 0.5, 0.25}, 8000))},
                    {input({-1, -1}), input({-1, -1}, "attention_mask", ElementType::Int64)});
@@ -68,7 +73,8 @@ class RecordingsTest : public QObject {
     QCOMPARE(valuesOf(*samples, 0, "attention_mask"), Floats(4, 1));
     QVERIFY(samples->notes.empty());
     QCOMPARE(samples->preprocessing,
-             "mono at 8000 Hz, at most 240000 values, through Wav2Vec2FeatureExtractor");
+             "mono at 8000 Hz, at most 240000 values, through Wav2Vec2FeatureExtractor; from "
+             "processor_config.json");
   }
 };
 

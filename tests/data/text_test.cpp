@@ -99,7 +99,7 @@ class TextTest : public QObject {
     QCOMPARE(valuesOf(*samples, 1), (Floats{2, 6, 1, 3}));
     QCOMPARE(valuesOf(*samples, 1, "attention_mask"), Floats(4, 1));
     QCOMPARE(samples->labels, (Labels{1, 0}));
-    QCOMPARE(samples->preprocessing, "tokenizer.json, at most 16 tokens");
+    QCOMPARE(samples->preprocessing, "at most 16 tokens; from tokenizer.json");
     QCOMPARE(samples->thumbnail(1).tokens, (Strings{"[CLS]", "bad", "[UNK]", "[SEP]"}));
     QCOMPARE(samples->nameOf(1), "sample 2 (line 3 of a.csv)");
     QVERIFY(samples->notes.empty());
@@ -137,6 +137,23 @@ class TextTest : public QObject {
       const auto samples = openText({.samples = put(folder_ / "a.jsonl", row), .sequenceLength = 4}, inputs);
       QCOMPARE(valuesOf(*samples, 0), (Floats{2, 4, 5, 7}));
     }
+  }
+
+  void theFoldersSettingsGiveTheSidesThePromptAndTheFirstToken() {
+    const Scratch folder;
+    putTokenizer(folder / "");
+    const fs::path path = put(folder / "a.txt", "film\nbad bad bad bad a\n");
+    put(folder / "tokenizer_config.json",
+        R"({"padding_side": "left", "truncation_side": "left", "pad_token": "#"})");
+    put(folder / "config_sentence_transformers.json",
+        R"({"default_prompt_name": "q", "prompts": {"q": "good "}})");
+    const auto samples = openBeside(folder / "", {path}, encoderInputs(5));
+    QCOMPARE(valuesOf(*samples, 0), (Floats{11, 2, 5, 7, 3}));
+    QCOMPARE(valuesOf(*samples, 0, "attention_mask"), (Floats{0, 1, 1, 1, 1}));
+    QCOMPARE(valuesOf(*samples, 1), (Floats{2, 6, 6, 4, 3}));
+    put(folder / "tokenizer_config.json", R"({"tokenizer_class": "LlamaTokenizerFast", "add_bos_token": true,
+        "bos_token": "#", "eos_token": "[SEP]", "unk_token": "[UNK]"})");
+    QCOMPARE(valuesOf(*openBeside(folder / "", {path}, encoderInputs()), 0), (Floats{11, 5, 7}));
   }
 
   void aReadmeIsNoSample() {

@@ -78,6 +78,7 @@ class RandomPlans {
     plan.data.textColumns.assign(below(3), "text");
     plan.data.sequenceLength = 2 * below(3);
     plan.data.maxSamples = below(3);
+    plan.data.maxEvaluationSamples = below(3);
     for (int i = below(3); i > 0; --i) {
       keepAs(plan, "plan " + name());
       plan.defaults = scheme();

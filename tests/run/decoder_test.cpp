@@ -50,6 +50,17 @@ class DecoderTest : public QObject {
     QCOMPARE(tokensUnder(R"({"lang_to_id": {"a": 1, "b": 9}, "task_to_id": {"transcribe": 4},
                              "no_timestamps_token_id": 6, "eos_token_id": 8})"),
              (Floats{8, 9, 4, 6, 7}));
+    for (const std::string language : {"<|de|>", "de", "German"}) {
+      QCOMPARE(
+          tokensUnder((R"({"lang_to_id": {"<|en|>": 9, "<|de|>": 1}, "task": "translate", "eos_token_id": 7,
+          "task_to_id": {"transcribe": 4, "translate": 5}, "language": ")" +
+                       language + "\"}")
+                          .c_str()),
+          (Floats{8, 1, 5, 6}));
+    }
+    VERIFY_MENTIONS(
+        messageOf<InputError>([&] { tokensUnder(R"({"lang_to_id": {"<|en|>": 9}, "language": "xx"})"); }),
+        "\"xx\"");
     QCOMPARE(tokensUnder(R"({"eos_token_id": 99, "max_target_positions": 5})"), (Floats{8, 9, 10, 11, 0}));
   }
 

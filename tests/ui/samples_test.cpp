@@ -32,6 +32,7 @@ class SamplesTest : public QObject {
     QVERIFY(!user.shows("Text column") && !user.shows("Resize"));
     typeSamples(user, put(user.scratch / "a.csv", "text\ngood film\nbad\na film\nbad film\n"), "tokens");
     QCOMPARE(user.label("tokens"), "[CLS] · good · film · [SEP]");
+    QVERIFY(user.label("preprocessing").contains("from tokenizer.json"));
     QVERIFY(user.shows("Text column") && user.shows("Python"));
     QVERIFY(!user.shows("Resize") && !user.shows("Sample rate"));
 

@@ -27,9 +27,9 @@ QString textOf(const std::vector<float>& values) {
 ImageOptions::ImageOptions()
     : QGroupBox("Images"),
       bgr_(new QCheckBox("BGR order")),
-      ignoresPreprocessor_(new QCheckBox("Ignore preprocessor_config.json")),
+      ignoresPreprocessor_(new QCheckBox("Ignore the model's own preprocessing")),
       interpolation_(new QComboBox) {
-  setToolTip("What is left empty follows a preprocessor_config.json beside the model, if there is one.");
+  setToolTip("What is left empty follows the model's own configuration or metadata, if it has any.");
   auto* grid = new QGridLayout(this);
   resize_ = addField(*grid, "Resize", "as the model asks; or 256 for the shorter side, or 320x48");
   crop_ = addField(*grid, "Crop", "as the model asks; or 224, from the centre");

@@ -120,6 +120,7 @@ QLayout* SamplesDialog::makeFields() {
   evaluation_ = addPath(*grid, "Evaluation", "only to measure; none: the samples above", true);
   labels_ = addPath(*grid, "Labels", "of the evaluation samples, for accuracy; optional", false);
   limit_ = addField(*grid, "Sample limit", "all; or at most this many of each path, spread evenly");
+  evaluationLimit_ = addField(*grid, "Evaluation limit", "the sample limit; or another for evaluation alone");
   shapes_ = addField(*grid, "Input shapes", "for open dimensions, as in x=1x3x224x224; mask=1x128");
   grid->setColumnStretch(1, 1);
   return grid;
@@ -136,8 +137,7 @@ void SamplesDialog::addKindSettings(QLayout& layout) {
   auto* interpreter = new QGridLayout(interpreter_);
   interpreter->setContentsMargins({});
   python_ = addPath(*interpreter, "Python", fromPath(pythonInterpreter()), false);
-  python_->setToolTip(
-      "The interpreter that has the model's tokenizer or feature extractor. It is remembered.");
+  python_->setToolTip("The interpreter that has the model's tokenizer or processor. It is remembered.");
   python_->setText(fromPath(formerPython_));
   for (QWidget* part : {static_cast<QWidget*>(images_), text_, recordings_, interpreter_})
     layout.addWidget(part);
@@ -174,6 +174,7 @@ void SamplesDialog::setSettings(const DataSettings& settings) {
   labels_->setText(fromPath(settings.labels));
   shapes_->setText(textOf(settings.inputShapes));
   limit_->setText(textOf(settings.maxSamples));
+  evaluationLimit_->setText(textOf(settings.maxEvaluationSamples));
   textColumn_->setText(QString::fromStdString(spelledColumns(settings.textColumns)));
   sequenceLength_->setText(textOf(settings.sequenceLength));
   sampleRate_->setText(textOf(settings.sampleRate));
@@ -187,6 +188,7 @@ DataSettings SamplesDialog::settings() const {
                       {},
                       images_->settings()};
   readField(limit_, result.maxSamples, parseSampleLimit);
+  readField(evaluationLimit_, result.maxEvaluationSamples, parseSampleLimit);
   readField(textColumn_, result.textColumns, parseTextColumns);
   readField(sequenceLength_, result.sequenceLength, parseSequenceLength);
   readField(sampleRate_, result.sampleRate, parseSampleRate);
@@ -213,7 +215,7 @@ void SamplesDialog::look() {
           });
         };
         std::optional<DataKind> kind;
-        std::vector<Thumbnail> thumbnails;
+        Thumbnails thumbnails;
         std::string problem;
         try {
           const std::shared_ptr<const Model> entrance = entranceOf(model, job.progress);
@@ -235,7 +237,7 @@ void SamplesDialog::showKind(std::optional<DataKind> kind) {
   images_->setVisible(kind == DataKind::Images);
   text_->setVisible(kind == DataKind::Text);
   recordings_->setVisible(kind == DataKind::Recordings);
-  interpreter_->setVisible(kind == DataKind::Text || kind == DataKind::Recordings);
+  interpreter_->setVisible(kind && kind != DataKind::Arrays && kind != DataKind::Tables);
   tell(message_->text());
 }
 

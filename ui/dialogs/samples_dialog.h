@@ -43,6 +43,7 @@ class SamplesDialog : public QDialog {
   QLineEdit* labels_ = nullptr;
   QLineEdit* shapes_ = nullptr;
   QLineEdit* limit_ = nullptr;
+  QLineEdit* evaluationLimit_ = nullptr;
   QLineEdit* textColumn_ = nullptr;
   QLineEdit* sequenceLength_ = nullptr;
   QLineEdit* sampleRate_ = nullptr;

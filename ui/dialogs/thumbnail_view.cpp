@@ -48,11 +48,11 @@ ThumbnailView::ThumbnailView() : QGroupBox("As the model gets them") {
   hide();
 }
 
-void ThumbnailView::setThumbnails(const std::vector<Thumbnail>& thumbnails, const QString& problem) {
+void ThumbnailView::setThumbnails(const Thumbnails& thumbnails, const QString& problem) {
   delete std::exchange(content_, new QWidget);
   auto* grid = new QGridLayout(content_);
   grid->setContentsMargins({});
-  for (int place = 0; const Thumbnail& thumbnail : thumbnails) {
+  for (int place = 0; const Thumbnail& thumbnail : thumbnails.samples) {
     if (const Tensor& picture = thumbnail.picture; picture.size() > 0) {
       addImage(*grid, place, "thumbnail", pixmapOf(thumbnail, kPictureSize, *this),
                formatShape({picture.shape()[1], picture.shape()[0]}));
@@ -64,6 +64,11 @@ void ThumbnailView::setThumbnails(const std::vector<Thumbnail>& thumbnails, cons
     }
     ++place;
   }
+  if (!thumbnails.preprocessing.empty()) {
+    QLabel* line = paragraph(shown("Preprocessing: " + thumbnails.preprocessing));
+    line->setObjectName("preprocessing");
+    grid->addWidget(line, grid->rowCount(), 0, 1, -1);
+  }
   if (!problem.isEmpty()) {
     QLabel* message = paragraph("✗ " + problem);
     message->setObjectName("thumbnailProblem");
@@ -71,7 +76,7 @@ void ThumbnailView::setThumbnails(const std::vector<Thumbnail>& thumbnails, cons
   }
   layout()->addWidget(content_);
   content_->show();
-  setVisible(!thumbnails.empty() || !problem.isEmpty());
+  setVisible(!thumbnails.samples.empty() || !problem.isEmpty());
 }
 
 }  // namespace quantscope

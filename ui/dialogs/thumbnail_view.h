@@ -2,7 +2,7 @@
 
 #include <QGroupBox>
 
-#include "core/data/samples.h"
+#include "core/data/thumbnails.h"
 
 namespace quantscope {
 
@@ -11,7 +11,7 @@ class ThumbnailView : public QGroupBox {
  public:
   ThumbnailView();
 
-  void setThumbnails(const std::vector<Thumbnail>& thumbnails, const QString& problem);
+  void setThumbnails(const Thumbnails& thumbnails, const QString& problem);
 
  private:
   QWidget* content_ = nullptr;

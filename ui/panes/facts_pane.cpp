@@ -34,19 +34,21 @@ FactsPane::FactsPane(Document& document) : document_(document), facts_(new FactG
   box->setContentsMargins(10, 8, 10, 8);
   box->addWidget(facts_);
   box->addStretch();
-  follow(document, &Document::modelChanged);
+  follow(document, &Document::modelChanged, &Document::workspaceChanged);
 }
 
 void FactsPane::refresh() {
   const Model& model = document_.model();
   const std::string withData =
       model.dataFiles.empty() ? "" : " with " + counted(model.dataFiles.size(), "data file");
+  const Samples& samples = *document_.workspace()->data().evaluation;
   facts_->setFacts(
       {{"File", shown(model.path.string() + " (" + formatBytes(model.fileBytes) + withData + ")")},
        {"Graph", describeGraph(model)},
        {"Producer", model.producer.empty() ? "not given" : shown(model.producer)},
        {"Versions", describeVersions(model)},
        {"Inputs", describePorts(model.inputs)},
+       {"Preprocessing", samples.synthetic ? "none; there are no samples" : shown(samples.preprocessing)},
        {"Outputs", describePorts(model.outputs)}});
 }
 

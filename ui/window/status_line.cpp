@@ -94,6 +94,7 @@ void StatusLine::describeSamples() {
     text = "Calibrates on " + calibration->origin + ", measures on " + text;
   }
   if (Runtime::currentChoice() != RuntimeChoice()) text += " · " + describe(Runtime::current().info());
+  if (!evaluation->synthetic) text += " · Preprocessing: " + evaluation->preprocessing;
   samples_->setWholeText(shown(text));
 }
 

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <QLocale>
 #include <cmath>
 
+#include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/data/model_config.h"
 
 namespace quantscope {
@@ -21,6 +24,27 @@ std::vector<int64_t> idsOf(const JsonValue& value) {
   return ids;
 }
 
+// "<|de|>", "de" or "german".
+int64_t languageToken(const JsonValue& language, const JsonValue& tokens) {
+  const QString wanted = QString::fromStdString(language.text).toLower();
+  for (const JsonValue& token : tokens.children) {
+    const QString spelling = QString::fromStdString(token.key);
+    const QString code = QString(spelling).remove("<|").remove("|>");
+    const QString name = QLocale::languageToString(QLocale::codeToLanguage(code)).toLower();
+    if (token.integer() && (wanted == spelling || wanted == code || wanted == name)) return *token.integer();
+  }
+  throw InputError(fmt::format(
+      R"(Line {} of generation_config.json names the language "{}", which its lang_to_id lacks. Write a code, such as "en".)",
+      language.line, printable(language.text)));
+}
+
+int64_t taskToken(const JsonValue& task, const JsonValue& tokens) {
+  if (const auto token = tokens[task.text].integer()) return *token;
+  throw InputError(
+      fmt::format(R"(Line {} of generation_config.json names the task "{}", which its task_to_id lacks.)",
+                  task.line, printable(task.text)));
+}
+
 }  // namespace
 
 GreedySearch::GreedySearch(const Model& decoder, int64_t mostTokens)
@@ -36,17 +60,21 @@ GreedySearch::GreedySearch(const Model& decoder, int64_t mostTokens)
         fmt::format("No generation_config.json or config.json beside {} gives a decoder_start_token_id.",
                     decoder.path.string()));
   }
-  languages_ = idsOf(rule("lang_to_id"));
+  if (const auto first = rule("forced_bos_token_id").integer()) prompt_.push_back(first);
+  // transformers reads the older form only where neither of the newer settings is given.
+  const bool hasNames = rule("lang_to_id") && (rule("language") || rule("task"));
+  for (const JsonValue& forced : rule("forced_decoder_ids").children) {
+    const std::vector<int64_t> pair = idsOf(forced);
+    if (hasNames || pair.size() != 2 || pair[0] < 1 || pair[0] > kLongestPrompt) continue;
+    prompt_.resize(std::max<size_t>(prompt_.size(), pair[0] + 1));
+    prompt_[pair[0]] = pair[1];
+  }
+  if (rule("is_multilingual").flag(true)) languages_ = idsOf(rule("lang_to_id"));
   if (!languages_.empty()) {
-    prompt_.insert(prompt_.end(), {std::nullopt, rule("task_to_id")["transcribe"].integer()});
-  } else {
-    if (const auto first = rule("forced_bos_token_id").integer()) prompt_.push_back(first);
-    for (const JsonValue& forced : rule("forced_decoder_ids").children) {
-      const std::vector<int64_t> pair = idsOf(forced);
-      if (pair.size() != 2 || pair[0] < 1 || pair[0] > kLongestPrompt) continue;
-      prompt_.resize(std::max<size_t>(prompt_.size(), pair[0] + 1));
-      prompt_[pair[0]] = pair[1];
-    }
+    prompt_.resize(std::max<size_t>(prompt_.size(), 3));
+    if (rule("language")) prompt_[1] = languageToken(rule("language"), rule("lang_to_id"));
+    if (rule("task")) prompt_[2] = taskToken(rule("task"), rule("task_to_id"));
+    if (!prompt_[2]) prompt_[2] = rule("task_to_id")["transcribe"].integer();
   }
   const auto noTimestamps = rule("no_timestamps_token_id").integer();
   if (noTimestamps && prompt_.back() != noTimestamps) prompt_.push_back(noTimestamps);
