@@ -9,14 +9,17 @@ namespace quantscope::cli {
 void addDataOptions(Options& options, DataFlags& flags, bool measures) {
   DataSettings& data = flags.given;
   options.group("DATA");
-  options.set("--samples", "PATH",
-              "Real inputs: arrays, tables, text, images or recordings, or a folder that holds them",
-              data.samples, parsePath);
+  options.set(
+      "--samples", "PATH",
+      "Real inputs: arrays, tables, text, images or recordings, a folder that holds them, or a data.yaml",
+      data.samples, parsePath);
   if (measures) {
     options.set("--eval", "PATH", "Other samples, only to measure on (default: --samples)", data.evaluation,
                 parsePath);
-    options.set("--labels", "FILE", "The true classes of the evaluation samples: .npy or text", data.labels,
-                parsePath);
+    options.set("--labels", "FILE",
+                "Of the evaluation samples: classes, numbers or texts in .npy or a table; COCO's JSON; or a "
+                "folder of YOLO's",
+                data.labels, parsePath);
   }
   options.value("--input-shape", "NAME=SHAPE",
                 "Fix an input's open dimensions, as in x=1x3x224x224. Repeatable",

@@ -1,6 +1,6 @@
 quantscope_library(core . Qt6::Gui TBB::tbb fmt::fmt hwy::hwy BLAS::BLAS ONNX::onnx ONNX::onnx_proto
                    protobuf::libprotobuf nlohmann_json::nlohmann_json cereal::cereal
-                   PkgConfig::libzip PkgConfig::sound)
+                   PkgConfig::libzip PkgConfig::sound PkgConfig::yaml)
 # ONNX Runtime and libvips are loaded at run time, so only their headers are needed.
 target_include_directories(quantscope_core SYSTEM PUBLIC ${ONNXRUNTIME_HEADERS} PRIVATE ${vips_INCLUDE_DIRS})
 quantscope_precompile(quantscope_core <onnx/onnx_pb.h>)

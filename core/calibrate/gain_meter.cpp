@@ -72,7 +72,7 @@ int64_t bytesOfGains(const Gains& gains) {
 
 std::shared_ptr<const Objective> GainMeter::objectiveOf(const Judging& judging,
                                                         const Progress& progress) const {
-  return references_.objective(whatIsJudged(judging), calibrator_.samples(), false, progress);
+  return references_.objective(whatIsJudged(judging), calibrator_.samples(), progress);
 }
 
 std::shared_ptr<const Gains> GainMeter::measure(const GainRequest& request, const Progress& progress) const {

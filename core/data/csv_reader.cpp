@@ -137,7 +137,7 @@ SampleFile readCsv(const std::filesystem::path& path, const ReadRequest& request
   numbers.finish();
   for (const int64_t line : table.totals())
     file.notes.push_back(fmt::format("Line {} is a total, and was skipped.", line));
-  file.labels = usableLabels(labels, file.lines, ClassNames(request.model), file.notes);
+  file.labels = usableLabels(labels, file.lines, ClassNames(request.model, request.metadata), file.notes);
   if (!file.labels.empty())
     file.notes.push_back(fmt::format("The column \"{}\" was taken as the labels.", headings[*columns.label]));
   for (const ColumnGroup& group : columns.groups) {

@@ -6,7 +6,6 @@
 #include "core/base/descriptor.h"
 #include "core/base/text.h"
 #include "core/data/input_roles.h"
-#include "core/data/labels.h"
 
 namespace quantscope {
 namespace {
@@ -40,7 +39,7 @@ fs::path resolved(const fs::path& file) {
 }  // namespace
 
 FileSamples::FileSamples(const fs::path& path, Listing listing, const ReadRequest& request,
-                         const fs::path& labelFile)
+                         LabelFile labelFile)
     : path_(path),
       listing_(std::move(listing)),
       inputs_(request.inputs),
@@ -63,14 +62,15 @@ FileSamples::FileSamples(const fs::path& path, Listing listing, const ReadReques
         fmt::format("The last {} did not fill a batch of {}.", counted(left, "sample"), piecesPerFeed_));
 
   if (!labels.empty() && std::ssize(labels) != pieceCount()) {
-    if (labelFile.empty())
+    if (labelFile.path.empty())
       notes.emplace_back("The labels were not used, since only some of the files have them.");
     labels.clear();
   }
   identify(request);
-  if (!labelFile.empty()) reading("labels", labelFile, [&] { readLabelsFrom(labelFile, request); });
+  if (const fs::path file = labelFile.path; !file.empty())
+    reading("labels", file, [&] { takeLabels(std::move(labelFile)); });
   keepChosenLabels();
-  identity = mix(feedIdentity, contentFingerprint<int64_t>(labels));
+  identity = mix(feedIdentity, quantscope::identityOf(labels));
 }
 
 Feed FileSamples::read(int64_t index) const {
@@ -213,12 +213,13 @@ void FileSamples::checkBatching(const Binding& binding) const {
                   listing_.files.front().filename().string()));
 }
 
-void FileSamples::readLabelsFrom(const fs::path& file, const ReadRequest& request) {
-  const bool areFiles = std::ssize(listing_.files) == pieceCount() || listing_.files.size() > 1;
-  labels = readLabels(file, areFiles ? Files(listing_.files) : Files(), ClassNames(request.model));
-  files.push_back(resolved(file));
+void FileSamples::takeLabels(LabelFile file) {
+  labels = std::move(file.labels);
+  files.push_back(resolved(file.path));
+  std::ranges::transform(file.files, std::back_inserter(files), resolved);
+  addNotes(file.notes);
   if (listing_.kind.kind == DataKind::Recordings && labels.size() == listing_.files.size()) {
-    const std::vector<int64_t> ofFiles = std::exchange(labels, {});
+    const Labels ofFiles = std::exchange(labels, {});
     for (const Part& frame : source_.parts) labels.push_back(ofFiles[frame.file]);
   }
   // A piece may itself be a whole batch.
@@ -234,7 +235,7 @@ void FileSamples::readLabelsFrom(const fs::path& file, const ReadRequest& reques
 
 void FileSamples::keepChosenLabels() {
   const int64_t each = std::ssize(labels) / pieceCount();
-  std::vector<int64_t> kept;
+  Labels kept;
   for (int64_t chosen = 0; each > 0 && chosen < count() * piecesPerFeed_; ++chosen)
     std::copy_n(labels.begin() + pieceAt(chosen) * each, each, std::back_inserter(kept));
   labels = std::move(kept);

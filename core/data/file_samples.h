@@ -3,6 +3,7 @@
 #include "core/base/cache.h"
 #include "core/data/binding.h"
 #include "core/data/choice.h"
+#include "core/data/labels.h"
 #include "core/data/listing.h"
 
 namespace quantscope {
@@ -11,9 +12,9 @@ namespace quantscope {
 // parts are open at once.
 class FileSamples : public Samples {
  public:
-  // `labelFile` may be empty. Throws InputError.
+  // `labelFile` may have no path. Throws InputError.
   FileSamples(const std::filesystem::path& path, Listing listing, const ReadRequest& request,
-              const std::filesystem::path& labelFile);
+              LabelFile labelFile);
 
   int64_t count() const override { return choice_.count() / piecesPerFeed_; }
   Feed read(int64_t index) const override;
@@ -45,7 +46,7 @@ class FileSamples : public Samples {
   int64_t openPart(size_t part, const Progress& progress);
   std::shared_ptr<const Binding> reopen(size_t part) const;
   void checkBatching(const Binding& binding) const;
-  void readLabelsFrom(const std::filesystem::path& file, const ReadRequest& request);
+  void takeLabels(LabelFile file);
   void keepChosenLabels();
   void identify(const ReadRequest& request);
   void addNotes(const std::vector<std::string>& more);

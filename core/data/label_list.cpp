@@ -2,13 +2,13 @@
 
 #include <fmt/ranges.h>
 
-#include <QString>
-#include <unordered_map>
+#include <numeric>
 
 #include "core/base/parse.h"
 #include "core/data/input_roles.h"
-#include "core/data/labels.h"
+#include "core/data/label_fit.h"
 #include "core/data/listing.h"
+#include "core/data/named_files.h"
 
 namespace quantscope {
 namespace {
@@ -23,59 +23,107 @@ bool headsLabels(std::string_view heading) {
          isNamed(heading, "target category y class_id classid class_index label_id");
 }
 
-// The endings of a path, the longest first, each also without its extension.
-std::vector<std::string> tailsOf(std::string path) {
-  std::ranges::replace(path, '\\', '/');
-  const fs::path normal = fs::path(path).lexically_normal();
-  const std::string whole = normal.string();
-  const size_t extension = normal.extension().string().size();
-  std::vector<std::string> tails;
-  for (size_t start = 0; start < whole.size(); start = std::min(whole.find('/', start), whole.size()) + 1) {
-    tails.push_back(whole.substr(start));
-    if (extension > 0) tails.push_back(whole.substr(start, whole.size() - extension - start));
-  }
-  return tails;
-}
-
-// Windows ignores letter case, and macOS stores accents apart from their letters.
-std::string folded(const std::string& name) {
-  return '\0' +
-         QString::fromStdString(name).normalized(QString::NormalizationForm_C).toCaseFolded().toStdString();
-}
-
 class LabelList {
  public:
-  LabelList(const ByteSource& bytes, const ClassNames& names) : names_(names) {
+  LabelList(const ByteSource& bytes, const Model& model) : names_(model) {
     TableReader reader(bytes);
     takeHeadings(reader);
     rows_ = reader.rest();
     if (rows_.empty())
       throw InputError("It holds no class numbers. Write one for each sample, counting from 0.");
     if (reader.separator() == ' ' && headings_.size() <= 2) std::ranges::for_each(rows_, joinNameWithSpaces);
+    separator_ = reader.separator();
     findLabelColumn();
-    std::vector<std::string> labels = isOneRow() ? rows_.front().cells : std::vector<std::string>();
-    for (const TableRow& row : rows_) labels.emplace_back(row.cell(column_));
-    const Classes classes = classesOf(labels, names_);
-    for (size_t i = 0; i < labels.size(); ++i) classes_.emplace(labels[i], classes[i]);
+    findNumberColumns(model);
   }
 
-  std::vector<int64_t> labelsFor(Files files) const {
-    if (const auto column = nameColumn(files)) return labelsByName(*column, files);
-    return labelsInOrder();
+  LabelFile labelsFor(Files files) const {
+    const std::optional<size_t> column = nameColumn(files);
+    const std::vector<TableRow> rows = column ? rows_ : rowsInOrder();
+    const auto cellsOf = [&](size_t row) {
+      std::vector<std::string_view> cells{rows[row].cell(column_)};
+      for (const size_t each : numberColumns_) cells.push_back(rows[row].cell(each));
+      return cells;
+    };
+    std::vector<size_t> picks(rows.size());
+    std::iota(picks.begin(), picks.end(), 0);
+    if (column) {
+      picks = namedBy(*column).rowsOf(
+          files, [&](size_t row) { return rows[row].line; },
+          [&](size_t a, size_t b) { return cellsOf(a) == cellsOf(b); });
+    }
+    std::vector<TableRow> picked;
+    LabelFile file;
+    for (const size_t row : picks) file.lines.push_back(picked.emplace_back(rows[row]).line);
+    file.labels = numberColumns_.empty() ? labelsIn(picked, !column && isOneRow() ? 0 : column_)
+                                         : numbersInColumns(picked);
+    return file;
   }
 
  private:
-  using RowsByName = std::unordered_map<std::string, std::vector<const TableRow*>>;
-
-  bool isLabel(std::string_view cell) const { return NumberReader::isNumber(cell) || names_.find(cell); }
+  bool isLabel(const std::string& cell) const {
+    return NumberReader::isNumber(cell) || (!cell.empty() && !labelsInCells({&cell, 1}, names_).empty());
+  }
 
   bool isOneRow() const {
     return rows_.size() == 1 && headings_.empty() && isLabel(rows_.front().cells.front());
   }
 
-  int64_t labelOf(const TableRow& row, size_t column) const {
-    const std::optional<int64_t> known = classes_.at(std::string(row.cell(column)));
-    return known ? *known : labelAt(row, column);  // which says what is wrong with it
+  Labels labelsIn(const std::vector<TableRow>& rows, size_t column) const {
+    std::vector<std::string> cells;
+    cells.reserve(rows.size());
+    for (const TableRow& row : rows) cells.emplace_back(row.cell(column));
+    Labels labels = labelsInCells(cells, names_);
+    if (labels.size() == rows.size()) return labels;
+    // This says what is wrong with the cell.
+    NumberReader numbers(',');
+    numbers.read(rows[labels.size()], column);
+    numbers.finish();
+    refuseCell(rows[labels.size()], column);
+  }
+
+  Labels numbersInColumns(const std::vector<TableRow>& rows) const {
+    NumberReader reader(separator_);
+    Labels labels;
+    for (const TableRow& row : rows) {
+      Numbers numbers;
+      for (const size_t column : numberColumns_) numbers.push_back(reader.read(row, column));
+      labels.emplace_back(std::move(numbers));
+    }
+    reader.finish();
+    return labels;
+  }
+
+  // Of each of the model's classes in turn, if the row names them all.
+  std::vector<size_t> columnsOfClasses(const std::vector<std::string>& cells) const {
+    std::map<int64_t, size_t> columns;
+    for (size_t i = 0; i < cells.size(); ++i) {
+      if (const auto number = NumberReader::isNumber(cells[i]) ? std::nullopt : names_.find(cells[i]))
+        columns.emplace(*number, i);
+    }
+    std::vector<size_t> ordered;
+    ordered.reserve(columns.size());
+    for (const auto& [number, column] : columns) ordered.push_back(column);
+    return ordered.size() > 1 && std::ssize(ordered) == names_.count() ? ordered : std::vector<size_t>();
+  }
+
+  // A column for each class, or as many columns of numbers as the model gives, perhaps behind an index.
+  void findNumberColumns(const Model& model) {
+    numberColumns_ = columnsOfClasses(headings_);
+    if (!numberColumns_.empty() || isHeaded_ || isOneRow()) return;
+    const std::vector<std::string>& first = rows_.front().cells;
+    for (size_t i = 0; i < first.size(); ++i) {
+      if (NumberReader::isNumber(first[i])) numberColumns_.push_back(i);
+    }
+    if (!numberColumns_.empty() && !givesNumbers(model, std::ssize(numberColumns_)))
+      numberColumns_.erase(numberColumns_.begin());
+    // Two whole numbers are more likely an id and a class.
+    const auto isId = [&](const TableRow& row) {
+      return parseNumber<int64_t>(row.cell(numberColumns_.front())) > 1;
+    };
+    if (numberColumns_.size() < 2 || !givesNumbers(model, std::ssize(numberColumns_)) ||
+        (numberColumns_.size() == 2 && std::ranges::any_of(rows_, isId)))
+      numberColumns_.clear();
   }
 
   // The headings are the last row near the top that heads labels, or else the last before the first label.
@@ -85,6 +133,10 @@ class LabelList {
     };
     size_t above = 0;
     while (reader.rowAhead(above) && !holdsLabel(*reader.rowAhead(above))) ++above;
+    const TableRow* below = reader.rowAhead(above + 1);
+    if (below && std::ranges::any_of(below->cells, NumberReader::isNumber) &&
+        !columnsOfClasses(reader.rowAhead(above)->cells).empty())
+      ++above;
     for (size_t i = 0; i < kMostRowsAbove && reader.rowAhead(i); ++i) {
       const TableRow& row = *reader.rowAhead(i);
       if (holdsLabel(row) || std::ranges::none_of(row.cells, headsLabels)) continue;
@@ -116,27 +168,10 @@ class LabelList {
     }
   }
 
-  RowsByName rowsByName(size_t column) const {
-    RowsByName byName;
-    for (const TableRow& row : rows_) {
-      const std::vector<std::string> tails = tailsOf(std::string(row.cell(column)));
-      // A row with an extension does not name the files that have another.
-      const size_t step = fs::path(row.cell(column)).has_extension() ? 2 : 1;
-      for (size_t i = 0; i < tails.size(); i += step) {
-        byName[tails[i]].push_back(&row);
-        byName[folded(tails[i])].push_back(&row);
-      }
-    }
-    return byName;
-  }
-
-  static const std::vector<const TableRow*>* rowsNaming(const fs::path& file, const RowsByName& byName) {
-    for (const std::string& tail : tailsOf(fs::absolute(file).string())) {
-      auto found = byName.find(tail);
-      if (found == byName.end()) found = byName.find(folded(tail));
-      if (found != byName.end()) return &found->second;
-    }
-    return nullptr;
+  NamedFiles namedBy(size_t column) const {
+    NamedFiles named;
+    for (size_t row = 0; row < rows_.size(); ++row) named.add(rows_[row].cell(column), row);
+    return named;
   }
 
   // The column that names the most files. Numbers name files, as 7 does 7.png, only if they name each once:
@@ -147,11 +182,11 @@ class LabelList {
     std::optional<size_t> best;
     std::pair<int64_t, bool> bestScore{0, false};
     for (size_t column = 0; column < std::min(first.cells.size(), kMostColumns); ++column) {
-      if (column == column_) continue;
+      if (column == column_ || std::ranges::count(numberColumns_, column) > 0) continue;
       const bool isText = !NumberReader::isNumber(first.cell(column));
-      const RowsByName byName = rowsByName(column);
-      const int64_t named =
-          std::ranges::count_if(files, [&](const fs::path& file) { return rowsNaming(file, byName); });
+      const NamedFiles byName = namedBy(column);
+      const int64_t named = std::ranges::count_if(
+          files, [&](const fs::path& file) { return !byName.rowsNaming(file).empty(); });
       if (!isText && (files.size() == 1 || named != std::ssize(files) || rows_.size() != files.size()))
         continue;
       const bool seemsNames =
@@ -166,46 +201,16 @@ class LabelList {
     return best;
   }
 
-  [[noreturn]] void refuseUnnamed(const fs::path& file, size_t column) const {
-    for (const TableRow& row : rows_) {
-      if (row.cell(column).find(TextDecoder::kUndecodable) != std::string_view::npos)
-        refuseEncoding(row.line);
-    }
-    throw InputError(
-        fmt::format("It has no row for {}, and line {} names \"{}\". Add one, or remove that sample.",
-                    file.filename().string(), rows_.front().line, rows_.front().cell(column)));
-  }
-
-  std::vector<int64_t> labelsByName(size_t column, Files files) const {
-    const RowsByName byName = rowsByName(column);
-    std::vector<int64_t> labels;
-    std::unordered_map<const TableRow*, const fs::path*> claims;
-    for (const fs::path& file : files) {
-      const auto* naming = rowsNaming(file, byName);
-      if (!naming) refuseUnnamed(file, column);
-      labels.push_back(labelOf(*naming->front(), column_));
-      for (const TableRow* row : *naming) {
-        if (labelOf(*row, column_) == labels.back()) continue;
-        throw InputError(fmt::format("Line {} gives {} a second label. Keep one of the two.", row->line,
-                                     file.filename().string()));
-      }
-      if (const auto [claim, isFirst] = claims.emplace(naming->front(), &file); !isFirst) {
-        throw InputError(fmt::format("Line {} may mean {} or {}. Give each a row, with its folder.",
-                                     claim->first->line, claim->second->string(), file.string()));
-      }
-    }
-    return labels;
-  }
-
-  std::vector<int64_t> labelsInOrder() const {
+  std::vector<TableRow> rowsInOrder() const {
     const TableRow& first = rows_.front();
-    const int64_t numbers = std::ranges::count_if(first.cells, NumberReader::isNumber);
-    std::vector<int64_t> labels;
     if (isOneRow()) {
-      for (size_t i = 0; i < first.cells.size(); ++i) labels.push_back(labelOf(first, i));
-      return labels;
+      std::vector<TableRow> rows;
+      rows.reserve(first.cells.size());
+      for (const std::string& cell : first.cells) rows.push_back({first.line, {cell}});
+      return rows;
     }
-    if (numbers > 1 && !isHeaded_ && NumberReader::isNumber(first.cells.front())) {
+    const int64_t numbers = std::ranges::count_if(first.cells, NumberReader::isNumber);
+    if (numbers > 1 && !isHeaded_ && numberColumns_.empty() && NumberReader::isNumber(first.cells.front())) {
       throw InputError(
           fmt::format("Line {} has {} numbers. Write one on each line, or head their column \"label\".",
                       first.line, numbers));
@@ -215,23 +220,23 @@ class LabelList {
         throw InputError(
             fmt::format("Line {} has more than one value. Write one class number on each line.", row.line));
       }
-      labels.push_back(labelOf(row, column_));
     }
-    return labels;
+    return rows_;
   }
 
-  const ClassNames& names_;
+  ClassNames names_;
   std::vector<std::string> headings_;
   std::vector<TableRow> rows_;
+  char separator_ = ',';
   size_t column_ = 0;  // of the labels
   bool isHeaded_ = false;
-  std::unordered_map<std::string, std::optional<int64_t>> classes_;  // by label
+  std::vector<size_t> numberColumns_;  // where a label takes several
 };
 
 }  // namespace
 
-std::vector<int64_t> readLabelList(const ByteSource& bytes, Files sampleFiles, const ClassNames& names) {
-  return LabelList(bytes, names).labelsFor(sampleFiles);
+LabelFile readLabelList(const ByteSource& bytes, Files sampleFiles, const Model& model) {
+  return LabelList(bytes, model).labelsFor(sampleFiles);
 }
 
 }  // namespace quantscope

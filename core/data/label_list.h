@@ -1,11 +1,15 @@
 #pragma once
 
-#include "core/data/model_config.h"
-#include "core/data/source.h"
+#include "core/data/labels.h"
 
+// Labels in text files. These throw InputError, without the file's name.
 namespace quantscope {
 
-// Labels from text: a list, or a table in which any column may name the sample files. Throws InputError.
-std::vector<int64_t> readLabelList(const ByteSource& bytes, Files sampleFiles, const ClassNames& names);
+// A list, or a table in which any column may name the sample files.
+LabelFile readLabelList(const ByteSource& bytes, Files sampleFiles, const Model& model);
+
+// A table of file and text, as speech data sets have it. None if it is no such table.
+std::optional<LabelFile> readTranscripts(const std::filesystem::path& path, Files sampleFiles,
+                                         const ClassNames& names);
 
 }  // namespace quantscope

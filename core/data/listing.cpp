@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/parse.h"
 #include "core/base/text.h"
+#include "core/data/data_set.h"
 #include "core/data/input_roles.h"
 #include "core/data/labels.h"
 #include "core/data/model_config.h"
@@ -183,7 +184,7 @@ Listing listFolder(const fs::path& folder, const ReadRequest& request) {
   if (!skipped.empty())
     listing.notes.push_back(fmt::format("Files of other kinds were skipped: {}.", listed(skipped)));
   if (std::ranges::find(top.files, listing.files.front()) == top.files.end())
-    addClasses(folder, ClassNames(request.model), listing);
+    addClasses(folder, ClassNames(request.model, request.metadata), listing);
   return listing;
 }
 
@@ -199,6 +200,7 @@ Listing listFile(const fs::path& path) {
 }  // namespace
 
 Listing listSamples(const fs::path& path, const ReadRequest& request) {
+  if (isDataSet(path)) return listDataSet(path, request);
   std::error_code ignored;
   Listing listing = fs::is_directory(path, ignored) ? listFolder(path, request) : listFile(path);
   const fs::path& first = listing.files.front();
@@ -213,6 +215,10 @@ Listing listSamples(const fs::path& path, const ReadRequest& request) {
 
 bool isSampleFile(const fs::path& path) {
   return kindOf(path) != nullptr;
+}
+
+bool isPictureFile(const fs::path& path) {
+  return isSampleFile(path) && kindOf(path)->kind == DataKind::Images;
 }
 
 FolderEntries entriesOf(const fs::path& folder, const Progress& progress) {

@@ -22,6 +22,7 @@ struct Listing {
   std::vector<int64_t> classes;              // empty, or for each file its subfolder's
   std::vector<std::string> notes;
   int64_t countedClasses = 0;  // the number of subfolders, if only their order tells their classes
+  std::filesystem::path root;  // where the files lie, if the path only describes them
 };
 
 // Leaves out hidden files and the labels. Throws InputError, without the path, if there are no samples.
@@ -29,6 +30,7 @@ Listing listSamples(const std::filesystem::path& path, const ReadRequest& reques
 
 // Whether the name's ending is that of a kind of samples.
 bool isSampleFile(const std::filesystem::path& path);
+bool isPictureFile(const std::filesystem::path& path);
 
 // A folder's visible files and folders, each in natural order. Throws InputError.
 struct FolderEntries {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/parse.h"
+#include "core/data/data_set.h"
 #include "core/data/source.h"
 #include "core/model/model_folder.h"
 
@@ -30,9 +31,11 @@ JsonValue readCompanion(const std::filesystem::path& model, std::string_view nam
   return path.empty() ? JsonValue() : readJsonFile(path);
 }
 
-NumberNames readClassNames(const std::filesystem::path& model) {
+NumberNames readClassNames(const Model& model) {
+  if (const auto own = model.metadata.find("names"); own != model.metadata.end())
+    return reading("names of the classes", model.path, [&] { return parseClassNames(own->second); });
   NumberNames names;
-  const JsonValue config = readCompanion(model, "config.json");
+  const JsonValue config = readCompanion(model.path, "config.json");
   for (const JsonValue& entry : config["id2label"].children) {
     if (const auto number = parseNumber<uint32_t>(entry.key)) names.emplace(*number, entry.text);
   }

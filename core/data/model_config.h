@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/base/json.h"
+#include "core/model/model.h"
 
 namespace quantscope {
 
@@ -15,16 +16,18 @@ JsonValue readJsonFile(const std::filesystem::path& path);
 // A JSON file beside the model, such as "config.json"; null if there is none. Throws likewise.
 JsonValue readCompanion(const std::filesystem::path& model, std::string_view name);
 
-// For showing answers: config.json's names of classes, and the tokenizer's of tokens. Empty where the files
-// beside the model have none.
+// The names of classes in Ultralytics' metadata or in config.json, and the tokenizer's of tokens. Empty where
+// there are none.
 using NumberNames = std::map<int64_t, std::string>;
-NumberNames readClassNames(const std::filesystem::path& model);
+NumberNames readClassNames(const Model& model);
 NumberNames readTokenNames(const std::filesystem::path& model);
 
-// The names that config.json gives to a model's classes. The file is read when a name is first asked for.
+// The names of a model's classes. They are read when a name is first asked for.
 class ClassNames {
  public:
-  explicit ClassNames(std::filesystem::path model = {}) : model_(std::move(model)) {}
+  ClassNames(const std::filesystem::path& model, const std::map<std::string, std::string>& metadata)
+      : model_{.path = model, .metadata = metadata} {}
+  explicit ClassNames(const Model& model) : ClassNames(model.path, model.metadata) {}
 
   // In any letter case, with _ or - for a space, and by the first of "tench, Tinca tinca" too.
   std::optional<int64_t> find(std::string_view name) const;
@@ -37,7 +40,7 @@ class ClassNames {
   };
   const Table& table() const;
 
-  std::filesystem::path model_;
+  Model model_;
   mutable std::optional<Table> table_;
 };
 

@@ -78,6 +78,15 @@ Tensor printed(const Tensor& inks) {
 
 }  // namespace
 
+ImageSize readPictureSize(const std::filesystem::path& path) {
+  if (fileBytes(path).size == 0) throw InputError("The file is empty.");
+  const Image source = owned(VIPS(vips_source_new_from_file)(path.c_str()));
+  const Image image =
+      owned(VIPS(vips_image_new_from_source)(static_cast<VipsSource*>(source.get()), "", nullptr));
+  const ImageSize stored{of(image)->Xsize, of(image)->Ysize};
+  return VIPS(vips_image_get_orientation_swap)(of(image)) ? ImageSize{stored.height, stored.width} : stored;
+}
+
 Tensor readPicture(const std::filesystem::path& path) {
   const ByteSource bytes = fileBytes(path);
   checkSampleFits(static_cast<double>(bytes.size));

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "core/tensor/tensor.h"
+#include "core/plan/data_settings.h"
 
 namespace quantscope {
 
@@ -10,5 +10,6 @@ namespace quantscope {
 // bytes, or for a deeper file float32 from 0 to 1. libvips decodes it, and is loaded on first use, because it
 // brings a hundred others with it. Throws InputError, without the file's name.
 Tensor readPicture(const std::filesystem::path& path);
+ImageSize readPictureSize(const std::filesystem::path& path);  // the same, from its header alone
 
 }  // namespace quantscope

@@ -29,7 +29,7 @@ struct SampleFile {
   std::vector<NamedArray> arrays;
   bool fromText = false;       // its arrays are flat rows, of no type in particular
   std::vector<int64_t> lines;  // of those rows
-  std::vector<int64_t> labels;
+  Labels labels;
   std::vector<std::string> notes;
   std::function<Thumbnail()> thumbnail;
   std::string preprocessing;
@@ -42,6 +42,7 @@ struct ReadRequest {
   DataSettings settings;
   Progress progress;
   std::map<std::string, std::string> metadata;  // the model's
+  bool evaluates = false;
 };
 
 // .npy or .npz, told apart by their content.

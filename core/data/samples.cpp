@@ -4,8 +4,9 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/data/data_set.h"
 #include "core/data/file_samples.h"
-#include "core/data/model_config.h"
+#include "core/data/label_fit.h"
 #include "core/data/synthetic.h"
 #include "core/formats/convert.h"
 
@@ -49,40 +50,20 @@ std::vector<Port> inputsFor(const FileKind& kind, const DataSettings& settings, 
   return inputs;
 }
 
-std::shared_ptr<FileSamples> openFiles(const fs::path& path, const fs::path& labels, ReadRequest request) {
+// The labels come first, so that a damaged file is refused before any sample is prepared.
+std::shared_ptr<FileSamples> openFiles(const fs::path& path, const fs::path& labels, const Model& model,
+                                       ReadRequest request) {
   return reading("samples", path, [&] {
     Listing listing = listSamples(path, request);
     request.inputs = inputsFor(listing.kind, request.settings, request.inputs);
-    return std::make_shared<FileSamples>(path, std::move(listing), request, labels);
+    LabelFile read;
+    if (!labels.empty())
+      read = reading("labels", labels, [&] { return readLabels(labels, listing.files, model); });
+    const fs::path root = listing.root.empty() ? path : listing.root;
+    auto samples = std::make_shared<FileSamples>(root, std::move(listing), request, std::move(read));
+    if (root != path) samples->files.push_back(fs::canonical(path));
+    return samples;
   });
-}
-
-// The most classes that an output can tell apart. None if the model leaves that open, or gives the classes'
-// own numbers, which may be any.
-std::optional<int64_t> mostClasses(const std::vector<Port>& outputs) {
-  std::optional<int64_t> most;
-  for (const Port& output : outputs) {
-    if (!isFloat(output.type) || !output.shape) return std::nullopt;
-    int64_t scores = 2;  // a single score tells two apart
-    for (size_t axis = output.shape->size() > 1 ? 1 : 0; axis < output.shape->size(); ++axis) {
-      if ((*output.shape)[axis] < 0) return std::nullopt;
-      scores = std::max(scores, (*output.shape)[axis]);
-    }
-    most = std::max(most.value_or(0), scores);
-  }
-  return most;
-}
-
-// Whether the model may have just so many classes.
-bool mayHaveClasses(const Model& model, int64_t count) {
-  if (const int64_t named = ClassNames(model.path).count(); named > 0) return named == count;
-  bool isKnown = false;
-  for (const Port& output : model.outputs) {
-    const std::optional<int64_t> classes = mostClasses({output});
-    if (classes == count) return true;
-    isKnown = isKnown || classes;
-  }
-  return !isKnown;
 }
 
 void dropLabels(Samples& samples, std::string why) {
@@ -91,23 +72,18 @@ void dropLabels(Samples& samples, std::string why) {
   samples.identity = samples.feedIdentity;
 }
 
-void dropLabelsBeyondClasses(Samples& samples, const Model& model) {
-  const std::optional<int64_t> classes = mostClasses(model.outputs);
-  if (!classes || samples.labels.empty()) return;
-  const auto [least, greatest] = std::ranges::minmax(samples.labels);
-  if (greatest < *classes) return;
-  dropLabels(
-      samples,
-      fmt::format(
-          "The labels run from {} to {}, and the model has only the classes 0 to {}, so no accuracy is "
-          "measured.{}",
-          least, greatest, *classes - 1, least > 0 && greatest == *classes ? " Count them from 0." : ""));
+// Labels that come with the samples are no reason to refuse those.
+void fitOrDropLabels(Samples& samples, const Model& model) {
+  if (const std::optional<Misfit> misfit = fitLabels(samples.labels, model))
+    dropLabels(samples, "The labels were not used: they " + misfit->cause);
 }
 
 std::shared_ptr<FileSamples> openEvaluation(const fs::path& path, const Model& model, ReadRequest request) {
   if (const int64_t most = request.settings.maxEvaluationSamples; most > 0)
     request.settings.maxSamples = most;
-  auto samples = openFiles(path, request.settings.labels, request);
+  request.evaluates = true;
+  const bool bringsBoxes = request.settings.labels.empty() && isDataSet(path) && mayDetect(model);
+  auto samples = openFiles(path, bringsBoxes ? path : request.settings.labels, model, request);
   if (request.settings.labels.empty() && samples->hasClassFolders()) {
     const int64_t counted = samples->countedClasses();
     if (counted == 0) {
@@ -122,7 +98,8 @@ std::shared_ptr<FileSamples> openEvaluation(const fs::path& path, const Model& m
                              counted));
     }
   }
-  dropLabelsBeyondClasses(*samples, model);
+  fitOrDropLabels(*samples, model);
+  samples->labelKind = kindOfLabels(samples->labels);
   return samples;
 }
 
@@ -144,28 +121,25 @@ Data openData(const DataSettings& settings, const Model& model, const Progress& 
   checkInputShapes(settings.inputShapes, model.inputs);
   const ReadRequest request{model.inputs, model.path, settings, progress, model.metadata};
   const fs::path& evaluation = settings.evaluation.empty() ? settings.samples : settings.evaluation;
-  Data data;
   if (settings.samples.empty()) {
     const auto synthetic = syntheticSamples(model.inputs, settings.inputShapes);
     if (evaluation.empty() && !settings.labels.empty()) {
       synthetic->notes.emplace_back("The labels were not used, since there are no samples.");
       synthetic->files.push_back(settings.labels);
     }
-    data = {synthetic, synthetic};
-  } else if (evaluation != settings.samples) {
-    data.calibration = openFiles(settings.samples, {}, request);
+    if (evaluation.empty()) return {synthetic, synthetic};
+    return {synthetic, openEvaluation(evaluation, model, request)};
   }
-  if (evaluation.empty()) return data;
+  const bool sharesFiles = evaluation == settings.samples && !isDataSet(evaluation);
+  const bool limitsEach =
+      settings.maxEvaluationSamples > 0 && settings.maxEvaluationSamples != settings.maxSamples;
   const std::shared_ptr<FileSamples> evaluated = openEvaluation(evaluation, model, request);
-  data.evaluation = evaluated;
-  if (data.calibration) return data;
-  data.calibration = evaluated;
-  if (settings.maxEvaluationSamples > 0 && settings.maxEvaluationSamples != settings.maxSamples) {
-    const std::shared_ptr<FileSamples> calibrated = openFiles(settings.samples, {}, request);
-    evaluated->shareFilesWith(calibrated);
-    data.calibration = calibrated;
-  }
-  return data;
+  if (sharesFiles && !limitsEach) return {evaluated, evaluated};
+  const std::shared_ptr<FileSamples> calibrated = openFiles(settings.samples, {}, model, request);
+  if (fitLabels(calibrated->labels, model)) calibrated->labels.clear();
+  calibrated->labelKind = evaluated->labelKind;
+  if (sharesFiles) evaluated->shareFilesWith(calibrated);
+  return {calibrated, evaluated};
 }
 
 DataKind kindOfData(const fs::path& path, const DataSettings& settings, const Model& model,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/progress.h"
+#include "core/data/label.h"
 #include "core/model/model.h"
 #include "core/plan/data_settings.h"
 
@@ -62,6 +63,10 @@ class Samples {
   // `row` counts within a batch that the model fixes. None unless the sample is a picture.
   virtual std::optional<PictureFrame> frameOf(int64_t /*index*/, int64_t /*row*/ = 0) const { return {}; }
   virtual std::filesystem::path fileOf(int64_t /*index*/) const { return {}; }
+  std::span<const Label> labelsOf(int64_t index) const {
+    const size_t batch = labels.size() / count();
+    return std::span(labels).subspan(index * batch, batch);
+  }
   // One calibration sample in eight takes no part in fitting weights, so that it can judge them. Of two or
   // three it is the last, and a lone one cannot be spared.
   virtual bool isHeldOut(int64_t index) const;
@@ -79,8 +84,10 @@ class Samples {
   // read() gives a step with the float model's state. A model that is judged gets its own instead.
   Streams streams;
   std::shared_ptr<const Sequel> sequel;  // the model that goes on from this one's outputs; may be null
-  // Empty, or the true class of each sample. Where the model fixes a batch of n, a feed has n of them.
-  std::vector<int64_t> labels;
+  // Empty, or one for each sample. Where the model fixes a batch of n, a feed has n of them.
+  Labels labels;
+  // Of the evaluation samples' labels. They are evidence of the task, for the calibration samples too.
+  LabelKind labelKind = LabelKind::None;
 };
 
 struct Data {

@@ -23,7 +23,7 @@ struct Source {
 
   Holds holds = Holds::Samples;
   std::vector<Part> parts;
-  std::vector<int64_t> labels;                    // empty, or one for each part
+  Labels labels;                                  // empty, or one for each part
   std::vector<std::filesystem::path> companions;  // the model's files that shape the samples
   std::vector<std::string> notes;
   // Does what is best done for all wanted parts at once. They are in rising order, and no other is read.

@@ -39,7 +39,7 @@ std::optional<size_t> labelColumnOf(const TextTable& table, const std::vector<si
 void addLabels(const TextTable& table, size_t column, const ClassNames& names, Source& source) {
   std::vector<int64_t> lines(table.rows.size());
   std::ranges::transform(table.rows, lines.begin(), &TableRow::line);
-  const std::vector<int64_t> labels = usableLabels(cellsOf(table, column), lines, names, source.notes);
+  const Labels labels = usableLabels(cellsOf(table, column), lines, names, source.notes);
   source.labels.insert(source.labels.end(), labels.begin(), labels.end());
   if (table.headings.empty() || !isLabelHeading(table.headings[column]))
     source.notes.push_back(
@@ -66,7 +66,7 @@ void noteUnusedText(const TextTable& table, const std::vector<size_t>& fed, Sour
 
 // Gives the source a part for each row that has text.
 Rows readRows(Files files, const ReadRequest& request, const ColumnChoice& choose, Source& source) {
-  const ClassNames names(request.model);
+  const ClassNames names(request.model, request.metadata);
   Rows rows;
   int64_t empty = 0;
   for (size_t file = 0; file < files.size(); ++file) {

@@ -12,8 +12,9 @@
 namespace quantscope {
 
 std::span<const std::string_view> taskNames() {
-  static constexpr std::array<std::string_view, 7> kNames{
-      "classifier", "embedder", "language-model", "detector", "segmenter", "recognizer", "other"};
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"classifier", "multi-label", "token-classifier", "regression", "reranker", "answer-span", "embedder",
+       "two-towers", "language-model", "detector", "segmenter", "recognizer", "other"});
   return kNames;
 }
 

@@ -7,7 +7,21 @@
 
 namespace quantscope {
 
-enum class TaskKind { Classifier, Embedder, LanguageModel, Detector, Segmenter, Recognizer, Other };
+enum class TaskKind {
+  Classifier,
+  MultiLabel,
+  TokenClassifier,
+  Regression,
+  Reranker,
+  AnswerSpan,
+  Embedder,
+  TwoTowers,
+  LanguageModel,
+  Detector,
+  Segmenter,
+  Recognizer,
+  Other
+};
 
 std::span<const std::string_view> taskNames();  // in the order of TaskKind
 std::string nameOf(TaskKind kind);

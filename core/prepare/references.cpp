@@ -27,11 +27,13 @@ std::shared_ptr<const Variant> References::reference(Optimization optimization,
 }
 
 std::shared_ptr<const Objective> References::objective(const Judging& judging, const Samples& samples,
-                                                       bool labelled, const Progress& progress) const {
-  return objectives_.get(fingerprint(identityOf(judging), samples.identity, labelled), [&] {
+                                                       const Progress& progress) const {
+  const LabelKind labels =
+      samples.labelKind != LabelKind::None ? samples.labelKind : kindOfLabels(samples.labels);
+  return objectives_.get(fingerprint(identityOf(judging), samples.identity, labels), [&] {
     const auto outputs = preparer_.runner().referenceOutputs(*reference(Optimization::Faithful, progress),
                                                              samples, 0, progress);
-    return Objective(model_, judging, labelled, *outputs);
+    return Objective(model_, judging, labels, *outputs);
   });
 }
 

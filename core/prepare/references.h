@@ -17,7 +17,7 @@ class References {
   Variant variantOf(const Model& file, Optimization optimization) const;  // a changed copy, from any tool
 
   // Runs the float model on the first of the samples. Cached. Throws InputError.
-  std::shared_ptr<const Objective> objective(const Judging& judging, const Samples& samples, bool labelled,
+  std::shared_ptr<const Objective> objective(const Judging& judging, const Samples& samples,
                                              const Progress& progress) const;
 
   Scorer scorer(std::shared_ptr<const Objective> objective, const Progress& progress,

@@ -135,7 +135,7 @@ Scorer Quantizer::scorerFor(const Encoding& encoding, std::shared_ptr<const Obje
 double Quantizer::validationError(Encoding encoding, const Plan& plan, const Subset& subset,
                                   const Progress& progress) const {
   const Scorer scorer =
-      scorerFor(encoding, references_.objective(plan.judging, *subset.samples, false, progress), progress);
+      scorerFor(encoding, references_.objective(plan.judging, *subset.samples, progress), progress);
   const Variant variant =
       variantOf(std::make_shared<AppliedPlan>(std::move(encoding)), references_, Optimization::Faithful);
   return scorer.measure(variant, subset, progress).validationError();

@@ -7,6 +7,8 @@
 #include <optional>
 #include <tuple>
 
+#include "core/stats/error_metrics.h"
+
 namespace quantscope {
 namespace {
 
@@ -146,44 +148,6 @@ Aligned align(const Tensor& expected, const Tensor& actual, bool selection) {
   };
   if (!axis || work() > kMostPairingWork) return padded(expected, actual);
   return alignRows({expected, *axis}, {actual, *axis});
-}
-
-OutputParts partsOf(const Tensor& expected) {
-  constexpr float kUnlike = 8;
-  constexpr float kFarUnder = 30;
-  constexpr int64_t kMostSlices = 2048;  // more are candidates or positions, not attributes
-  OutputParts best;
-  int64_t fewestInLast = expected.size();
-  const Shape& shape = expected.shape();
-  for (size_t axis = shape.size() > 1 ? 1 : 0; axis < shape.size() && expected.size() > 0; ++axis) {
-    if (shape[axis] < 2 || shape[axis] > kMostSlices) continue;
-    const Slices slices(expected, axis);
-    std::vector<float> peaks(slices.count());
-    for (int64_t i = 0; i < slices.count(); ++i) {
-      for (const float value : slices[i]) peaks[i] = std::max(peaks[i], std::abs(value));
-    }
-    const float largest = std::ranges::max(peaks);
-    if (largest < kUnlike) break;
-
-    OutputParts parts{axis};
-    for (const float peak : peaks)
-      parts.ofSlice.push_back(peak <= 1 ? 0 : peak * kFarUnder < largest ? 1 : 2);
-    if (const int64_t inLast = std::ranges::count(parts.ofSlice, 2) * slices.width(); inLast < fewestInLast) {
-      fewestInLast = inLast;
-      best = std::move(parts);
-    }
-  }
-  return best;
-}
-
-PartErrors measureParts(const Aligned& values) {
-  const auto [axis, ofSlice] = partsOf(values.expected);
-  if (ofSlice.empty()) return {{{}, {}, measureError(values.expected.floats(), values.actual.floats())}};
-  const Slices expected(values.expected, axis);
-  const Slices actual(values.actual, axis);
-  PartErrors parts;
-  for (int64_t i = 0; i < expected.count(); ++i) parts.at(ofSlice[i]) += measureError(expected[i], actual[i]);
-  return parts;
 }
 
 }  // namespace quantscope

@@ -8,19 +8,13 @@
 namespace quantscope {
 namespace {
 
-size_t answerOf(const Task& task) {
-  return task.scores ? task.scores->output : task.embedding->output;
-}
-
 // Each part of a joined output counts by its own size.
 void divideByParts(std::span<float> direction, const Tensor& values, const OutputParts& parts) {
-  const Shape& shape = values.shape();
-  const int64_t run = elementCount({shape.begin() + static_cast<int64_t>(parts.axis) + 1, shape.end()});
-  const auto partAt = [&](int64_t i) { return parts.ofSlice[i / run % shape[parts.axis]]; };
-  std::array<double, 3> signals{};
-  for (int64_t i = 0; i < values.size(); ++i) signals.at(partAt(i)) += std::pow(values.floats()[i], 2);
+  std::array<double, kOutputParts> signals{};
+  for (int64_t i = 0; i < values.size(); ++i)
+    signals.at(partAt(parts, values.shape(), i)) += std::pow(values.floats()[i], 2);
   for (int64_t i = 0; i < values.size(); ++i) {
-    const double signal = signals.at(partAt(i));
+    const double signal = signals.at(partAt(parts, values.shape(), i));
     direction[i] *= signal > 0 ? static_cast<float>(1 / std::sqrt(signal)) : 0;
   }
 }
@@ -40,14 +34,15 @@ void divideByRoots(std::span<float> direction, const Tensor& probabilities, doub
 
 const Metric& metricOf(const Objective& objective, Aim aim, const Samples& samples) {
   if (aim == Aim::Outputs || samples.synthetic) return kSqnr;
-  return objective.task().scores ? kDivergence : objective.task().embedding ? kCosine : kSqnr;
+  return !objective.task().embeddings.empty() ? kCosine : objective.task().scores ? kDivergence : kSqnr;
 }
 
 Directions::Directions(const Objective& objective, Aim aim, const Subset& subset, OutputsOf outputsOf)
     : task_(objective.task()),
       metric_(metricOf(objective, aim, *subset.samples)),
       samples_(*subset.samples),
-      outputsOf_(std::move(outputsOf)) {
+      outputsOf_(std::move(outputsOf)),
+      smooth_(metric_.direction ? task_.smoothOutputs() : std::vector<size_t>()) {
   if (aim == Aim::Steady && metric_.direction) return;
   const auto first = outputsOf_(subset.picks.front());
   for (size_t i = 0; i < objective.rules().size(); ++i) {
@@ -56,17 +51,20 @@ Directions::Directions(const Objective& objective, Aim aim, const Subset& subset
     // What harms a state harms every later step.
     const bool counts =
         rule.judged || std::ranges::count(samples_.streams.feedback, i, &Streams::Feedback::output) > 0;
-    if (!counts || !isFloat((*first)[output].type()) || (metric_.direction && output == answerOf(task_)))
-      continue;
-    Noisy& noisy = noisy_.emplace_back(Noisy{output, rule.role.isJoined});
+    if (!counts || !isFloat((*first)[output].type()) || std::ranges::count(smooth_, output) > 0) continue;
+    Noisy& noisy = noisy_.emplace_back(Noisy{output, &rule});
     if (const OutputStatistics own = readOutput(i, rule, *first, *first, {});
         own.probabilities && aim != Aim::Steady)
       noisy.rows = own.divergence.whole;
+    std::vector<Variation> variations;
     for (const int64_t sample : subset.picks) {
       const Tensor values = toFloat32((*outputsOf_(sample))[output]);
-      noisy.signal +=
-          measureError(values.floats(), values.floats()).signal / static_cast<double>(subset.count());
+      const ErrorMetrics own = measureError(values.floats(), values.floats());
+      if (rule.isCentred) variations.push_back(Variation::of(values.floats(), own));
+      noisy.signal += own.signal;
     }
+    noisy.signal =
+        (rule.isCentred ? centredSignal(variations) : noisy.signal) / static_cast<double>(subset.count());
   }
 }
 
@@ -74,9 +72,10 @@ std::map<size_t, Tensor> Directions::of(int64_t sample) const {
   const auto outputs = outputsOf_(sample);
   Signs signs(fingerprint("direction", sample));
   std::map<size_t, Tensor> directions;
-  if (metric_.direction)
-    directions[answerOf(task_)] = metric_.direction(
-        {task_, task_.mask.empty() ? Feed() : samples_.read(sample), {}, *outputs, *outputs}, signs);
+  for (const size_t output : smooth_) {
+    directions[output] = metric_.direction(
+        {task_, task_.mask.empty() ? Feed() : samples_.read(sample), {}, *outputs, *outputs}, output, signs);
+  }
   for (const Noisy& noisy : noisy_) {
     const Tensor values = toFloat32((*outputs)[noisy.output]);
     const std::span<float> direction =
@@ -84,8 +83,7 @@ std::map<size_t, Tensor> Directions::of(int64_t sample) const {
     for (float& value : direction) value = signs.next();
     if (noisy.rows > 0) {
       divideByRoots(direction, values, noisy.rows);
-    } else if (const OutputParts parts = noisy.isJoined ? partsOf(values) : OutputParts();
-               !parts.ofSlice.empty()) {
+    } else if (const OutputParts parts = noisy.rule->partsOf(values); !parts.ofSlice.empty()) {
       divideByParts(direction, values, parts);
     } else {
       for (float& value : direction)

@@ -48,7 +48,7 @@ class Directions {
   // An output that is judged by its noise.
   struct Noisy {
     size_t output;
-    bool isJoined;
+    const OutputRule* rule;
     double signal = 0;  // in a mean sample
     double rows = 0;    // of probabilities, which are compared by their roots; else 0
   };
@@ -57,6 +57,7 @@ class Directions {
   const Metric& metric_;
   const Samples& samples_;
   OutputsOf outputsOf_;
+  std::vector<size_t> smooth_;  // the outputs that the metric gives directions for
   std::vector<Noisy> noisy_;
 };
 

@@ -12,24 +12,43 @@
 #include "core/base/text.h"
 
 namespace quantscope {
+namespace {
+
+std::pair<Mean, double> poolMeans(std::span<const Metric::Sums> samples, Spread spread) {
+  std::vector<Share> shares;
+  shares.reserve(samples.size());
+  Share original;
+  for (const Metric::Sums& sums : samples) {
+    shares.push_back(sums.changed);
+    original.part += sums.floatPart;
+    original.whole += sums.floatWhole.value_or(sums.changed.whole);
+  }
+  return {meanOf(shares, spread), original.part / original.whole};
+}
+
+}  // namespace
 
 double Metric::lossAt(double value, double floatValue) const {
   if (response == Response::Decibels) return std::pow(10, -value / 10);
+  if (response == Response::Root) return std::max(value * value - floatValue * floatValue, 0.0);
   const double worse = better == Better::Higher ? floatValue - value : value - floatValue;
   return std::max(worse, 0.0) * lossPerUnit / (response == Response::Relative ? floatValue : 1);
 }
 
 double Metric::valueAt(double loss, double floatValue) const {
   if (response == Response::Decibels) return -10 * std::log10(loss);
+  if (response == Response::Root) return std::sqrt(floatValue * floatValue + loss);
   const double worse = loss / lossPerUnit * (response == Response::Relative ? floatValue : 1);
   return std::clamp(better == Better::Higher ? floatValue - worse : floatValue + worse, least, most);
 }
 
 std::span<const Metric* const> metricTable() {
-  static constexpr std::array kTable{&kAccuracy,   &kAccuracyDrop,   &kAgreement, &kDivergence,
-                                     &kPerplexity, &kPerplexityRise, &kCosine,    &kBoxAgreement,
-                                     &kMaskIou,    &kSequenceError,  &kSqnr,      &kMegabytes,
-                                     &kLatency,    &kCommand};
+  static constexpr std::array kTable{
+      &kAccuracy,       &kAccuracyDrop,    &kAgreement,    &kDivergence, &kPerplexity,
+      &kPerplexityRise, &kCosine,          &kBoxAgreement, &kMaskIou,    &kSequenceError,
+      &kSqnr,           &kMegabytes,       &kLatency,      &kCommand,    &kF1,
+      &kRmse,           &kRankCorrelation, &kMap,          &kMap50,      &kWer,
+      &kPartSqnr};
   return kTable;
 }
 
@@ -53,18 +72,15 @@ bool MetricValue::isRuinous() const {
 }
 
 MetricValue poolSums(const Metric& metric, std::span<const Metric::Sums> samples) {
-  std::vector<Share> shares;
-  shares.reserve(samples.size());
-  Share original;
-  for (const Metric::Sums& sums : samples) {
-    shares.push_back(sums.changed);
-    original.part += sums.floatPart;
-    original.whole += sums.changed.whole;
-  }
-  const Mean mean = meanOf(shares, metric.spread);
+  const bool labelled = std::ranges::any_of(samples, &Metric::Sums::labelled);
+  std::vector<Metric::Sums> counting;
+  std::ranges::copy_if(samples, std::back_inserter(counting), [&](const Metric::Sums& sums) {
+    return sums.labelled == labelled && (!metric.pool || sums.records.content);
+  });
+  const auto [mean, original] = metric.pool ? metric.pool(counting) : poolMeans(counting, metric.spread);
   const auto valueOf = [&](double at) { return std::clamp(metric.valueOf(at), metric.least, metric.most); };
-  MetricValue figure{&metric, valueOf(mean.value), valueOf(original.part / original.whole), valueOf(mean.low),
-                     valueOf(mean.high)};
+  MetricValue figure{&metric,           valueOf(mean.value), valueOf(original),
+                     valueOf(mean.low), valueOf(mean.high),  labelled};
   if (figure.low > figure.high) std::swap(figure.low, figure.high);
   return figure;
 }
@@ -85,8 +101,8 @@ std::string formatValue(const Metric& metric, double value) {
 
 std::string describeChange(const MetricValue& figure) {
   const Metric* metric = figure.metric;
-  const bool hasOwn =
-      metric == &kAccuracy || metric == &kPerplexity || metric == &kMegabytes || metric == &kCommand;
+  const bool hasOwn = (figure.labelled && metric != &kAccuracyDrop) || metric == &kAccuracy ||
+                      metric == &kPerplexity || metric == &kMegabytes || metric == &kCommand;
   const std::string after = formatValue(*metric, figure.value);
   return hasOwn && !std::isnan(figure.floatValue) ? metric->format(figure.floatValue) + " → " + after : after;
 }

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <any>
 #include <limits>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -15,18 +18,37 @@ class Tensor;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+// What a metric that is no mean keeps of one sample. Copies share it.
+struct SampleRecords {
+  std::shared_ptr<const std::any> content;
+  size_t bytes = 0;
+
+  template <class Content>
+  static SampleRecords of(Content content, size_t bytes) {
+    return {std::make_shared<const std::any>(std::move(content)), bytes};
+  }
+  template <class Content>
+  const Content& as() const {
+    return std::any_cast<const Content&>(*content);
+  }
+};
+
 // One way to judge a changed model. Each has a file in metrics/ and a row in metricTable().
 struct Metric {
   // One sample's share of the changed model's mean, and of the float model's. Empty where it does not apply.
   struct Sums {
     Share changed;
     double floatPart = 0;
+    std::optional<double> floatWhole;  // where it is not the changed model's
+    bool labelled = false;             // they are taken against labels
+    SampleRecords records;
   };
   enum class Better { Higher, Lower };
   // How a value follows from the noise that quantization adds.
   enum class Response {
     Smooth,    // its distance from the float model's value is in proportion
     Relative,  // the same, as a share of that value
+    Root,      // the same of its square
     Decibels,
     Flips,  // it counts changed decisions, which grow with the noise's root and may be none by luck
     None,
@@ -39,9 +61,15 @@ struct Metric {
   Sums (*read)(const Observation&) = nullptr;  // null for one that is not taken from a task's outputs
   double (*ofOutput)(const OutputQuality&) =
       nullptr;  // for one that every output must keep; it is only a limit
-  // For a smooth one: a random direction d at the task's output, such that a small change δ of that output
-  // adds E[(d·δ)²] to the loss.
-  Tensor (*direction)(const Observation&, Signs&) = nullptr;
+  // For a smooth one: a random direction d at one of the task's outputs, such that a small change δ of that
+  // output adds E[(d·δ)²] to the loss.
+  Tensor (*direction)(const Observation&, size_t output, Signs&) = nullptr;
+  // For one that is no mean: the changed model's value and the float model's, from the samples' records.
+  std::pair<Mean, double> (*pool)(std::span<const Sums>) = nullptr;
+  // For one that takes labels: the metric that compares with the float model instead, and the value to expect
+  // from that one's value and from the float model's own. A search goes by this where it has no labels.
+  const Metric* standIn = nullptr;
+  double (*guess)(double standInValue, double floatValue) = nullptr;
   Spread spread = Spread::Normal;
   double (*valueOf)(double mean) = [](double mean) { return mean; };
   std::string (*format)(double value) = nullptr;
@@ -57,7 +85,8 @@ struct Metric {
 };
 
 extern const Metric kAccuracy, kAccuracyDrop, kAgreement, kDivergence, kPerplexity, kPerplexityRise, kCosine,
-    kBoxAgreement, kMaskIou, kSequenceError, kSqnr, kMegabytes, kLatency, kCommand;
+    kBoxAgreement, kMaskIou, kSequenceError, kF1, kRmse, kRankCorrelation, kMap, kMap50, kWer, kSqnr,
+    kPartSqnr, kMegabytes, kLatency, kCommand;
 
 extern const Metric kOutputSqnr, kOutputCosine, kOutputMse;
 
@@ -73,6 +102,7 @@ struct MetricValue {
   double floatValue = kUnknown;
   double low = kUnknown;
   double high = kUnknown;
+  bool labelled = false;  // both values are taken against labels
 
   double worstEnd() const { return metric->better == Metric::Better::Higher ? low : high; }
   double bestEnd() const { return metric->better == Metric::Better::Higher ? high : low; }
@@ -82,7 +112,7 @@ struct MetricValue {
   bool isRuinous() const;   // beyond doubt
 };
 
-// NaN in `value` if no sums applies.
+// NaN in `value` if no sums applies. Where some are taken against labels, the others do not count.
 MetricValue poolSums(const Metric& metric, std::span<const Metric::Sums> samples);
 const MetricValue* findValue(std::span<const MetricValue> figures, const Metric& metric);  // may be null
 
@@ -93,6 +123,11 @@ std::string describeChange(
     const MetricValue& figure);  // "89.1% → 88.7%", or the value alone where the first goes without saying
 std::string describeInterval(const MetricValue& figure);  // "86.0% to 91.2%"; empty without one
 std::string describe(const MetricValue& figure);          // its title and both of these
+
+// A guess for a share from 0 to 1. A changed answer may be lost, won, or wrong either way.
+inline double loseHalfOfTheChanges(double kept, double floatValue) {
+  return floatValue * (1 + kept) / 2;
+}
 
 // With enough digits to tell a value near 1 from 1.
 std::string formatNearOne(double value);

@@ -15,9 +15,10 @@ namespace {
 constexpr double kMostNoise = 100;
 
 // The first that a model has is its headline, or its steady metric.
-constexpr std::array kHeadlines{&kAccuracy,      &kPerplexity, &kBoxAgreement, &kMaskIou,
-                                &kSequenceError, &kCosine,     &kAgreement,    &kSqnr};
-constexpr std::array kSteady{&kDivergence, &kCosine, &kSqnr};
+constexpr std::array kHeadlines{&kMap,        &kWer,          &kF1,        &kAccuracy,
+                                &kPerplexity, &kBoxAgreement, &kMaskIou,   &kSequenceError,
+                                &kCosine,     &kRmse,         &kAgreement, &kSqnr};
+constexpr std::array kSteady{&kCosine, &kDivergence, &kSqnr};
 // The first that a model has tells whether a sample's answer changed.
 constexpr std::array kAnswers{&kBoxAgreement, &kSequenceError, &kAgreement};
 
@@ -47,6 +48,32 @@ void markJudged(std::vector<OutputRule>& rules, const std::vector<std::string>& 
       throw InputError(fmt::format("No output matches \"{}\". The model has {}.", glob, listed(names, 6)));
     for (OutputRule& rule : rules) rule.judged = rule.judged || matches(rule);
   }
+}
+
+void fitToTask(OutputRule& rule, size_t output, const Task& task, const Tensor& values) {
+  if (task.boxes) rule.parts = task.boxes->partsIn(output);
+  rule.isCentred = task.numbers == output;
+  if (task.accountsFor(output) || !(isFloat(values.type()) || rule.role.scores)) return;
+  // The few numbers of a linear layer may each have a unit of their own.
+  const bool hasColumns = (rule.isCentred || rule.scores != ClassScores::None) &&
+                          values.shape().size() == 2 &&
+                          values.shape().back() <= static_cast<int64_t>(Variation::kSketchSize);
+  rule.guard = hasColumns ? OutputRule::Guard::Columns : OutputRule::Guard::Parts;
+}
+
+std::vector<std::pair<int64_t, const OutputStatistics*>> readingsOf(
+    std::span<const SampleStatistics> statistics, size_t output) {
+  std::vector<std::pair<int64_t, const OutputStatistics*>> readings;
+  readings.reserve(statistics.size());
+  for (const SampleStatistics& one : statistics) readings.emplace_back(one.sample, &one.outputs[output]);
+  return readings;
+}
+
+// One of so many samples' share in the output's SQNR.
+Share noiseAndSignal(const OutputStatistics& one, const OutputQuality& pooled, const OutputRule& rule,
+                     size_t samples) {
+  const ErrorMetrics& part = one.parts[pooled.worstPart];
+  return {part.noise, rule.isCentred ? pooled.signal / static_cast<double>(samples) : part.signal};
 }
 
 Diagnostics warningsAbout(const Quality& quality) {
@@ -88,25 +115,35 @@ Fingerprint identityOf(const Judging& judging) {
   return identity;
 }
 
-Objective::Objective(const Model& model, const Judging& judging, bool labelled,
+size_t SampleStatistics::bytes() const {
+  size_t sum = outputs.size() * sizeof(OutputStatistics) + metrics.size() * sizeof(Metric::Sums);
+  for (const Metric::Sums& sums : metrics) sum += sums.records.bytes;
+  for (const OutputStatistics& output : outputs) {
+    for (const Variation& part : output.variations) sum += sizeof(part) + part.sketch.size() * sizeof(double);
+  }
+  return sum;
+}
+
+Objective::Objective(const Model& model, const Judging& judging, LabelKind labels,
                      std::span<const Tensor> outputs)
-    : identity_(fingerprint(identityOf(judging), labelled)) {
+    : labels_(labels) {
   const std::vector<OutputRole> roles = findOutputRoles(model, outputs);
-  std::vector<ClassScores> scores = findClassScores(model);
-  // Labels say that it is a classifier, even where its graph does not.
-  if (labelled && std::ranges::count(scores, ClassScores::None) == std::ssize(scores))
-    std::ranges::fill(scores, ClassScores::PerPosition);
+  const std::vector<ClassScores> scores = findClassScores(model);
   for (size_t i = 0; i < roles.size(); ++i) rules_.push_back({model.outputs[i].name, roles[i], scores[i]});
   markJudged(rules_, judging.outputs);
   std::vector<size_t> judged;
   for (size_t i = 0; i < rules_.size(); ++i) {
     if (rules_[i].judged) judged.push_back(i);
   }
-  task_ = recognizeTask({model, roles, judged, outputs, labelled}, judging.task);
+  task_ = recognizeTask({model, roles, judged, outputs, labels}, judging.task);
+  for (const size_t i : judged) fitToTask(rules_[i], i, task_, outputs[i]);
+  // Labels say that it is a classifier, even where its graph does not.
+  if (labels == LabelKind::Class && std::ranges::count(scores, ClassScores::None) == std::ssize(scores)) {
+    for (OutputRule& rule : rules_) rule.scores = ClassScores::PerPosition;
+  }
   if (!judging.metric.empty()) headline_ = &findMetric(judging.metric);
-  // The files beside the model have a say in these, and may change between two runs.
-  identity_ = fingerprint(identity_, describe(task_), task_.output, task_.blank,
-                          task_.embedding ? task_.embedding->pooling : EmbeddingLayout::Pooling());
+  // The files beside the model have a say in the task, and may change between two runs.
+  identity_ = fingerprint(identityOf(judging), labels == LabelKind::Class, task_.identity());
 }
 
 bool Objective::comparesValuesOf(size_t output) const {
@@ -116,19 +153,32 @@ bool Objective::comparesValuesOf(size_t output) const {
 
 SampleStatistics Objective::read(const Samples& samples, int64_t sample, std::span<const Tensor> expected,
                                  std::span<const Tensor> actual) const {
-  const size_t batch = samples.labels.size() / samples.count();
-  const auto labels = std::span(samples.labels).subspan(sample * batch, batch);
-  SampleStatistics stats{sample};
+  const std::span<const Label> labels = samples.labelsOf(sample);
+  const LabelKind kind = kindOfLabels(labels);
+  std::vector<int64_t> classes;
+  for (const Label& label : kind == LabelKind::Class ? labels : labels.first(0))
+    classes.push_back(std::get<int64_t>(label));
+  SampleStatistics stats{.sample = sample, .hasLabels = !labels.empty()};
   stats.outputs.reserve(rules_.size());
   for (size_t i = 0; i < rules_.size(); ++i)
-    stats.outputs.push_back(readOutput(i, rules_[i], expected, actual, labels));
+    stats.outputs.push_back(readOutput(i, rules_[i], expected, actual, classes));
 
-  const bool readsInputs = !task_.tokens.empty() || !task_.mask.empty();
-  const Observation seen(task_, readsInputs ? samples.read(sample) : Feed(), labels, expected, actual);
+  const bool readsInputs = !task_.tokens.empty() || !task_.mask.empty() || !task_.segments.empty();
+  Observation seen(task_, readsInputs ? samples.read(sample) : Feed(), labels, expected, actual);
+  for (int64_t item = 0; item < std::ssize(labels) && kind == LabelKind::Boxes; ++item) {
+    if (const auto frame = samples.frameOf(sample, item)) seen.frames.push_back(*frame);
+  }
   for (const Metric* metric : metricTable())
     stats.metrics.push_back(metric->read ? metric->read(seen) : Metric::Sums());
+  // The largest of several flags or measurements is no answer.
+  if (task_.kind == TaskKind::MultiLabel || task_.numbers == task_.output) {
+    OutputStatistics& own = stats.outputs[task_.output];
+    own.agreement = stats.metrics[placeOf(kAgreement)].changed;
+    own.accuracy = stats.metrics[placeOf(kAccuracy)].changed;
+    own.floatCorrect = stats.metrics[placeOf(kAccuracy)].floatPart;
+  }
   const Share& distance = stats.metrics[placeOf(kCosine)].changed;
-  stats.taskNoise = seen.scores
+  stats.taskNoise = seen.scores && task_.embeddings.empty()
                         ? Share{seen.scores->noise, static_cast<double>(seen.scores->expected.choices.size())}
                         : Share{kCosine.lossPerUnit * distance.part, distance.whole};
   return stats;
@@ -150,13 +200,8 @@ Quality Objective::poolAll(std::span<const SampleStatistics> statistics, bool sy
                   .taskDescription = describe(task_),
                   .sampleCount = std::ssize(statistics),
                   .synthetic = synthetic};
-  std::vector<std::pair<int64_t, const OutputStatistics*>> ofOutput(statistics.size());
-  for (size_t i = 0; i < rules_.size(); ++i) {
-    std::ranges::transform(statistics, ofOutput.begin(), [&](const SampleStatistics& one) {
-      return std::pair(one.sample, &one.outputs[i]);
-    });
-    quality.outputs.push_back(poolOutput(rules_[i], ofOutput));
-  }
+  for (size_t i = 0; i < rules_.size(); ++i)
+    quality.outputs.push_back(poolOutput(rules_[i], readingsOf(statistics, i)));
   std::vector<Metric::Sums> ofMetric(statistics.size());
   for (size_t i = 0; i < metricTable().size(); ++i) {
     std::ranges::transform(statistics, ofMetric.begin(),
@@ -165,7 +210,20 @@ Quality Objective::poolAll(std::span<const SampleStatistics> statistics, bool sy
       quality.figures.push_back(figure);
   }
   poolSqnr(statistics, quality);
+  if (!synthetic) poolWeakestPart(statistics, quality);
   quality.warnings = warningsAbout(quality);
+  const auto hasAccuracy = [](const OutputQuality& output) { return output.accuracy.has_value(); };
+  // Texts may be meant for what a decoder makes of this model's output.
+  const bool mayUseLabels =
+      labels_ != LabelKind::Text || (task_.scores && task_.kind != TaskKind::LanguageModel);
+  if (mayUseLabels && std::ranges::any_of(statistics, &SampleStatistics::hasLabels) &&
+      std::ranges::none_of(quality.figures, &MetricValue::labelled) &&
+      std::ranges::none_of(quality.outputs, hasAccuracy)) {
+    quality.warnings.push_back(
+        {Diagnostic::Kind::Task,
+         fmt::format("The labels were not used: they are {} that do not fit the outputs of the task {}.",
+                     describe(labels_), quality.taskDescription)});
+  }
   chooseHeadline(quality);
   addNoises(statistics, quality);
   return quality;
@@ -184,7 +242,7 @@ void Objective::poolSqnr(std::span<const SampleStatistics> statistics, Quality& 
       return poolSums(kSqnr, shares);
     };
     MetricValue figure = figureOf([&](const OutputStatistics& one) {
-      return Share{one.parts[output.worstPart].noise, one.parts[output.worstPart].signal};
+      return noiseAndSignal(one, output, rules_[i], statistics.size());
     });
     figure.value = output.sqnrDb;
     if (!worst || figure.value < worst->value) worst = figure;
@@ -200,6 +258,19 @@ void Objective::poolSqnr(std::span<const SampleStatistics> statistics, Quality& 
   if (worst) quality.figures.push_back(*worst);
 }
 
+void Objective::poolWeakestPart(std::span<const SampleStatistics> statistics, Quality& quality) const {
+  std::optional<MetricValue> weakest;
+  for (size_t i = 0; i < rules_.size(); ++i) {
+    std::vector<Metric::Sums> sums;
+    for (const Share& share : weakestPartOf(rules_[i], readingsOf(statistics, i))) sums.push_back({share});
+    const MetricValue figure = poolSums(kPartSqnr, sums);
+    if (sums.empty() || (weakest && weakest->value <= figure.value)) continue;
+    weakest = figure;
+    quality.weakestOutput = rules_[i].name;
+  }
+  if (weakest) quality.figures.push_back(*weakest);
+}
+
 void Objective::chooseHeadline(Quality& quality) const {
   std::vector<MetricValue>& figures = quality.figures;
   // What a model makes of random numbers says nothing of its task.
@@ -211,6 +282,8 @@ void Objective::chooseHeadline(Quality& quality) const {
   if (!first && headline_ && headline_->response != Metric::Response::None) {
     quality.warnings.push_back({Diagnostic::Kind::Task, whyUnmeasured(*headline_, quality)});
   }
+  if (!first && task_.kind == TaskKind::Reranker && !quality.synthetic)
+    first = findValue(figures, kRankCorrelation);
   if (!first) first = usual(kHeadlines);
   if (first)
     std::rotate(figures.begin(), figures.begin() + (first - figures.data()),
@@ -230,16 +303,18 @@ void Objective::addNoises(std::span<const SampleStatistics> statistics, Quality&
     sample.flipped = answer && ownFigure(one, *answer->metric).loss() > 1e-9;
     if (quality.steady.metric != &kSqnr) sample.loss = ownFigure(one, *quality.steady.metric).loss();
     for (size_t i = 0; i < rules_.size() && quality.steady.metric == &kSqnr; ++i) {
-      const ErrorMetrics& part = one.outputs[i].parts[quality.outputs[i].worstPart];
-      if (rules_[i].judged) sample.loss = std::max(sample.loss, kSqnr.lossAt(part.sqnrDb(), 0));
+      const auto [noise, signal] =
+          noiseAndSignal(one.outputs[i], quality.outputs[i], rules_[i], statistics.size());
+      if (rules_[i].judged && noise > 0) sample.loss = std::max(sample.loss, noise / signal);
     }
   }
   const bool byTask = task.whole > 0 && !quality.synthetic;
   if (byTask) quality.taskNoise = task.part / task.whole;
+  const std::vector<size_t> smooth = task_.smoothOutputs();
   for (size_t i = 0; i < rules_.size(); ++i) {
     const double noise = rules_[i].judged ? std::min(kMostNoise, quality.outputs[i].steadyNoise) : 0;
     quality.outputNoise += noise;
-    if (!byTask || i != task_.output) quality.taskNoise += noise;
+    if (!byTask || (i != task_.output && std::ranges::count(smooth, i) == 0)) quality.taskNoise += noise;
   }
 }
 

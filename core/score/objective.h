@@ -16,13 +16,16 @@ struct SampleStatistics {
   std::vector<OutputStatistics> outputs;
   std::vector<Metric::Sums> metrics;  // by metricTable()
   Share taskNoise;
+  bool hasLabels = false;
+
+  size_t bytes() const;
 };
 
 // How a model is judged: its task, the outputs that count, the headline, and what steers a search.
 class Objective {
  public:
   // `outputs` are the float model's for one of the samples. Throws InputError if `judging` does not suit it.
-  Objective(const Model& model, const Judging& judging, bool labelled, std::span<const Tensor> outputs);
+  Objective(const Model& model, const Judging& judging, LabelKind labels, std::span<const Tensor> outputs);
 
   const Task& task() const { return task_; }
   const std::vector<OutputRule>& rules() const { return rules_; }
@@ -41,11 +44,13 @@ class Objective {
  private:
   Quality poolAll(std::span<const SampleStatistics> statistics, bool synthetic) const;
   void poolSqnr(std::span<const SampleStatistics> statistics, Quality& quality) const;
+  void poolWeakestPart(std::span<const SampleStatistics> statistics, Quality& quality) const;
   void chooseHeadline(Quality& quality) const;
   void addNoises(std::span<const SampleStatistics> statistics, Quality& quality) const;
 
   std::vector<OutputRule> rules_;
   Task task_;
+  LabelKind labels_;
   const Metric* headline_ = nullptr;  // the user's
   Fingerprint identity_;
 };

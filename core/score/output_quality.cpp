@@ -97,19 +97,70 @@ std::optional<double> ratio(double part, double whole) {
   return whole > 0 ? std::optional(part / whole) : std::nullopt;
 }
 
-// Parts of hardly any values are what a stray sample left there.
-size_t worstOf(const PartErrors& parts) {
+// Parts of hardly any values are what a stray sample left there, unless the task names them.
+bool partCounts(const PartErrors& parts, size_t part) {
   constexpr int64_t kFewestInThousand = 5;
-  const int64_t all = parts[0].count + parts[1].count + parts[2].count;
-  const auto decibels = [&](const ErrorMetrics& part) {
-    const bool counts =
-        1000 * part.count >= kFewestInThousand * all && (part.signal > 0 || part.count == all);
-    return part.count > 0 && counts ? std::min(part.sqnrDb(), std::numeric_limits<double>::max()) : kInfinity;
-  };
-  return std::ranges::min_element(parts, {}, decibels) - parts.begin();
+  int64_t all = 0;
+  for (const ErrorMetrics& each : parts) all += each.count;
+  const ErrorMetrics& own = parts.at(part);
+  const bool isNamed = part <= static_cast<size_t>(OutputPart::BoxScores);
+  return own.count > 0 && (isNamed || 1000 * own.count >= kFewestInThousand * all) &&
+         (own.signal > 0 || own.count == all);
+}
+
+size_t worstOf(const PartErrors& parts) {
+  std::array<double, kOutputParts> decibels{};
+  for (size_t i = 0; i < kOutputParts; ++i) {
+    decibels.at(i) =
+        partCounts(parts, i) ? std::min(parts.at(i).sqnrDb(), std::numeric_limits<double>::max()) : kInfinity;
+  }
+  return std::ranges::min_element(decibels) - decibels.begin();
+}
+
+void measureParts(const Aligned& values, const OutputRule& rule, OutputStatistics& stats) {
+  const auto parts = splitParts(values, rule.partsOf(values.expected));
+  if (rule.guard == OutputRule::Guard::Parts) stats.variations.resize(kOutputParts);
+  for (size_t i = 0; i < kOutputParts; ++i) {
+    const Aligned& part = parts.at(i);
+    if (part.expected.size() == 0) continue;
+    stats.parts.at(i) = measureError(part.expected.floats(), part.actual.floats());
+    if (rule.guard == OutputRule::Guard::Parts && i > static_cast<size_t>(OutputPart::BoxScores))
+      stats.variations[i] = Variation::of(part.expected.floats(), stats.parts.at(i));
+  }
+}
+
+void measureColumns(const Aligned& values, OutputStatistics& stats) {
+  const int64_t width = values.expected.shape().size() == 2 ? values.expected.shape().back() : 1;
+  for (int64_t column = 0; column < width; ++column) {
+    const auto columnOf = [&](const Tensor& table) {
+      std::vector<float> own;
+      for (int64_t i = column; i < table.size(); i += width) own.push_back(table.floats()[i]);
+      return own;
+    };
+    const std::vector<float> expected = columnOf(values.expected);
+    stats.variations.push_back(Variation::of(expected, measureError(expected, columnOf(values.actual))));
+  }
+}
+
+using Readings = std::span<const std::pair<int64_t, const OutputStatistics*>>;
+
+// For each part or column, those of all samples.
+std::vector<std::vector<Variation>> variationsIn(Readings statistics) {
+  std::vector<std::vector<Variation>> all;
+  for (size_t sample = 0; sample < statistics.size(); ++sample) {
+    const std::vector<Variation>& own = statistics[sample].second->variations;
+    all.resize(std::max(all.size(), own.size()), std::vector<Variation>(statistics.size()));
+    for (size_t i = 0; i < own.size(); ++i) all[i][sample] = own[i];
+  }
+  return all;
 }
 
 }  // namespace
+
+OutputParts OutputRule::partsOf(const Tensor& values) const {
+  const bool isJoined = (role.isJoined && !isCentred) || !parts.ofSlice.empty();
+  return isJoined ? quantscope::partsOf(values, parts) : OutputParts();
+}
 
 OutputStatistics readOutput(size_t output, const OutputRule& rule, std::span<const Tensor> expected,
                             std::span<const Tensor> actual, std::span<const int64_t> labels) {
@@ -128,11 +179,8 @@ OutputStatistics readOutput(size_t output, const OutputRule& rule, std::span<con
     values = alignNumbers(expected[*role.scores], actual[*role.scores], role.isSelection, stats);
   }
   if (!values) return stats;
-  if (role.isJoined) {
-    stats.parts = measureParts(*values);
-  } else {
-    stats.parts.back() = measureError(values->expected.floats(), values->actual.floats());
-  }
+  measureParts(*values, rule, stats);
+  if (rule.guard == OutputRule::Guard::Columns) measureColumns(*values, stats);
   if (!role.isChoice && !role.isSelection && isFloat(expected[output].type()) && values->expected.size() > 0)
     compareClasses(*values, rule, labels, stats);
   return stats;
@@ -165,6 +213,12 @@ OutputQuality poolOutput(const OutputRule& rule,
   for (const ErrorMetrics& part : sum.parts) quality.error += part;
   quality.worstPart = worstOf(sum.parts);
   quality.sqnrDb = quality.error.count > 0 ? sum.parts[quality.worstPart].sqnrDb() : std::nan("");
+  quality.signal = sum.parts[quality.worstPart].signal;
+  if (rule.isCentred && quality.error.signal > 0) {
+    quality.signal = 0;
+    for (const auto& column : variationsIn(statistics)) quality.signal += centredSignal(column);
+    quality.sqnrDb = 10 * std::log10(quality.signal / quality.error.noise);
+  }
   const double distributions = sum.probabilities ? sum.divergence.whole : 0;
   quality.top1Agreement = ratio(sum.agreement.part, sum.agreement.whole);
   quality.klDivergence = ratio(std::max(sum.divergence.part, 0.0), distributions);
@@ -173,6 +227,30 @@ OutputQuality poolOutput(const OutputRule& rule,
   if (quality.error.count > 0)
     quality.steadyNoise = ratio(sum.rootNoise, distributions).value_or(std::pow(10, -quality.sqnrDb / 10));
   return quality;
+}
+
+std::vector<Share> weakestPartOf(const OutputRule& rule, Readings statistics) {
+  PartErrors parts;
+  for (const auto& [sample, stats] : statistics) {
+    for (size_t part = 0; part < parts.size(); ++part) parts[part] += stats->parts[part];
+  }
+  const auto all = variationsIn(statistics);
+  std::vector<Share> weakest;
+  double most = -1;
+  for (size_t i = 0; i < all.size(); ++i) {
+    const double signal = centredSignal(all[i]);
+    if (signal <= 0 || (rule.guard == OutputRule::Guard::Parts && !partCounts(parts, i))) continue;
+    std::vector<Share> shares;
+    double noise = 0;
+    for (const Variation& sample : all[i]) {
+      shares.push_back({sample.noise, signal / static_cast<double>(all[i].size())});
+      noise += sample.noise;
+    }
+    if (noise / signal <= most) continue;
+    most = noise / signal;
+    weakest = std::move(shares);
+  }
+  return weakest;
 }
 
 }  // namespace quantscope

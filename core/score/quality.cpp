@@ -29,7 +29,7 @@ const MetricValue* Quality::ruined() const {
   if (synthetic) return nullptr;
   const auto found = std::ranges::find_if(figures, [&](const MetricValue& figure) {
     // A model can do its task well with a poor SQNR.
-    return figure.isRuinous() && (figure.metric != &kSqnr || figures.size() == 1);
+    return figure.isRuinous() && (figure.metric != &kSqnr || task == TaskKind::Other);
   });
   return found == figures.end() ? nullptr : &*found;
 }
@@ -41,13 +41,20 @@ std::string describeLoss(const Quality& quality) {
         "good, which only your own evaluation can tell.",
         describe(*quality.ruined()), basisOf(&quality));
   }
+  if (quality.ruined()->metric == &kPartSqnr) {
+    return fmt::format(
+        "The output \"{}\", or a part of it, is lost in noise. {}, on {}. If you have no use for it, leave "
+        "it "
+        "out of the judged outputs.",
+        quality.weakestOutput, describe(*quality.ruined()), basisOf(&quality));
+  }
   return fmt::format("The quantized model does its task far worse. {}, on {}.", describe(*quality.ruined()),
                      basisOf(&quality));
 }
 
 std::string whyUnmeasured(const Metric& metric, const Quality& quality) {
   if (&metric == &kSqnr) return "No output could be measured.";
-  if (quality.task == TaskKind::Classifier && (&metric == &kAccuracy || &metric == &kAccuracyDrop))
+  if (metric.standIn && findValue(quality.figures, *metric.standIn))
     return fmt::format("The metric {} needs a label for each sample.", metric.name);
   std::vector<std::string> names;
   names.reserve(quality.figures.size());

@@ -24,6 +24,7 @@ struct Quality {
   std::vector<MetricValue> figures;  // all that apply, the headline first
   MetricValue steady;                // the one that responds smoothly, by which layers are compared
   std::vector<OutputQuality> outputs;
+  std::string weakestOutput;  // that the figure of kPartSqnr is of
   std::vector<Sample> samples;
   // Both are about a share of the signal, and add up over layers. Searches steer by them.
   double taskNoise = 0;

@@ -43,8 +43,7 @@ std::vector<SampleStatistics> Scorer::read(const Variant& variant, const Subset&
   const auto onPair = [&](int64_t i, const Tensors& expected, Tensors actual) {
     const SampleStatistics& one = all[places[i]] =
         readPair(*objective, missing, i, expected, std::move(actual));
-    known.insert(mix(run, one.sample), one,
-                 one.outputs.size() * sizeof(OutputStatistics) + one.metrics.size() * sizeof(Metric::Sums));
+    known.insert(mix(run, one.sample), one, one.bytes());
   };
   int64_t nextPartial = 0;
   const std::function<void(int64_t)> merge = [&](int64_t i) {

@@ -1,5 +1,7 @@
 #include "core/search/criteria.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numbers>
 
@@ -8,8 +10,16 @@ namespace {
 
 using Response = Metric::Response;
 
-bool isOnAccuracy(const Limit& limit) {
-  return limit.metric == &kAccuracy || limit.metric == &kAccuracyDrop;
+// What varies must stay ten times above the noise, which is an R² of 0.9. A user who asks for less of the
+// outputs gets that.
+std::optional<Limit> guardFor(const TuneGoal& goal, const Quality& searched) {
+  constexpr double kKeptDb = 10;
+  // The user's own evaluation of a model with one output can only be of that.
+  const bool isEvaluated = goal.limitOn(kCommand) && searched.task == TaskKind::Other &&
+                           std::ranges::count_if(searched.outputs, &OutputQuality::judged) == 1;
+  if (std::ranges::all_of(goal.limits, isOnCost) || goal.limitOn(kPartSqnr) || isEvaluated) return {};
+  const Limit* floor = goal.limitOn(kSqnr);
+  return Limit{&kPartSqnr, Limit::Side::AtLeast, floor ? std::min(floor->value, kKeptDb) : kKeptDb};
 }
 
 double slackOf(const Limit& limit, double value, double floatValue) {
@@ -47,13 +57,14 @@ bool isOnCost(const Limit& limit) {
 Criteria::Criteria(TuneGoal goal, const Quality* labelled, const Quality* searched) : goal_(std::move(goal)) {
   if (!labelled || !searched) return;
   original_ = labelled->figures;
+  guard_ = guardFor(goal_, *searched);
   for (const Limit& limit : goal_.limits) {
     if (limit.metric->response == Response::None) continue;
-    const Quality& source = isOnAccuracy(limit) ? *labelled : *searched;
+    const Quality& source = limit.metric->standIn ? *labelled : *searched;
     if (!findValue(source.figures, *limit.metric)) throw InputError(whyUnmeasured(*limit.metric, source));
     const MetricValue* own = findValue(searched->figures, *limit.metric);
-    const bool varies =
-        limit.metric->response == Response::Flips || limit.metric->response == Response::Relative;
+    const bool varies = limit.metric->response == Response::Flips ||
+                        limit.metric->response == Response::Relative || (own && own->labelled);
     if (!own || (varies && !limit.allows(own->worstEnd()))) unsettled_.push_back(limit.metric);
   }
 }
@@ -79,24 +90,38 @@ Aim Criteria::aimFor(const Judging& judging) const {
   return bySqnr && std::ranges::none_of(goal_.limits, isOnTask) ? Aim::Outputs : Aim::Everything;
 }
 
-// A changed answer may be lost, won, or wrong either way. Counting half as lost is on the safe side.
-std::optional<MetricValue> Criteria::guessFromAgreement(const Limit& limit,
-                                                        std::span<const MetricValue> figures) const {
-  const MetricValue* agreement = findValue(figures, kAgreement);
-  if (!isOnAccuracy(limit) || !agreement) return {};
-  const double floatValue = findValue(original_, *limit.metric)->floatValue;
-  return MetricValue{limit.metric, limit.metric->valueAt(agreement->loss() / 2, floatValue), floatValue};
+// Whether the limit is meant against labels, and these figures have none.
+bool Criteria::lacksLabels(const Limit& limit, std::span<const MetricValue> figures) const {
+  const MetricValue* meant = findValue(original_, *limit.metric);
+  const MetricValue* own = findValue(figures, *limit.metric);
+  return meant && meant->labelled && !(own && own->labelled);
+}
+
+std::optional<MetricValue> Criteria::guessFromStandIn(const Limit& limit,
+                                                      std::span<const MetricValue> figures) const {
+  const Metric& metric = *limit.metric;
+  const MetricValue* meant = findValue(original_, metric);
+  const MetricValue* standIn = metric.standIn ? findValue(figures, *metric.standIn) : nullptr;
+  if (!meant || !meant->labelled || !standIn || standIn->labelled) return {};
+  return MetricValue{&metric, metric.guess(standIn->value, meant->floatValue), meant->floatValue};
 }
 
 std::optional<MetricValue> Criteria::figureFor(const Limit& limit,
                                                std::span<const MetricValue> figures) const {
+  if (lacksLabels(limit, figures)) return guessFromStandIn(limit, figures);
   const MetricValue* own = findValue(figures, *limit.metric);
-  return own ? *own : guessFromAgreement(limit, figures);
+  return own ? std::optional(*own) : std::nullopt;
+}
+
+std::vector<Limit> Criteria::limitsFor(std::span<const MetricValue> figures) const {
+  std::vector<Limit> limits = goal_.limits;
+  if (guard_ && findValue(figures, kPartSqnr)) limits.push_back(*guard_);
+  return limits;
 }
 
 double Criteria::slackDb(std::span<const MetricValue> figures, bool ofCosts) const {
   double least = kInfinity;
-  for (const Limit& limit : goal_.limits) {
+  for (const Limit& limit : limitsFor(figures)) {
     if (isOnCost(limit) != ofCosts) continue;
     const std::optional<MetricValue> figure = figureFor(limit, figures);
     least = std::min(least, figure ? slackOf(limit, figure->value, figure->floatValue) : -kInfinity);
@@ -106,7 +131,7 @@ double Criteria::slackDb(std::span<const MetricValue> figures, bool ofCosts) con
 
 double Criteria::safeSlackDb(const Quality& quality) const {
   double least = kInfinity;
-  for (const Limit& limit : goal_.limits) {
+  for (const Limit& limit : limitsFor(quality.figures)) {
     if (limit.metric->response == Response::None) continue;
     const std::optional<MetricValue> figure =
         limit.metric == &kSqnr ? quality.cautiousSqnr : figureFor(limit, quality.figures);
@@ -114,7 +139,7 @@ double Criteria::safeSlackDb(const Quality& quality) const {
     const double slack = slackOf(limit, figure->value, figure->floatValue);
     least = std::min(least, slack);
     if (std::ranges::count(unsettled_, limit.metric) > 0) {
-      if (const auto guess = guessFromAgreement(limit, quality.figures))
+      if (const auto guess = guessFromStandIn(limit, quality.figures))
         least = std::min(least, slackOf(limit, guess->value, guess->floatValue));
     } else if (std::isfinite(slack) && std::isfinite(figure->worstEnd())) {
       const double reachDb = slack - slackOf(limit, figure->worstEnd(), figure->floatValue);
@@ -125,12 +150,16 @@ double Criteria::safeSlackDb(const Quality& quality) const {
 }
 
 Diagnostics Criteria::doubtsAbout(std::span<const MetricValue> figures, const std::string& basis) const {
-  Diagnostics doubts = applyLimits(goal_.limits, figures, basis).doubts;
+  Diagnostics doubts;
   for (const Limit& limit : goal_.limits) {
-    if (!isOnAccuracy(limit) || findValue(figures, *limit.metric)) continue;
+    if (!lacksLabels(limit, figures)) {
+      std::ranges::move(applyLimits({&limit, 1}, figures, basis).doubts, std::back_inserter(doubts));
+      continue;
+    }
     doubts.push_back({Diagnostic::Kind::Margin,
-                      "The search's samples have no labels, so it took half of the answers that changed as "
-                      "lost. The evaluation samples show the true accuracy."});
+                      fmt::format("The search's samples have no labels, so it estimated {} from the answers "
+                                  "that changed. The evaluation samples show the true figure.",
+                                  limit.metric->name)});
   }
   return doubts;
 }

@@ -20,6 +20,8 @@ class Criteria {
 
   const TuneGoal& goal() const { return goal_; }
   TuneGoal::Minimize minimize() const;
+  // The floor that the search keeps unasked, so that no output is sacrificed to the goal. May be empty.
+  const std::optional<Limit>& guard() const { return guard_; }
   bool countsFlips() const;
   bool limitsError() const;
   Aim aimFor(const Judging& judging) const;  // what steers
@@ -30,10 +32,12 @@ class Criteria {
 
  private:
   std::optional<MetricValue> figureFor(const Limit& limit, std::span<const MetricValue> figures) const;
-  std::optional<MetricValue> guessFromAgreement(const Limit& limit,
-                                                std::span<const MetricValue> figures) const;
+  std::optional<MetricValue> guessFromStandIn(const Limit& limit, std::span<const MetricValue> figures) const;
+  bool lacksLabels(const Limit& limit, std::span<const MetricValue> figures) const;
+  std::vector<Limit> limitsFor(std::span<const MetricValue> figures) const;
 
   TuneGoal goal_;
+  std::optional<Limit> guard_;
   std::vector<MetricValue> original_;
   std::vector<const Metric*> unsettled_;  // the search's samples are too few to prove even the float model
 };

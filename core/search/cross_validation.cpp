@@ -14,14 +14,17 @@ class Half : public Samples {
     origin = all_->origin;
     identity = fingerprint(all_->identity, "half", first_);
     synthetic = all_->synthetic;
-    const int64_t batch = std::ssize(all_->labels) / all_->count();
+    labelKind = all_->labelKind;
     for (int64_t i = first_; i < all_->count(); i += 2)
-      labels.insert(labels.end(), all_->labels.begin() + i * batch, all_->labels.begin() + (i + 1) * batch);
+      std::ranges::copy(all_->labelsOf(i), std::back_inserter(labels));
   }
 
   int64_t count() const override { return (all_->count() - first_ + 1) / 2; }
   Feed read(int64_t index) const override { return all_->read(first_ + 2 * index); }
   std::string nameOf(int64_t index) const override { return all_->nameOf(first_ + 2 * index); }
+  std::optional<PictureFrame> frameOf(int64_t index, int64_t row) const override {
+    return all_->frameOf(first_ + 2 * index, row);
+  }
 
   bool isHeldOut(int64_t /*index*/) const override { return false; }  // the other half is
 

@@ -57,7 +57,8 @@ Criteria Search::criteriaFor(const TuneGoal& goal) const {
   if (goal.limitOn(kCommand)) evaluateFile(workspace_, goal.command, workspace_.model().path, patient_);
   const Scorer scorer = scorerOf(workspace_, plan_.judging, patient_);
   const Quality searched = scorer.measureReference(subsetOf(mostSamples_), patient_);
-  if (!goal.limitOn(kAccuracy) && !goal.limitOn(kAccuracyDrop)) return {goal, &searched, &searched};
+  const auto takesLabels = [](const Limit& limit) { return limit.metric->standIn != nullptr; };
+  if (std::ranges::none_of(goal.limits, takesLabels)) return {goal, &searched, &searched};
   const Quality labelled = scorer.measureReference(Subset::of(*workspace_.data().evaluation), patient_);
   return {goal, &labelled, &searched};
 }

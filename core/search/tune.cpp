@@ -93,6 +93,13 @@ std::string summarize(const Tuned& tuned, const Search& search, const Search::Tr
                                                  : describe(limit));
     mention(findValue(best.point.figures, *limit.metric));
   }
+  // It is told where it may have decided.
+  const std::optional<Limit>& guard = search.criteria().guard();
+  if (const MetricValue* part = findValue(best.point.figures, kPartSqnr);
+      guard && part && part->value < 2 * guard->value) {
+    wanted.push_back(describe(*guard));
+    mention(part);
+  }
   std::string text =
       tuned.met ? "Reached"
                 : fmt::format("No plan was found with {}. The nearest has", listed(wanted, wanted.size()));

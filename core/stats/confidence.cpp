@@ -4,12 +4,13 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <vector>
 
 namespace quantscope {
 namespace {
 
 constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
-constexpr double kZ = 1.959964;
+constexpr double kZ = kNormalQuantile;
 
 // The 97.5% point of Student's t: tabled, then by the first terms of its expansion in 1 / freedom.
 double studentT(double freedom) {
@@ -59,6 +60,21 @@ Mean meanOf(std::span<const Share> shares, Spread spread) {
   const double reach = studentT(count - 1) * std::sqrt(variance * count / (count - 1));
   if (spread == Spread::Normal || mean <= 0) return {mean, mean - reach, mean + reach};
   return {mean, mean * std::exp(-reach / mean), mean * std::exp(reach / mean)};
+}
+
+Mean jackknife(size_t samples, const std::function<double(const SampleFilter& counts)>& figureOf) {
+  constexpr size_t kMostGroups = 20;
+  const double figure = figureOf([](size_t) { return true; });
+  const size_t groups = std::min(samples, kMostGroups);
+  // The spread of the figures without a group, times the number of other groups, is that of single groups.
+  std::vector<Share> others;
+  for (size_t group = 0; group < groups; ++group) {
+    const double without = figureOf([&](size_t sample) { return sample % groups != group; });
+    others.push_back({static_cast<double>(groups - 1) * without, 1});
+  }
+  const Mean spread = meanOf(others, Spread::Normal);
+  const double reach = spread.high - spread.value;
+  return {figure, figure - reach, figure + reach};
 }
 
 }  // namespace quantscope

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 namespace quantscope {
+
+inline constexpr double kNormalQuantile = 1.959964;  // at 97.5%
 
 // What one sample adds to a mean, which is Σ part / Σ whole.
 struct Share {
@@ -27,5 +30,9 @@ struct Mean {
 
 // Samples count as independent, and what one sample holds does not.
 Mean meanOf(std::span<const Share> shares, Spread spread);
+
+// For a figure that is no mean of its samples. It is taken again without each of up to 20 groups of them.
+using SampleFilter = std::function<bool(size_t sample)>;
+Mean jackknife(size_t samples, const std::function<double(const SampleFilter& counts)>& figureOf);
 
 }  // namespace quantscope

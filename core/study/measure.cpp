@@ -54,7 +54,7 @@ std::shared_ptr<const Objective> objectiveOf(const Workspace& workspace, const J
                                              const Progress& progress) {
   const auto& [calibration, evaluation] = workspace.data();
   return workspace.quantizer().references().objective(
-      judging, calibration->synthetic ? *evaluation : *calibration, !evaluation->labels.empty(), progress);
+      judging, calibration->synthetic ? *evaluation : *calibration, progress);
 }
 
 Scorer scorerOf(const Workspace& workspace, const Judging& judging, const Progress& progress) {

@@ -64,7 +64,7 @@ class ArraysTest : public QObject {
     QCOMPARE(data.evaluation->read(499).at("image").shape(), (Shape{1, 1, 28, 28}));
     QVERIFY(data.calibration->labels.empty());
     // Fashion-MNIST's test set starts with a boot, a pullover and two trousers.
-    QVERIFY(std::ranges::equal(std::span(data.evaluation->labels).first(4), std::vector{9, 2, 1, 1}));
+    QVERIFY(std::ranges::equal(std::span(data.evaluation->labels).first(4), Labels{9, 2, 1, 1}));
   }
 
   void cutsAnArrayToWhatTheInputTakes_data() {
@@ -183,7 +183,7 @@ class ArraysTest : public QObject {
         open({folder / "", {}, put(scratch_ / "labels.txt", "4\n3\n2\n1\n0")}, {input({2, 3})});
     QCOMPARE(samples->count(), 2);
     QCOMPARE(valuesOf(*samples, 1), counting(6, 6));
-    QCOMPARE(samples->labels, (std::vector<int64_t>{4, 3, 2, 1}));
+    QCOMPARE(samples->labels, (Labels{4, 3, 2, 1}));
   }
 
   void readsTestDataSetsByNameOrElseByPosition() {

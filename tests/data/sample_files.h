@@ -11,7 +11,6 @@
 namespace quantscope::test {
 
 using Floats = std::vector<float>;
-using Labels = std::vector<int64_t>;
 
 inline Floats counting(size_t count, float first = 0) {
   Floats values(count);

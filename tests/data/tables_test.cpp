@@ -181,7 +181,7 @@ class TablesTest : public QObject {
   void measuredLabelsCostNoSamples() {
     const auto samples = open({put(scratch_ / "a.csv", "a,b,label\n1,2,0.5\n3,4,-7\n")}, {input({-1, 2})});
     QCOMPARE(valuesOf(*samples, 1), (Floats{3, 4}));
-    QVERIFY(samples->labels.empty() && hasNote(*samples, "\"0.5\" on line 2"));
+    QVERIFY(samples->labels.empty() && hasNote(*samples, "0.5, which is no class"));
   }
 
   void labelsBeyondTheClassesGiveNoAccuracy() {
@@ -190,7 +190,9 @@ class TablesTest : public QObject {
     const auto openFor = [&](const std::vector<Port>& outputs) {
       return openData(settings, Model{.inputs = {input({-1, 2})}, .outputs = outputs}).evaluation;
     };
-    const auto samples = openFor({input({-1, 3}, "scores")});
+    VERIFY_MENTIONS(messageOf<InputError>([&] { openFor({input({-1, 3}, "scores")}); }),
+                    "Line 3: the labels run from 1 to 3");
+    const auto samples = openFor({input({-1, 3}, "y")});
     QVERIFY(samples->labels.empty() && hasNote(*samples, "from 1 to 3") &&
             hasNote(*samples, "Count them from 0"));
     QCOMPARE(openFor({input({-1, 4}, "scores")})->labels, (Labels{1, 2, 3}));

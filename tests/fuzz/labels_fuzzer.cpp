@@ -4,13 +4,15 @@
 using namespace quantscope;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  try {
-    const std::vector<std::filesystem::path> files{"cats/a.png", "dogs/b.png"};
-    const auto labels =
-        readLabels(fuzz::fileHolding("labels", fuzz::textOf(data, size)), files, ClassNames());
-    if (std::ranges::any_of(labels, [](int64_t label) { return label < 0; })) std::abort();
-  } catch (const InputError&) {
-    return 0;
+  const std::vector<std::filesystem::path> files{"cats/a.png", "dogs/b.png"};
+  const Model model{.outputs = {{"y", ElementType::Float32, Shape{1, 6, 10}}}};
+  for (const char* name : {"labels", "labels.json", "labels.yaml", "a.txt"}) {
+    try {
+      const LabelFile read = readLabels(fuzz::fileHolding(name, fuzz::textOf(data, size)), files, model);
+      if (!read.lines.empty() && read.lines.size() != read.labels.size()) std::abort();
+    } catch (const InputError&) {
+      continue;
+    }
   }
   return 0;
 }

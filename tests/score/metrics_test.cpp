@@ -36,17 +36,6 @@ Tensor disturbed(const Tensor& tensor, float deviation, unsigned seed) {
   return result;
 }
 
-// Scores that pick these classes, as 1 × positions × classes.
-Tensor picking(const std::vector<int>& choices, int64_t classes) {
-  std::vector<float> values(choices.size() * classes);
-  for (size_t i = 0; i < choices.size(); ++i) values[i * classes + choices[i]] = 5;
-  return floats({1, std::ssize(choices), classes}, values);
-}
-
-Tensor whole(const std::vector<int64_t>& values) {
-  return Tensor::of(ElementType::Int64, {1, std::ssize(values)}, values);
-}
-
 // Ten candidates for YOLO's layout, of which these are the first. Each is a centre, a size and two scores.
 Tensor candidates(const std::vector<std::array<float, 6>>& first) {
   std::vector<float> values(60);
@@ -90,10 +79,10 @@ class MetricsTest : public QObject {
       const auto top = [](const Tensor& row) {
         return std::ranges::max_element(row.floats()) - row.floats().begin();
       };
-      judged.labels.push_back(i % 5 == 0 ? 0 : top(before));
+      judged.labels.emplace_back(i % 5 == 0 ? 0 : top(before));
       judged.samples.push_back({{before}, {after}});
-      right += top(after) == judged.labels.back();
-      floatRight += top(before) == judged.labels.back();
+      right += Label(top(after)) == judged.labels.back();
+      floatRight += Label(top(before)) == judged.labels.back();
       same += top(before) == top(after);
       divergence += divergenceOf(before.floats(), after.floats()) / 100;
     }
@@ -166,7 +155,9 @@ class MetricsTest : public QObject {
     const Judged judged{"g (float[1,3,8,8] x) => (float[1,6,10] y) { y = Concat<axis = 1>(x, x) }",
                         {{{before}, {after}}}};
     QCOMPARE(judged.quality().task, TaskKind::Detector);
-    QVERIFY(isNear(judged.figure(kBoxAgreement).value, (1 + 2.0 / 3) / 3));
+    // The first overlaps by 19/21, which passes nine of the ten levels, and the second by 9/11, which passes
+    // seven.
+    QVERIFY(isNear(judged.figure(kBoxAgreement).value, (0.9 + 0.7 * 2 / 3) / 3));
   }
 
   void boxesAreFoundBesideLogitsOrProbabilitiesAndAfterASelection() {
@@ -207,7 +198,7 @@ class MetricsTest : public QObject {
     // 3 3 4 5 becomes 3 4 6: a repeat that lost its blank, and a substitution. The shift in time costs
     // nothing.
     const Judged judged{
-        "g (float[1,3,8,8] x) => (float[1,T,12] y) { y = MatMul(x, w) }",
+        "g (float[1,3,8,8] x) => (float[1,T,12] y) { y = LogSoftmax(x) }",
         {{{picking({0, 3, 3, 0, 3, 4, 0, 5, 0, 0}, 12)}, {picking({3, 3, 3, 3, 0, 0, 4, 0, 6, 0}, 12)}}}};
     QCOMPARE(judged.quality().task, TaskKind::Recognizer);
     QCOMPARE(judged.figure(kSequenceError).value, 0.5);
@@ -290,7 +281,7 @@ class MetricsTest : public QObject {
                                                           {"cosine=99", "between"},
                                                           {"kl=1", "at most"},
                                                           {"cosine=0,9", "with a point"},
-                                                          {"f1=1", "not a metric"},
+                                                          {"f2=1", "not a metric"},
                                                           {"cosine", "NAME=VALUE"}}) {
       const char* const written = text;
       QVERIFY2(messageOf<InputError>([&] { parseLimit(written, AtLeast); }).contains(cause), text);

@@ -10,7 +10,7 @@ using namespace quantscope::test;
 namespace {
 
 // The figures of a graph's outputs y and z, where both hold `values` before and after the change.
-Quality qualityOf(const std::string& body, const Tensor& values, const std::vector<int64_t>& labels = {}) {
+Quality qualityOf(const std::string& body, const Tensor& values, const Labels& labels = {}) {
   const Tensors outputs{values, values};
   return Judged{"g (float[1,4] x, bool c) => (float[1,4] y, float[1,4] z) { " + body + " }",
                 {{outputs, outputs}},

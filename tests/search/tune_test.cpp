@@ -1,6 +1,7 @@
 #include "core/search/tune.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/base/parallel.h"
 #include "core/search/knapsack.h"
@@ -61,6 +62,54 @@ class TuneTest : public QObject {
     QCOMPARE(quietestWithin(knapsack, 10), (Choice{1, 0}));
     QCOMPARE(quietestWithin(knapsack, 9), (Choice{0, 1}));
     QCOMPARE(cheapestBelow(knapsack, 30), (Choice{1, 0}));
+  }
+
+  void noOutputIsSacrificedUnlessItIsLeftOut() {
+    const Workspace workspace(
+        makeModel("m (float[N,64] x) => (float[N,10] logits, float[N,256] mask) { logits = MatMul(x, a) mask "
+                  "= MatMul(x, b) }",
+                  {{"a", randomTensor({64, 10}, 1, 0.1F)}, {"b", randomTensor({64, 256}, 2)}}),
+        dataOf(randomSamples({1, 64}, 64)));
+    const auto maskDb = [&](const Plan& plan) {
+      const Tuned tuned = tunePlan(workspace, plan, {.limits = {atMost("kl=0.4")}});
+      return tuned.met ? previewPlan(workspace, tuned.best.plan).quality.outputs.at(1).sqnrDb : NAN;
+    };
+    QVERIFY(maskDb({}) >= 10);
+    QVERIFY(maskDb({.judging = {.outputs = {"logits"}}}) < 10);
+  }
+
+  void anOffsetHidesNoLossFromASearch() {
+    const Workspace workspace(
+        makeModel("m (float[N,64] x) => (float[N,1] kelvin) <float mean = {290}> { h = MatMul(x, a) s = "
+                  "MatMul(h, b) kelvin = Add(s, mean) }",
+                  {{"a", randomTensor({64, 256}, 1, 0.125F)}, {"b", randomTensor({256, 1}, 2, 0.0625F)}}),
+        dataOf(randomSamples({1, 64}, 64)));
+    const Tuned tuned = tunePlan(workspace, {}, {.limits = {parseLimit("sqnr=30", Limit::Side::AtLeast)}});
+    // The output varies by about 1 around its mean.
+    QVERIFY(tuned.met && previewPlan(workspace, tuned.best.plan).quality.outputs.at(0).error.mse() < 0.12);
+  }
+
+  void aLimitAgainstLabelsHoldsThoughTheSearchsSamplesHaveNone() {
+    const Tensor weights = randomTensor({256, 1}, 1, 0.0625F);
+    const auto model =
+        makeModel("m (float[N,256] x) => (float[N,1] y) { y = MatMul(x, w) }", {{"w", weights}});
+    const auto calibration = randomSamples({1, 256}, 64, 100);
+    const auto evaluation = randomSamples({1, 256}, 256, 1000);
+    const Tensor errors = randomTensor({256}, 7, 0.1F);
+    for (int64_t i = 0; i < 256; ++i) {
+      const Tensor x = evaluation->read(i).at("x");
+      evaluation->labels.emplace_back(Numbers{std::inner_product(
+          x.floats().begin(), x.floats().end(), weights.floats().begin(), 1.0 * errors.floats()[i])});
+    }
+    calibration->labelKind = LabelKind::Reals;
+    const Workspace workspace(model, {calibration, evaluation});
+    for (const Limit& limit :
+         {atMost("rmse=0.12"), parseLimit("rank_correlation=0.985", Limit::Side::AtLeast)}) {
+      const Tuned tuned = tunePlan(workspace, {}, {.limits = {limit}});
+      QVERIFY(tuned.met && limit.allows(figureOf(workspace, tuned.best.plan, *limit.metric)));
+    }
+    // The float model itself is 0.1 off.
+    QVERIFY(!tunePlan(workspace, {}, {.limits = {atMost("rmse=0.05")}}).met);
   }
 
   void aBudgetGoesWhereItMattersAndBeatsUniformWidths() {

@@ -127,6 +127,23 @@ class ErrorBudgetTest : public QObject {
              std::vector<std::string>{"MultiHeadAttention"});
   }
 
+  void eachKindOfHeadIsPredicted() {
+    const auto ratiosOf = [](TaskKind task, const std::string& outputs, const std::string& body) {
+      const Workspace workspace(
+          makeModel("m (float[1,32] x) => (" + outputs +
+                        ") <float mean = {50}> { p = MatMul(x, a) q = MatMul(x, b) " + body + " }",
+                    {{"a", randomTensor({32, 24}, 1, 0.2F)}, {"b", randomTensor({32, 24}, 2, 0.2F)}}),
+          dataOf(randomSamples({1, 32}, 128)));
+      Plan plan = kFiveBits;
+      plan.judging.task = task;
+      return misses(predictedOverMeasured(workspace, plan));
+    };
+    QCOMPARE(ratiosOf(TaskKind::MultiLabel, "float[1,24] y", "y = Add(p, q)"), "");
+    QCOMPARE(ratiosOf(TaskKind::Regression, "float[1,24] y", "y = Sum(p, q, mean)"), "");
+    for (const TaskKind task : {TaskKind::AnswerSpan, TaskKind::TwoTowers})
+      QCOMPARE(ratiosOf(task, "float[1,24] y, float[1,24] z", "y = Neg(p) z = Neg(q)"), "");
+  }
+
   void aForecastTakesNoRunAndStartsFromTheMeasuredPlan() {
     const auto model = tinyDecoder();
     const Workspace workspace(model, dataOf(tokenSamples(*model, 64)));

@@ -26,6 +26,9 @@ class ListedSamples : public Samples {
     return feeds_.at(index);
   }
 
+  std::optional<PictureFrame> frameOf(int64_t /*index*/, int64_t /*row*/) const override { return frame; }
+
+  std::optional<PictureFrame> frame;
   mutable std::atomic<int> reads = 0;
 
  private:

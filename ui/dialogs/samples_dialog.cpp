@@ -29,7 +29,8 @@ constexpr int kProgressPollMs = 100;
 constexpr size_t kMostInputsListed = 4;
 constexpr int64_t kThumbnailCount = 4;
 constexpr const char* kSampleFilter =
-    "Samples (*.npz *.npy *.csv *.tsv *.txt *.jsonl *.wav *.flac *.ogg *.mp3 *.jpg *.jpeg *.png);;All files "
+    "Samples (*.npz *.npy *.csv *.tsv *.txt *.jsonl *.wav *.flac *.ogg *.mp3 *.jpg *.jpeg *.png *.yaml *.yml "
+    "*.json);;All files "
     "(*)";
 
 QString textOf(int64_t amount) {
@@ -118,7 +119,8 @@ QLayout* SamplesDialog::makeFields() {
   samples_ = addPath(*grid, "Samples", "text, images, recordings or arrays; none: synthetic inputs", true);
   samples_->setToolTip("Used to calibrate and to search.");
   evaluation_ = addPath(*grid, "Evaluation", "only to measure; none: the samples above", true);
-  labels_ = addPath(*grid, "Labels", "of the evaluation samples, for accuracy; optional", false);
+  labels_ =
+      addPath(*grid, "Labels", "of the evaluation samples: classes, numbers, texts or boxes; optional", true);
   limit_ = addField(*grid, "Sample limit", "all; or at most this many of each path, spread evenly");
   evaluationLimit_ = addField(*grid, "Evaluation limit", "the sample limit; or another for evaluation alone");
   shapes_ = addField(*grid, "Input shapes", "for open dimensions, as in x=1x3x224x224; mask=1x128");

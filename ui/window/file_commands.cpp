@@ -5,7 +5,8 @@
 #include <QPushButton>
 
 #include "core/base/text.h"
-#include "core/data/listing.h"
+#include "core/data/data_set.h"
+#include "core/data/input_roles.h"
 #include "core/plan/overlay.h"
 #include "ui/document/diagnoses.h"
 #include "ui/document/exports.h"
@@ -29,7 +30,9 @@ bool holdsModels(const std::filesystem::path& folder) {
 std::filesystem::path& placeOf(const std::filesystem::path& path, OpenRequest& request) {
   const std::string extension = lowercase(path.extension().string());
   const std::string stem = lowercase(path.stem().string());
-  if (extension == ".json") return request.plan;
+  if (isDataSet(path)) return request.data.samples;
+  if (extension == ".json")
+    return mentions(stem, "instances annotation coco label") ? request.data.labels : request.plan;
   const bool holdsData = QFileInfo(fromPath(path)).isDir() ? !holdsModels(path) : isSampleFile(path);
   if (!holdsData) return request.model;  // the model reader names whatever else it is
   if (stem.find("label") != std::string::npos) return request.data.labels;

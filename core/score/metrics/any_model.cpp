@@ -8,7 +8,7 @@
 
 namespace quantscope {
 
-// These four need no task. The objective pools the first, and the others are facts of a whole file.
+// These five need no task. The objective pools the first two, and the others are facts of a whole file.
 
 const Metric kSqnr{
     .name = "sqnr",
@@ -16,6 +16,20 @@ const Metric kSqnr{
     .meaning =
         "Signal over noise in the worst of the judged outputs. Higher is better; each bit is worth about 6 "
         "dB.",
+    .spread = Spread::Positive,
+    .valueOf = [](double noise) { return -10 * std::log10(noise); },
+    .format = formatDecibels,
+    .response = Metric::Response::Decibels,
+    .ruinousLoss = 0.25,
+    .least = -kInfinity,
+};
+
+const Metric kPartSqnr{
+    .name = "part_sqnr",
+    .title = "Weakest part",
+    .meaning =
+        "What varies from sample to sample over the noise, in the worst output or part of one that the "
+        "task's metrics do not account for. Higher is better.",
     .spread = Spread::Positive,
     .valueOf = [](double noise) { return -10 * std::log10(noise); },
     .format = formatDecibels,

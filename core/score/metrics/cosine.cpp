@@ -11,87 +11,51 @@
 namespace quantscope {
 namespace {
 
-using Pooling = EmbeddingLayout::Pooling;
+std::vector<PooledVector> embeddingsIn(const Observation& seen, const EmbeddingLayout& layout,
+                                       const Tensor& output) {
+  if (output.shape().size() < 2 || output.size() == 0) return {};
+  const int64_t width = layout.channelsFirst ? output.shape()[1] : output.shape().back();
+  const int64_t positions = output.size() / width;
+  return poolEmbeddings(layout, toFloat32(output),
+                        output.shape().size() == 3 ? seen.unpadded(positions) : std::vector(positions, true));
+}
 
-// The embeddings of one sample's items.
-class Embeddings {
- public:
-  explicit Embeddings(const Observation& seen) : pooling_(seen.task.embedding->pooling) {
-    const Tensor& output = seen.expected[seen.task.embedding->output];
-    if (output.shape().size() < 2 || output.size() == 0) return;
-    items_ = output.shape().front();
-    width_ = pooling_ == Pooling::Spatial ? output.shape()[1] : output.shape().back();
-    positions_ = output.size() / items_ / width_;
-    counts_ = seen.unpadded(items_ * positions_);
-  }
-
-  int64_t items() const { return items_; }
-
-  // Calls visit(i, place) for each value of the output that is pooled into element i of the item's vector.
-  void forEachValue(int64_t item, const auto& visit) const {
-    std::vector<int64_t> pooled;
-    for (int64_t position = 0; position < positions_; ++position) {
-      if (counts_[item * positions_ + position]) pooled.push_back(position);
-    }
-    if (!pooled.empty() && pooling_ == Pooling::First) pooled = {pooled.front()};
-    if (!pooled.empty() && pooling_ == Pooling::Last) pooled = {pooled.back()};
-    for (const int64_t position : pooled) {
-      for (int64_t i = 0; i < width_; ++i)
-        visit(i, item * positions_ * width_ +
-                     (pooling_ == Pooling::Spatial ? i * positions_ + position : position * width_ + i));
-    }
-  }
-
-  // Up to a factor.
-  std::vector<float> vectorOf(int64_t item, std::span<const float> output) const {
-    std::vector<float> vector(width_);
-    forEachValue(item, [&](int64_t i, int64_t place) { vector[i] += output[place]; });
-    return vector;
-  }
-
- private:
-  Pooling pooling_;
-  int64_t items_ = 0;
-  int64_t width_ = 0;
-  int64_t positions_ = 0;
-  std::vector<bool> counts_;  // of each position: whether it is no padding
-};
-
+// Each tower counts the same, however many items it gets.
 Metric::Sums readDistance(const Observation& seen) {
-  if (!seen.task.embedding) return {};
-  const size_t output = seen.task.embedding->output;
-  const Embeddings embeddings(seen);
-  const auto items = static_cast<double>(embeddings.items());
-  if (items == 0 || seen.actual[output].shape() != seen.expected[output].shape()) return {{items, items}};
-
-  const Tensor expected = toFloat32(seen.expected[output]);
-  const Tensor actual = toFloat32(seen.actual[output]);
-  double distance = 0;
-  for (int64_t item = 0; item < embeddings.items(); ++item)
-    distance += 1 - measureError(embeddings.vectorOf(item, expected.floats()),
-                                 embeddings.vectorOf(item, actual.floats()))
-                        .cosine();
-  return {{distance, items}};
+  Share distance;
+  for (const EmbeddingLayout& layout : seen.task.embeddings) {
+    const Tensor& output = seen.actual[layout.output];
+    const auto expected = embeddingsIn(seen, layout, seen.expected[layout.output]);
+    const bool isComparable = output.shape() == seen.expected[layout.output].shape();
+    const auto actual = isComparable ? embeddingsIn(seen, layout, output) : std::vector<PooledVector>();
+    const double weight = seen.task.embeddings.size() > 1 ? 1 / static_cast<double>(expected.size()) : 1;
+    for (size_t item = 0; item < expected.size(); ++item) {
+      const double cosine =
+          isComparable ? measureError(expected[item].values, actual[item].values).cosine() : 0;
+      distance.part += weight * (1 - cosine);
+      distance.whole += weight;
+    }
+  }
+  return {distance};
 }
 
 // Only a change across the vector moves the unit vector, by its share of the length.
-Tensor distanceDirection(const Observation& seen, Signs& signs) {
-  const Tensor output = toFloat32(seen.expected[seen.task.embedding->output]);
-  Tensor direction(ElementType::Float32, output.shape());
+Tensor distanceDirection(const Observation& seen, size_t output, Signs& signs) {
+  const std::vector<EmbeddingLayout>& layouts = seen.task.embeddings;
+  Tensor direction(ElementType::Float32, seen.expected[output].shape());
   const std::span<float> values = direction.fill<float>();
   std::ranges::fill(values, 0.0F);
-  const Embeddings embeddings(seen);
-  for (int64_t item = 0; item < embeddings.items(); ++item) {
-    const std::vector<float> vector = embeddings.vectorOf(item, output.floats());
+  const auto embeddings = embeddingsIn(seen, *std::ranges::find(layouts, output, &EmbeddingLayout::output),
+                                       seen.expected[output]);
+  for (const auto& [vector, terms] : embeddings) {
     std::vector<float> drawn(vector.size());
     for (float& value : drawn) value = signs.next();
     const double square = measureError(vector, vector).signal;
     if (square <= 0) continue;
     const double along = std::inner_product(vector.begin(), vector.end(), drawn.begin(), 0.0) / square;
-    const double share = 1 / std::sqrt(square * static_cast<double>(embeddings.items()));
-    embeddings.forEachValue(item, [&](int64_t i, int64_t place) {
-      values[place] = static_cast<float>(share * (drawn[i] - along * vector[i]));
-    });
+    const double share = 1 / std::sqrt(square * static_cast<double>(embeddings.size() * layouts.size()));
+    for (const auto& [i, place, weight] : terms)
+      values[place] += static_cast<float>(share * weight * (drawn[i] - along * vector[i]));
   }
   return direction;
 }

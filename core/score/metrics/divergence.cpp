@@ -26,9 +26,9 @@ void drawForRow(const ScoreRows& rows, int64_t row, Signs& signs, std::span<floa
   for (float& root : direction) root -= root * root * static_cast<float>(sum);
 }
 
-Tensor divergenceDirection(const Observation& seen, Signs& signs) {
+Tensor divergenceDirection(const Observation& seen, size_t output, Signs& signs) {
   using Form = ScoreLayout::Form;
-  const auto [output, axis, form] = *seen.task.scores;
+  const ScoreLayout& layout = *seen.task.scores;
   const Shape& shape = seen.expected[output].shape();
   Tensor direction(ElementType::Float32, shape);
   const std::span<float> values = direction.fill<float>();
@@ -37,15 +37,18 @@ Tensor divergenceDirection(const Observation& seen, Signs& signs) {
 
   const ScoreRows& rows = seen.scores->expected;
   const float share = 1 / std::sqrt(2 * static_cast<float>(rows.places.size()));
+  const int64_t count = direction.size() / (layout.decidesEach() ? 1 : rows.classes());
+  const int64_t before = output == seen.task.spanEnds ? count : 0;  // the rows of the starts
   std::vector<float> own(rows.classes());
   for (int64_t row = 0; row < std::ssize(rows.places); ++row) {
+    const int64_t place = rows.places[row] - before;
+    if (place < 0 || place >= count) continue;
     drawForRow(rows, row, signs, own);
-    const int64_t place = rows.places[row];
-    if (form == Form::Sigmoids || form == Form::SigmoidLogits) {
-      values[place] = share * (own[1] - (form == Form::Sigmoids ? own[0] : 0));
+    if (layout.decidesEach()) {
+      values[place] = share * (own[1] - (layout.form == Form::Sigmoids ? own[0] : 0));
       continue;
     }
-    const int64_t inner = elementCount({shape.begin() + axis + 1, shape.end()});
+    const int64_t inner = elementCount({shape.begin() + layout.axis + 1, shape.end()});
     float* const first = &values[place / inner * inner * rows.classes() + place % inner];
     for (int64_t i = 0; i < std::ssize(own); ++i) first[i * inner] = share * own[i];
   }

@@ -16,7 +16,7 @@ Metric::Sums readMisfit(const Observation& seen) {
     ++overlaps[before].whole;
     if (after >= 0) ++(after == before ? overlaps[after].part : overlaps[after].whole);
   }
-  const bool hasBackground = seen.task.scores->form >= ScoreLayout::Form::Sigmoids;
+  const bool hasBackground = seen.task.scores->decidesEach();
   Share misfit;
   for (const Share& overlap : std::span(overlaps).subspan(hasBackground)) {
     if (overlap.whole == 0) continue;

@@ -1,33 +1,26 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <numeric>
-
-#include "core/score/metric.h"
 #include "core/score/task/observation.h"
+#include "core/score/transcripts.h"
 
 namespace quantscope {
 namespace {
 
-int64_t editDistance(std::span<const int64_t> a, std::span<const int64_t> b) {
-  std::vector<int64_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const int64_t symbol : a) {
-    int64_t diagonal = row[0]++;
-    for (size_t j = 0; j < b.size(); ++j) {
-      const int64_t best = std::min({row[j] + 1, row[j + 1] + 1, diagonal + (symbol != b[j])});
-      diagonal = std::exchange(row[j + 1], best);
-    }
-  }
-  return row.back();
-}
-
-Metric::Sums readEdits(const Observation& seen) {
+template <Metric::Sums (*kErrors)(const Transcribed&)>
+Metric::Sums readFrames(const Observation& seen) {
   if (seen.task.kind != TaskKind::Recognizer || !seen.scores) return {};
-  const std::vector<int64_t> expected = decodeCtc(seen.scores->expected.choices, seen.task.blank);
-  const std::vector<int64_t> actual = decodeCtc(seen.scores->actual.choices, seen.task.blank);
-  const int64_t edits = editDistance(expected, actual);
-  return {{static_cast<double>(edits), static_cast<double>(std::max(std::ssize(expected), edits))}};
+  const Vocabulary* vocabulary = seen.task.vocabulary.get();
+  const auto transcribe = [&](const ScoreRows& rows) {
+    Transcript transcript{decodeCtc(rows.choices, seen.task.blank)};
+    if (vocabulary) transcript.text = vocabulary->textOf(transcript.tokens);
+    return transcript;
+  };
+  Transcribed sample{transcribe(seen.scores->expected), transcribe(seen.scores->actual)};
+  for (const Label& label : seen.labels) {
+    if (const auto* text = std::get_if<std::string>(&label); text && vocabulary && !vocabulary->empty())
+      sample.label = sample.label.value_or("") + " " + *text;
+  }
+  return kErrors(sample);
 }
 
 }  // namespace
@@ -36,15 +29,33 @@ const Metric kSequenceError{
     .name = "sequence_error",
     .title = "Sequence error",
     .meaning =
-        "The edits that turn the float model's greedy CTC decoding into the quantized one's, for each "
-        "symbol. Lower is better.",
+        "The edits that turn the float model's greedy decoding into the quantized one's, for each symbol. "
+        "Lower is better.",
     .better = Metric::Better::Lower,
-    .read = readEdits,
+    .read = readFrames<tokenErrors>,
     .spread = Spread::Proportion,
     .format = [](double value) { return fmt::format("{:.4f}", value); },
     .response = Metric::Response::Flips,
     .ruinousLoss = 0.15,
     .most = 1,
+};
+
+const Metric kWer{
+    .name = "wer",
+    .title = "Word error rate",
+    .meaning =
+        "The edits that turn the labels' words into the greedy transcripts', in percent, in lower case and "
+        "without punctuation. Lower is better.",
+    .better = Metric::Better::Lower,
+    .read = readFrames<wordErrors>,
+    .standIn = &kSequenceError,
+    // A changed symbol spoils its word, and words have several.
+    .guess = [](double changed, double floatValue) { return floatValue + 100 * changed; },
+    .spread = Spread::Positive,
+    .valueOf = [](double share) { return 100 * share; },
+    .format = [](double value) { return fmt::format("{:.1f}%", value); },
+    .response = Metric::Response::Flips,
+    .lossPerUnit = 0.01,
 };
 
 }  // namespace quantscope

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "core/score/metric.h"
-#include "core/score/task/observation.h"
+#include "core/score/task/decisions.h"
 
 namespace quantscope {
 namespace {
@@ -15,13 +15,13 @@ double inPercent(double share) {
 }
 
 Metric::Sums readAccuracy(const Observation& seen) {
-  Metric::Sums sums;
-  if (seen.task.kind != TaskKind::Classifier || !seen.scores ||
-      seen.scores->expected.choices.size() != seen.labels.size())
-    return sums;
-  for (size_t i = 0; i < seen.labels.size(); ++i) {
-    sums.changed.part += seen.scores->actual.choices[i] == seen.labels[i];
-    sums.floatPart += seen.scores->expected.choices[i] == seen.labels[i];
+  if (!seen.scores || seen.labels.empty()) return {};
+  const auto [expected, actual, truth] = decisionsOf(seen);
+  Metric::Sums sums{.labelled = !truth.empty()};
+  for (size_t i = 0; i < truth.size(); ++i) {
+    if (truth[i] < 0) continue;
+    sums.changed.part += actual[i] == truth[i];
+    sums.floatPart += expected[i] == truth[i];
     ++sums.changed.whole;
   }
   return sums;
@@ -29,14 +29,15 @@ Metric::Sums readAccuracy(const Observation& seen) {
 
 Metric::Sums readDrop(const Observation& seen) {
   const Metric::Sums accuracy = readAccuracy(seen);
-  return {{accuracy.floatPart - accuracy.changed.part, accuracy.changed.whole}};
+  return {.changed = {accuracy.floatPart - accuracy.changed.part, accuracy.changed.whole},
+          .labelled = accuracy.labelled};
 }
 
 Metric::Sums readAgreement(const Observation& seen) {
   if (!seen.scores) return {};
-  const std::vector<int64_t>& expected = seen.scores->expected.choices;
+  const auto [expected, actual, truth] = decisionsOf(seen);
   Share same{0, static_cast<double>(expected.size())};
-  for (size_t i = 0; i < expected.size(); ++i) same.part += seen.scores->actual.choices[i] == expected[i];
+  for (size_t i = 0; i < expected.size(); ++i) same.part += actual[i] == expected[i];
   return {same, same.whole};
 }
 
@@ -45,8 +46,11 @@ Metric::Sums readAgreement(const Observation& seen) {
 const Metric kAccuracy{
     .name = "accuracy",
     .title = "Accuracy",
-    .meaning = "How often the likeliest class is the labelled one, in percent.",
+    .meaning = "How often the model's choice is the labelled one, in percent.",
     .read = readAccuracy,
+    .standIn = &kAgreement,
+    // A changed answer may be lost, won, or wrong either way. Counting half as lost is on the safe side.
+    .guess = [](double agreement, double floatValue) { return floatValue - (100 - agreement) / 2; },
     .spread = Spread::Proportion,
     .valueOf = inPercent,
     .format = formatPercentage,
@@ -61,6 +65,8 @@ const Metric kAccuracyDrop{
     .meaning = "The float model's accuracy less the quantized one's, in points, on the same samples.",
     .better = Metric::Better::Lower,
     .read = readDrop,
+    .standIn = &kAgreement,
+    .guess = [](double agreement, double /*floatValue*/) { return (100 - agreement) / 2; },
     .spread = Spread::Difference,
     .valueOf = inPercent,
     .format = [](double value) { return fmt::format("{:.2f} points", value); },
@@ -74,7 +80,7 @@ const Metric kAccuracyDrop{
 const Metric kAgreement{
     .name = "agreement",
     .title = "Agreement",
-    .meaning = "How often the quantized model picks the class that the float model picks, in percent.",
+    .meaning = "How often the quantized model makes the float model's choice, in percent.",
     .read = readAgreement,
     .spread = Spread::Proportion,
     .valueOf = inPercent,

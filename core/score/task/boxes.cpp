@@ -13,7 +13,8 @@ using Columns = BoxLayout::Columns;
 
 // Ultralytics' defaults for prediction.
 constexpr double kDuplicateOverlap = 0.7;
-constexpr size_t kMostDetections = 300;
+constexpr int kMostDetections = 300;
+constexpr size_t kMostCandidates = 30'000;
 
 class Table {
  public:
@@ -24,6 +25,7 @@ class Table {
         run_(columns.transposed && rows_ > 0 ? values_.shape().back() : 1) {}
 
   int64_t rows() const { return rows_; }
+  int64_t items() const { return values_.shape().size() > 2 ? values_.shape().front() : 1; }
   float at(int64_t row, int64_t column = 0) const {
     return values_.floats()[(row / run_ * columns_.width + columns_.first + column) * run_ + row % run_];
   }
@@ -45,6 +47,9 @@ class Table {
   }
   bool isWhole(int64_t column) const {
     return share([&](int64_t row) { return at(row, column) == std::round(at(row, column)); }) == 1;
+  }
+  bool holdsPixels() const {
+    return share([&](int64_t row) { return std::max(at(row, 2), at(row, 3)) <= 2; }) < 1;
   }
   bool holdsCorners() const {
     return share([&](int64_t row) { return at(row, 2) >= at(row, 0) && at(row, 3) >= at(row, 1); }) > 0.98;
@@ -68,7 +73,7 @@ std::optional<BoxLayout> withBoxForm(BoxLayout layout, std::span<const Tensor> o
 }
 
 // Most candidates are no object, so a class that nearly all of them have means that.
-void readClassScores(BoxLayout& layout, std::span<const Tensor> outputs) {
+void readClassScores(BoxLayout& layout, std::span<const Tensor> outputs, int64_t classes) {
   const Table scores(outputs, layout.scores);
   bool probabilities = true;
   for (int64_t column = 0; column < layout.scores.count; ++column)
@@ -79,6 +84,8 @@ void readClassScores(BoxLayout& layout, std::span<const Tensor> outputs) {
     };
     if (layout.scores.count > 1 && scores.share(isEmpty) > 0.5) layout.background = end;
   }
+  // transformers names all classes but that one, which comes last.
+  if (!probabilities && classes > 0 && classes + 1 == layout.scores.count) layout.background = classes;
   if (!probabilities)
     layout.scale = layout.background ? BoxLayout::Scale::Softmax : BoxLayout::Scale::Sigmoid;
 }
@@ -97,7 +104,8 @@ std::optional<size_t> findCoordinates(std::span<const Tensor> outputs, std::span
 
 // Boxes, scores and perhaps classes in outputs of their own.
 std::optional<BoxLayout> findApart(std::span<const Tensor> outputs, std::span<const Port> ports,
-                                   std::span<const OutputRole> roles, std::span<const size_t> judged) {
+                                   std::span<const OutputRole> roles, std::span<const size_t> judged,
+                                   int64_t classes) {
   const std::optional<size_t> boxes = findCoordinates(outputs, ports, roles, judged);
   if (!boxes) return {};
   const int64_t rows = outputs[*boxes].size() / 4;
@@ -120,15 +128,19 @@ std::optional<BoxLayout> findApart(std::span<const Tensor> outputs, std::span<co
     }
   }
   if (layout.scores.width == 0) return {};
-  readClassScores(layout, outputs);
+  readClassScores(layout, outputs, classes);
   layout.suppressed = roles[*boxes].isSelection && layout.scores.count == 1;
   layout.style = layout.suppressed ? "boxes and scores that the graph has selected"
                  : layout.scale == BoxLayout::Scale::Probabilities ? "SSD-style boxes and scores"
                                                                    : "DETR-style boxes and logits";
+  layout.suppressed = layout.suppressed || layout.scale != BoxLayout::Scale::Probabilities;
+  // TensorFlow's detectors all give their boxes this name.
+  layout.rowFirst = ports[*boxes].name.starts_with("detection_boxes");
   return withBoxForm(layout, outputs);
 }
 
-// Rows of a box, a score and perhaps a class and the image's number, in one of the usual orders.
+// Rows of a box, a score and perhaps a class and the image's number, in one of the usual orders. Longer
+// rows go on with a mask's coefficients or with keypoints.
 std::optional<BoxLayout> findSelected(std::span<const Tensor> outputs, size_t output) {
   struct Order {
     int64_t width, box, score, label;
@@ -137,7 +149,7 @@ std::optional<BoxLayout> findSelected(std::span<const Tensor> outputs, size_t ou
       {{5, 0, 4, -1}, {6, 0, 4, 5}, {6, 2, 1, 0}, {7, 1, 6, 5}, {7, 1, 5, 6}, {7, 3, 2, 1}}};
   const int64_t width = outputs[output].shape().back();
   for (const Order& order : kOrders) {
-    if (order.width != width) continue;
+    if (order.width != (width > 7 ? 6 : width)) continue;
     const Table table(outputs, {output, 0, width, width});
     if (!table.isWithinOne(order.score) || (order.label >= 0 && !table.isWhole(order.label))) continue;
     BoxLayout layout{"rows of boxes that the graph has selected",
@@ -152,11 +164,14 @@ std::optional<BoxLayout> findSelected(std::span<const Tensor> outputs, size_t ou
 
 // Many candidates, each a box and then scores. With the candidates first, as up to YOLOv7 and in YOLOX, the
 // first score is that of there being an object.
-std::optional<BoxLayout> findPacked(std::span<const Tensor> outputs, size_t output) {
+std::optional<BoxLayout> findPacked(std::span<const Tensor> outputs, size_t output, int64_t classes) {
   const Shape& shape = outputs[output].shape();
   if (shape.size() != 3) return {};
-  const bool transposed = shape[1] < shape[2];
-  const int64_t width = std::min(shape[1], shape[2]);
+  const auto isExact = [&](int64_t size) {
+    return classes > 0 && (size == classes + 4 || size == classes + 5);
+  };
+  const bool transposed = isExact(shape[1]) != isExact(shape[2]) ? isExact(shape[1]) : shape[1] < shape[2];
+  const int64_t width = shape[transposed ? 1 : 2];
   if (width < 5) return {};
   const Table table(outputs, {output, 0, width, width, transposed});
   int64_t scores = 0;
@@ -164,10 +179,11 @@ std::optional<BoxLayout> findPacked(std::span<const Tensor> outputs, size_t outp
   if (scores == 0) return {};
   BoxLayout layout{
       "YOLO-style candidates", {output, 0, 4, width, transposed}, {output, 4, scores, width, transposed}};
-  if (!transposed && scores > 1) {
+  if (!transposed && scores > 1 && scores != classes) {
     layout.objectness = {output, 4, 1, width};
     layout.scores = {output, 5, scores - 1, width};
   }
+  if (classes > 0) layout.scores.count = std::min(layout.scores.count, classes);
   return withBoxForm(layout, outputs);
 }
 
@@ -181,10 +197,36 @@ float probabilityOf(const BoxLayout& layout, const Table& scores, int64_t row, i
   return 1 / sum;
 }
 
-std::array<float, 4> cornersOf(const Table& boxes, int64_t row, bool centred) {
-  const std::array box{boxes.at(row, 0), boxes.at(row, 1), boxes.at(row, 2), boxes.at(row, 3)};
-  if (!centred) return box;
+std::array<float, 4> cornersOf(const Table& boxes, int64_t row, const BoxLayout& layout) {
+  const int x = layout.rowFirst ? 1 : 0;
+  const std::array box{boxes.at(row, x), boxes.at(row, 1 - x), boxes.at(row, 2 + x), boxes.at(row, 3 - x)};
+  if (!layout.centred) return box;
   return {box[0] - box[2] / 2, box[1] - box[3] / 2, box[0] + box[2] / 2, box[1] + box[3] / 2};
+}
+
+std::vector<Detection> candidatesOf(const BoxLayout& layout, std::span<const Tensor> outputs,
+                                    DetectionRule rule) {
+  const Table boxes(outputs, layout.boxes);
+  const Table scores(outputs, layout.scores);
+  const Table labels(outputs, layout.labels.value_or(layout.scores));
+  const Table objectness(outputs, layout.objectness.value_or(layout.scores));
+  const bool inPixels = boxes.holdsPixels();
+  // The classes of a softmax exclude each other.
+  const bool takesEach = rule.takesEachClass && layout.scale != BoxLayout::Scale::Softmax;
+  std::vector<Detection> candidates;
+  for (int64_t row = 0; row < std::min({boxes.rows(), scores.rows(), labels.rows()}); ++row) {
+    const int64_t first = takesEach ? 0 : scores.likeliest(row, layout.background);
+    for (int64_t label = first; label < (takesEach ? layout.scores.count : first + 1); ++label) {
+      const float score =
+          probabilityOf(layout, scores, row, label) * (layout.objectness ? objectness.at(row) : 1);
+      if (score >= rule.leastScore && label != layout.background) {
+        candidates.push_back({cornersOf(boxes, row, layout), score,
+                              layout.labels ? std::llround(labels.at(row)) : label,
+                              row * boxes.items() / boxes.rows(), inPixels});
+      }
+    }
+  }
+  return candidates;
 }
 
 }  // namespace
@@ -197,42 +239,72 @@ double overlapOf(const Detection& a, const Detection& b) {
     return (one.box[2] - one.box[0]) * (one.box[3] - one.box[1]);
   };
   const double both = shared(0) * shared(1);
-  return both > 0 ? both / (area(a) + area(b) - both) : a.box == b.box;
+  return both > 0 ? both / (a.isCrowd ? area(b) : area(a) + area(b) - both) : a.box == b.box;
+}
+
+Detection inPicture(Detection found, const PictureFrame& frame) {
+  for (size_t i = 0; i < found.box.size(); ++i) {
+    const bool isX = i % 2 == 0;
+    const double fed = found.box.at(i) * (found.inPixels ? 1.0 : isX ? frame.fed.width : frame.fed.height);
+    const double share = isX ? (fed - frame.left) / frame.scaleX / frame.original.width
+                             : (fed - frame.top) / frame.scaleY / frame.original.height;
+    found.box.at(i) = static_cast<float>(found.inPixels ? std::clamp(share, 0.0, 1.0) : share);
+  }
+  found.inPixels = false;
+  return found;
+}
+
+bool BoxLayout::fills(size_t output) const {
+  return boxes.output != scores.output &&
+         (output == boxes.output || output == scores.output || (labels && output == labels->output));
+}
+
+OutputParts BoxLayout::partsIn(size_t output) const {
+  if (output != boxes.output || output != scores.output) return {};
+  // Rows of up to seven values have nothing beside a box and a score but the numbers of a class and an image.
+  OutputParts parts{
+      boxes.transposed ? -2 : -1,
+      std::vector(boxes.width, suppressed && boxes.width <= 7 ? OutputPart::Boxes : OutputPart::Rest)};
+  const auto mark = [&](const Columns& columns, OutputPart part) {
+    std::fill_n(parts.ofSlice.begin() + columns.first, columns.count, part);
+  };
+  mark(labels.value_or(boxes), OutputPart::Boxes);
+  mark(boxes, OutputPart::Boxes);
+  mark(objectness.value_or(scores), OutputPart::BoxScores);
+  mark(scores, OutputPart::BoxScores);
+  return parts;
 }
 
 std::optional<BoxLayout> findBoxes(std::span<const Tensor> outputs, std::span<const Port> ports,
-                                   std::span<const OutputRole> roles, std::span<const size_t> judged) {
-  if (auto layout = findApart(outputs, ports, roles, judged)) return layout;
+                                   std::span<const OutputRole> roles, std::span<const size_t> judged,
+                                   DetectorClues clues) {
+  if (auto layout = findApart(outputs, ports, roles, judged, clues.classes)) return layout;
   for (const size_t i : judged) {
-    if (!isFloat(outputs[i].type()) || outputs[i].shape().size() < 2 || !roles[i].isJoined) continue;
-    if (auto layout = roles[i].isSelection ? findSelected(outputs, i) : findPacked(outputs, i)) return layout;
+    if (!isFloat(outputs[i].type()) || outputs[i].shape().size() < 2 ||
+        !(roles[i].isJoined || clues.isCertain))
+      continue;
+    if (auto layout = roles[i].isSelection ? findSelected(outputs, i) : findPacked(outputs, i, clues.classes))
+      return layout;
   }
   return {};
 }
 
 std::vector<Detection> detectionsOf(const BoxLayout& layout, std::span<const Tensor> outputs,
-                                    float leastScore) {
-  const Table boxes(outputs, layout.boxes);
-  const Table scores(outputs, layout.scores);
-  const Table labels(outputs, layout.labels.value_or(layout.scores));
-  const Table objectness(outputs, layout.objectness.value_or(layout.scores));
-  std::vector<Detection> candidates;
-  for (int64_t row = 0; row < std::min({boxes.rows(), scores.rows(), labels.rows()}); ++row) {
-    const int64_t label = scores.likeliest(row, layout.background);
-    const float score =
-        probabilityOf(layout, scores, row, label) * (layout.objectness ? objectness.at(row) : 1);
-    if (score >= leastScore)
-      candidates.push_back({cornersOf(boxes, row, layout.centred), score,
-                            layout.labels ? std::llround(labels.at(row)) : label});
-  }
+                                    DetectionRule rule) {
+  std::vector<Detection> candidates = candidatesOf(layout, outputs, rule);
   std::ranges::stable_sort(candidates, std::greater(), &Detection::score);
+  candidates.resize(std::min(candidates.size(), kMostCandidates));
   std::vector<Detection> kept;
+  std::map<int64_t, int> counts;  // by item
   for (const Detection& candidate : candidates) {
     const auto isSame = [&](const Detection& surer) {
-      return surer.label == candidate.label && overlapOf(surer, candidate) > kDuplicateOverlap;
+      return surer.label == candidate.label && surer.item == candidate.item &&
+             overlapOf(surer, candidate) > kDuplicateOverlap;
     };
-    if (layout.suppressed || std::ranges::none_of(kept, isSame)) kept.push_back(candidate);
-    if (kept.size() == kMostDetections) break;
+    int& count = counts[candidate.item];
+    if (count == kMostDetections || (!layout.suppressed && std::ranges::any_of(kept, isSame))) continue;
+    kept.push_back(candidate);
+    ++count;
   }
   return kept;
 }

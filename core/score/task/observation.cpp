@@ -16,7 +16,7 @@ using Form = ScoreLayout::Form;
 
 Tensor asRows(const Tensor& scores, const ScoreLayout& layout) {
   Tensor floats = toFloat32(scores);
-  if (layout.form == Form::Sigmoids || layout.form == Form::SigmoidLogits) {
+  if (layout.decidesEach()) {
     Tensor pairs(ElementType::Float32, {floats.size(), 2});
     float* pair = pairs.fill<float>().data();
     for (const float value : floats.floats()) {
@@ -35,10 +35,24 @@ Tensor asRows(const Tensor& scores, const ScoreLayout& layout) {
   return floats.reshaped({floats.size() / classes, classes});
 }
 
-ScoreRows readRows(const Tensor& scores, const Observation& seen) {
-  ScoreRows rows{asRows(scores, *seen.task.scores)};
+// The tokens are the classes, and padding is none.
+Tensor spanRows(std::span<const Tensor> outputs, const Observation& seen) {
+  const Shape& shape = outputs[seen.task.scores->output].shape();
+  const std::vector<bool> counts = seen.unpadded(elementCount(shape));
+  const float never = seen.task.scores->form == Form::Logits ? -INFINITY : 0;
+  std::vector<float> values;
+  for (const size_t output : seen.task.smoothOutputs()) {
+    const Tensor scores = toFloat32(outputs[output]);
+    for (int64_t i = 0; i < scores.size(); ++i) values.push_back(counts[i] ? scores.floats()[i] : never);
+  }
+  return Tensor::of(ElementType::Float32, {2 * shape.front(), shape.back()}, values);
+}
+
+ScoreRows readRows(std::span<const Tensor> outputs, const Observation& seen) {
+  const ScoreLayout& layout = *seen.task.scores;
+  ScoreRows rows{seen.task.spanEnds ? spanRows(outputs, seen) : asRows(outputs[layout.output], layout)};
   const int64_t all = rows.values.shape().front();
-  const std::vector<bool> counts = seen.unpadded(all);
+  const std::vector<bool> counts = seen.task.spanEnds ? std::vector(all, true) : seen.unpadded(all);
   for (int64_t place = 0; place < all; ++place) {
     if (counts[place]) rows.places.push_back(place);
   }
@@ -74,14 +88,16 @@ std::optional<ScoreComparison> compareScores(const Observation& seen) {
   if (seen.actual[layout.output].type() == ElementType::Undefined || expected.size() == 0 ||
       std::ssize(expected.shape()) <= layout.axis)
     return {};
-  const Tensor& actual = seen.actual[layout.output];
-  ScoreComparison scores{readRows(expected, seen)};
-  if (actual.shape() != expected.shape() || !isConvertible(actual.type())) {
+  const auto isAlike = [&](size_t output) {
+    return seen.actual[output].shape() == expected.shape() && isConvertible(seen.actual[output].type());
+  };
+  ScoreComparison scores{readRows(seen.expected, seen)};
+  if (!isAlike(layout.output) || !isAlike(seen.task.spanEnds.value_or(layout.output))) {
     scores.actual.choices.assign(scores.expected.choices.size(), -1);
     scores.divergence = scores.noise = kInfinity;
     return scores;
   }
-  scores.actual = readRows(actual, seen);
+  scores.actual = readRows(seen.actual, seen);
   if (layout.form == Form::Logits || layout.form == Form::SigmoidLogits) {
     compareLogits(scores, seen.task.kind == TaskKind::Classifier);
   } else if (std::ranges::count(scores.actual.choices, -1) > 0) {
@@ -115,7 +131,7 @@ double ScoreRows::logProbability(int64_t index, int64_t choice) const {
   return logSums.empty() ? std::log(row(index)[choice]) : row(index)[choice] - logSums[index];
 }
 
-Observation::Observation(const Task& judgedTask, Feed fed, std::span<const int64_t> given,
+Observation::Observation(const Task& judgedTask, Feed fed, std::span<const Label> given,
                          std::span<const Tensor> floatOutputs, std::span<const Tensor> changedOutputs)
     : task(judgedTask), feed(std::move(fed)), labels(given), expected(floatOutputs), actual(changedOutputs) {
   if (task.scores) scores = compareScores(*this);

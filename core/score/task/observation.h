@@ -9,7 +9,8 @@
 
 namespace quantscope {
 
-// One model's scores for one sample, as a row for each item, position or pixel that is no padding.
+// One model's scores for one sample, as a row for each item, position or pixel that is no padding. An
+// answer's span has the rows of all starts, and then those of all ends.
 struct ScoreRows {
   Tensor values;                 // rows × classes; a sigmoid has become two classes
   std::vector<int64_t> places;   // of each row before the padding went
@@ -32,15 +33,16 @@ struct ScoreComparison {
 
 // All that a metric sees of one sample.
 struct Observation {
-  Observation(const Task& judgedTask, Feed fed, std::span<const int64_t> given,
+  Observation(const Task& judgedTask, Feed fed, std::span<const Label> given,
               std::span<const Tensor> floatOutputs, std::span<const Tensor> changedOutputs);
 
   // Whether each of so many positions is no padding.
   std::vector<bool> unpadded(int64_t positions) const;
 
   const Task& task;
-  Feed feed;  // empty unless the task names an input
-  std::span<const int64_t> labels;
+  Feed feed;                         // empty unless the task names an input
+  std::span<const Label> labels;     // one for each item
+  std::vector<PictureFrame> frames;  // the same, where the labels are boxes
   std::span<const Tensor> expected;
   std::span<const Tensor> actual;
   std::optional<ScoreComparison> scores;

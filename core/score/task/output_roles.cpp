@@ -39,6 +39,22 @@ const onnx::NodeProto* chooserOf(const std::string& output, const GraphIndex& in
   return ranks || thresholds || isAnyOp(*node, {"ArgMax", "ArgMin"}) ? node : nullptr;
 }
 
+// Whether a node's result is made of parts that were computed apart or, behind a sigmoid, scaled apart. Steps
+// with a constant, such as a scale for each column, keep the parts.
+bool joinsParts(const onnx::NodeProto* node, const GraphIndex& index) {
+  bool isScaled = false;
+  while (node && !isAnyOp(*node, {"Concat", "ScatterND", "GatherElements", "GatherND"})) {
+    if (isOp(*node, "Sigmoid") && isScaled) return true;
+    if (!isAnyOp(*node, {"Mul", "Div", "Add", "Sub", "Clip", "Relu", "Pad", "Split"})) return false;
+    std::vector<std::string> computed = valuesReadBy(*node);
+    std::erase_if(computed, [&](const std::string& value) { return index.constant(value); });
+    if (computed.size() != 1) return false;
+    isScaled = isScaled || isAnyOp(*node, {"Mul", "Div"});
+    node = originOf(computed.front(), index);
+  }
+  return node != nullptr;
+}
+
 // The numbers of rows that the selections before a value keep.
 using RowCounts = std::set<int64_t>;
 constexpr int64_t kAnyCount = -1;
@@ -146,8 +162,9 @@ std::vector<OutputRole> findOutputRoles(const Model& model, std::span<const Tens
     }
     if (!origin) continue;
     role.isSigmoid = isOp(*origin, "Sigmoid");
+    role.isLogSoftmax = isOp(*origin, "LogSoftmax");
     role.isNormalized = traitsOf(*origin).normalizes || isOp(*origin, "LpNormalization");
-    role.isJoined = !role.isState && isAnyOp(*origin, {"Concat", "ScatterND", "GatherElements", "GatherND"});
+    role.isJoined = !role.isState && joinsParts(origin, index);
   }
   return roles;
 }

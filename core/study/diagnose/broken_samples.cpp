@@ -7,12 +7,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/data/model_config.h"
 #include "core/data/thumbnails.h"
 #include "core/formats/convert.h"
 #include "core/score/correspondence.h"
-#include "core/score/task/observation.h"
+#include "core/score/task/decisions.h"
 #include "core/study/measure.h"
 
 namespace quantscope {
@@ -20,8 +21,7 @@ namespace {
 
 constexpr int64_t kChoicesShown = 3;
 constexpr int64_t kContextTokens = 12;
-constexpr size_t kBoxesListed = 4;
-constexpr float kConfident = 0.25;  // as for box agreement
+constexpr size_t kFindingsListed = 4;
 
 // Vocabularies mark a space or a line break with these letters.
 std::string spelledOut(const std::string& token) {
@@ -38,12 +38,21 @@ std::string startOfText(std::span<const std::string> tokens) {
   return (text.size() > kMostCharacters ? text.first(kMostCharacters) + u'…' : text).toStdString();
 }
 
+std::vector<std::string> shortened(std::vector<std::string> lines) {
+  if (lines.empty()) return {"nothing found"};
+  if (const size_t count = lines.size(); count > kFindingsListed) {
+    lines.resize(kFindingsListed);
+    lines.push_back(fmt::format("and {} more", count - kFindingsListed));
+  }
+  return lines;
+}
+
 class Answerer {
  public:
-  Answerer(const Model& model, const Task& task) : model_(model), task_(task) {
+  Answerer(const Model& model, const Task& task) : task_(task) {
     const bool speaks = task.kind == TaskKind::LanguageModel || task.kind == TaskKind::Recognizer;
     try {
-      names_ = speaks ? readTokenNames(model.path) : readClassNames(model.path);
+      names_ = speaks ? readTokenNames(model.path) : readClassNames(model);
     } catch (const InputError&) {
       names_.clear();  // numbers serve too
     }
@@ -52,14 +61,15 @@ class Answerer {
   void answer(const Observation& seen, BrokenSample& sample) const {
     sample.context = startOfText(sample.thumbnail.tokens);
     if (!seen.labels.empty()) {
-      sample.context = "Labelled " + className(seen.labels.front()) + (sample.context.empty() ? "" : ": ") +
-                       sample.context;
+      sample.context =
+          "Labelled " + spelled(seen.labels.front()) + (sample.context.empty() ? "" : ": ") + sample.context;
     }
     if (task_.boxes) {
       sample.expected = detect(seen.expected, sample.thumbnail.picture);
       sample.actual = detect(seen.actual, sample.thumbnail.picture);
     } else if (seen.scores && !seen.scores->actual.places.empty()) {
-      answerByScores(seen, sample);
+      const bool hasSeveral = task_.kind == TaskKind::MultiLabel || task_.tags || task_.spanEnds;
+      hasSeveral ? answerByDecisions(seen, sample) : answerByScores(seen, sample);
     } else {
       sample.expected = firstValues(seen.expected[task_.output]);
       sample.actual = firstValues(seen.actual[task_.output]);
@@ -75,6 +85,58 @@ class Answerer {
   std::string token(int64_t number) const {
     const auto found = names_.find(number);
     return found == names_.end() ? fmt::format(" {}", number) : spelledOut(found->second);
+  }
+
+  std::string spelled(const Label& label) const {
+    if (const auto* text = std::get_if<std::string>(&label)) return "“" + *text + "”";
+    if (const auto* boxes = std::get_if<LabelledBoxes>(&label))
+      return "with " + counted(std::ssize(*boxes), "object");
+    if (task_.tags) return "for each token";
+    const bool areFlags = kindOfLabels({&label, 1}) == LabelKind::Flags && task_.kind == TaskKind::MultiLabel;
+    const bool areClasses = !std::holds_alternative<Numbers>(label) && !task_.numbers;
+    const Numbers numbers = numbersIn({&label, 1});
+    std::vector<std::string> words;
+    for (int64_t i = 0; i < std::ssize(numbers); ++i) {
+      if (areFlags && numbers[i] == 1) words.push_back(className(i));
+      if (!areFlags)
+        words.push_back(areClasses ? className(std::llround(numbers[i])) : formatNumber(numbers[i]));
+    }
+    return words.empty() ? "with no class" : listed(words);
+  }
+
+  // The tags, entities or answer of each model. Those that the other lacks come first.
+  void answerByDecisions(const Observation& seen, BrokenSample& sample) const {
+    const Decisions decisions = decisionsOf(seen);
+    const std::vector<std::string> expected = linesOf(seen, decisions.expected, sample.thumbnail.tokens);
+    const std::vector<std::string> actual = linesOf(seen, decisions.actual, sample.thumbnail.tokens);
+    const auto answerOf = [](std::vector<std::string> own, const std::vector<std::string>& other) {
+      std::ranges::stable_partition(
+          own, [&](const std::string& line) { return std::ranges::count(other, line) == 0; });
+      return Answer{shortened(std::move(own))};
+    };
+    sample.expected = answerOf(expected, actual);
+    sample.actual = answerOf(actual, expected);
+  }
+
+  std::vector<std::string> linesOf(const Observation& seen, const std::vector<int64_t>& choices,
+                                   std::span<const std::string> tokens) const {
+    const ScoreRows& rows = seen.scores->expected;
+    const auto quote = [&](int64_t first, int64_t last) {
+      if (last >= std::ssize(tokens)) return fmt::format("tokens {} to {}", first, last);
+      return "“" + spelledOut(startOfText(tokens.subspan(first, last - first + 1))) + "”";
+    };
+    std::vector<std::string> lines;
+    for (const Entity& entity : task_.tags ? task_.tags->entitiesIn(choices) : std::vector<Entity>()) {
+      lines.push_back(className(entity.type)
+                          .substr(task_.tags->marksRuns() && className(entity.type).size() > 2 ? 2 : 0) +
+                      ": " + quote(rows.places[entity.first], rows.places[entity.last]));
+    }
+    for (int64_t i = 0; i < std::ssize(choices) && !task_.tags; ++i) {
+      if (choices[i] <= 0) continue;
+      const TokenSpan span = TokenSpan::of(choices[i], rows.classes());
+      lines.push_back(task_.spanEnds ? quote(span.first, span.last) : className(i));
+    }
+    return lines;
   }
 
   void answerByScores(const Observation& seen, BrokenSample& sample) const {
@@ -145,21 +207,14 @@ class Answerer {
   }
 
   Answer detect(std::span<const Tensor> outputs, const Tensor& picture) const {
-    Answer answer{.boxes = detectionsOf(*task_.boxes, outputs, kConfident)};
-    const bool inPixels = std::ranges::any_of(
-        answer.boxes, [](const Detection& found) { return std::ranges::max(found.box) > 2; });
-    // TensorFlow's detectors, which all give their boxes this name, put the row first.
-    const bool rowFirst = model_.outputs[task_.boxes->boxes.output].name.starts_with("detection_boxes");
+    Answer answer{.boxes = detectionsOf(*task_.boxes, outputs, {})};
+    std::erase_if(answer.boxes, [](const Detection& found) { return found.item > 0; });
     for (Detection& found : answer.boxes) {
-      if (rowFirst) found.box = {found.box[1], found.box[0], found.box[3], found.box[2]};
-      for (size_t i = 0; i < found.box.size() && inPixels && picture.size() > 0; ++i)
+      for (size_t i = 0; i < found.box.size() && found.inPixels && picture.size() > 0; ++i)
         found.box.at(i) /= static_cast<float>(picture.shape()[1 - i % 2]);
-      if (answer.lines.size() < kBoxesListed)
-        answer.lines.push_back(className(found.label) + ": " + formatPercent(found.score));
+      answer.lines.push_back(className(found.label) + ": " + formatPercent(found.score));
     }
-    if (answer.boxes.size() > kBoxesListed)
-      answer.lines.push_back(fmt::format("and {} more", answer.boxes.size() - kBoxesListed));
-    if (answer.boxes.empty()) answer.lines = {"nothing found"};
+    answer.lines = shortened(std::move(answer.lines));
     return answer;
   }
 
@@ -169,10 +224,10 @@ class Answerer {
     std::string line;
     for (const float value : values.floats().first(std::min(values.size(), kChoicesShown)))
       line += formatNumber(value) + ", ";
+    if (values.size() > 0 && values.size() <= kChoicesShown) return {{line.substr(0, line.size() - 2)}};
     return {{formatShape(output.shape()), line + "…"}};
   }
 
-  const Model& model_;
   const Task& task_;
   NumberNames names_;
 };
@@ -209,13 +264,11 @@ std::vector<BrokenSample> describeWorstSamples(const Workspace& workspace, const
                  .figure = {steady.metric, steady.metric->valueAt(worst[i].loss, steady.floatValue),
                             steady.floatValue},
                  .flipped = worst[i].flipped};
-    const size_t batch = samples.labels.size() / samples.count();
     const Feed feed = samples.read(index);
     Thumbnail& thumbnail = broken[i].thumbnail;
     if (thumbnail.picture.size() == 0 && thumbnail.tokens.empty() && thumbnail.waveform.empty())
       thumbnail.picture = pictureAmong(feed);
-    answerer.answer({task, feed, std::span(samples.labels).subspan(index * batch, batch), expected, actual},
-                    broken[i]);
+    answerer.answer({task, feed, samples.labelsOf(index), expected, actual}, broken[i]);
   };
   const References& references = workspace.quantizer().references();
   const Correspondence correspondence(workspace.model(), subject.file ? *subject.file : workspace.model());
