@@ -110,7 +110,9 @@ class LabelList {
   // A column for each class, or as many columns of numbers as the model gives, perhaps behind an index.
   void findNumberColumns(const Model& model) {
     numberColumns_ = columnsOfClasses(headings_);
-    if (!numberColumns_.empty() || isHeaded_ || isOneRow()) return;
+    const bool headsPoint =
+        isHeaded_ && isNamed(headings_[column_], "y") && column_ > 0 && isNamed(headings_[column_ - 1], "x");
+    if (!numberColumns_.empty() || (isHeaded_ && !headsPoint) || isOneRow()) return;
     const std::vector<std::string>& first = rows_.front().cells;
     for (size_t i = 0; i < first.size(); ++i) {
       if (NumberReader::isNumber(first[i])) numberColumns_.push_back(i);
@@ -122,7 +124,7 @@ class LabelList {
       return parseNumber<int64_t>(row.cell(numberColumns_.front())) > 1;
     };
     if (numberColumns_.size() < 2 || !givesNumbers(model, std::ssize(numberColumns_)) ||
-        (numberColumns_.size() == 2 && std::ranges::any_of(rows_, isId)))
+        (numberColumns_.size() == 2 && !headsPoint && std::ranges::any_of(rows_, isId)))
       numberColumns_.clear();
   }
 

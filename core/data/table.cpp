@@ -137,7 +137,11 @@ void TableReader::chooseSeparator() {
     const auto holders = std::ranges::count_if(
         lines, [&](std::string_view line) { return line.find(candidate) != std::string::npos; });
     const bool padsCommas = candidate == '\t' && text.find(",\t") != std::string::npos;
-    if (2 * holders > std::ssize(lines) && !padsCommas) {
+    // As in "cat;dog" under the headings "file,labels".
+    const bool partsLabels = candidate != ',' && !lines.empty() &&
+                             matchesGlob("*,label*", lowercase(lines.front())) &&
+                             lines.front().find(candidate) == std::string::npos;
+    if (2 * holders > std::ssize(lines) && !padsCommas && !partsLabels) {
       separator_ = candidate;
       return;
     }

@@ -12,6 +12,7 @@
 #include "core/base/units.h"
 #include "core/search/search.h"
 #include "core/search/uniform_plans.h"
+#include "core/study/measure.h"
 #include "core/study/user_evaluation.h"
 
 namespace quantscope {
@@ -113,6 +114,14 @@ std::string summarize(const Tuned& tuned, const Search& search, const Search::Tr
                             formatBytes(best.point.bytes), best.basis);
 }
 
+// Within a size or a time, no plan has less error. But one that gives up an output to get there is no answer.
+bool sacrificesAPart(const Workspace& workspace, const FrontierPoint& point, const Progress& progress) {
+  const MetricValue* part = findValue(point.figures, kPartSqnr);
+  if (!part || !part->isRuinous()) return false;
+  const auto objective = objectiveOf(workspace, point.plan.judging, progress);
+  return objective->task().boxes || std::ranges::count_if(objective->rules(), &OutputRule::judged) > 1;
+}
+
 Tuned searchPlans(const Workspace& workspace, const Plan& plan, const TuneGoal& goal,
                   const Progress& progress, const Search::OnPoint& onPoint) {
   const Deadline deadline(progress, goal.seconds);
@@ -134,9 +143,14 @@ Tuned searchPlans(const Workspace& workspace, const Plan& plan, const TuneGoal& 
   }
   const Search::Tried& best = search.best();
   tuned.best = best.point;
-  tuned.met = best.meets;
+  const bool sacrifices = best.meets && !tuned.cancelled && !search.criteria().limitsError() &&
+                          sacrificesAPart(workspace, best.point, progress);
+  tuned.met = best.meets && !sacrifices;
   tuned.frontier = search.frontier();
   tuned.summary = summarize(tuned, search, best);
+  if (sacrifices)
+    tuned.summary +=
+        " It loses an output, or a part of one. Allow more, or leave that one out of the judged outputs.";
   if (tuned.cancelled) tuned.summary += " The search was stopped early.";
   if (timeIsUp) tuned.summary += " The search ended at its time limit.";
   if (tuned.met) tuned.warnings = search.criteria().doubtsAbout(best.point.figures, best.basis);

@@ -144,7 +144,7 @@ class TextTest : public QObject {
     putTokenizer(folder / "");
     const fs::path path = put(folder / "a.txt", "film\nbad bad bad bad a\n");
     put(folder / "tokenizer_config.json",
-        R"({"padding_side": "left", "truncation_side": "left", "pad_token": "#"})");
+        R"({"padding_side": "left", "truncation_side": "left", "pad_token": "\u0023"})");
     put(folder / "config_sentence_transformers.json",
         R"({"default_prompt_name": "q", "prompts": {"q": "good "}})");
     const auto samples = openBeside(folder / "", {path}, encoderInputs(5));
@@ -152,7 +152,7 @@ class TextTest : public QObject {
     QCOMPARE(valuesOf(*samples, 0, "attention_mask"), (Floats{0, 1, 1, 1, 1}));
     QCOMPARE(valuesOf(*samples, 1), (Floats{2, 6, 6, 4, 3}));
     put(folder / "tokenizer_config.json", R"({"tokenizer_class": "LlamaTokenizerFast", "add_bos_token": true,
-        "bos_token": "#", "eos_token": "[SEP]", "unk_token": "[UNK]"})");
+        "bos_token": "\u0023", "eos_token": "[SEP]", "unk_token": "[UNK]"})");
     QCOMPARE(valuesOf(*openBeside(folder / "", {path}, encoderInputs()), 0), (Floats{11, 5, 7}));
   }
 

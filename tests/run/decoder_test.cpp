@@ -51,12 +51,9 @@ class DecoderTest : public QObject {
                              "no_timestamps_token_id": 6, "eos_token_id": 8})"),
              (Floats{8, 9, 4, 6, 7}));
     for (const std::string language : {"<|de|>", "de", "German"}) {
-      QCOMPARE(
-          tokensUnder((R"({"lang_to_id": {"<|en|>": 9, "<|de|>": 1}, "task": "translate", "eos_token_id": 7,
-          "task_to_id": {"transcribe": 4, "translate": 5}, "language": ")" +
-                       language + "\"}")
-                          .c_str()),
-          (Floats{8, 1, 5, 6}));
+      const QString named = R"({"lang_to_id": {"<|en|>": 9, "<|de|>": 1}, "task": "translate",
+          "eos_token_id": 7, "task_to_id": {"transcribe": 4, "translate": 5}, "language": "%1"})";
+      QCOMPARE(tokensUnder(named.arg(language.c_str()).toUtf8().data()), (Floats{8, 1, 5, 6}));
     }
     VERIFY_MENTIONS(
         messageOf<InputError>([&] { tokensUnder(R"({"lang_to_id": {"<|en|>": 9}, "language": "xx"})"); }),

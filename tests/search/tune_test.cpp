@@ -75,7 +75,13 @@ class TuneTest : public QObject {
       return tuned.met ? previewPlan(workspace, tuned.best.plan).quality.outputs.at(1).sqnrDb : NAN;
     };
     QVERIFY(maskDb({}) >= 10);
-    QVERIFY(maskDb({.judging = {.outputs = {"logits"}}}) < 10);
+    const Plan onlyLogits{.judging = {.outputs = {"logits"}}};
+    QVERIFY(maskDb(onlyLogits) < 10);
+    const TuneGoal tiny =
+        maxSize(tunePlan(workspace, onlyLogits, {.limits = {atMost("kl=0.4")}}).best.bytes + 100);
+    const Tuned squeezed = tunePlan(workspace, {}, tiny);
+    QVERIFY(!squeezed.met && squeezed.summary.find("loses an output") != std::string::npos);
+    QVERIFY(tunePlan(workspace, onlyLogits, tiny).met);
   }
 
   void anOffsetHidesNoLossFromASearch() {

@@ -59,9 +59,8 @@ std::vector<DeclaredTask> declaredTasks(const Model& model, const JsonValue& con
   std::string architectures;
   for (const JsonValue& name : config["architectures"].children) architectures += name.text + " ";
   const std::optional<TaskKind> kind = kindMentioned(architectures, kArchitectures);
-  const bool hasHead = kind ? kind == TaskKind::Classifier
-                            : config["problem_type"] || config["num_classes"].integer() > 0 ||
-                                  (architectures.empty() && config["id2label"]);
+  const bool hasHead =
+      kind ? kind == TaskKind::Classifier : config["problem_type"] || config["num_classes"].integer() > 0;
   if (hasHead) {
     for (const TaskKind head : kindsOfHead(config, hasClassLabels)) tasks.push_back({head, "config.json"});
   } else if (kind) {

@@ -286,7 +286,8 @@ bool TaskReader::isLinear(const Task& task) const {
 bool TaskReader::showsScores(const Task& task) const {
   const OutputRole& role = clues_.roles[task.output];
   return task.scores->form == Form::Probabilities || role.scores || role.isLogSoftmax ||
-         (mentions(nameOf(task.output), kScoreWords) && !isEmbedding(task.output));
+         ((mentions(nameOf(task.output), kScoreWords) || std::ssize(names_) == classesOf(task)) &&
+          !isEmbedding(task.output));
 }
 
 bool TaskReader::isPerItem(const Task& task) const {
