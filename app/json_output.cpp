@@ -386,7 +386,7 @@ std::string outcomeJson(const Outcome& outcome) {
   return textOf(std::move(json));
 }
 
-std::string batchJson(std::span<const BatchEntry> entries) {
+std::string batchJson(std::span<const BatchEntry> entries, const Written* written) {
   Json models = Json::array();
   Json failed = Json::array();
   for (const BatchEntry& entry : entries) {
@@ -395,7 +395,10 @@ std::string batchJson(std::span<const BatchEntry> entries) {
     models.push_back(std::move(json));
     if (entry.status != Status::Done) failed.push_back(entry.model.string());
   }
-  return textOf({{"failed", failed}, {"models", models}});
+  Json json{{"failed", failed}};
+  if (written) json["metrics"] = metricsJson(written->figures);
+  json["models"] = std::move(models);
+  return textOf(std::move(json));
 }
 
 std::string sensitivityJson(const Report& report) {

@@ -22,7 +22,7 @@ std::string inspectionJson(const Inspection& inspection);
 
 std::string outcomeJson(const Outcome& outcome);
 
-std::string batchJson(std::span<const BatchEntry> entries);
+std::string batchJson(std::span<const BatchEntry> entries, const Written* written = nullptr);
 
 std::string sensitivityJson(const Report& report);
 

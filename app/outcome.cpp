@@ -32,7 +32,11 @@ std::string summaryBlock(const Outcome& outcome) {
   const std::optional<Verdict>& verdict = report.findings.verdict;
   std::string text = outcome.tuned ? paragraph(outcome.tuned->summary) : "";
   for (const std::string& line : describe(verdict ? *verdict : report.outcome())) text += paragraph(line);
-  for (const MetricValue& figure : report.findings.figures) text += paragraph(describe(figure));
+  for (const MetricValue& figure : report.findings.figures) {
+    if (!outcome.written || !findValue(outcome.written->figures, *figure.metric))
+      text += paragraph(describe(figure));
+  }
+  if (outcome.written) text += paragraph(describe(*outcome.written));
   if (report.errorShares) {
     text += paragraph(
         fmt::format("Output SQNR by cause: {} from weights alone, {} from activations alone, on {}",
@@ -69,6 +73,12 @@ void showText(const Outcome& outcome, Detail detail) {
   tellEach("warning", report.warnings);
 }
 
+const Written* writtenAmong(std::span<const BatchEntry> entries) {
+  const auto found =
+      std::ranges::find_if(entries, [](const BatchEntry& entry) { return entry.written.has_value(); });
+  return found == entries.end() ? nullptr : &*found->written;
+}
+
 }  // namespace
 
 Status show(const Outcome& outcome, const Arguments& arguments, Detail detail) {
@@ -83,6 +93,7 @@ Status show(const Outcome& outcome, const Arguments& arguments, Detail detail) {
 
 BatchEntry showAmongOthers(const Outcome& outcome, const Arguments& arguments, Detail detail) {
   BatchEntry entry{outcome.report.model->path, outcome.status()};
+  entry.written = outcome.written;
   if (arguments.json) {
     entry.json = outcomeJson(outcome);
   } else {
@@ -99,8 +110,9 @@ Status showBatch(std::span<const BatchEntry> entries, const Arguments& arguments
   for (const BatchEntry& entry : entries) {
     if (entry.status != Status::Done) failed.push_back(entry.model.string());
   }
+  const Written* written = arguments.models.size() == 1 ? writtenAmong(entries) : nullptr;
   print(arguments.json
-            ? batchJson(entries)
+            ? batchJson(entries, written)
             : fmt::format("{} of {} models are done.\n", entries.size() - failed.size(), entries.size()));
   if (!failed.empty()) tell("failed", listed(failed, failed.size()));
   return std::ranges::max_element(entries, {}, &BatchEntry::status)->status;

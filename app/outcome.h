@@ -17,6 +17,7 @@ struct BatchEntry {
   Status status = Status::Done;
   std::string json;   // from outcomeJson(), if it came that far
   std::string error;  // if not
+  std::optional<Written> written;
 };
 
 enum class Detail { Summary, Tables };

@@ -146,9 +146,10 @@ Gains GainMeter::gather(const GainRequest& request, bool spellsOut, const Progre
     std::optional<Directions> directions;
     pass.directionsOf = [&](int64_t place) {
       if (!directions)
-        directions.emplace(*objective, request.aim, subset, [&](int64_t sample) {
-          return runner.referenceOutputs(ofAll, samples, sample, progress);
-        });
+        directions.emplace(
+            *objective, request.aim, subset,
+            [&](int64_t sample) { return runner.referenceOutputs(ofAll, samples, sample, progress); },
+            progress);
       return directions->of(picks[place]);
     };
     BackwardFront front = backpropagate(runner, network, path->cuts, own, pass, progress);

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/project/tune_together.h"
 #include "core/search/safeguards.h"
 #include "core/search/size_shares.h"
 #include "core/study/measure.h"
@@ -54,7 +55,7 @@ void holdToGoal(ModelResult& result, const TuneGoal& goal) {
 void holdToLimits(ModelResult& result, const Workspace& workspace, const Request& request,
                   const Progress& progress) {
   Report& report = result.report;
-  if (request.goal) holdToGoal(result, *request.goal);
+  if (result.tuned) holdToGoal(result, *request.goal);
   const LimitFindings found = applyLimits(request.limits, report.metrics(), report.outcome());
   append(result.failures, found.misses);
   append(report.warnings, found.doubts);
@@ -65,8 +66,9 @@ void holdToLimits(ModelResult& result, const Workspace& workspace, const Request
     fail(result, {{Diagnostic::Kind::Gate, "No limit on the error is met, since " + why}});
 }
 
-ModelResult carryOutOne(Project::Member& member, const Request& request, Layout* layout,
-                        const Progress& progress) {
+// `searched` is what a search of several models together has found for this one.
+ModelResult carryOutOne(Project::Member& member, const Request& request, const std::optional<Tuned>& searched,
+                        Layout* layout, const Progress& progress) {
   const bool verifies = request.verification != Verification::None;
   const auto held =
       member.workspace ? member.workspace : std::make_shared<Workspace>(member.model, member.data, verifies);
@@ -75,8 +77,9 @@ ModelResult carryOutOne(Project::Member& member, const Request& request, Layout*
   ModelResult result;
   Findings findings;
   if (layout) requireExportable(workspace, plan);
-  if (request.goal) {
-    const Tuned& tuned = result.tuned.emplace(tunePlan(workspace, plan, *request.goal, progress));
+  if (searched || (request.goal && (!request.goal->limits.empty() || request.goal->weightError))) {
+    const Tuned& tuned =
+        result.tuned.emplace(searched ? *searched : tunePlan(workspace, plan, *request.goal, progress));
     const DataSettings data = plan.data;
     member.plan = tuned.best.plan;
     member.plan.data = data;
@@ -140,7 +143,8 @@ void holdAllToLimits(std::span<ModelResult> results, const Request& request, con
   }
 }
 
-std::vector<ModelResult> carryOutSeveral(Project& project, const Request& request, Layout* layout,
+std::vector<ModelResult> carryOutSeveral(Project& project, const Request& request,
+                                         std::span<const std::optional<Tuned>> searched, Layout* layout,
                                          const Progress& progress) {
   const Limit* size = request.goal ? request.goal->limitOn(kMegabytes) : nullptr;
   std::vector<SizeRange> ranges;
@@ -158,7 +162,7 @@ std::vector<ModelResult> carryOutSeveral(Project& project, const Request& reques
       own.goal->limits[size - request.goal->limits.data()].value = (std::max(share, 1.0) + 0.5) / 1e6;
     }
     try {
-      results.push_back(carryOutOne(member, own, layout, progress));
+      results.push_back(carryOutOne(member, own, searched[results.size()], layout, progress));
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: {}", member.model->path.string(), error.what()));
     } catch (const Error& error) {
@@ -167,6 +171,72 @@ std::vector<ModelResult> carryOutSeveral(Project& project, const Request& reques
   }
   holdAllToLimits(results, request, progress);
   return results;
+}
+
+// Limits on what an encoder and its decoder write, which neither has alone.
+struct JointLimits {
+  std::vector<Limit> gates;
+  std::vector<Limit> goal;
+};
+
+JointLimits takeJointLimits(Request& request) {
+  const auto take = [](std::vector<Limit>& limits) {
+    std::vector<Limit> taken;
+    std::ranges::copy_if(limits, std::back_inserter(taken), Generation::isAbout);
+    std::erase_if(limits, Generation::isAbout);
+    return taken;
+  };
+  return {take(request.limits), request.goal ? take(request.goal->limits) : std::vector<Limit>()};
+}
+
+// None if it cannot be measured, which the result then says.
+std::optional<Written> writtenBy(const Generation& generation, std::span<ModelResult> results,
+                                 ModelResult& teller, const Request& request, const Progress& progress) {
+  std::vector<std::filesystem::path> files;
+  for (const ModelResult& result : results) {
+    if (!result.files.empty()) files.push_back(result.files.front());
+  }
+  try {
+    return generation.judge(files, progress);
+  } catch (const Cancelled&) {
+    if (request.verification != Verification::Optional) throw;
+  } catch (const InputError& error) {
+    teller.report.warnings.push_back(
+        {Diagnostic::Kind::NotRun, fmt::format("What the models write is not measured. {}", error.what())});
+  } catch (const Error& error) {
+    const std::string message =
+        fmt::format("The quantized models cannot generate, as the float ones do. {}", error.what());
+    if (teller.report.findings.verdict) teller.report.findings.verdict->fail(message);
+    fail(teller, {{Diagnostic::Kind::Verification, message}});
+  }
+  return std::nullopt;
+}
+
+void judgeTogether(const Project& project, const Generation& generation, std::span<ModelResult> results,
+                   const Request& request, const JointLimits& limits, const Progress& progress) {
+  std::vector<ModelResult*> writers;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (generation.involves(project.members[i])) writers.push_back(&results[i]);
+  }
+  ModelResult& teller = *writers.back();
+  const std::optional<Written> written = writtenBy(generation, results, teller, request, progress);
+  const auto [figures, basis, names] = written.value_or(Written());
+  for (ModelResult* result : writers) {
+    result->written = written;
+    std::ranges::copy(figures, std::back_inserter(result->report.findings.figures));
+  }
+  if (std::ranges::any_of(figures, &MetricValue::isRuinous))
+    teller.report.warnings.push_back(
+        {Diagnostic::Kind::Task, "What the models write has changed much. " + describe(*written)});
+  const bool onOthers = generation.calibration().samples() != generation.evaluation().samples();
+  for (const std::vector<Limit>* some : {&limits.gates, &limits.goal}) {
+    for (const Limit& limit : *some) {
+      const LimitFindings found = applyLimits({&limit, 1}, figures, basis);
+      append(teller.report.warnings, found.doubts);
+      // As in holdToGoal().
+      if (some == &limits.gates || !onOthers || found.doubts.empty()) fail(teller, found.misses);
+    }
+  }
 }
 
 void place(std::span<ModelResult> results, Layout& layout, const Progress& progress) {
@@ -198,10 +268,20 @@ void place(std::span<ModelResult> results, Layout& layout, const Progress& progr
 std::vector<ModelResult> carryOut(Project& project, const Request& request, Layout* layout,
                                   const Progress& progress) {
   for (const Project::Member& member : project.members) checkPlanFits(member.plan, *member.model);
+  const std::optional<Generation> generation =
+      request.verification == Verification::None ? std::nullopt : Generation::of(project, progress);
+  Request each = request;
+  const JointLimits joint = generation ? takeJointLimits(each) : JointLimits();
+  // Within a size, each model gets the least error that it can have anyway.
+  const std::vector<std::optional<Tuned>> searched =
+      joint.goal.empty() || each.goal->limitOn(kMegabytes)
+          ? std::vector<std::optional<Tuned>>(project.members.size())
+          : tuneTogether(project, *generation, joint.goal, *each.goal, progress);
   std::vector<ModelResult> results =
       project.members.size() > 1
-          ? carryOutSeveral(project, request, layout, progress)
-          : std::vector{carryOutOne(project.members.front(), request, layout, progress)};
+          ? carryOutSeveral(project, each, searched, layout, progress)
+          : std::vector{carryOutOne(project.members.front(), each, searched.front(), layout, progress)};
+  if (generation) judgeTogether(project, *generation, results, request, joint, progress);
   if (layout) place(results, *layout, request.verification == Verification::Optional ? Progress() : progress);
   return results;
 }

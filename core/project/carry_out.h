@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/export/verification.h"
+#include "core/project/generation.h"
 #include "core/project/layout.h"
 #include "core/report/report.h"
 
@@ -25,7 +26,8 @@ struct ModelResult {
   Layout::Files files;                   // none if no export is in place
   std::optional<Companions> companions;  // of a folder that was written, with its last model
   std::optional<Tuned> tuned;
-  Diagnostics failures;  // of the verification, the limits and the goal
+  std::optional<Written> written;  // by the encoder and the decoder that this model is one of
+  Diagnostics failures;            // of the verification, the limits and the goal
 };
 
 // One result for each model. A search changes the project's plans. `layout` is null where nothing is to be

@@ -4,41 +4,33 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/base/cache.h"
 #include "core/base/descriptor.h"
-#include "core/base/parallel.h"
-#include "core/data/input_roles.h"
 #include "core/data/source.h"
 #include "core/formats/convert.h"
-#include "core/model/model_folder.h"
-#include "core/run/drivers/greedy.h"
-#include "core/tensor/spill.h"
+#include "core/run/drivers/decoding.h"
 
 namespace quantscope {
 namespace {
 
-struct Sequence {
-  Feed context;
-  std::vector<int64_t> tokens;
-};
+constexpr size_t kUsualFedTokens = 64;  // a long spoken sentence
 
 class DecoderSamples : public Samples {
  public:
-  using Sequences = std::function<Sequence(int64_t index)>;
+  using SequenceAt = std::function<Sequence(int64_t index)>;
 
   // `madeOf` holds all files but the source's that the sequences follow from.
-  DecoderSamples(SharedSamples source, Sequences sequences, SharedModel starter, SharedModel decoder,
-                 const std::vector<std::filesystem::path>& madeOf)
+  DecoderSamples(SharedSamples source, SequenceAt sequences, SharedModel starter, SharedModel decoder,
+                 const std::vector<std::filesystem::path>& madeOf, bool areWhole = false)
       : source_(std::move(source)),
         sequences_(std::move(sequences)),
         starter_(std::move(starter)),
         decoder_(std::move(decoder)),
-        ways_(hasBothBranches(*decoder_) ? 2 : 1) {
+        ways_(hasBothBranches(*decoder_) && !areWhole ? 2 : 1) {
     origin = source_->origin;
     preprocessing = source_->preprocessing;
     notes = source_->notes;
     files = source_->files;
-    identity = mix(source_->feedIdentity, versionOf(decoder_->path));
+    identity = fingerprint(source_->feedIdentity, versionOf(decoder_->path), ways_);
     for (const std::filesystem::path& file : madeOf) {
       identity = mix(identity, versionOf(file));
       std::error_code missing;
@@ -77,77 +69,26 @@ class DecoderSamples : public Samples {
   }
 
   SharedSamples source_;
-  Sequences sequences_;
+  SequenceAt sequences_;
   SharedModel starter_;
   SharedModel decoder_;
   int64_t ways_;
 };
 
-struct Generated {
-  std::vector<Sequence> sequences;
-  int64_t bytes = 0;  // that they count for
-};
-
-Feed contextFrom(const Model& encoder, const Forward& forward, const Feed& feed, const Progress& progress) {
-  const auto named = std::ranges::find(encoder.outputs, "last_hidden_state", &Port::name);
-  const Tensor states =
-      forward(feed, 0, progress)[named == encoder.outputs.end() ? 0 : named - encoder.outputs.begin()];
-  if (states.shape().size() != 3 || states.shape().front() != 1) {
-    throw InputError(fmt::format("{} gives {}, and a decoder is fed one sequence of states at a time.",
-                                 encoder.path.filename().string(), formatShape(states.shape())));
-  }
-  const Shape positions{1, states.shape()[1]};
-  const Port* mask = findRole(encoder.inputs, Role::Mask);
-  return {{std::string(kEncoderStates), states},
-          {"encoder_attention_mask",
-           mask && feed.at(mask->name).shape() == positions
-               ? feed.at(mask->name)
-               : Tensor::of(ElementType::Int64, positions, std::vector<int64_t>(positions[1], 1))}};
-}
-
-Generated generate(const Samples& samples, const SharedModel& encoder, const SharedModel& starter,
-                   int64_t mostTokens, const Progress& progress) {
-  const GreedySearch search(*starter, mostTokens);
-  Generated generated;
-  Stage stage(progress, "Generating the decoder's samples", samples.count());
-  const auto produce = [&](int64_t index) {
-    const Feed feed = samples.read(index);
-    try {
-      Sequence sequence{contextFrom(*encoder, forwardThrough(encoder), feed, progress)};
-      sequence.tokens = search.generate(forwardThrough(starter), sequence.context, progress);
-      return sequence;
-    } catch (const Error& error) {
-      throw InputError(
-          fmt::format("The float model cannot generate from {}. {}", samples.nameOf(index), error.what()));
-    }
-  };
-  mapInOrder(0, samples.count(), 1, produce, [&](int64_t, Sequence sequence) {
-    generated.bytes += spillIfPossible({&sequence.context.at(std::string(kEncoderStates)), 1});
-    generated.sequences.push_back(std::move(sequence));
-    stage.advance();
-  });
-  return generated;
-}
-
 }  // namespace
 
-SharedSamples generatedSamples(const SharedSamples& encoderSamples, const SharedModel& encoder,
-                               const SharedModel& starter, const SharedModel& decoder, int64_t mostTokens,
-                               const Progress& progress) {
-  static Cache<Generated> cache(Priority::High, 4);
-  const std::vector madeOf{encoder->path, starter->path, companionFile(starter->path, "config.json"),
-                           companionFile(starter->path, "generation_config.json")};
-  Fingerprint key = fingerprint(encoderSamples->feedIdentity, mostTokens);
-  for (const std::filesystem::path& file : madeOf) key = mix(key, versionOf(file));
-  const auto generated = cache.get(
-      key, [&] { return generate(*encoderSamples, encoder, starter, mostTokens, progress); },
-      std::mem_fn(&Generated::bytes));
-  auto samples = std::make_shared<DecoderSamples>(
-      encoderSamples, [generated](int64_t index) { return generated->sequences.at(index); }, starter, decoder,
-      madeOf);
-  samples->preprocessing +=
-      fmt::format("{}{} and the float decoder's greedy tokens",
-                  samples->preprocessing.empty() ? "" : "; then ", encoder->path.filename().string());
+SharedSamples generatedSamples(const Sequences& sequences, const SharedModel& decoder, bool areWhole) {
+  const auto fedAt = [sequences](int64_t index) {
+    Sequence sequence = *sequences.at(index, {});
+    if (sequences.mostTokens() == 0)
+      sequence.tokens.resize(std::min(sequence.tokens.size(), kUsualFedTokens));
+    return sequence;
+  };
+  const Writers& writers = sequences.writers();
+  auto samples = std::make_shared<DecoderSamples>(sequences.samples(), fedAt, writers.starter, decoder,
+                                                  sequences.files(), areWhole);
+  samples->preprocessing += fmt::format("; then {} and the float decoder's greedy tokens",
+                                        writers.encoder->path.filename().string());
   return samples;
 }
 

@@ -5,6 +5,7 @@
 #include "core/data/input_roles.h"
 #include "core/data/synthetic.h"
 #include "core/project/decoder_samples.h"
+#include "core/project/decoder_sequel.h"
 #include "core/project/stream_samples.h"
 #include "core/run/drivers/decoding.h"
 
@@ -13,36 +14,40 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The model beside this one whose name has `to` in place of `from`; null if there is none.
-SharedModel sibling(const Model& model, std::string_view from, std::string_view to,
-                    const Progress& progress) {
-  std::string name = model.path.filename().string();
-  const size_t at = name.find(from);
-  if (at == std::string::npos) return nullptr;
-  const fs::path path = model.path.parent_path() / name.replace(at, from.size(), to);
-  std::error_code ignored;
-  return fs::exists(path, ignored) ? readModel(path, progress) : nullptr;
+// The same for calibration and evaluation, which stay one where they are one.
+Data eachOf(const Data& data, const std::function<SharedSamples(const SharedSamples&)>& derive) {
+  const SharedSamples calibration = derive(data.calibration);
+  return {calibration, data.evaluation == data.calibration ? calibration : derive(data.evaluation)};
 }
 
-SharedModel starterOf(const SharedModel& decoder, const Progress& progress) {
-  if (!needsCache(*decoder)) return decoder;
-  for (const char* name : {"_model_merged", "_model"}) {
-    if (SharedModel starter = sibling(*decoder, "_with_past_model", name, progress)) return starter;
-  }
-  throw InputError(fmt::format("{} needs a cache, and no decoder_model.onnx lies beside it to make one.",
-                               decoder->path.string()));
-}
-
-Data throughEncoder(const DataSettings& settings, const SharedModel& encoder, const SharedModel& decoder,
-                    const Progress& progress) {
-  const Data given = openData(meantFor(*encoder, *decoder, settings), *encoder, progress);
-  const SharedModel starter = starterOf(decoder, progress);
-  const auto derived = [&](const SharedSamples& samples) -> SharedSamples {
+Data throughEncoder(const DataSettings& settings, const SharedModel& decoder, const Progress& progress) {
+  const Writers writers = writersOf(decoder, progress).value();
+  const Data given = openData(meantFor(*writers.encoder, *decoder, settings), *writers.encoder, progress);
+  return eachOf(given, [&](const SharedSamples& samples) -> SharedSamples {
     if (samples->synthetic) return syntheticSamples(decoder->inputs, {});
-    return generatedSamples(samples, encoder, starter, decoder, settings.sequenceLength, progress);
-  };
-  const SharedSamples calibration = derived(given.calibration);
-  return {calibration, given.evaluation == given.calibration ? calibration : derived(given.evaluation)};
+    const Sequences sequences(samples, writers, settings.sequenceLength);
+    sequences.prepare(Subset::of(*samples), progress);
+    return generatedSamples(sequences, decoder);
+  });
+}
+
+// An encoder whose decoder cannot generate is still of use alone.
+Data towardDecoder(const DataSettings& settings, const SharedModel& encoder, const Progress& progress) {
+  return eachOf(openData(settings, *encoder, progress), [&](const SharedSamples& samples) -> SharedSamples {
+    if (samples->synthetic) return samples;
+    const auto followed = std::make_shared<DerivedSamples>(samples);
+    try {
+      const std::optional<Writers> writers = writersOf(encoder, progress);
+      if (!writers) return samples;
+      const Sequences sequences(samples, *writers, settings.sequenceLength);
+      followed->sequel = decoderSequel(sequences, progress);
+      followed->dependOn(sequences.identity());
+    } catch (const Error& error) {
+      followed->notes.push_back(
+          fmt::format("The encoder is judged by its own output, and not by its decoder's. {}", error.what()));
+    }
+    return followed;
+  });
 }
 
 // Passages stay whole for evaluation where they can, since perplexity is defined on them.
@@ -74,32 +79,25 @@ Data alongStreams(const DataSettings& settings, const SharedModel& model, const 
 
 }  // namespace
 
-SharedModel entranceOf(const SharedModel& model, const Progress& progress) {
-  if (!readsEncoder(*model)) return model;
-  for (const char* name : {"decoder_model_merged", "decoder_with_past_model", "decoder_model"}) {
-    if (SharedModel encoder = sibling(*model, name, "encoder_model", progress)) return encoder;
-  }
-  const SharedModel encoder = sibling(*model, "decoder", "encoder", progress);
-  return encoder ? encoder : model;
-}
-
 Data openModelData(const DataSettings& settings, const SharedModel& model, const Progress& progress) {
   const fs::path& path = settings.samples.empty() ? settings.evaluation : settings.samples;
   const bool isDecoder = readsEncoder(*model) || hasBothBranches(*model) || needsCache(*model);
   if (path.empty()) return openData(settings, *model, progress);
+  if (!isDecoder && !mayHaveState(*model) && mentions(model->path.filename().string(), "encoder"))
+    return towardDecoder(settings, model, progress);
   if (!isDecoder) return alongStreams(settings, model, progress);
   const SharedModel entrance = entranceOf(model, progress);
   const DataKind kind = kindOfData(path, settings, *entrance, progress);
   if (entrance == model)
     return kind == DataKind::Text && !readsEncoder(*model) ? withSteps(settings, model, progress)
                                                            : openData(settings, *model, progress);
-  if (kind != DataKind::Arrays) return throughEncoder(settings, entrance, model, progress);
+  if (kind != DataKind::Arrays) return throughEncoder(settings, model, progress);
   // Arrays may be meant for either.
   try {
     return openData(meantFor(*model, *entrance, settings), *model, progress);
   } catch (const InputError& own) {
     try {
-      return throughEncoder(settings, entrance, model, progress);
+      return throughEncoder(settings, model, progress);
     } catch (const InputError& other) {
       throw InputError(fmt::format("{} Nor do they suit the encoder. {}", own.what(), other.what()));
     }

@@ -1,17 +1,14 @@
 #pragma once
 
-#include "core/data/samples.h"
 #include "core/model/model_folder.h"
+#include "core/project/writers.h"
 
 namespace quantscope {
 
-// As openData(), and a decoder also takes what its encoder takes. Throws InputError.
+// As openData(), and as the model is run: a decoder takes what its encoder takes, an encoder has that decoder
+// as its sequel, and a model with a state has streams. Throws InputError.
 Data openModelData(const DataSettings& settings, const std::shared_ptr<const Model>& model,
                    const Progress& progress = {});
-
-// The model that users' files go into: a decoder's encoder if one lies beside it, and otherwise itself.
-std::shared_ptr<const Model> entranceOf(const std::shared_ptr<const Model>& model,
-                                        const Progress& progress = {});
 
 // Without the input shapes that are meant for the other model alone.
 DataSettings meantFor(const Model& model, const Model& other, DataSettings settings);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/formats/convert.h"
+#include "core/score/sequel.h"
 #include "core/score/task/observation.h"
 
 namespace quantscope {
@@ -34,16 +35,24 @@ void divideByRoots(std::span<float> direction, const Tensor& probabilities, doub
 
 const Metric& metricOf(const Objective& objective, Aim aim, const Samples& samples) {
   if (aim == Aim::Outputs || samples.synthetic) return kSqnr;
+  if (objective.sequelOf(samples)) return kDivergence;
   return !objective.task().embeddings.empty() ? kCosine : objective.task().scores ? kDivergence : kSqnr;
 }
 
-Directions::Directions(const Objective& objective, Aim aim, const Subset& subset, OutputsOf outputsOf)
+Directions::Directions(const Objective& objective, Aim aim, const Subset& subset, OutputsOf outputsOf,
+                       const Progress& progress)
     : task_(objective.task()),
       metric_(metricOf(objective, aim, *subset.samples)),
       samples_(*subset.samples),
       outputsOf_(std::move(outputsOf)),
       smooth_(metric_.direction ? task_.smoothOutputs() : std::vector<size_t>()) {
-  if (aim == Aim::Steady && metric_.direction) return;
+  if (const Sequel* sequel = objective.sequelOf(samples_); sequel && metric_.direction) {
+    fromSequel_ = sequel->directions(subset.picks, progress);
+    smooth_.clear();  // where it has none, the outputs' noise stands in
+    if (!fromSequel_.empty()) return;
+  } else if (aim == Aim::Steady && metric_.direction) {
+    return;
+  }
   const auto first = outputsOf_(subset.picks.front());
   for (size_t i = 0; i < objective.rules().size(); ++i) {
     const OutputRule& rule = objective.rules()[i];
@@ -69,6 +78,7 @@ Directions::Directions(const Objective& objective, Aim aim, const Subset& subset
 }
 
 std::map<size_t, Tensor> Directions::of(int64_t sample) const {
+  if (!fromSequel_.empty()) return {{samples_.sequel->output(), fromSequel_.at(sample)}};
   const auto outputs = outputsOf_(sample);
   Signs signs(fingerprint("direction", sample));
   std::map<size_t, Tensor> directions;

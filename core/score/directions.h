@@ -40,7 +40,8 @@ class Directions {
   using OutputsOf = std::function<std::shared_ptr<const Tensors>(int64_t sample)>;  // the float model's
 
   // The objective and the samples must outlive it.
-  Directions(const Objective& objective, Aim aim, const Subset& subset, OutputsOf outputsOf);
+  Directions(const Objective& objective, Aim aim, const Subset& subset, OutputsOf outputsOf,
+             const Progress& progress = {});
 
   std::map<size_t, Tensor> of(int64_t sample) const;  // by output
 
@@ -59,6 +60,7 @@ class Directions {
   OutputsOf outputsOf_;
   std::vector<size_t> smooth_;  // the outputs that the metric gives directions for
   std::vector<Noisy> noisy_;
+  std::map<int64_t, Tensor> fromSequel_;  // by sample; if there are any, they are all that counts
 };
 
 }  // namespace quantscope

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/base/text.h"
+#include "core/score/sequel.h"
 #include "core/score/task/observation.h"
 
 namespace quantscope {
@@ -126,7 +127,7 @@ size_t SampleStatistics::bytes() const {
 
 Objective::Objective(const Model& model, const Judging& judging, LabelKind labels,
                      std::span<const Tensor> outputs)
-    : labels_(labels) {
+    : labels_(labels), isTaskNamed_(judging.task.has_value()) {
   const std::vector<OutputRole> roles = findOutputRoles(model, outputs);
   const std::vector<ClassScores> scores = findClassScores(model);
   for (size_t i = 0; i < roles.size(); ++i) rules_.push_back({model.outputs[i].name, roles[i], scores[i]});
@@ -181,23 +182,30 @@ SampleStatistics Objective::read(const Samples& samples, int64_t sample, std::sp
   stats.taskNoise = seen.scores && task_.embeddings.empty()
                         ? Share{seen.scores->noise, static_cast<double>(seen.scores->expected.choices.size())}
                         : Share{kCosine.lossPerUnit * distance.part, distance.whole};
+  if (const Sequel* sequel = sequelOf(samples)) {
+    SampleStatistics theirs = sequel->read(sample, expected[sequel->output()], actual[sequel->output()]);
+    stats.metrics = std::move(theirs.metrics);
+    stats.taskNoise = theirs.taskNoise;
+  }
   return stats;
 }
 
 Quality Objective::pool(std::span<const SampleStatistics> statistics, const Subset& subset) const {
   const Samples& samples = *subset.samples;
-  Quality all = poolAll(statistics, samples.synthetic);
+  Quality all = poolAll(statistics, samples);
   if (!subset.judgesAFit) return all;
   const auto isHeldOut = [&](const SampleStatistics& one) { return samples.isHeldOut(one.sample); };
   Quality heldOut =
-      poolAll({statistics.begin(), std::ranges::partition_point(statistics, isHeldOut)}, samples.synthetic);
+      poolAll({statistics.begin(), std::ranges::partition_point(statistics, isHeldOut)}, samples);
   heldOut.heldOut = true;
   return all.steady.loss() > heldOut.steady.loss() && all.sqnrDb() < heldOut.sqnrDb() ? all : heldOut;
 }
 
-Quality Objective::poolAll(std::span<const SampleStatistics> statistics, bool synthetic) const {
-  Quality quality{.task = task_.kind,
-                  .taskDescription = describe(task_),
+Quality Objective::poolAll(std::span<const SampleStatistics> statistics, const Samples& samples) const {
+  const Sequel* sequel = sequelOf(samples);
+  const bool synthetic = samples.synthetic;
+  Quality quality{.task = sequel ? TaskKind::LanguageModel : task_.kind,
+                  .taskDescription = sequel ? sequel->description() : describe(task_),
                   .sampleCount = std::ssize(statistics),
                   .synthetic = synthetic};
   for (size_t i = 0; i < rules_.size(); ++i)

@@ -38,11 +38,16 @@ class Objective {
   // do worse: fitting only flatters, so then those few were lucky.
   Quality pool(std::span<const SampleStatistics> statistics, const Subset& subset) const;
 
+  // That of the samples, unless the user has named this model's own task. May be null.
+  const Sequel* sequelOf(const Samples& samples) const {
+    return isTaskNamed_ ? nullptr : samples.sequel.get();
+  }
+
   // Whether the output is judged by its values, place by place.
   bool comparesValuesOf(size_t output) const;
 
  private:
-  Quality poolAll(std::span<const SampleStatistics> statistics, bool synthetic) const;
+  Quality poolAll(std::span<const SampleStatistics> statistics, const Samples& samples) const;
   void poolSqnr(std::span<const SampleStatistics> statistics, Quality& quality) const;
   void poolWeakestPart(std::span<const SampleStatistics> statistics, Quality& quality) const;
   void chooseHeadline(Quality& quality) const;
@@ -51,6 +56,7 @@ class Objective {
   std::vector<OutputRule> rules_;
   Task task_;
   LabelKind labels_;
+  bool isTaskNamed_;
   const Metric* headline_ = nullptr;  // the user's
   Fingerprint identity_;
 };

@@ -2,9 +2,34 @@
 
 #include "core/plan/edits.h"
 #include "core/quantize/quantizer.h"
+#include "core/score/sequel.h"
 
 namespace quantscope {
 namespace {
+
+class SequelOfHalf : public Sequel {
+ public:
+  SequelOfHalf(std::shared_ptr<const Sequel> all, int64_t first) : all_(std::move(all)), first_(first) {}
+
+  std::string description() const override { return all_->description(); }
+  size_t output() const override { return all_->output(); }
+  SampleStatistics read(int64_t sample, const Tensor& expected, const Tensor& actual) const override {
+    return all_->read(first_ + 2 * sample, expected, actual);
+  }
+
+  std::map<int64_t, Tensor> directions(std::span<const int64_t> samples,
+                                       const Progress& progress) const override {
+    std::vector<int64_t> theirs;
+    for (const int64_t sample : samples) theirs.push_back(first_ + 2 * sample);
+    std::map<int64_t, Tensor> own;
+    for (const auto& [sample, direction] : all_->directions(theirs, progress)) own[sample / 2] = direction;
+    return own;
+  }
+
+ private:
+  std::shared_ptr<const Sequel> all_;
+  int64_t first_;
+};
 
 // Every second sample, so that a sorted set splits evenly. A lone sample has to serve as both halves.
 class Half : public Samples {
@@ -15,16 +40,13 @@ class Half : public Samples {
     identity = fingerprint(all_->identity, "half", first_);
     synthetic = all_->synthetic;
     labelKind = all_->labelKind;
-    for (int64_t i = first_; i < all_->count(); i += 2)
-      std::ranges::copy(all_->labelsOf(i), std::back_inserter(labels));
+    streams.feedback = all_->streams.feedback;  // it only calibrates, on the float model's states
+    if (all_->sequel) sequel = std::make_shared<SequelOfHalf>(all_->sequel, first_);
   }
 
   int64_t count() const override { return (all_->count() - first_ + 1) / 2; }
   Feed read(int64_t index) const override { return all_->read(first_ + 2 * index); }
   std::string nameOf(int64_t index) const override { return all_->nameOf(first_ + 2 * index); }
-  std::optional<PictureFrame> frameOf(int64_t index, int64_t row) const override {
-    return all_->frameOf(first_ + 2 * index, row);
-  }
 
   bool isHeldOut(int64_t /*index*/) const override { return false; }  // the other half is
 
@@ -32,6 +54,20 @@ class Half : public Samples {
   std::shared_ptr<const Samples> all_;
   int64_t first_;
 };
+
+// Of all the samples, since a step of a stream is reached only through those of the other half.
+Subset halfOf(const Samples& all, int64_t first, int64_t mostSamples) {
+  Subset half{&all};
+  if (!all.streams.empty()) {
+    half = Subset::of(all, Subset::Role::Test, {mostSamples});
+    std::erase_if(half.picks, [&](int64_t index) { return index % 2 != first; });
+    return half;
+  }
+  const int64_t count = (all.count() - first + 1) / 2;
+  const int64_t most = std::min(count, (mostSamples + 1) / 2);
+  for (int64_t i = 0; i < most; ++i) half.picks.push_back(first + 2 * (i * count / most));
+  return half;
+}
 
 }  // namespace
 
@@ -41,7 +77,7 @@ CrossValidation::CrossValidation(const Workspace& whole, const Plan& plan, const
       objective_(preparation.has(Pass::Fold) ? objectiveOf(whole, plan.judging, progress) : nullptr) {
   const auto& samples = whole.data().calibration;
   for (const int first : {0, 1}) {
-    const Data data{std::make_shared<Half>(samples, first), std::make_shared<Half>(samples, 1 - first)};
+    const Data data{std::make_shared<Half>(samples, first), samples};
     auto workspace = std::make_unique<Workspace>(whole.sharedModel(), data);
     Prober prober(*workspace, floatPlan(plan), preparation, calibrates, objective_, progress);
     folds_.push_back({std::move(workspace), std::move(prober)});
@@ -50,10 +86,10 @@ CrossValidation::CrossValidation(const Workspace& whole, const Plan& plan, const
 
 Quality CrossValidation::measure(const Plan& plan, int64_t mostSamples, const Progress& progress) const {
   std::vector<SampleStatistics> statistics;
-  for (const Fold& fold : std::span(folds_).first(all_.count() > 1 ? 2 : 1)) {
-    const Subset half =
-        Subset::of(*fold.workspace->data().evaluation, Subset::Role::Test, {(mostSamples + 1) / 2});
-    std::ranges::move(fold.prober.read(plan, half, progress), std::back_inserter(statistics));
+  for (const int fold : {0, 1}) {
+    const Subset half = halfOf(all_, 1 - fold, mostSamples);
+    if (half.count() > 0)
+      std::ranges::move(folds_[fold].prober.read(plan, half, progress), std::back_inserter(statistics));
   }
   return objective_->pool(statistics, {&all_});
 }

@@ -29,6 +29,10 @@ Notice noticeOf(std::span<const ModelResult> results, const std::filesystem::pat
                                                    : "Wrote " + path.string() + " (" + size + ")";
   const std::string trouble(trimmed(failures + doubts));
   text += trouble.empty() ? ", then reopened it and ran it." : ". " + trouble;
+  if (const auto writer =
+          std::ranges::find_if(results, [](const ModelResult& each) { return each.written.has_value(); });
+      writer != results.end())
+    text += " " + describe(*writer->written);
   if (results.back().companions) text += " " + describe(*results.back().companions);
   using enum Notice::Severity;
   return {Notice::Topic::Export, !failures.empty() ? Error : !doubts.empty() ? Warning : Information, text};
@@ -74,12 +78,14 @@ void Exports::write(const std::filesystem::path& path, Verification verification
     if (open == project.members.end()) return;
     auto written = std::make_shared<Plan>(*plan);
     written->safeguards = open->plan.safeguards;  // which the window may not have had yet
-    job.post([this, workspace,
-              verdict = measured(*results[open - project.members.begin()].report.verdict(), written)] {
-      if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
-      last_ = {verdict.value, workspace == document_.workspace() ? verdict.plan : nullptr};
-      Q_EMIT modelWritten();
-    });
+    const Report& report = results[open - project.members.begin()].report;
+    job.post(
+        [this, workspace, verdict = measured(*report.verdict(), written), figures = report.findings.figures] {
+          if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
+          last_ = {verdict.value, workspace == document_.workspace() ? verdict.plan : nullptr};
+          lastFigures_ = figures;
+          Q_EMIT modelWritten();
+        });
   };
   document_.jobs().start(JobKind::Export, "Exporting", work);
 }
@@ -108,7 +114,7 @@ void Exports::writeReport(const std::filesystem::path& path) {
 Findings Exports::findings() const {
   const Measured<Sensitivity>& sensitivity = document_.studies().wholeSensitivity();
   Findings known;
-  if (isLastCurrent()) known.verdict = *last_.value;
+  if (isLastCurrent()) known = {.verdict = *last_.value, .figures = lastFigures_};
   if (sensitivity.plan && *sensitivity.plan == document_.plan()) known.sensitivity = *sensitivity.value;
   if (const auto& own = document_.studies().evaluation(); own.isFor(document_.sharedPlan()))
     known.figures.push_back(*own.value);

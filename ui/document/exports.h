@@ -34,6 +34,7 @@ class Exports : public QObject {
 
   Document& document_;
   Measured<Verdict> last_;
+  std::vector<MetricValue> lastFigures_;  // beyond its verdict
   bool hasFailed_ = false;
 };
 

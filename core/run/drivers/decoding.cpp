@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "core/data/input_roles.h"
 #include "core/data/source.h"
 #include "core/formats/convert.h"
@@ -15,6 +17,18 @@ std::string cacheKeyOf(std::string_view name) {
     if (name.starts_with(start)) return "cache" + std::string(name.substr(start.size()));
   }
   return {};
+}
+
+// What has no axis of positions stays the last step's.
+Tensor withNextPosition(const Tensor& earlier, const Tensor& next) {
+  Shape shape = earlier.shape();
+  if (shape.size() < 2 || shape[0] != 1 || !isConvertible(next.type())) return next;
+  const int64_t positions = std::exchange(shape[1], 1);
+  if (shape != next.shape()) return next;
+  shape[1] = positions + 1;
+  Tensor joined(next.type(), shape);
+  std::ranges::copy(next.bytes(), std::ranges::copy(earlier.bytes(), joined.fill<char>().begin()).out);
+  return joined;
 }
 
 }  // namespace
@@ -62,22 +76,44 @@ Feed Decoding::feedFor(const Model& decoder, std::span<const int64_t> tokens) co
   return feed;
 }
 
-std::vector<float> Decoding::advance(const Model& decoder, const Forward& forward,
-                                     std::span<const int64_t> tokens, const Progress& progress) {
-  const Tensors outputs = forward(feedFor(decoder, tokens), 0, progress);
-  size_t logits = 0;
-  for (size_t i = 0; i < outputs.size(); ++i) {
+Tensors Decoding::advance(const Model& decoder, const Forward& forward, std::span<const int64_t> tokens,
+                          const Progress& progress) {
+  Tensors outputs = forward(feedFor(decoder, tokens), 0, progress);
+  for (size_t i = 0; i < decoder.outputs.size(); ++i) {
     const Port& output = decoder.outputs[i];
-    if (output.name == "logits") logits = i;
     const std::string key = cacheKeyOf(output.name);
     // A step with a cache leaves the encoder's part of it empty.
     if (!key.empty() && !(isOfEncoder(output) && cache_.contains(key))) cache_[key] = outputs[i];
   }
-  if (outputs[logits].size() == 0 || outputs[logits].shape().empty())
+  return outputs;
+}
+
+std::vector<float> nextScoresIn(const Tensors& outputs, const Model& decoder) {
+  const auto named = std::ranges::find(decoder.outputs, "logits", &Port::name);
+  const Tensor& logits = outputs[named == decoder.outputs.end() ? 0 : named - decoder.outputs.begin()];
+  if (logits.size() == 0 || logits.shape().empty())
     throw InputError(fmt::format("{} gives no scores for the next token.", decoder.path.filename().string()));
-  const Tensor scores = toFloat32(outputs[logits]);
+  const Tensor scores = toFloat32(logits);
   const std::span<const float> last = scores.floats().last(scores.shape().back());
   return {last.begin(), last.end()};
+}
+
+Forward throughCache(const Model& model, Forward forward, int64_t prompt) {
+  return
+      [&model, forward = std::move(forward), prompt](const Feed& passage, int64_t, const Progress& progress) {
+        const Tensor ids = convert(passage.at(tokenInputOf(model).name), ElementType::Int64);
+        const std::span<const int64_t> tokens = ids.values<int64_t>();
+        Decoding decoding({});
+        Tensors all = decoding.advance(model, forward, tokens.first(prompt), progress);
+        for (size_t at = prompt; at < tokens.size(); ++at) {
+          const Tensors step = decoding.advance(model, forward, tokens.subspan(at, 1), progress);
+          for (size_t i = 0; i < all.size(); ++i) {
+            const bool isCache = i < model.outputs.size() && !cacheKeyOf(model.outputs[i].name).empty();
+            all[i] = isCache ? step[i] : withNextPosition(all[i], step[i]);
+          }
+        }
+        return all;
+      };
 }
 
 }  // namespace quantscope

@@ -9,7 +9,7 @@
 namespace quantscope {
 
 Forward forwardThrough(std::shared_ptr<const Model> model) {
-  static Cache<Session> sessions(Priority::High, 2);  // an encoder and its decoder
+  static Cache<Session> sessions(Priority::High, 3);  // an encoder and its decoders
   return [model = std::move(model)](const Feed& feed, int64_t sample, const Progress& progress) {
     const auto load = [&] { return Session(*model->network, Optimization::Faithful); };
     const auto weigh = [&](const Session&) { return model->fileBytes; };

@@ -12,7 +12,8 @@
 namespace quantscope {
 namespace {
 
-constexpr int64_t kUsualMostTokens = 64;  // a long spoken sentence
+constexpr int64_t kSafeTokens = 64;        // where no file says how many positions there are
+constexpr int64_t kLongestSequence = 512;  // ends a model that repeats itself
 constexpr int64_t kLongestPrompt = 64;
 
 // One number, or those of a list or an object.
@@ -47,8 +48,10 @@ int64_t taskToken(const JsonValue& task, const JsonValue& tokens) {
 
 }  // namespace
 
-GreedySearch::GreedySearch(const Model& decoder, int64_t mostTokens)
-    : decoder_(decoder), mostTokens_(mostTokens > 0 ? mostTokens : kUsualMostTokens) {
+GreedySearch::GreedySearch(const Model& decoder, const Model* stepper, int64_t mostTokens)
+    : decoder_(decoder),
+      stepper_(!stepper && hasBothBranches(decoder) ? &decoder : stepper),
+      mostTokens_(mostTokens > 0 ? mostTokens : kSafeTokens) {
   const JsonValue generation = readCompanion(decoder.path, "generation_config.json");
   const JsonValue config = readCompanion(decoder.path, "config.json");
   const auto rule = [&](std::string_view key) -> const JsonValue& {
@@ -81,8 +84,10 @@ GreedySearch::GreedySearch(const Model& decoder, int64_t mostTokens)
   suppressed_ = idsOf(rule("suppress_tokens"));
   suppressedAtFirst_ = idsOf(rule("begin_suppress_tokens"));
   ends_ = idsOf(rule("eos_token_id"));
-  for (const char* limit : {"max_target_positions", "max_position_embeddings"})
-    mostTokens_ = std::min(mostTokens_, rule(limit).integer().value_or(mostTokens_));
+  for (const char* limit : {"n_positions", "max_position_embeddings", "max_target_positions"}) {
+    if (const auto positions = rule(limit).integer())
+      mostTokens_ = std::min(*positions, mostTokens > 0 ? mostTokens : kLongestSequence);
+  }
 }
 
 int64_t GreedySearch::choose(std::vector<float> scores, size_t position) const {
@@ -103,15 +108,17 @@ int64_t GreedySearch::choose(std::vector<float> scores, size_t position) const {
   return std::ranges::max_element(scores) - scores.begin();
 }
 
-std::vector<int64_t> GreedySearch::generate(const Forward& forward, const Feed& context,
+std::vector<int64_t> GreedySearch::generate(const Forward& start, const Forward& step, const Feed& context,
                                             const Progress& progress) const {
   std::vector<int64_t> tokens{*prompt_.front()};
   Decoding decoding(context);
   do {
-    const int64_t next = choose(hasBothBranches(decoder_)
-                                    ? decoding.advance(decoder_, forward, std::span(tokens).last(1), progress)
-                                    : Decoding(context).advance(decoder_, forward, tokens, progress),
-                                tokens.size());
+    if (!stepper_) decoding = Decoding(context);
+    const bool steps = stepper_ && tokens.size() > 1;
+    const Model& model = steps ? *stepper_ : decoder_;
+    const Tensors outputs = decoding.advance(model, steps && stepper_ != &decoder_ ? step : start,
+                                             std::span(tokens).last(steps ? 1 : tokens.size()), progress);
+    const int64_t next = choose(nextScoresIn(outputs, model), tokens.size());
     if (tokens.size() > prompt_.size() && std::ranges::count(ends_, next) > 0) break;
     tokens.push_back(next);
   } while (std::ssize(tokens) < mostTokens_);

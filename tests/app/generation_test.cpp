@@ -1,0 +1,152 @@
+#include "core/runtime/session.h"
+#include "tests/app/program.h"
+#include "tests/data/sample_files.h"
+#include "tests/support/suites.h"
+
+using namespace quantscope;
+using namespace quantscope::test;
+namespace fs = std::filesystem;
+
+namespace {
+
+constexpr int kClips = 48;
+constexpr int64_t kWords = 6;  // that are written for each
+
+Tensor clipFeatures(int clip) {
+  return randomTensor({1, kWords, 32}, 100 + clip);
+}
+
+// The decoder reads the first 8 of the 32 channels, so `noise` in the others changes nothing that it writes.
+void putListener(const fs::path& file, float noise = 0) {
+  Tensor weights = randomTensor({32, 32}, 1, 0.25F);
+  const Tensor added = randomTensor({32, 32}, 2);
+  for (int i = 0; i < 32 * 32; ++i) weights.fill<float>()[i] += i % 32 < 8 ? 0 : noise * added.floats()[i];
+  writeModel(
+      file,
+      "g (float[1, 6, 32] x) => (float[1, 6, 32] last_hidden_state) { last_hidden_state = MatMul(x, ear) }",
+      {{"ear", weights}});
+}
+
+// Word n is the likeliest for the encoder's frame n.
+void putScribe(const fs::path& folder) {
+  Tensor head = randomTensor({32, 8}, 3);
+  std::ranges::fill(head.fill<float>().subspan(8 * 8), 0);
+  writeModel(folder / "decoder_model.onnx", R"(
+      g (int64[1, tokens] input_ids, float[1, 6, 32] encoder_hidden_states) => (float[1, tokens, 8] logits) {
+        zero = Constant<value = int64[1] {0}>()
+        one = Constant<value = int64[1] {1}>()
+        length = Shape<start = 1>(input_ids)
+        frames = Slice(encoder_hidden_states, zero, length, one)
+        logits = MatMul(frames, head) })",
+             {{"head", head}});
+  put(folder / "config.json", R"({"decoder_start_token_id": 0, "max_position_embeddings": 7})");
+  put(folder / "vocab.json", R"({"▁a": 0, "▁b": 1, "▁c": 2, "▁d": 3, "▁e": 4, "▁f": 5, "▁g": 6, "▁h": 7})");
+}
+
+// Each word as its letter, by plain runs of the two files.
+std::string lettersFrom(const fs::path& folder, int clip) {
+  const Tensor states =
+      Session(folder / "encoder_model.onnx", Optimization::Default).run({{"x", clipFeatures(clip)}})[0];
+  const Tensor ids = Tensor::of(ElementType::Int64, {1, kWords}, std::vector<int64_t>(kWords));
+  const Tensor logits = Session(folder / "decoder_model.onnx", Optimization::Default)
+                            .run({{"input_ids", ids}, {"encoder_hidden_states", states}})[0];
+  std::string letters;
+  for (int64_t word = 0; word < kWords; ++word) {
+    const auto scores = logits.floats().subspan(8 * word, 8);
+    letters += static_cast<char>('a' + (std::ranges::max_element(scores) - scores.begin()));
+  }
+  return letters;
+}
+
+int editsBetween(std::string_view a, std::string_view b) {
+  if (a.empty() || b.empty()) return static_cast<int>(a.size() + b.size());
+  if (a[0] == b[0]) return editsBetween(a.substr(1), b.substr(1));
+  return 1 + std::min({editsBetween(a.substr(1), b), editsBetween(a, b.substr(1)),
+                       editsBetween(a.substr(1), b.substr(1))});
+}
+
+double figureIn(const QJsonObject& json, const char* metric, const char* field = "value") {
+  return json["metrics"][metric][field].toDouble(NAN);
+}
+
+}  // namespace
+
+class GenerationTest : public QObject {
+  Q_OBJECT
+
+  Scratch folder_;
+
+  Finished run(const QString& words) const { return runIn(folder_ / "", words.split(' ')); }
+
+ private Q_SLOTS:
+  void initTestCase() {
+    fs::create_directories(folder_ / "pair");
+    putListener(folder_ / "pair/encoder_model.onnx");
+    putScribe(folder_ / "pair");
+    std::string table = "file\ttext\n";
+    for (int clip = 0; clip < kClips; ++clip) {
+      const std::string name = std::to_string(clip) + ".npy";
+      const Tensor features = clipFeatures(clip);
+      put(folder_ / "clips" / name,
+          npy("<f4", features.shape(), Floats(features.floats().begin(), features.floats().end())));
+      table += name + "\t";
+      for (const char letter : lettersFrom(folder_ / "pair", clip)) table += {letter, ' '};
+      table += "z\n";  // which no model hears
+    }
+    put(folder_ / "texts.tsv", table);
+  }
+
+  void aFolderIsJudgedByWhatItsFilesWriteTogether() {
+    const Finished done = run(
+        "quantize pair --samples clips --labels texts.tsv --weights int4 --rounding nearest -o small --json");
+    QVERIFY2(done.status == 0, qPrintable(done.err));
+    double changed = 0;
+    double wrong = 0;
+    for (int clip = 0; clip < kClips; ++clip) {
+      const std::string before = lettersFrom(folder_ / "pair", clip);
+      changed += editsBetween(before, lettersFrom(folder_ / "small", clip));
+      wrong += editsBetween(before + "z", lettersFrom(folder_ / "small", clip));
+    }
+    QVERIFY(changed > 0);
+    QCOMPARE(figureIn(done.json(), "sequence_error"), changed / (kClips * kWords));
+    QCOMPARE(figureIn(done.json(), "wer"), 100 * wrong / (kClips * (kWords + 1)));
+    QCOMPARE(figureIn(done.json(), "wer", "float_value"), 100.0 / (kWords + 1));
+
+    const QString gated =
+        "quantize pair --samples clips --labels texts.tsv --weights int4 --rounding nearest --at-most ";
+    QCOMPARE(run(gated + "wer=60").status, 0);
+    VERIFY_MENTIONS(run(gated + "wer=14.3").err, "wer at most 14.3 is not met");
+  }
+
+  void aSearchKeepsALimitOnWhatIsWritten() {
+    const auto tuned = [&](const QString& limit) {
+      return run("tune pair --samples clips --eval clips --labels texts.tsv --json --at-most " + limit);
+    };
+    const auto bytesOf = [](const Finished& done) {
+      return done.json()["models"][0]["predicted_size_bytes"].toInt();
+    };
+    const Finished loose = tuned("wer=45");
+    const Finished tight = tuned("sequence_error=0.03");
+    QVERIFY2(loose.status == 0 && tight.status == 0, qPrintable(loose.err + tight.err));
+    QVERIFY(figureIn(loose.json(), "wer") <= 45 && figureIn(tight.json(), "sequence_error") <= 0.03);
+    QVERIFY(bytesOf(loose) < bytesOf(tight));
+    QCOMPARE(run("tune pair --samples clips --at-most wer=45").status, 2);
+  }
+
+  void anEncoderIsJudgedAndSteeredByItsDecoder() {
+    putListener(folder_ / "noisy.onnx", 1);
+    const QJsonObject compared =
+        run("compare pair/encoder_model.onnx noisy.onnx --samples clips --json").json();
+    QVERIFY(figureIn(compared, "sqnr") < 0 && figureIn(compared, "kl") < 1e-9);
+
+    const QString asked =
+        "sensitivity pair/encoder_model.onnx --samples clips --weights int5 --rounding nearest --json";
+    const QJsonObject predicted = run(asked + " --predict").json();
+    QCOMPARE(predicted["metric"], "kl");
+    const double ratio = predicted["plan_value"].toDouble() / run(asked).json()["plan_value"].toDouble();
+    QVERIFY2(ratio > 0.5 && ratio < 2, qPrintable(QString::number(ratio)));
+  }
+};
+
+QUANTSCOPE_SUITE(GenerationTest)
+#include "generation_test.moc"
