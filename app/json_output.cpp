@@ -233,7 +233,12 @@ Json verdictJson(const Verdict& verdict) {
       {"runtime", runtimeJson(verdict.runtime)},
       {"partition", partitionJson(verdict.partition)},
       {"proof", proofJson(verdict.proof)},
+      {"through_cache", nullptr},
       {"kernels", nullptr}};
+  if (const auto& cached = verdict.cached) {
+    json["verdict"]["through_cache"] = {{"metrics", metricsJson(cached->stepped.figures)},
+                                        {"one_pass_metrics", metricsJson(cached->whole.figures)}};
+  }
   if (const auto& kernels = verdict.kernels) {
     json["verdict"]["kernels"] = {
         {"integer", kernels->integer}, {"packed", kernels->packed}, {"float", kernels->floating}};

@@ -7,6 +7,7 @@
 
 #include "core/backend/least_runtime.h"
 #include "core/base/units.h"
+#include "core/export/cached_run.h"
 #include "core/export/prove.h"
 #include "core/export/shape_runs.h"
 #include "core/model/graph.h"
@@ -166,6 +167,10 @@ class Comparison {
       shapeRuns_->verify(verdict_, [&](int64_t i) {
         return file->session().run(shapeRuns_->shapes().read(i), progress_, i);
       });
+    const auto forward = [&](const Feed& feed, int64_t sample, const Progress& progress) {
+      return file->session().run(feed, progress, sample);
+    };
+    if (scorer_) verifyThroughCache(verdict_, workspace_, changed_, forward, *scorer_, scope_.all, progress_);
     if (!Runtime::current().isOnCpu()) verdict_.partition = file->session().partition();
     if (standsIn) {
       file.reset();

@@ -105,6 +105,14 @@ LimitFindings applyLimits(std::span<const Limit> limits, std::span<const MetricV
          "No limit on the error is met, since the file was not run at the runtime's defaults. " +
              verdict.notAtDefaults});
   }
+  for (const Limit& limit : limits) {
+    if (!verdict.cached || !verdict.cached->doesHarm) break;
+    const Quality& stepped = verdict.cached->stepped;
+    if (!limit.isOnError() && !limit.metric->ofOutput) continue;
+    const std::array ofSteps{&stepped};
+    append(findings.misses,
+           applyLimits({&limit, 1}, stepped.figures, "steps through the cache", ofSteps).misses);
+  }
   return findings;
 }
 
@@ -135,6 +143,13 @@ std::vector<std::string> describe(const Verdict& verdict) {
     lines.push_back(describeError(*quality, verdict.unoptimized));
   }
   if (!verdict.otherShapes.empty()) lines.push_back(describeShapes(verdict.otherShapes));
+  if (const auto& cached = verdict.cached) {
+    lines.push_back(
+        fmt::format("Through its cache, on the openings of {}: {}; {} in one pass",
+                    counted(cached->stepped.sampleCount, "passage"),
+                    describe(MetricValue{cached->stepped.steady.metric, cached->stepped.steady.value}),
+                    formatValue(*cached->whole.steady.metric, cached->whole.steady.value)));
+  }
   if (verdict.promptLatency) lines.push_back(describeLatency("Latency of a prompt", *verdict.promptLatency));
   if (verdict.latency)
     lines.push_back(

@@ -31,6 +31,13 @@ struct Verdict {
     double sqnrDb;  // of the worst output; NaN if none can be compared place by place
   };
 
+  // A language model on the openings of a few passages.
+  struct CachedRun {
+    Quality stepped;  // token by token, through its own cache
+    Quality whole;
+    bool doesHarm = false;  // so limits must hold for the steps too
+  };
+
   int64_t floatBytes = 0;
   int64_t bytes = 0;
   std::optional<int64_t> memoryBytes;  // of an export's weights once it is loaded; computed, not measured
@@ -42,6 +49,7 @@ struct Verdict {
   std::string notRun;                        // why not
   std::string notAtDefaults;  // why `optimized` is missing, where this runtime is the one that counts
   std::vector<ShapeRun> otherShapes;
+  std::optional<CachedRun> cached;
   std::optional<Latency> latency;        // of one sample, or of a decoder's one new token
   std::optional<Latency> promptLatency;  // a decoder's, of a whole sample
   std::optional<KernelCensus> kernels;

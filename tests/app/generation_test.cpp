@@ -65,6 +65,23 @@ int editsBetween(std::string_view a, std::string_view b) {
                        editsBetween(a.substr(1), b.substr(1))});
 }
 
+// A merged language model that remembers nothing, and whose steps read another head than its passages do.
+void putForgetfulModel(const fs::path& file, float stepNoise) {
+  Tensor head = randomTensor({16, 12}, 2);
+  const Tensor added = randomTensor({16, 12}, 3);
+  for (int i = 0; i < 16 * 12; ++i) head.fill<float>()[i] += stepNoise * added.floats()[i];
+  writeModel(
+      file, R"(
+      g (int64[batch, tokens] input_ids, float[batch, past, 16] "past_key_values.0.key", bool[1] use_cache_branch)
+          => (float[batch, tokens, 12] logits, float[batch, all, 16] "present.0.key") {
+        rows = Gather(embedding, input_ids)
+        "present.0.key" = Concat<axis = 1>("past_key_values.0.key", rows)
+        logits = If(use_cache_branch) <
+          then_branch = step () => (float[batch, tokens, 12] stepped) { stepped = MatMul(rows, step_head) },
+          else_branch = whole () => (float[batch, tokens, 12] passed) { passed = MatMul(rows, head) }> })",
+      {{"embedding", randomTensor({12, 16}, 1)}, {"head", randomTensor({16, 12}, 2)}, {"step_head", head}});
+}
+
 double figureIn(const QJsonObject& json, const char* metric, const char* field = "value") {
   return json["metrics"][metric][field].toDouble(NAN);
 }
@@ -145,6 +162,21 @@ class GenerationTest : public QObject {
     QCOMPARE(predicted["metric"], "kl");
     const double ratio = predicted["plan_value"].toDouble() / run(asked).json()["plan_value"].toDouble();
     QVERIFY2(ratio > 0.5 && ratio < 2, qPrintable(QString::number(ratio)));
+  }
+
+  void aLanguageModelIsRunThroughItsCacheToo() {
+    putForgetfulModel(folder_ / "model.onnx", 0);
+    putForgetfulModel(folder_ / "spoilt.onnx", 1);
+    put(folder_ / "ids.csv", "1,2,3,4,5,6\n7,8,9,10,11,0\n");
+    const Finished sound =
+        run("quantize model.onnx --samples ids.csv --at-most kl=0.01 -o small.onnx --json");
+    QVERIFY2(sound.status == 0, qPrintable(sound.err));
+    QVERIFY(figureIn(sound.json()["verdict"]["through_cache"].toObject(), "kl") > 0);
+
+    const Finished spoilt = run("compare model.onnx spoilt.onnx --samples ids.csv --at-most kl=0.01 --json");
+    QCOMPARE(figureIn(spoilt.json(), "kl"), 0);
+    QCOMPARE(spoilt.status, 1);
+    VERIFY_MENTIONS(spoilt.err, "steps through the cache");
   }
 };
 

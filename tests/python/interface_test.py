@@ -13,6 +13,7 @@ from unittest import mock
 import numpy as np
 import onnxruntime
 import quantscope
+from quantscope import recorder
 
 SAMPLE = Path(__file__).resolve().parents[2] / "resources/sample"
 MODEL = SAMPLE / "fashion_mnist.onnx"
@@ -172,3 +173,13 @@ class InterfaceTest(unittest.TestCase):
         self.assertEqual(recorded["metrics"], given["metrics"])
         with self.assertRaisesRegex(quantscope.InputError, "not empty"), quantscope.record(feeds):
             pass
+
+    def test_the_feeds_of_a_model_with_a_state_are_kept_in_runs(self):
+        track = recorder.Track(
+            self.folder / "feeds", {}, recorder.Recording(self.folder, 32, 10**9), in_runs=True
+        )
+        for call in range(400):
+            track.add(lambda call=call: {"x": np.array(call)})
+        kept = sorted(int(np.load(file)["x"]) for file in track.folder.glob("*.npz"))
+        runs = np.reshape(kept, (8, 4))
+        self.assertTrue((np.diff(runs) == 1).all() and runs[0, 0] < 100 and runs[-1, 0] > 300)
