@@ -1,5 +1,6 @@
 #include "core/data/model_config.h"
 
+#include <QString>
 #include <algorithm>
 
 #include "core/base/parse.h"
@@ -11,9 +12,10 @@ namespace quantscope {
 
 namespace {
 
-std::string withSpaces(std::string name) {
-  std::ranges::replace_if(name, [](char c) { return c == '_' || c == '-'; }, ' ');
-  return name;
+// In small letters of any script, and with a plain space for each kind of space, _ or -.
+std::string withSpaces(std::string_view name) {
+  const QString plain = QString::fromStdString(std::string(name)).normalized(QString::NormalizationForm_KC);
+  return plain.toCaseFolded().replace('_', ' ').replace('-', ' ').simplified().toStdString();
 }
 
 }  // namespace
@@ -59,7 +61,7 @@ NumberNames readTokenNames(const std::filesystem::path& model) {
 std::optional<int64_t> ClassNames::find(std::string_view name) const {
   const std::map<std::string, int64_t>& numbers = table().numbers;
   auto found = numbers.find(lowercase(name));
-  if (found == numbers.end()) found = numbers.find(withSpaces(lowercase(name)));
+  if (found == numbers.end() && !numbers.empty()) found = numbers.find(withSpaces(name));
   return found == numbers.end() ? std::nullopt : std::optional(found->second);
 }
 
@@ -70,7 +72,7 @@ const ClassNames::Table& ClassNames::table() const {
   // The exact spellings come first, so that they win.
   for (const auto& [number, name] : names) table.numbers.emplace(lowercase(trimmed(name)), number);
   for (const auto& [number, name] : names) {
-    const std::string spaced = withSpaces(lowercase(trimmed(name)));
+    const std::string spaced = withSpaces(name);
     table.numbers.emplace(spaced, number);
     table.numbers.emplace(spaced.substr(0, spaced.find(',')), number);
   }

@@ -163,7 +163,7 @@ SampleStatistics Objective::read(const Samples& samples, int64_t sample, std::sp
   for (size_t i = 0; i < rules_.size(); ++i)
     stats.outputs.push_back(readOutput(i, rules_[i], expected, actual, classes));
 
-  const bool readsInputs = !task_.tokens.empty() || !task_.mask.empty() || !task_.segments.empty();
+  const bool readsInputs = !task_.tokens.empty() || !task_.mask.empty();
   Observation seen(task_, readsInputs ? samples.read(sample) : Feed(), labels, expected, actual);
   for (int64_t item = 0; item < std::ssize(labels) && kind == LabelKind::Boxes; ++item) {
     if (const auto frame = samples.frameOf(sample, item)) seen.frames.push_back(*frame);

@@ -95,7 +95,7 @@ class LabelsTest : public QObject {
     put(folder_ / "config.json", R"({"id2label": {"0": "sea lion", "1": "cat", "2": "dog"}})");
     const Labels lists{ClassList{2, 0}, ClassList{}};
     QCOMPARE(read("l.csv", "file,labels\na.wav,dog;sea lion\nb.wav,\n", {-1, 3}), lists);
-    QCOMPARE(read("l.csv", "file,labels\na.wav,\"['dog', 'sea lion']\"\nb.wav,[]\n", {-1, 3}), lists);
+    QCOMPARE(read("l.csv", "file,labels\na.wav,\"['dog', 'SEA\u00a0lion']\"\nb.wav,[]\n", {-1, 3}), lists);
     QCOMPARE(read("l.csv", "file,dog,cat,sea lion\na.wav,1,0,1\nb.wav,0,0,0\n", {-1, 3}),
              (Labels{Numbers{1, 0, 1}, Numbers{0, 0, 0}}));
     VERIFY_MENTIONS(

@@ -123,17 +123,17 @@ class TasksTest : public QObject {
   }
 
   void anAnswerIsTheBestSpanOfThePassage() {
-    // The best start of all lies in the question, and the best end in the padding. The answers are 3–5 and
-    // 4–5.
-    const Tensor ends = floats({1, 7}, {0, 0, 0, 0, 0, 4, 9});
+    // The best start of all lies in the question, and the best ends behind the passage. The answers are 3–5
+    // and 4–5.
+    const Tensor ends = floats({1, 8}, {0, 0, 0, 0, 0, 4, 6, 9});
     Judged judged{
         .graph =
-            "g (int64[1,T] x, int64[1,T] attention_mask, int64[1,T] token_type_ids) => (float[1,T] "
+            "g (int64[1,T] x, int64[1,T] attention_mask) => (float[1,T] "
             "start_logits, float[1,T] end_logits) { start_logits = MatMul(x, w) end_logits = MatMul(x, w) }",
-        .samples = {{{floats({1, 7}, {0, 9, 0, 4, 3, 0, 0}), ends},
-                     {floats({1, 7}, {0, 9, 0, 3, 4, 0, 0}), ends}}},
-        .feeds = {{{"attention_mask", whole({1, 1, 1, 1, 1, 1, 0})},
-                   {"token_type_ids", whole({0, 0, 0, 1, 1, 1, 0})}}}};
+        .samples = {{{floats({1, 8}, {0, 9, 0, 4, 3, 0, 0, 0}), ends},
+                     {floats({1, 8}, {0, 9, 0, 3, 4, 0, 0, 0}), ends}}},
+        .feeds = {
+            {{"attention_mask", whole({1, 1, 1, 1, 1, 1, 1, 0})}, {"x", whole({1, 7, 2, 8, 9, 7, 2, 0})}}}};
     QCOMPARE(judged.quality().task, TaskKind::AnswerSpan);
     QVERIFY(isNear(judged.figure(kF1).value, 2.0 * 2 / (3 + 2)));
     QCOMPARE(judged.figure(kAgreement).value, 0.0);

@@ -14,7 +14,7 @@ namespace {
 Metric::Sums readNegativeLogLikelihood(const Observation& seen) {
   Metric::Sums sums;
   const auto fed = seen.feed.find(seen.task.tokens);
-  if (!seen.scores || fed == seen.feed.end()) return sums;
+  if (seen.task.kind != TaskKind::LanguageModel || !seen.scores || fed == seen.feed.end()) return sums;
   const auto& [expected, actual, divergence, noise] = *seen.scores;
   const Tensor tokens = convert(fed->second, ElementType::Int64);
   if (seen.expected[seen.task.scores->output].size() != tokens.size() * expected.classes()) return sums;

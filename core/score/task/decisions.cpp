@@ -11,14 +11,20 @@ namespace {
 
 constexpr int64_t kLongestAnswer = 30;  // in tokens, as in BERT's and transformers' scripts for SQuAD
 
-// Whether each token of all items may be part of an answer. An item's first stands for no answer.
-std::vector<bool> answerableTokens(const Observation& seen, int64_t tokens) {
-  std::vector<bool> counts = seen.unpadded(tokens);
-  const auto fed = seen.feed.find(seen.task.segments);
-  if (fed == seen.feed.end() || fed->second.size() != tokens) return counts;
-  const Tensor segments = toFloat32(fed->second);
-  if (std::ranges::count(segments.floats(), 1.0F) == 0) return counts;
-  for (int64_t i = 0; i < tokens; ++i) counts[i] = counts[i] && segments.floats()[i] == 1;
+// Whether each of an item's tokens may be part of an answer. Its last token is a separator, and the passage
+// lies behind the first of those, with or without type ids to say so.
+std::vector<bool> answerableTokens(const Observation& seen, int64_t item, int64_t items, int64_t length) {
+  const std::vector<bool> unpadded = seen.unpadded(items * length);
+  std::vector<bool> counts(unpadded.begin() + item * length, unpadded.begin() + (item + 1) * length);
+  const auto fed = seen.feed.find(seen.task.tokens);
+  const auto last = std::ranges::find(counts.rbegin(), counts.rend(), true);
+  if (fed == seen.feed.end() || fed->second.size() != items * length || last == counts.rend()) return counts;
+  const Tensor all = convert(fed->second, ElementType::Int64);
+  const auto tokens = all.values<int64_t>().subspan(item * length, length);
+  const int64_t end = counts.rend() - last - 1;
+  const int64_t first = std::ranges::find(tokens, tokens[end]) - tokens.begin();
+  for (int64_t i = 0; i < length && first < end; ++i)
+    counts[i] = counts[i] && i > first && tokens[i] != tokens[end];
   return counts;
 }
 
@@ -28,8 +34,8 @@ std::vector<int64_t> bestSpans(const Observation& seen, const ScoreRows& rows) {
   std::vector<int64_t> spans(items, -1);
   if (rows.places.empty()) return spans;
   const int64_t length = rows.classes();
-  const std::vector<bool> answerable = answerableTokens(seen, items * length);
   for (int64_t item = 0; item < items; ++item) {
+    const std::vector<bool> answerable = answerableTokens(seen, item, items, length);
     double best = -kInfinity;
     const auto consider = [&](TokenSpan span) {
       const double score =
@@ -37,11 +43,10 @@ std::vector<int64_t> bestSpans(const Observation& seen, const ScoreRows& rows) {
       if (score > best) spans[item] = span.decision(length);
       best = std::max(best, score);
     };
-    consider({0, 0});
+    consider({0, 0});  // no answer
     for (int64_t first = 1; first < length; ++first) {
       const int64_t end = std::min(length, first + kLongestAnswer);
-      for (int64_t last = first; last < end && answerable[item * length + last]; ++last)
-        consider({first, last});
+      for (int64_t last = first; last < end && answerable[last]; ++last) consider({first, last});
     }
   }
   return spans;

@@ -40,9 +40,8 @@ struct Task {
   std::vector<EmbeddingLayout> embeddings;
   std::optional<BoxLayout> boxes;
   std::optional<size_t> numbers;  // the output that holds measurements, or scores to rank by
-  std::string tokens;             // the input whose next token a language model predicts
+  std::string tokens;             // the input of a language model's tokens, or of a question and its passage
   std::string mask;               // the input that marks padding with 0
-  std::string segments;           // the input that marks the passage behind a question with 1
   int64_t blank = 0;              // a recognizer's class for no symbol
   std::optional<TagScheme> tags;
   std::shared_ptr<const Vocabulary> vocabulary;  // a recognizer's, if its labels are texts

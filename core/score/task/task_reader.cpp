@@ -100,7 +100,7 @@ std::optional<Task> TaskReader::answerSpan(size_t output) const {
     return {};
   task->spanEnds = ends;
   task->mask = mask_;
-  if (const Port* segments = findRole(clues_.model.inputs, Role::TypeIds)) task->segments = segments->name;
+  task->tokens = tokens_;
   task->evidence = fmt::format("an answer's end in \"{}\" and its start", nameOf(*ends));
   return task;
 }
