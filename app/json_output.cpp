@@ -233,7 +233,12 @@ Json verdictJson(const Verdict& verdict) {
       {"runtime", runtimeJson(verdict.runtime)},
       {"partition", partitionJson(verdict.partition)},
       {"proof", proofJson(verdict.proof)},
+      {"through_cache", nullptr},
       {"kernels", nullptr}};
+  if (const auto& cached = verdict.cached) {
+    json["verdict"]["through_cache"] = {{"metrics", metricsJson(cached->stepped.figures)},
+                                        {"one_pass_metrics", metricsJson(cached->whole.figures)}};
+  }
   if (const auto& kernels = verdict.kernels) {
     json["verdict"]["kernels"] = {
         {"integer", kernels->integer}, {"packed", kernels->packed}, {"float", kernels->floating}};
@@ -312,7 +317,8 @@ Json settingsJson(const Report& report) {
             {"target", report.plan.target},
             {"sample_count", report.data.evaluation->count()},
             {"calibration_sample_count", report.data.calibration->count()},
-            {"synthetic", report.data.evaluation->synthetic}};
+            {"synthetic", report.data.evaluation->synthetic},
+            {"preprocessing", report.data.evaluation->preprocessing}};
   json.update(warningsJson(report.warnings));
   return json;
 }
@@ -342,7 +348,7 @@ std::string inspectionJson(const Inspection& inspection) {
   }
   for (const OutlierMap::Row& row : mapActivationOutliers(inspection.activations).rows)
     layers[row.layer]["input"]["widest_channel"] = row.widest();
-  Json json{{"model", modelJson(*inspection.model)}};
+  Json json{{"model", modelJson(*inspection.model)}, {"preprocessing", inspection.preprocessing}};
   json.update(warningsJson(inspection.warnings));
   json["layers"] = std::move(layers);
   json["quantized_layers"] = listOf(inspection.quantized, quantizedLayerJson);
@@ -388,7 +394,7 @@ std::string outcomeJson(const Outcome& outcome) {
   return textOf(std::move(json));
 }
 
-std::string batchJson(std::span<const BatchEntry> entries) {
+std::string batchJson(std::span<const BatchEntry> entries, const Written* written) {
   Json models = Json::array();
   Json failed = Json::array();
   for (const BatchEntry& entry : entries) {
@@ -397,7 +403,10 @@ std::string batchJson(std::span<const BatchEntry> entries) {
     models.push_back(std::move(json));
     if (entry.status != Status::Done) failed.push_back(entry.model.string());
   }
-  return textOf({{"failed", failed}, {"models", models}});
+  Json json{{"failed", failed}};
+  if (written) json["metrics"] = metricsJson(written->figures);
+  json["models"] = std::move(models);
+  return textOf(std::move(json));
 }
 
 std::string sensitivityJson(const Report& report) {
@@ -432,6 +441,7 @@ std::string comparisonJson(const FileComparison& comparison) {
   Json json{{"model", modelJson(original)},     {"quantized_model", modelJson(changed)},
             {"sample_count", samples.count()},  {"synthetic", samples.synthetic},
             {"failures", messagesOf(failures)}, {"float_size_bytes", verdict.floatBytes}};
+  json["preprocessing"] = samples.preprocessing;
   json.update(warningsJson(warnings));
   json.update(verdictJson(verdict));
   json.update(judgementJson(verdict.quality(), figures));

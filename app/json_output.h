@@ -16,12 +16,13 @@ struct Inspection {
   std::vector<std::optional<InputActivations>> activations;  // none without samples
   std::vector<QuantizedLayer> quantized;
   Diagnostics warnings;
+  std::string preprocessing;
 };
 std::string inspectionJson(const Inspection& inspection);
 
 std::string outcomeJson(const Outcome& outcome);
 
-std::string batchJson(std::span<const BatchEntry> entries);
+std::string batchJson(std::span<const BatchEntry> entries, const Written* written = nullptr);
 
 std::string sensitivityJson(const Report& report);
 

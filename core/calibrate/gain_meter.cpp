@@ -72,7 +72,7 @@ int64_t bytesOfGains(const Gains& gains) {
 
 std::shared_ptr<const Objective> GainMeter::objectiveOf(const Judging& judging,
                                                         const Progress& progress) const {
-  return references_.objective(whatIsJudged(judging), calibrator_.samples(), false, progress);
+  return references_.objective(whatIsJudged(judging), calibrator_.samples(), progress);
 }
 
 std::shared_ptr<const Gains> GainMeter::measure(const GainRequest& request, const Progress& progress) const {
@@ -146,9 +146,10 @@ Gains GainMeter::gather(const GainRequest& request, bool spellsOut, const Progre
     std::optional<Directions> directions;
     pass.directionsOf = [&](int64_t place) {
       if (!directions)
-        directions.emplace(*objective, request.aim, subset, [&](int64_t sample) {
-          return runner.referenceOutputs(ofAll, samples, sample, progress);
-        });
+        directions.emplace(
+            *objective, request.aim, subset,
+            [&](int64_t sample) { return runner.referenceOutputs(ofAll, samples, sample, progress); },
+            progress);
       return directions->of(picks[place]);
     };
     BackwardFront front = backpropagate(runner, network, path->cuts, own, pass, progress);

@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/parse.h"
 #include "core/base/text.h"
+#include "core/data/data_set.h"
 #include "core/data/input_roles.h"
 #include "core/data/labels.h"
 #include "core/data/model_config.h"
@@ -38,6 +39,7 @@ constexpr std::array kFileKinds{
     FileKind{"csv tsv txt jsonl ndjson", DataKind::Tables, eachFile<readCsv>, true},
 };
 constexpr FileKind kText{"", DataKind::Text, textSource, true};
+constexpr FileKind kPictureArrays{"", DataKind::Images, pictureArraySource, true};
 constexpr FileKind kTestDataSet{"", DataKind::Arrays, eachFile<readTensorProtos, Holds::OneFeed>};
 constexpr FileKind kRecordedFeeds{"", DataKind::Arrays, eachFile<readNumpy, Holds::OneFeed>};
 
@@ -182,7 +184,7 @@ Listing listFolder(const fs::path& folder, const ReadRequest& request) {
   if (!skipped.empty())
     listing.notes.push_back(fmt::format("Files of other kinds were skipped: {}.", listed(skipped)));
   if (std::ranges::find(top.files, listing.files.front()) == top.files.end())
-    addClasses(folder, ClassNames(request.model), listing);
+    addClasses(folder, ClassNames(request.model, request.metadata), listing);
   return listing;
 }
 
@@ -198,17 +200,25 @@ Listing listFile(const fs::path& path) {
 }  // namespace
 
 Listing listSamples(const fs::path& path, const ReadRequest& request) {
+  if (isDataSet(path)) return listDataSet(path, request);
   std::error_code ignored;
   Listing listing = fs::is_directory(path, ignored) ? listFolder(path, request) : listFile(path);
   const fs::path& first = listing.files.front();
   if (listing.kind.kind == DataKind::Tables &&
       reading("samples", first, [&] { return holdsText(first, request); }))
     listing.kind = kText;
+  if (listing.kind.source == kFileKinds.front().source &&
+      reading("samples", first, [&] { return holdsPictures(first, request); }))
+    listing.kind = kPictureArrays;
   return listing;
 }
 
 bool isSampleFile(const fs::path& path) {
   return kindOf(path) != nullptr;
+}
+
+bool isPictureFile(const fs::path& path) {
+  return isSampleFile(path) && kindOf(path)->kind == DataKind::Images;
 }
 
 FolderEntries entriesOf(const fs::path& folder, const Progress& progress) {

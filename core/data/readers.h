@@ -29,10 +29,11 @@ struct SampleFile {
   std::vector<NamedArray> arrays;
   bool fromText = false;       // its arrays are flat rows, of no type in particular
   std::vector<int64_t> lines;  // of those rows
-  std::vector<int64_t> labels;
+  Labels labels;
   std::vector<std::string> notes;
   std::function<Thumbnail()> thumbnail;
   std::string preprocessing;
+  std::optional<PictureFrame> frame;
 };
 
 struct ReadRequest {
@@ -40,6 +41,8 @@ struct ReadRequest {
   std::filesystem::path model;  // may be empty
   DataSettings settings;
   Progress progress;
+  std::map<std::string, std::string> metadata;  // the model's
+  bool evaluates = false;
 };
 
 // .npy or .npz, told apart by their content.

@@ -10,10 +10,11 @@
 
 namespace quantscope {
 
-// A file, or one row or passage of a text.
+// A file, one row or passage of a text, one frame of a recording, or one picture of an array.
 struct Part {
   size_t file = 0;  // among those that the source was made of
   int64_t line = 0;
+  std::optional<int64_t> index;  // of a frame or a picture, where the file has several
 };
 
 // Files of one kind, as parts that each become named arrays.
@@ -22,7 +23,7 @@ struct Source {
 
   Holds holds = Holds::Samples;
   std::vector<Part> parts;
-  std::vector<int64_t> labels;                    // empty, or one for each part
+  Labels labels;                                  // empty, or one for each part
   std::vector<std::filesystem::path> companions;  // the model's files that shape the samples
   std::vector<std::string> notes;
   // Does what is best done for all wanted parts at once. They are in rising order, and no other is read.
@@ -33,8 +34,13 @@ using Files = std::span<const std::filesystem::path>;
 
 // These throw InputError, which names the file.
 Source imageSource(Files files, const ReadRequest& request);
+Source pictureArraySource(Files files, const ReadRequest& request);
 Source textSource(Files files, const ReadRequest& request);
 Source recordingSource(Files files, const ReadRequest& request);
+
+// Whether a NumPy file holds pictures as bytes, and a recipe says how they become the floats that the model
+// takes.
+bool holdsPictures(const std::filesystem::path& file, const ReadRequest& request);
 
 // A part for each file.
 Source fileSource(Files files, Holds holds,

@@ -3,24 +3,19 @@
 #include <cmath>
 
 #include "core/formats/convert.h"
+#include "core/score/sequel.h"
 #include "core/score/task/observation.h"
 
 namespace quantscope {
 namespace {
 
-size_t answerOf(const Task& task) {
-  return task.scores ? task.scores->output : task.embedding->output;
-}
-
 // Each part of a joined output counts by its own size.
 void divideByParts(std::span<float> direction, const Tensor& values, const OutputParts& parts) {
-  const Shape& shape = values.shape();
-  const int64_t run = elementCount({shape.begin() + static_cast<int64_t>(parts.axis) + 1, shape.end()});
-  const auto partAt = [&](int64_t i) { return parts.ofSlice[i / run % shape[parts.axis]]; };
-  std::array<double, 3> signals{};
-  for (int64_t i = 0; i < values.size(); ++i) signals.at(partAt(i)) += std::pow(values.floats()[i], 2);
+  std::array<double, kOutputParts> signals{};
+  for (int64_t i = 0; i < values.size(); ++i)
+    signals.at(partAt(parts, values.shape(), i)) += std::pow(values.floats()[i], 2);
   for (int64_t i = 0; i < values.size(); ++i) {
-    const double signal = signals.at(partAt(i));
+    const double signal = signals.at(partAt(parts, values.shape(), i));
     direction[i] *= signal > 0 ? static_cast<float>(1 / std::sqrt(signal)) : 0;
   }
 }
@@ -40,40 +35,57 @@ void divideByRoots(std::span<float> direction, const Tensor& probabilities, doub
 
 const Metric& metricOf(const Objective& objective, Aim aim, const Samples& samples) {
   if (aim == Aim::Outputs || samples.synthetic) return kSqnr;
-  return objective.task().scores ? kDivergence : objective.task().embedding ? kCosine : kSqnr;
+  if (objective.sequelOf(samples)) return kDivergence;
+  return !objective.task().embeddings.empty() ? kCosine : objective.task().scores ? kDivergence : kSqnr;
 }
 
-Directions::Directions(const Objective& objective, Aim aim, const Subset& subset, OutputsOf outputsOf)
+Directions::Directions(const Objective& objective, Aim aim, const Subset& subset, OutputsOf outputsOf,
+                       const Progress& progress)
     : task_(objective.task()),
       metric_(metricOf(objective, aim, *subset.samples)),
       samples_(*subset.samples),
-      outputsOf_(std::move(outputsOf)) {
-  if (aim == Aim::Steady && metric_.direction) return;
+      outputsOf_(std::move(outputsOf)),
+      smooth_(metric_.direction ? task_.smoothOutputs() : std::vector<size_t>()) {
+  if (const Sequel* sequel = objective.sequelOf(samples_); sequel && metric_.direction) {
+    fromSequel_ = sequel->directions(subset.picks, progress);
+    smooth_.clear();  // where it has none, the outputs' noise stands in
+    if (!fromSequel_.empty()) return;
+  } else if (aim == Aim::Steady && metric_.direction) {
+    return;
+  }
   const auto first = outputsOf_(subset.picks.front());
   for (size_t i = 0; i < objective.rules().size(); ++i) {
     const OutputRule& rule = objective.rules()[i];
     const size_t output = rule.role.isChoice ? rule.role.scores.value_or(i) : i;
-    if (!rule.judged || !isFloat((*first)[output].type()) || (metric_.direction && output == answerOf(task_)))
-      continue;
-    Noisy& noisy = noisy_.emplace_back(Noisy{output, rule.role.isJoined});
+    // What harms a state harms every later step.
+    const bool counts =
+        rule.judged || std::ranges::count(samples_.streams.feedback, i, &Streams::Feedback::output) > 0;
+    if (!counts || !isFloat((*first)[output].type()) || std::ranges::count(smooth_, output) > 0) continue;
+    Noisy& noisy = noisy_.emplace_back(Noisy{output, &rule});
     if (const OutputStatistics own = readOutput(i, rule, *first, *first, {});
         own.probabilities && aim != Aim::Steady)
       noisy.rows = own.divergence.whole;
+    std::vector<Variation> variations;
     for (const int64_t sample : subset.picks) {
       const Tensor values = toFloat32((*outputsOf_(sample))[output]);
-      noisy.signal +=
-          measureError(values.floats(), values.floats()).signal / static_cast<double>(subset.count());
+      const ErrorMetrics own = measureError(values.floats(), values.floats());
+      if (rule.isCentred) variations.push_back(Variation::of(values.floats(), own));
+      noisy.signal += own.signal;
     }
+    noisy.signal =
+        (rule.isCentred ? centredSignal(variations) : noisy.signal) / static_cast<double>(subset.count());
   }
 }
 
 std::map<size_t, Tensor> Directions::of(int64_t sample) const {
+  if (!fromSequel_.empty()) return {{samples_.sequel->output(), fromSequel_.at(sample)}};
   const auto outputs = outputsOf_(sample);
   Signs signs(fingerprint("direction", sample));
   std::map<size_t, Tensor> directions;
-  if (metric_.direction)
-    directions[answerOf(task_)] = metric_.direction(
-        {task_, task_.mask.empty() ? Feed() : samples_.read(sample), {}, *outputs, *outputs}, signs);
+  for (const size_t output : smooth_) {
+    directions[output] = metric_.direction(
+        {task_, task_.mask.empty() ? Feed() : samples_.read(sample), {}, *outputs, *outputs}, output, signs);
+  }
   for (const Noisy& noisy : noisy_) {
     const Tensor values = toFloat32((*outputs)[noisy.output]);
     const std::span<float> direction =
@@ -81,8 +93,7 @@ std::map<size_t, Tensor> Directions::of(int64_t sample) const {
     for (float& value : direction) value = signs.next();
     if (noisy.rows > 0) {
       divideByRoots(direction, values, noisy.rows);
-    } else if (const OutputParts parts = noisy.isJoined ? partsOf(values) : OutputParts();
-               !parts.ofSlice.empty()) {
+    } else if (const OutputParts parts = noisy.rule->partsOf(values); !parts.ofSlice.empty()) {
       divideByParts(direction, values, parts);
     } else {
       for (float& value : direction)

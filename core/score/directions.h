@@ -40,7 +40,8 @@ class Directions {
   using OutputsOf = std::function<std::shared_ptr<const Tensors>(int64_t sample)>;  // the float model's
 
   // The objective and the samples must outlive it.
-  Directions(const Objective& objective, Aim aim, const Subset& subset, OutputsOf outputsOf);
+  Directions(const Objective& objective, Aim aim, const Subset& subset, OutputsOf outputsOf,
+             const Progress& progress = {});
 
   std::map<size_t, Tensor> of(int64_t sample) const;  // by output
 
@@ -48,7 +49,7 @@ class Directions {
   // An output that is judged by its noise.
   struct Noisy {
     size_t output;
-    bool isJoined;
+    const OutputRule* rule;
     double signal = 0;  // in a mean sample
     double rows = 0;    // of probabilities, which are compared by their roots; else 0
   };
@@ -57,7 +58,9 @@ class Directions {
   const Metric& metric_;
   const Samples& samples_;
   OutputsOf outputsOf_;
+  std::vector<size_t> smooth_;  // the outputs that the metric gives directions for
   std::vector<Noisy> noisy_;
+  std::map<int64_t, Tensor> fromSequel_;  // by sample; if there are any, they are all that counts
 };
 
 }  // namespace quantscope

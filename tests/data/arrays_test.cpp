@@ -42,6 +42,18 @@ class ArraysTest : public QObject {
   Scratch scratch_;
 
  private Q_SLOTS:
+  void evaluationHasALimitOfItsOwnAndKnowsWhatCalibrates() {
+    const Scratch folder;
+    const Data data = openData(
+        {.samples = put(folder / "x.npy", countingNpy({12, 1})), .maxSamples = 4, .maxEvaluationSamples = 6},
+        Model{.inputs = {input({-1, 1})}});
+    QCOMPARE(std::pair(data.calibration->count(), data.evaluation->count()),
+             (std::pair<int64_t, int64_t>(4, 6)));
+    QCOMPARE(&data.evaluation->source(), data.calibration.get());
+    // Rows 0, 3, 6 and 9 calibrate, and rows 0, 2, 4 and so on evaluate.
+    for (int64_t index = 0; index < 6; ++index) QCOMPARE(data.evaluation->isHeldOut(index), index % 3 != 0);
+  }
+
   void readsWhatNumPyWrote() {
     const Data data =
         openData({sampleFile("calibration.npz"), sampleFile("evaluation.npz"), sampleFile("labels.npy")},
@@ -52,7 +64,7 @@ class ArraysTest : public QObject {
     QCOMPARE(data.evaluation->read(499).at("image").shape(), (Shape{1, 1, 28, 28}));
     QVERIFY(data.calibration->labels.empty());
     // Fashion-MNIST's test set starts with a boot, a pullover and two trousers.
-    QVERIFY(std::ranges::equal(std::span(data.evaluation->labels).first(4), std::vector{9, 2, 1, 1}));
+    QVERIFY(std::ranges::equal(std::span(data.evaluation->labels).first(4), Labels{9, 2, 1, 1}));
   }
 
   void cutsAnArrayToWhatTheInputTakes_data() {
@@ -171,7 +183,7 @@ class ArraysTest : public QObject {
         open({folder / "", {}, put(scratch_ / "labels.txt", "4\n3\n2\n1\n0")}, {input({2, 3})});
     QCOMPARE(samples->count(), 2);
     QCOMPARE(valuesOf(*samples, 1), counting(6, 6));
-    QCOMPARE(samples->labels, (std::vector<int64_t>{4, 3, 2, 1}));
+    QCOMPARE(samples->labels, (Labels{4, 3, 2, 1}));
   }
 
   void readsTestDataSetsByNameOrElseByPosition() {

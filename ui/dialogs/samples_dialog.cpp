@@ -29,7 +29,8 @@ constexpr int kProgressPollMs = 100;
 constexpr size_t kMostInputsListed = 4;
 constexpr int64_t kThumbnailCount = 4;
 constexpr const char* kSampleFilter =
-    "Samples (*.npz *.npy *.csv *.tsv *.txt *.jsonl *.wav *.flac *.ogg *.mp3 *.jpg *.jpeg *.png);;All files "
+    "Samples (*.npz *.npy *.csv *.tsv *.txt *.jsonl *.wav *.flac *.ogg *.mp3 *.jpg *.jpeg *.png *.yaml *.yml "
+    "*.json);;All files "
     "(*)";
 
 QString textOf(int64_t amount) {
@@ -118,8 +119,10 @@ QLayout* SamplesDialog::makeFields() {
   samples_ = addPath(*grid, "Samples", "text, images, recordings or arrays; none: synthetic inputs", true);
   samples_->setToolTip("Used to calibrate and to search.");
   evaluation_ = addPath(*grid, "Evaluation", "only to measure; none: the samples above", true);
-  labels_ = addPath(*grid, "Labels", "of the evaluation samples, for accuracy; optional", false);
+  labels_ =
+      addPath(*grid, "Labels", "of the evaluation samples: classes, numbers, texts or boxes; optional", true);
   limit_ = addField(*grid, "Sample limit", "all; or at most this many of each path, spread evenly");
+  evaluationLimit_ = addField(*grid, "Evaluation limit", "the sample limit; or another for evaluation alone");
   shapes_ = addField(*grid, "Input shapes", "for open dimensions, as in x=1x3x224x224; mask=1x128");
   grid->setColumnStretch(1, 1);
   return grid;
@@ -136,8 +139,7 @@ void SamplesDialog::addKindSettings(QLayout& layout) {
   auto* interpreter = new QGridLayout(interpreter_);
   interpreter->setContentsMargins({});
   python_ = addPath(*interpreter, "Python", fromPath(pythonInterpreter()), false);
-  python_->setToolTip(
-      "The interpreter that has the model's tokenizer or feature extractor. It is remembered.");
+  python_->setToolTip("The interpreter that has the model's tokenizer or processor. It is remembered.");
   python_->setText(fromPath(formerPython_));
   for (QWidget* part : {static_cast<QWidget*>(images_), text_, recordings_, interpreter_})
     layout.addWidget(part);
@@ -174,6 +176,7 @@ void SamplesDialog::setSettings(const DataSettings& settings) {
   labels_->setText(fromPath(settings.labels));
   shapes_->setText(textOf(settings.inputShapes));
   limit_->setText(textOf(settings.maxSamples));
+  evaluationLimit_->setText(textOf(settings.maxEvaluationSamples));
   textColumn_->setText(QString::fromStdString(spelledColumns(settings.textColumns)));
   sequenceLength_->setText(textOf(settings.sequenceLength));
   sampleRate_->setText(textOf(settings.sampleRate));
@@ -187,6 +190,7 @@ DataSettings SamplesDialog::settings() const {
                       {},
                       images_->settings()};
   readField(limit_, result.maxSamples, parseSampleLimit);
+  readField(evaluationLimit_, result.maxEvaluationSamples, parseSampleLimit);
   readField(textColumn_, result.textColumns, parseTextColumns);
   readField(sequenceLength_, result.sequenceLength, parseSequenceLength);
   readField(sampleRate_, result.sampleRate, parseSampleRate);
@@ -213,7 +217,7 @@ void SamplesDialog::look() {
           });
         };
         std::optional<DataKind> kind;
-        std::vector<Thumbnail> thumbnails;
+        Thumbnails thumbnails;
         std::string problem;
         try {
           const std::shared_ptr<const Model> entrance = entranceOf(model, job.progress);
@@ -235,7 +239,7 @@ void SamplesDialog::showKind(std::optional<DataKind> kind) {
   images_->setVisible(kind == DataKind::Images);
   text_->setVisible(kind == DataKind::Text);
   recordings_->setVisible(kind == DataKind::Recordings);
-  interpreter_->setVisible(kind == DataKind::Text || kind == DataKind::Recordings);
+  interpreter_->setVisible(kind && kind != DataKind::Arrays && kind != DataKind::Tables);
   tell(message_->text());
 }
 
