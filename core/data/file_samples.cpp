@@ -219,6 +219,12 @@ void FileSamples::takeLabels(LabelFile file) {
   std::ranges::transform(file.files, std::back_inserter(files), resolved);
   addNotes(file.notes);
   if (listing_.kind.kind == DataKind::Recordings && labels.size() == listing_.files.size()) {
+    if (kindOfLabels(labels) == LabelKind::Text && source_.parts.size() != listing_.files.size()) {
+      throw InputError(
+          "It has a text for each recording, and the model's fixed length cuts those into frames. Give "
+          "recordings "
+          "that fit one frame, or a model of open length.");
+    }
     const Labels ofFiles = std::exchange(labels, {});
     for (const Part& frame : source_.parts) labels.push_back(ofFiles[frame.file]);
   }

@@ -18,11 +18,6 @@ namespace fs = std::filesystem;
 constexpr size_t kMostRowsAbove = 20;  // titles and headings
 constexpr size_t kMostColumns = 64;    // that are tried for the files' names
 
-bool headsLabels(std::string_view heading) {
-  return isLabelHeading(heading) ||
-         isNamed(heading, "target category y class_id classid class_index label_id");
-}
-
 class LabelList {
  public:
   LabelList(const ByteSource& bytes, const Model& model) : names_(model) {
@@ -187,6 +182,8 @@ class LabelList {
       if (column == column_ || std::ranges::count(numberColumns_, column) > 0) continue;
       const bool isText = !NumberReader::isNumber(first.cell(column));
       const NamedFiles byName = namedBy(column);
+      // Such as a column that says "test" for each sample of test.npz.
+      if (files.size() == 1 && byName.rowsNaming(files.front()).size() > 1) continue;
       const int64_t named = std::ranges::count_if(
           files, [&](const fs::path& file) { return !byName.rowsNaming(file).empty(); });
       if (!isText && (files.size() == 1 || named != std::ssize(files) || rows_.size() != files.size()))
@@ -236,6 +233,11 @@ class LabelList {
 };
 
 }  // namespace
+
+bool headsLabels(std::string_view heading) {
+  return isLabelHeading(heading) ||
+         isNamed(heading, "target category y class_id classid class_index label_id");
+}
 
 LabelFile readLabelList(const ByteSource& bytes, Files sampleFiles, const Model& model) {
   return LabelList(bytes, model).labelsFor(sampleFiles);

@@ -5,6 +5,8 @@
 // Labels in text files. These throw InputError, without the file's name.
 namespace quantscope {
 
+bool headsLabels(std::string_view heading);  // in a file that is known to hold labels
+
 // A list, or a table in which any column may name the sample files.
 LabelFile readLabelList(const ByteSource& bytes, Files sampleFiles, const Model& model);
 

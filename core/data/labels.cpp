@@ -164,6 +164,14 @@ Classes classesOf(std::span<const std::string> labels, const ClassNames& names) 
 Labels labelsInCells(std::span<const std::string> cells, const ClassNames& names) {
   const Classes classes = classesOf(cells, names);
   const bool areClasses = std::ranges::count(classes, std::optional<int64_t>()) == 0;
+  // Among several named classes, "3,7" is two of them and no decimal.
+  const auto listsClasses = [&](const std::string& cell) {
+    return std::ranges::all_of(split(cell, ","), [&](std::string_view item) {
+      return parseNumber<uint64_t>(trimmed(item)).value_or(UINT64_MAX) < static_cast<uint64_t>(names.count());
+    });
+  };
+  if (!areClasses && names.count() > 2 && std::ranges::all_of(cells, listsClasses))
+    return listsInCells(cells, names);
   Labels labels;
   for (size_t i = 0; i < cells.size(); ++i) {
     const std::optional<double> number = NumberReader::valueOf(cells[i]);

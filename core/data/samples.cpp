@@ -103,6 +103,14 @@ std::shared_ptr<FileSamples> openEvaluation(const fs::path& path, const Model& m
   return samples;
 }
 
+bool trainsOnItsVal(const fs::path& dataSet, ReadRequest request) {
+  return reading("samples", dataSet, [&] {
+    const Listing train = listDataSet(dataSet, request);
+    request.evaluates = true;
+    return train.files == listDataSet(dataSet, request).files;
+  });
+}
+
 }  // namespace
 
 int64_t Streams::startOf(int64_t index) const {
@@ -130,7 +138,8 @@ Data openData(const DataSettings& settings, const Model& model, const Progress& 
     if (evaluation.empty()) return {synthetic, synthetic};
     return {synthetic, openEvaluation(evaluation, model, request)};
   }
-  const bool sharesFiles = evaluation == settings.samples && !isDataSet(evaluation);
+  const bool sharesFiles =
+      evaluation == settings.samples && (!isDataSet(evaluation) || trainsOnItsVal(evaluation, request));
   const bool limitsEach =
       settings.maxEvaluationSamples > 0 && settings.maxEvaluationSamples != settings.maxSamples;
   const std::shared_ptr<FileSamples> evaluated = openEvaluation(evaluation, model, request);

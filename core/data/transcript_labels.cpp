@@ -5,6 +5,7 @@
 #include "core/data/input_roles.h"
 #include "core/data/label_list.h"
 #include "core/data/named_files.h"
+#include "core/data/table.h"
 #include "core/data/text_table.h"
 
 namespace quantscope {
@@ -23,12 +24,21 @@ std::vector<std::string> firstLinesOf(const std::filesystem::path& path) {
   return lines;
 }
 
+std::vector<std::string_view> headingsIn(const std::string& line) {
+  std::vector<std::string_view> cells = split(line, "\t,;|\"");
+  std::ranges::transform(cells, cells.begin(), trimmed);
+  return cells;
+}
+
+bool holdsLabelHeading(const std::string& line) {
+  return std::ranges::any_of(headingsIn(line), headsLabels);
+}
+
 // Empty if no row heads a text, or if that row heads labels too.
 std::string textHeadingIn(const std::vector<std::string>& lines) {
   for (const std::string& line : lines) {
-    std::vector<std::string_view> cells = split(line, "\t,;|\"");
-    std::ranges::transform(cells, cells.begin(), trimmed);
-    if (std::ranges::any_of(cells, isLabelHeading)) break;
+    if (holdsLabelHeading(line)) break;
+    const std::vector<std::string_view> cells = headingsIn(line);
     const auto heading = std::ranges::find_if(cells, [](std::string_view cell) {
       return isNamed(cell, "text sentence transcript transcription caption normalized_text");
     });
@@ -49,10 +59,11 @@ TableRow nameAndText(std::string_view line, int64_t number) {
 bool looksSpoken(const std::vector<std::string>& lines, const ClassNames& names) {
   const auto isSpoken = [](const std::string& line) {
     const std::string text = nameAndText(line, 0).cells.back();
-    return text.find(' ') != std::string::npos &&
+    return text.find(' ') != std::string::npos && !NumberReader::isNumber(split(text, " \t,;").front()) &&
            std::ranges::none_of(split(text, " \t,;").back(), [](unsigned char c) { return std::isdigit(c); });
   };
-  return 2 * std::ranges::count_if(lines, isSpoken) > std::ssize(lines) && names.count() == 0;
+  return 2 * std::ranges::count_if(lines, isSpoken) > std::ssize(lines) && names.count() == 0 &&
+         !holdsLabelHeading(lines.front());
 }
 
 TextTable spokenTable(const std::filesystem::path& path) {

@@ -44,12 +44,20 @@ void holdToGoal(ModelResult& result, const TuneGoal& goal) {
   const bool onOthers = report.data.calibration != report.data.evaluation || report.quality()->heldOut;
   const std::string basis = basisOf(report.quality()) + " of " + report.data.evaluation->origin;
   for (const Limit& limit : goal.limits) {
-    const LimitFindings found = applyLimits({&limit, 1}, report.metrics(), basis);
+    LimitFindings found = applyLimits({&limit, 1}, report.metrics(), basis);
+    const Verdict* verdict = report.verdict();
+    if (found.misses.empty() && limit.isOnError() && verdict && verdict->cached && verdict->cached->doesHarm)
+      found = {applyLimits({&limit, 1}, verdict->cached->stepped.figures, "steps through the cache").misses};
     if (onOthers) append(report.warnings, found.doubts);
     if (found.misses.empty() || (onOthers && !found.doubts.empty())) continue;
     tuned.summary += " " + found.misses.front().message;
     fail(result, {{Diagnostic::Kind::Goal, found.misses.front().message}});
   }
+}
+
+void requireTested(ModelResult& result, const Workspace& workspace, const Progress& progress) {
+  if (const std::string why = whyUntested(workspace, result.report.plan, progress); !why.empty())
+    fail(result, {{Diagnostic::Kind::Gate, "No limit on the error is met, since " + why}});
 }
 
 void holdToLimits(ModelResult& result, const Workspace& workspace, const Request& request,
@@ -62,8 +70,7 @@ void holdToLimits(ModelResult& result, const Workspace& workspace, const Request
   if (std::ranges::none_of(request.limits, &Limit::isOnError) &&
       (!request.goal || std::ranges::none_of(request.goal->limits, &Limit::isOnError)))
     return;
-  if (const std::string why = whyUntested(workspace, report.plan, progress); !why.empty())
-    fail(result, {{Diagnostic::Kind::Gate, "No limit on the error is met, since " + why}});
+  requireTested(result, workspace, progress);
 }
 
 // `searched` is what a search of several models together has found for this one.
@@ -216,7 +223,10 @@ void judgeTogether(const Project& project, const Generation& generation, std::sp
                    const Request& request, const JointLimits& limits, const Progress& progress) {
   std::vector<ModelResult*> writers;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (generation.involves(project.members[i])) writers.push_back(&results[i]);
+    if (!generation.involves(project.members[i])) continue;
+    writers.push_back(&results[i]);
+    if (!limits.gates.empty() || !limits.goal.empty())
+      requireTested(results[i], *project.members[i].workspace, progress);
   }
   ModelResult& teller = *writers.back();
   const std::optional<Written> written = writtenBy(generation, results, teller, request, progress);
@@ -271,12 +281,13 @@ std::vector<ModelResult> carryOut(Project& project, const Request& request, Layo
   const std::optional<Generation> generation =
       request.verification == Verification::None ? std::nullopt : Generation::of(project, progress);
   Request each = request;
-  const JointLimits joint = generation ? takeJointLimits(each) : JointLimits();
-  // Within a size, each model gets the least error that it can have anyway.
+  JointLimits joint = generation ? takeJointLimits(each) : JointLimits();
+  // Within a size, each model gets the least error that it can have anyway, and no search meets these limits.
+  if (each.goal && each.goal->limitOn(kMegabytes))
+    std::ranges::move(std::exchange(joint.goal, {}), std::back_inserter(joint.gates));
   const std::vector<std::optional<Tuned>> searched =
-      joint.goal.empty() || each.goal->limitOn(kMegabytes)
-          ? std::vector<std::optional<Tuned>>(project.members.size())
-          : tuneTogether(project, *generation, joint.goal, *each.goal, progress);
+      joint.goal.empty() ? std::vector<std::optional<Tuned>>(project.members.size())
+                         : tuneTogether(project, *generation, joint.goal, *each.goal, progress);
   std::vector<ModelResult> results =
       project.members.size() > 1
           ? carryOutSeveral(project, each, searched, layout, progress)

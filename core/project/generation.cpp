@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/project/model_data.h"
 #include "core/quantize/quantizer.h"
+#include "core/run/drivers/decoding.h"
 #include "core/runtime/deployed.h"
 #include "core/runtime/runtime.h"
 #include "core/study/measure.h"
@@ -53,7 +54,11 @@ std::optional<Generation> Generation::of(Project& project, const Progress& progr
     return !member.data.evaluation->synthetic &&
            (member.data.evaluation->sequel || readsEncoder(*member.model));
   };
-  const auto first = std::ranges::find_if(project.members, generates);
+  // Beside its two halves, a merged decoder is the one that gets used.
+  auto first = std::ranges::find_if(project.members, [&](const Project::Member& member) {
+    return generates(member) && readsEncoder(*member.model) && hasBothBranches(*member.model);
+  });
+  if (first == project.members.end()) first = std::ranges::find_if(project.members, generates);
   if (first == project.members.end()) return std::nullopt;
   std::optional<Generation> generation;
   try {

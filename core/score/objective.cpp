@@ -184,6 +184,7 @@ SampleStatistics Objective::read(const Samples& samples, int64_t sample, std::sp
                         : Share{kCosine.lossPerUnit * distance.part, distance.whole};
   if (const Sequel* sequel = sequelOf(samples)) {
     SampleStatistics theirs = sequel->read(sample, expected[sequel->output()], actual[sequel->output()]);
+    theirs.metrics[placeOf(kCosine)] = stats.metrics[placeOf(kCosine)];
     stats.metrics = std::move(theirs.metrics);
     stats.taskNoise = theirs.taskNoise;
   }
@@ -231,8 +232,13 @@ Quality Objective::poolAll(std::span<const SampleStatistics> statistics, const S
         {Diagnostic::Kind::Task,
          fmt::format("The labels were not used: they are {} that do not fit the outputs of the task {}.",
                      describe(labels_), quality.taskDescription)});
+    // Taken against the float model instead, these would pass for what was asked.
+    std::erase_if(quality.figures,
+                  [](const MetricValue& figure) { return figure.metric->standIn == figure.metric; });
   }
   chooseHeadline(quality);
+  if (const MetricValue* kl = sequel && !synthetic ? findValue(quality.figures, kDivergence) : nullptr)
+    quality.steady = *kl;
   addNoises(statistics, quality);
   return quality;
 }

@@ -18,11 +18,14 @@ struct Variation {
   std::vector<double> sketch;
   double signal = 0;
   double noise = 0;
+  double sum = 0;  // of the values
+  double count = 0;
 
   static Variation of(std::span<const float> expected, const ErrorMetrics& error);
 };
 
-// Σ (x − x̄)², with x̄ the mean at each place. It is Σ x² where nothing varies, as in a lone sample.
+// Σ (x − x̄)², with x̄ the mean at each place, or the mean of all where the samples differ in length. It is Σ
+// x² where nothing varies, as in a lone sample.
 double centredSignal(std::span<const Variation> samples);
 
 }  // namespace quantscope

@@ -68,11 +68,12 @@ class FileTokenizer:
             return self.id_of(token_in(settings, name) or "")
 
         ids = self.encode("a").ids
+        pieces = self._loaded.encode("a", add_special_tokens=False).tokens
         done = {
             "add_bos_token": ids[:1] == [id_in("bos_token")],
             "add_eos_token": ids[-1:] == [id_in("eos_token")],
             "do_lower_case": bare("The") == bare("the"),
-            "add_prefix_space": bare("a") == bare(" a"),
+            "add_prefix_space": bare("a") == bare(" a") or "".join(pieces).startswith("▁"),
             "src_lang": id_in("src_lang") in ids,
         }
         return all(

@@ -148,6 +148,11 @@ class GenerationTest : public QObject {
     QVERIFY(figureIn(loose.json(), "wer") <= 45 && figureIn(tight.json(), "sequence_error") <= 0.03);
     QVERIFY(bytesOf(loose) < bytesOf(tight));
     QCOMPARE(run("tune pair --samples clips --at-most wer=45").status, 2);
+    // Beside a size the limit is a gate, though its interval reaches across it.
+    QCOMPARE(
+        run("tune pair --samples clips --eval ./clips --labels texts.tsv --max-size 1MB --at-most wer=14")
+            .status,
+        1);
   }
 
   void anEncoderIsJudgedAndSteeredByItsDecoder() {

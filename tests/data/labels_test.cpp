@@ -80,6 +80,28 @@ class LabelsTest : public QObject {
                     "no row for b.wav");
   }
 
+  void classesBesideNamesOrCaptionsStayClasses() {
+    const Labels classes{int64_t{2}, int64_t{0}};
+    QCOMPARE(read("l.txt", "a.jpg 2 great white shark\nb.jpg 0 old tench\n", {-1, 9}, ".jpg"), classes);
+    QCOMPARE(read("l.csv", "file,label,name\na.jpg,2,white shark\nb.jpg,0,old tench\n", {-1, 9}, ".jpg"),
+             classes);
+    QCOMPARE(read("l.csv", "file,caption,category\na.jpg,a shark,2\nb.jpg,a tench,0\n", {-1, 9}, ".jpg"),
+             classes);
+    const Model model{.path = folder_ / "model.onnx", .outputs = {input({-1, 9}, "y")}};
+    const std::vector<fs::path> archive{folder_ / "test.npz"};
+    QCOMPARE(
+        readLabels(put(folder_ / "l.csv", "id,split,label\n0,test,2\n1,test,0\n"), archive, model).labels,
+        classes);
+  }
+
+  void aDataSetThatTrainsOnItsValIsOneSet() {
+    const Detections set;
+    QVERIFY(set.open().calibration != set.open().evaluation);
+    set.describe("train: images/val\nval: images/val\nnames: [dog, tv]\n");
+    const Data data = set.open();
+    QVERIFY(data.calibration == data.evaluation);
+  }
+
   void numbersAreTakenWhereTheModelGivesAsMany() {
     QCOMPARE(read("l.txt", "0.5\n-7\n", {-1, 1}), (Labels{Numbers{0.5}, Numbers{-7}}));
     QCOMPARE(read("l.txt", "31\n4\n58\n", {-1, 1}), (Labels{Numbers{31}, Numbers{4}, Numbers{58}}));
@@ -96,6 +118,8 @@ class LabelsTest : public QObject {
     const Labels lists{ClassList{2, 0}, ClassList{}};
     QCOMPARE(read("l.csv", "file,labels\na.wav,dog;sea lion\nb.wav,\n", {-1, 3}), lists);
     QCOMPARE(read("l.csv", "file,labels\na.wav,\"['dog', 'SEA\u00a0lion']\"\nb.wav,[]\n", {-1, 3}), lists);
+    QCOMPARE(read("l.tsv", "file\tlabel\na.wav\t1,2\nb.wav\t0\n", {-1, 3}),
+             (Labels{ClassList{1, 2}, ClassList{0}}));
     QCOMPARE(read("l.csv", "file,dog,cat,sea lion\na.wav,1,0,1\nb.wav,0,0,0\n", {-1, 3}),
              (Labels{Numbers{1, 0, 1}, Numbers{0, 0, 0}}));
     VERIFY_MENTIONS(

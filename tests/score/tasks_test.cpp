@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/score/transcripts.h"
+#include "core/score/variation.h"
 #include "tests/score/judged_outputs.h"
 #include "tests/support/suites.h"
 
@@ -153,6 +154,16 @@ class TasksTest : public QObject {
     judged.labels = {299, 301, 299, 303};
     QCOMPARE(judged.figure(kRmse).floatValue, 1.0);
     QVERIFY(isNear(judged.figure(kRmse).value, std::sqrt(0.75)));
+  }
+
+  void anOffsetIsNoVariationWhereLengthsDiffer() {
+    std::vector<Variation> samples;
+    for (const size_t length : {10, 12, 100}) {
+      std::vector<float> values(length, 1001);
+      std::fill_n(values.begin(), length / 2, 999);
+      samples.push_back(Variation::of(values, measureError(values, values)));
+    }
+    QVERIFY(std::abs(centredSignal(samples) / 122 - 1) < 0.1);
   }
 
   // The figures are those of scipy.stats.spearmanr.

@@ -32,7 +32,8 @@ std::filesystem::path& placeOf(const std::filesystem::path& path, OpenRequest& r
   const std::string stem = lowercase(path.stem().string());
   if (isDataSet(path)) return request.data.samples;
   if (extension == ".json")
-    return mentions(stem, "instances annotation coco label") ? request.data.labels : request.plan;
+    return mentions(stem, "instances annotation coco label") && !stem.ends_with("plan") ? request.data.labels
+                                                                                        : request.plan;
   const bool holdsData = QFileInfo(fromPath(path)).isDir() ? !holdsModels(path) : isSampleFile(path);
   if (!holdsData) return request.model;  // the model reader names whatever else it is
   if (stem.find("label") != std::string::npos) return request.data.labels;

@@ -82,9 +82,11 @@ std::vector<int64_t> labelledFlags(std::span<const Label> labels, int64_t decisi
 }
 
 // The labels may cover the padding or not, or go on past it with the −100 that marks a token to skip.
-std::vector<int64_t> labelledClasses(const Numbers& labels, const ScoreRows& rows, int64_t positions) {
+std::vector<int64_t> labelledClasses(const Numbers& labels, const ScoreRows& rows, int64_t positions,
+                                     bool areTags) {
+  // A class that the model lacks is one that it gets wrong, but a tag must have a name.
   const auto isClass = [&](double x) {
-    return x < static_cast<double>(rows.classes()) && x == std::floor(x);
+    return x < (areTags ? static_cast<double>(rows.classes()) : INT32_MAX) && x == std::floor(x);
   };
   const bool coversAll =
       std::ssize(labels) >= positions &&
@@ -114,7 +116,8 @@ Decisions decisionsOf(const Observation& seen) {
   } else if (task.kind == TaskKind::Classifier || task.kind == TaskKind::TwoTowers || task.tags) {
     const int64_t scores = seen.expected[task.scores->output].size();
     decisions.truth =
-        labelledClasses(labels, rows, task.scores->decidesEach() ? scores : scores / rows.classes());
+        labelledClasses(labels, rows, task.scores->decidesEach() ? scores : scores / rows.classes(),
+                        static_cast<bool>(task.tags));
   }
   return decisions;
 }
