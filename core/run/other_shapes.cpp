@@ -143,6 +143,7 @@ OtherShapes::OtherShapes(const std::vector<Port>& inputs, const Samples& samples
     feeds_.emplace_back(fmt::format("a {}batch of {}", findRole(inputs, Role::Mask) ? "padded " : "", kBatch),
                         std::move(*batch));
   }
+  if (!samples.streams.empty()) return;  // a state belongs to its stream's length of frame
   if (auto shorter = shortened(inputs, feeds.front(), [](int64_t length) { return length - length / 4; }))
     feeds_.emplace_back("another length", std::move(*shorter));
 }

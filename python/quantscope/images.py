@@ -81,7 +81,7 @@ def pictures(request: dict[str, Any], answer: Answer) -> None:
         if is_fitted:
             processor.do_resize = processor.do_center_crop = False
             picture = fitted(picture, request, int(getattr(processor, "resample", 2)))
-        made = processor(picture, return_tensors="np")
+        made = processor(picture, return_tensors="np", input_data_format="channels_last")
         arrays = {key: values for key, values in made.items() if hasattr(values, "shape")}
         return {key: values[0] if len(values) == 1 else values for key, values in arrays.items()}
 

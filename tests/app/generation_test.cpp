@@ -171,7 +171,7 @@ class GenerationTest : public QObject {
     const Finished sound =
         run("quantize model.onnx --samples ids.csv --at-most kl=0.01 -o small.onnx --json");
     QVERIFY2(sound.status == 0, qPrintable(sound.err));
-    QVERIFY(figureIn(sound.json()["verdict"]["through_cache"].toObject(), "kl") > 0);
+    QVERIFY(figureIn(sound.json()["verdict"].toObject()["through_cache"].toObject(), "kl") > 0);
 
     const Finished spoilt = run("compare model.onnx spoilt.onnx --samples ids.csv --at-most kl=0.01 --json");
     QCOMPARE(figureIn(spoilt.json(), "kl"), 0);

@@ -44,7 +44,7 @@ const std::vector<ProcessorCase> kProcessorCases{
     {"RTDetr", ""},
     {"Detr", ""},
     {"Detr", R"(, "size": 28, "max_size": 47)"},
-    {"Detr", R"(, "size": {"shortest_edge": 28})"},
+    {"Detr", R"(, "size": {"height": 20, "width": 30})"},
     {"Detr", R"(, "size": {"max_height": 20, "max_width": 30})", true},
     {"MobileViT", R"(, "size": 24, "crop_size": 20)", true},
     {"EfficientNet", R"(, "size": 20)", true},
