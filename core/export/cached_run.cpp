@@ -55,6 +55,15 @@ bool generatesThroughCache(const Model& model, const Objective& objective) {
          shape->size() == 2 && shape->front() <= 1 && shape->back() < 0;
 }
 
+// An export may lie apart from the configuration that gives its cache's open sizes.
+Model withInputShapesOf(const Model& original, Model changed) {
+  for (Port& input : changed.inputs) {
+    const auto own = std::ranges::find(original.inputs, input.name, &Port::name);
+    if (own != original.inputs.end()) input.shape = own->shape;
+  }
+  return changed;
+}
+
 }  // namespace
 
 void verifyThroughCache(Verdict& verdict, const Workspace& original, const Model& changed,
@@ -79,8 +88,9 @@ void verifyThroughCache(Verdict& verdict, const Workspace& original, const Model
       return -kInfinity;
     }
   };
+  const Model stepping = withInputShapesOf(model, changed);
   try {
-    verdict.cached = {measure(changed, throughCache(changed, file, openings.prompt())),
+    verdict.cached = {measure(changed, throughCache(stepping, file, openings.prompt())),
                       measure(changed, file)};
   } catch (const Error& error) {
     if (floatSqnrDb() > -kInfinity)

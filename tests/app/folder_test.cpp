@@ -252,7 +252,7 @@ class FolderTest : public QObject {
   void eachSubcommandTakesAFolderOrSaysWhatItHolds() {
     QCOMPARE(layerOf(modelOf(run("inspect hub --json"), 0), "val_7")["title"], "layers.0.mix");
     VERIFY_MENTIONS(run("report hub --samples lines.txt -o layers.csv").out,
-                    "tokenizer.json, at most 512 tokens; then");
+                    "at most 512 tokens; from tokenizer.json; then");
     QVERIFY(readFile(at("layers.onnx.decoder_model_merged.csv")).find("embedding") != std::string::npos);
     QCOMPARE(run("tune hub --max-weight-error 0.1 -o tuned").status, 0);
     QVERIFY(fs::exists(at("tuned/onnx/encoder_model.onnx")));
