@@ -112,14 +112,19 @@ void Search::openSpace(SearchSpace::Price price) {
     if (layer.quantizable && plan_.pinned.contains(layer.id) && !start.safeguardOf(layer))
       start.layers.emplace(layer.id, start.schemeOf(layer));
   }
-  space_.emplace(workspace_, *budget_, start, price, fits, progress_);
+  if (!offersGptq_) {
+    start = withEachScheme(std::move(start), [](Scheme& scheme) {
+      if (scheme.rounding == Rounding::Automatic) scheme.rounding = Rounding::Nearest;
+    });
+  }
+  space_.emplace(workspace_, *budget_, start, price, fits && offersGptq_, progress_);
   // Beside narrow weights, the error of an activation may no longer be worth the time that a fallback takes.
   if (const auto size = criteria_.goal().limitOn(kMegabytes);
       size && price == Price::Bytes && wantsIntegers()) {
     const double noise =
         totalOf(space_->knapsack(), quietestWithin(space_->knapsack(), size->value * 1e6)).noise;
     space_.emplace(workspace_, *budget_, withFallbacksBeside(noise, workspace_, std::move(start), progress_),
-                   price, fits, progress_);
+                   price, fits && offersGptq_, progress_);
   }
   if (!criteria_.limitsError()) return;
   validation_.emplace(workspace_, plan_, Preparation{{Pass::Fold}, kSearchOpset},
@@ -300,8 +305,26 @@ bool Search::confirmSize() {
   return false;
 }
 
+// The export rounds to nearest where its own check speaks against GPTQ. If the limits held only with it, the
+// search starts again without.
+bool Search::confirmRounding() {
+  Tried tried = best();
+  const Plan& plan = tried.point.plan;
+  // The user's evaluation has seen the export itself.
+  if (!tried.meets || !validation_ || criteria_.goal().limitOn(kCommand) || !offersGptq_ ||
+      !asksForGptq(plan) || workspace_.quantizer().apply(plan, patient_)->encoding.fitsWeights())
+    return true;
+  const Quality written = measurePlan(workspace_, plan, subsetOf(mostSamples_), progress_.silent());
+  if (criteria_.slackDb(written.figures, /*ofCosts=*/false) >= 0) return true;
+  judge(tried, written, progress_.silent());
+  tried_ = {std::move(tried)};
+  offersGptq_ = false;
+  space_.reset();
+  return false;
+}
+
 bool Search::confirmBest() {
-  if (!confirmSize()) return false;
+  if (!confirmSize() || !confirmRounding()) return false;
   Tried tried = best();
   if (!tried.meets || tried.sampleCount >= samples_.count() || std::isinf(tried.safeDb)) return true;
   progress_.report("Confirming on all samples");

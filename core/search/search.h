@@ -66,6 +66,7 @@ class Search {
   void judge(Tried& tried, const Quality& quality, const Progress& progress) const;
   void publish(const FrontierPoint& point);
   bool confirmSize();
+  bool confirmRounding();
   std::vector<FrontierPoint> predictedPoints() const;
   FrontierPoint predicted(FrontierPoint point) const;
   MetricValue predict(const Metric& metric, double loss) const;
@@ -84,7 +85,8 @@ class Search {
   std::optional<CrossValidation> validation_;  // only for limits on the error
   std::optional<SearchSpace> space_;
   double overheadBytes_ = 0;  // what the latest file takes beyond the budget's figure
-  int64_t excessBytes_ = 0;   // and a fitted file beyond one that is rounded to nearest
+  bool offersGptq_ = true;
+  int64_t excessBytes_ = 0;  // and a fitted file beyond one that is rounded to nearest
   std::vector<Tried> tried_;
   std::vector<FrontierPoint> measured_;
 };
