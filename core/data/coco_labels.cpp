@@ -16,7 +16,7 @@ namespace {
 const std::vector<JsonValue>& cocoList(const JsonValue& root, std::string_view name) {
   if (root[name].kind == JsonValue::Kind::List) return root[name].children;
   throw InputError(fmt::format(
-      "It has no list \"{}\". COCO's JSON is an object with \"images\", \"annotations\" and \"categories\".",
+      R"(It has no list "{}". COCO's JSON is an object with "images", "annotations" and "categories".)",
       name));
 }
 
@@ -44,7 +44,7 @@ std::map<int64_t, int64_t> readCategories(const JsonValue& root, const Model& mo
   NumberNames names;
   for (const JsonValue& category : cocoList(root, "categories")) {
     const std::optional<int64_t> id = category["id"].integer();
-    if (!id || !category["name"]) refuseEntry(category, "category", "needs a whole \"id\" and a \"name\"");
+    if (!id || !category["name"]) refuseEntry(category, "category", R"(needs a whole "id" and a "name")");
     if (!names.emplace(*id, category["name"].text).second) refuseEntry(category, "category", "comes twice");
   }
   const std::map<int64_t, int64_t> matched = matchClasses(names, ClassNames(model), notes);
@@ -57,7 +57,7 @@ std::array<double, 2> annotatedSize(const JsonValue& image, const std::filesyste
   const double width = image["width"].number().value_or(own.width);
   const double height = image["height"].number().value_or(own.height);
   // Each side of a copy is rounded to a pixel.
-  if (!(width > 0 && height > 0) || std::abs(width * own.height - height * own.width) > width + height) {
+  if (width <= 0 || height <= 0 || std::abs(width * own.height - height * own.width) > width + height) {
     refuseEntry(image, "image",
                 fmt::format("is {}×{}, and {} is {}×{} when upright", width, height, file.filename().string(),
                             own.width, own.height));
@@ -90,7 +90,7 @@ LabelFile readCocoLabels(const std::filesystem::path& path, Files pictures, cons
   std::map<std::string, std::optional<size_t>> pictureOf;  // by id, which some tools write as a text
   for (size_t row = 0; row < images.size(); ++row) {
     if (!images[row]["id"] || !images[row]["file_name"])
-      refuseEntry(images[row], "image", "needs an \"id\" and a \"file_name\"");
+      refuseEntry(images[row], "image", R"(needs an "id" and a "file_name")");
     if (!pictureOf.emplace(images[row]["id"].text, std::nullopt).second)
       refuseEntry(images[row], "image", "comes twice");
     named.add(images[row]["file_name"].text, row);

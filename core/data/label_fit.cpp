@@ -75,7 +75,7 @@ std::optional<Misfit> misfitOfClasses(const Labels& labels, const Model& model) 
 std::optional<Misfit> misfitOfNumbers(const Labels& labels, const Model& model) {
   const Numbers all = numbersIn(labels);
   if (all.size() == labels.size() && !(mayTakeNumbers(model, 1) && mayBeMeasured(all))) {
-    const auto odd = std::ranges::find_if(all, [](double x) { return !(x >= 0 && x == std::floor(x)); });
+    const auto odd = std::ranges::find_if(all, [](double x) { return x < 0 || x != std::floor(x); });
     if (odd == all.end()) return {};
     return Misfit{static_cast<size_t>(odd - all.begin()),
                   fmt::format("hold {}, which is no class number. Classes count from 0.", *odd), true};

@@ -21,13 +21,14 @@ std::vector<int64_t> channelsOfTiles(const Grid& grid) {
 
 float largestMultiplier(const Grid& grid, size_t tile) {
   const int zero = grid.zeroPoints.empty() ? 0 : grid.zeroPoints[tile];
-  return static_cast<float>(kLargestWidenedCode / std::max(zero - grid.lowestCode, grid.highestCode - zero));
+  const int largest = kLargestWidenedCode / std::max(zero - grid.lowestCode, grid.highestCode - zero);
+  return static_cast<float>(largest);
 }
 
 // The significant bits of a float16 leave room for those of any widened code.
 float shortened(float scale) {
   const uint32_t dropped = (1U << kFloat16.droppedBits()) - 1;
-  const uint32_t bits = std::bit_cast<uint32_t>(std::max(scale, ScaleRule::kSmallestScale));
+  const auto bits = std::bit_cast<uint32_t>(std::max(scale, ScaleRule::kSmallestScale));
   return std::bit_cast<float>((bits + (scale < ScaleRule::kRiskyScale ? dropped : 0)) & ~dropped);
 }
 

@@ -38,6 +38,7 @@ std::unique_ptr<Deployed> deployWriter(const Project::Member& member, const fs::
 
 std::string describe(const Written& written) {
   std::vector<std::string> figures;
+  figures.reserve(written.figures.size());
   for (const MetricValue& figure : written.figures) figures.push_back(describe(figure));
   return fmt::format("Generating with {}, on {}. {}.", written.writers, written.basis,
                      fmt::join(figures, ". "));

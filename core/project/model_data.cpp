@@ -64,7 +64,7 @@ Data withSteps(const DataSettings& settings, const SharedModel& decoder, const P
 }
 
 Data alongStreams(const DataSettings& settings, const SharedModel& model, const Progress& progress) {
-  const Data steps = openData(settings, *model, progress);
+  Data steps = openData(settings, *model, progress);
   if (!mayHaveState(*model)) return steps;
   const auto derived = [&](const SharedSamples& samples, const fs::path& path) {
     return path.empty()

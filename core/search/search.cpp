@@ -119,7 +119,7 @@ void Search::openSpace(SearchSpace::Price price) {
   }
   space_.emplace(workspace_, *budget_, start, price, fits && offersGptq_, progress_);
   // Beside narrow weights, the error of an activation may no longer be worth the time that a fallback takes.
-  if (const auto size = criteria_.goal().limitOn(kMegabytes);
+  if (const Limit* size = criteria_.goal().limitOn(kMegabytes);
       size && price == Price::Bytes && wantsIntegers()) {
     const double noise =
         totalOf(space_->knapsack(), quietestWithin(space_->knapsack(), size->value * 1e6)).noise;

@@ -61,6 +61,17 @@ Scheme inFormat(const Scheme& own, Format format) {
   return scheme;
 }
 
+// What a layer's options have in common.
+Scheme startingScheme(const Plan& plan, const Layer& layer, const PreparedLayer& prepared, bool fits) {
+  Scheme own = plan.schemeOf(layer);
+  if (own.format == Format::Float) own = plan.defaults;
+  if (prepared.products.empty()) own.activations = Activations::Float;
+  if (fits && own.rounding == Rounding::Nearest) own.rounding = Rounding::Automatic;
+  if (!prepared.dense || (!prepared.packable && prepared.products.size() < prepared.users.size()))
+    own.rounding = Rounding::Nearest;
+  return own;
+}
+
 }  // namespace
 
 std::vector<size_t> freeLayers(const Model& model, const Plan& plan) {
@@ -168,12 +179,7 @@ std::vector<Activations> SearchSpace::activationsFor(const Scheme& own, const Pr
 SearchSpace::Slot SearchSpace::makeSlot(size_t layer, bool fits) const {
   const Target& target = findTarget(plan_.target);
   const PreparedLayer& prepared = budget_.prepared().layers[layer];
-  Scheme own = plan_.schemeOf(budget_.model().layers[layer]);
-  if (own.format == Format::Float) own = plan_.defaults;
-  if (prepared.products.empty()) own.activations = Activations::Float;
-  if (fits && own.rounding == Rounding::Nearest) own.rounding = Rounding::Automatic;
-  if (!prepared.dense || (!prepared.packable && prepared.products.size() < prepared.users.size()))
-    own.rounding = Rounding::Nearest;
+  const Scheme own = startingScheme(plan_, budget_.model().layers[layer], prepared, fits);
 
   Slot slot{.layer = layer};
   const auto add = [&](const Scheme& scheme) {

@@ -182,4 +182,6 @@ class InterfaceTest(unittest.TestCase):
             track.add(lambda call=call: {"x": np.array(call)})
         kept = sorted(int(np.load(file)["x"]) for file in track.folder.glob("*.npz"))
         runs = np.reshape(kept, (8, 4))
-        self.assertTrue((np.diff(runs) == 1).all() and runs[0, 0] < 100 and runs[-1, 0] > 300)
+        self.assertTrue((np.diff(runs) == 1).all())
+        self.assertLess(runs[0, 0], 100)
+        self.assertGreater(runs[-1, 0], 300)

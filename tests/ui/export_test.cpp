@@ -72,7 +72,7 @@ class WindowExportTest : public QObject {
     waitUntil([&] { return user.document.isOpen(); });
     user.press(Qt::Key_E, Qt::ControlModifier | Qt::ShiftModifier);
     user.answerFileDialog(folder / "skipped.onnx");
-    waitUntil([&] { return user.notices().contains("turned off"); });
+    waitUntil([&] { return user.notices().contains("turned off") && !user.document.exports().isWriting(); });
     user.press(Qt::Key_E, Qt::ControlModifier);
     user.answerFileDialog(folder / "cancelled.onnx");
     waitUntil([&] {

@@ -46,6 +46,16 @@ int64_t taskToken(const JsonValue& task, const JsonValue& tokens) {
                   task.line, printable(task.text)));
 }
 
+// From pairs of a position and a token.
+void forceTokens(std::vector<std::optional<int64_t>>& prompt, const JsonValue& pairs) {
+  for (const JsonValue& forced : pairs.children) {
+    const std::vector<int64_t> pair = idsOf(forced);
+    if (pair.size() != 2 || pair[0] < 1 || pair[0] > kLongestPrompt) continue;
+    prompt.resize(std::max<size_t>(prompt.size(), pair[0] + 1));
+    prompt[pair[0]] = pair[1];
+  }
+}
+
 }  // namespace
 
 GreedySearch::GreedySearch(const Model& decoder, const Model* stepper, int64_t mostTokens)
@@ -66,12 +76,7 @@ GreedySearch::GreedySearch(const Model& decoder, const Model* stepper, int64_t m
   if (const auto first = rule("forced_bos_token_id").integer()) prompt_.push_back(first);
   // transformers reads the older form only where neither of the newer settings is given.
   const bool hasNames = rule("lang_to_id") && (rule("language") || rule("task"));
-  for (const JsonValue& forced : rule("forced_decoder_ids").children) {
-    const std::vector<int64_t> pair = idsOf(forced);
-    if (hasNames || pair.size() != 2 || pair[0] < 1 || pair[0] > kLongestPrompt) continue;
-    prompt_.resize(std::max<size_t>(prompt_.size(), pair[0] + 1));
-    prompt_[pair[0]] = pair[1];
-  }
+  if (!hasNames) forceTokens(prompt_, rule("forced_decoder_ids"));
   if (rule("is_multilingual").flag(true)) languages_ = idsOf(rule("lang_to_id"));
   if (!languages_.empty()) {
     prompt_.resize(std::max<size_t>(prompt_.size(), 3));

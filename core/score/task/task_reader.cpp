@@ -75,7 +75,8 @@ std::optional<Task> TaskReader::twoTowers(size_t output) const {
       clues_.outputs[*other].shape().back() != values.shape().back())
     return {};
   const bool namesOneText = mentions(nameOf(output), "text") != mentions(nameOf(*other), "text");
-  if (word != Word::User && !(isNamed && (word == Word::Files || namesOneText))) return {};
+  const bool isEvident = isNamed && (word == Word::Files || namesOneText);
+  if (word != Word::User && !isEvident) return {};
   Task task;
   if (const auto logits = outputNamed("logits_per_image logits_per_audio", 2)) {
     if (clues_.outputs[*logits].shape().back() > 1) {
@@ -129,8 +130,9 @@ std::optional<Task> TaskReader::regression(size_t output) const {
                                  (clues_.labels == LabelKind::WholeNumbers && values.shape().size() < 3);
   const bool areScores = !values.shape().empty() && sumsToOne(values, std::ssize(values.shape()) - 1);
   if (!claims(output, hasMeasuredLabels && !areScores && !isEmbedding(output))) return {};
-  const int64_t items = values.shape().size() > 1 ? values.shape().front() : values.size();
-  return Task{.output = output, .evidence = counted(values.size() / items, "number"), .numbers = output};
+  const Shape& shape = values.shape();
+  const int64_t each = shape.size() > 1 ? elementCount({shape.begin() + 1, shape.end()}) : 1;
+  return Task{.output = output, .evidence = counted(each, "number"), .numbers = output};
 }
 
 std::optional<Task> TaskReader::tokenClassifier(size_t output) const {
