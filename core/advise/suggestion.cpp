@@ -85,13 +85,16 @@ Suggestions allotSuggestions(const Workspace& workspace, const Plan& plan, const
   const std::vector<size_t> layers = freeLayers(workspace.model(), defaults);
 
   Plan allotted = defaults;
-  if (defaults.defaults.activations != Activations::Float) {
+  const bool onIntegers = defaults.defaults.activations != Activations::Float;
+  if (onIntegers) {
     allotted.fallsBack = allotted.widens = true;
     allotted = withSafeguards(workspace, std::move(allotted), progress);
-  } else {
+  }
+  // Among codes that are widened at load, any width keeps the integer kernel.
+  if (!onIntegers || std::ranges::any_of(usual, &Setting::widened)) {
     double bytes = 0;
     for (const size_t layer : layers) bytes += budget->bytesOf(layer, usual[layer]);
-    const SearchSpace space(workspace, *budget, defaults, SearchSpace::Price::Bytes, false, progress);
+    const SearchSpace space(workspace, *budget, allotted, SearchSpace::Price::Bytes, false, progress);
     allotted = space.planOf(quietestWithin(space.knapsack(), bytes));
     // The knapsack does not know what the layers of one width share.
     if (const double excess = budget->bytesOf(budget->settingsOf(allotted)) - budget->bytesOf(usual);

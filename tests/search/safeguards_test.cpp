@@ -123,6 +123,14 @@ class SafeguardsTest : public QObject {
     }
   }
 
+  void suggestionsAllotNarrowWidthsOnIntegerKernelsToo() {
+    const Plan plan{.defaults = {.format = Format::Int4, .activations = Activations::UInt8}};
+    const Scheme suggested =
+        allotSuggestions(workspace_, plan, {})[layerIndex(workspace_.model(), "frail")].value().scheme;
+    QCOMPARE(suggested.format, Format::Int8);
+    QCOMPARE(suggested.activations, Activations::UInt8);
+  }
+
   void suggestionsBeatTheDefaultsAndStayWhenTheyAreFollowed() {
     const std::vector<Layer>& layers = workspace_.model().layers;
     const auto followed = [&](Plan plan) {
