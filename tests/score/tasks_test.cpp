@@ -69,6 +69,8 @@ class TasksTest : public QObject {
     using enum TaskKind;
     QCOMPARE(kindOf(headOf(kPicture, "y"), {randomTensor({1, 20})}), Other);
     QCOMPARE(kindOf(headOf(kPicture, "y"), {randomTensor({1, 1000})}), Classifier);
+    QCOMPARE(kindOf(headOf(kPicture, "y"), {randomTensor({1, 20}, 1, 6)}), Classifier);
+    QCOMPARE(kindOf(headOf(kPicture, "landmarks"), {randomTensor({1, 20}, 1, 6)}), Other);
     QCOMPARE(kindOf(headOf(kPicture, "y"), {randomTensor({1, 20})}, {}, {3}), Classifier);
     QCOMPARE(kindOf(headOf(kPicture, "y"), {randomTensor({1, 2})}, {}, {Numbers{0.5, 7}}), Regression);
     QCOMPARE(kindOf(headOf(kPicture, "y"), {randomTensor({1, 3})}, {}, {Numbers{1, 0, 1}}), MultiLabel);

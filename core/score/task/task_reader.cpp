@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -11,6 +12,7 @@
 #include "core/formats/convert.h"
 #include "core/grids/grid.h"
 #include "core/score/task/observation.h"
+#include "core/stats/error_metrics.h"
 
 namespace quantscope {
 namespace {
@@ -39,6 +41,19 @@ bool sumsToOne(const Tensor& scores, int64_t axis) {
 bool holdsForMostValues(const Tensor& tensor, bool (*holds)(float)) {
   const Tensor floats = toFloat32(tensor);
   return 4 * std::ranges::count_if(floats.floats(), holds) >= 3 * floats.size();
+}
+
+// The gradient of a cross-entropy sums to zero over the classes, so training spreads logits several nats
+// apart around zero. Coordinates are all positive, or lie within ±1; and a pose has fewer numbers.
+bool spreadsLikeLogits(const Tensor& scores) {
+  constexpr int64_t kMostInAPose = 7;
+  if (scores.shape().size() != 2 || scores.shape().back() <= kMostInAPose || scores.size() == 0) return false;
+  const Tensor floats = toFloat32(scores);
+  const auto count = static_cast<double>(floats.size());
+  const double mean = std::accumulate(floats.floats().begin(), floats.floats().end(), 0.0) / count;
+  const double deviation =
+      std::sqrt(measureError(floats.floats(), floats.floats()).signal / count - mean * mean);
+  return deviation > 2 && std::abs(mean) < deviation / 2;
 }
 
 }  // namespace
@@ -216,11 +231,14 @@ std::optional<Task> TaskReader::classifier(size_t output) const {
   const bool noScores = std::ranges::count(linear_, ClassScores::None) == std::ssize(linear_);
   const bool isLabelled = clues_.labels == LabelKind::Class &&
                           (showsScores(*task) || isLinear(*task) || (noScores && !isEmbedding(output)));
-  const bool isImageNets =
-      seesImages_ && isLinear(*task) && std::ranges::count(kImageNetClasses, classes) > 0;
+  const bool isUnnamed =
+      clues_.outputs.size() == 1 && !isEmbedding(output) && !mentions(nameOf(output), kMeasureWords);
+  const bool classifiesImages = seesImages_ && isLinear(*task) &&
+                                (std::ranges::count(kImageNetClasses, classes) > 0 ||
+                                 (isUnnamed && spreadsLikeLogits(scoresOf(*task))));
   const bool isDecision = isSigmoid && classes == 1 && scoresOf(*task).shape().size() < 3;
   const bool looksSo = isDecision || clues_.roles[output].scores ||
-                       (!isSigmoid && classes > 1 && (showsScores(*task) || isImageNets));
+                       (!isSigmoid && classes > 1 && (showsScores(*task) || classifiesImages));
   if (!claims(output, isLabelled || (looksSo && !liesBesideBoxes(*task)))) return {};
   // A label names one class, so several sigmoids compete.
   if (isSigmoid && classes > 1 && clues_.labels == LabelKind::Class) task->scores->form = Form::Logits;
