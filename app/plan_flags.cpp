@@ -22,12 +22,13 @@ Scheme overlay(Scheme scheme, const PlanFlags& flags) {
   return scheme;
 }
 
-std::pair<std::string, Format> parseLayerRule(std::string_view text) {
+// "GLOB=SETTING"
+template <class Parse>
+auto parseRule(std::string_view text, const Parse& parse, std::string_view form) {
   const size_t equals = text.rfind('=');
-  if (equals == std::string_view::npos || equals == 0) {
-    throw InputError(fmt::format("\"{}\" is not GLOB=FORMAT, such as 'encoder.*=int4'.", text));
-  }
-  return {std::string(text.substr(0, equals)), parseFormat(text.substr(equals + 1))};
+  if (equals == std::string_view::npos || equals == 0)
+    throw InputError(fmt::format("\"{}\" is not {}.", text, form));
+  return std::pair(std::string(text.substr(0, equals)), parse(text.substr(equals + 1)));
 }
 
 FolderPlan earlierPlans(const PlanFlags& flags) {
@@ -72,7 +73,17 @@ void addPlanOptions(Options& options, PlanFlags& plan) {
               "auto: what runs well, layer by layer; or dequantize: plain DequantizeLinear for every weight",
               plan.plainDequantize, parseWeightForm);
   options.append("--layer", "GLOB=FORMAT", "Pin matching layers to a format. Repeatable; the last match wins",
-                 plan.layers, parseLayerRule);
+                 plan.layers, [](std::string_view text) {
+                   return parseRule(text, parseFormat, "GLOB=FORMAT, such as 'encoder.*=int4'");
+                 });
+  options.set("--precision", "TYPE",
+              "fp32 or fp16: what the model computes in. Inputs and outputs keep their types", plan.precision,
+              parsePrecision);
+  options.append("--node-precision", "GLOB=TYPE",
+                 "Under fp16, overrule the precision of matching nodes. Repeatable", plan.nodePrecisions,
+                 [](std::string_view text) {
+                   return parseRule(text, parsePrecision, "GLOB=TYPE, such as '*/Softmax=fp32'");
+                 });
   options.append("--share-scale", "GLOB", "Give matching layers one common scale. Repeatable",
                  plan.sharedScales, std::identity());
   options.set("--min-elements", "N", "Smaller layers stay float (default 128)", plan.minElements,
@@ -104,6 +115,8 @@ Plan basePlan(Plan plan, const PlanFlags& flags) {
   if (flags.target) plan = withTarget(std::move(plan), findTarget(*flags.target));
   plan.minElements = flags.minElements.value_or(plan.minElements);
   plan.plainDequantize = flags.plainDequantize.value_or(plan.plainDequantize);
+  plan.precision = flags.precision.value_or(plan.precision);
+  for (const auto& [glob, precision] : flags.nodePrecisions) plan.nodePrecisions[glob] = precision;
   plan.defaults = overlay(plan.defaults, flags);
   plan.fallsBack = plan.fallsBack && !flags.activations;
   plan.widens = plan.widens && !flags.weights;

@@ -29,6 +29,8 @@ struct PlanFlags {
   std::optional<RangeMethod> activationRange;
   bool reduceRange = false;
   std::optional<bool> plainDequantize;
+  std::optional<Precision> precision;
+  std::vector<std::pair<std::string, Precision>> nodePrecisions;  // globs
   std::optional<int64_t> minElements;
   std::vector<std::pair<std::string, Format>> layers;  // globs, in the order given
   std::vector<std::string> sharedScales;

@@ -57,8 +57,8 @@ bool Backend::widens(const Scheme& scheme, const PreparedLayer* layer) const {
 }
 
 const Backend& backendOf(const Target& target) {
-  for (const auto backend : {onnxRuntimeBackend, mobileBackend, wasmBackend, webGpuBackend, openVinoBackend,
-                             tensorRtBackend, qnnBackend}) {
+  for (const auto backend : {onnxRuntimeBackend, mobileBackend, wasmBackend, webGpuBackend, cudaBackend,
+                             openVinoBackend, tensorRtBackend, qnnBackend}) {
     if (backend().name == target.backend) return backend();
   }
   throw Error("There is no backend " + std::string(target.backend) + ".");

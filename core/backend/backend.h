@@ -118,6 +118,7 @@ const Backend& onnxRuntimeBackend();
 const Backend& mobileBackend();
 const Backend& wasmBackend();
 const Backend& webGpuBackend();
+const Backend& cudaBackend();
 const Backend& openVinoBackend();
 const Backend& tensorRtBackend();
 const Backend& qnnBackend();

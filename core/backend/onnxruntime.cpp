@@ -135,6 +135,21 @@ bool OnnxRuntime::saturates(const Scheme& scheme, const PreparedLayer& layer) co
          product.activationInput == 0 && !depthwise;
 }
 
+OnGpu::OnGpu() {
+  qdq = {};
+}
+
+WeightForm OnGpu::formOf(const FormCase& weight) const {
+  return weight.wanted.value_or(WeightForm::Unpacked);
+}
+
+// The kernel for 8 bits is younger than the other, so it is used only for blocks, which ask for it.
+Packing OnGpu::packingOf(const Scheme& scheme, const PreparedLayer& layer, bool /*mayRoundInput*/) const {
+  const int bits = OnnxRuntime::packingOf(scheme, layer, true).bits;
+  if (bits == 0 || (bits == 8 && scheme.granularity.kind != Kind::Block)) return {};
+  return {std::max(bits, 4), false};
+}
+
 const Backend& onnxRuntimeBackend() {
   static const OnnxRuntime kBackend = [] {
     OnnxRuntime onCpu;

@@ -26,4 +26,14 @@ class OnnxRuntime : public Backend {
   bool saturates(const Scheme& scheme, const PreparedLayer& layer) const override;
 };
 
+// Its providers for GPUs. They have no integer kernels for products and fuse no DequantizeLinear, but they do
+// have MatMulNBits. Weights that are unpacked are decoded on the CPU at load, and reach the GPU as floats.
+class OnGpu : public OnnxRuntime {
+ public:
+  OnGpu();
+
+  WeightForm formOf(const FormCase& weight) const override;
+  Packing packingOf(const Scheme& scheme, const PreparedLayer& layer, bool mayRoundInput) const override;
+};
+
 }  // namespace quantscope

@@ -59,6 +59,7 @@ Plan withDefaults(Plan plan, const Scheme& defaults) {
 
 Plan withTarget(Plan plan, const Target& target) {
   if (plan.target == target.name) return plan;
+  if (plan.precision == findTarget(plan.target).precision) plan.precision = target.precision;
   plan.target = target.name;
   plan.protects = plan.fallsBack = plan.widens = true;
   plan.safeguards.clear();
@@ -69,6 +70,7 @@ Plan withoutStaleSafeguards(Plan changed, const Plan& before) {
   const auto basisOf = [&](const Plan& plan) {
     Plan basis = onlyDefaults(plan);
     basis.nodes.clear();
+    basis.nodePrecisions.clear();
     basis.judging = {.task = plan.judging.task, .outputs = plan.judging.outputs};
     basis.data.evaluation = basis.data.labels = "";
     if (before.data.samples.empty()) basis.data = {};  // such safeguards were typed

@@ -82,9 +82,13 @@ bool asksForGptq(const Plan& plan) {
                              [](const auto& entry) { return entry.second.rounding != Rounding::Nearest; });
 }
 
+bool writesRuntimeOperators(const Plan& plan) {
+  return findTarget(plan.target).runtimeOperators && !plan.plainDequantize;
+}
+
 Plan planForTarget(std::string_view target) {
   const Target& row = findTarget(target);
-  return {.target = std::string(row.name), .defaults = row.defaults};
+  return {.target = std::string(row.name), .defaults = row.defaults, .precision = row.precision};
 }
 
 std::string nameOfWeightForm(bool plainDequantize) {

@@ -59,6 +59,9 @@ struct Plan {
   std::map<std::string, Activations> nodes;
   DataSettings data;
   bool plainDequantize = false;  // every weight whose type has a DequantizeLinear lies behind one
+  Precision precision = Precision::Float32;
+  // Under float16, these overrule the float32 islands that are found. The key is a node's name or a glob.
+  std::map<std::string, Precision> nodePrecisions;
   Judging judging;
   std::vector<KeptPlan> kept;
 
@@ -70,6 +73,7 @@ struct Plan {
 };
 
 bool asksForGptq(const Plan& plan);  // for any layer, by name or as `auto`
+bool writesRuntimeOperators(const Plan& plan);
 
 Plan planForTarget(std::string_view target);  // throws InputError
 

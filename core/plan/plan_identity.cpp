@@ -22,9 +22,9 @@ Fingerprint identityOf(const Scheme& scheme) {
 
 Fingerprint identityOf(const Plan& plan) {
   const auto& [target, defaults, minElements, protects, fallsBack, widens, layers, safeguards, pinned, nodes,
-               data, plainDequantize, judging, kept] = plan;
+               data, plainDequantize, precision, nodePrecisions, judging, kept] = plan;
   Fingerprint identity = fingerprint(target, identityOf(defaults), minElements, protects, fallsBack, widens,
-                                     layers.size(), plainDequantize);
+                                     layers.size(), plainDequantize, precision);
   for (const auto& [input, shape] : data.inputShapes) identity = fingerprint(identity, input, spelled(shape));
   for (const auto& [id, scheme] : layers)
     identity = fingerprint(identity, id.name, id.graph, identityOf(scheme));
@@ -36,6 +36,7 @@ Fingerprint identityOf(const Plan& plan) {
   identity = fingerprint(identity, judging.task ? nameOf(*judging.task) : "");
   for (const std::string& glob : judging.outputs) identity = fingerprint(identity, glob);
   for (const auto& [node, type] : nodes) identity = fingerprint(identity, node, type);
+  for (const auto& [node, own] : nodePrecisions) identity = fingerprint(identity, node, nameOf(own));
   return identity;
 }
 

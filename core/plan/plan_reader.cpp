@@ -243,18 +243,21 @@ void readKept(Value list, Plan& plan);
 
 // What each model of a folder may have of its own.
 std::vector<Key> modelKeys(Plan& plan) {
-  return {{"target", [&](Value v) { plan = parsed(v, planForTarget); }},
-          {"defaults", [&](Value v) { readObject(v, schemeKeys(plan.defaults)); }},
-          {"protect", [&](Value v) { plan.protects = flagOf(v); }},
-          {"relax", [&](Value v) { plan.fallsBack = flagOf(v); }},
-          {"widen", [&](Value v) { plan.widens = flagOf(v); }},
-          {"min_elements", [&](Value v) { plan.minElements = countOf(v); }},
-          {"weight_form", [&](Value v) { plan.plainDequantize = parsed(v, parseWeightForm); }},
-          {"layers", [&](Value v) { readLayers(v, plan); }},
-          {"safeguards", [&](Value v) { readSafeguards(v, plan); }},
-          {"judging", [&](Value v) { readJudging(v, plan.judging); }},
-          {"nodes", [&](Value v) { readNamed(v, "activations", parseActivations, plan.nodes); }},
-          {"kept", [&](Value v) { readKept(v, plan); }}};
+  return {
+      {"target", [&](Value v) { plan = parsed(v, planForTarget); }},
+      {"defaults", [&](Value v) { readObject(v, schemeKeys(plan.defaults)); }},
+      {"protect", [&](Value v) { plan.protects = flagOf(v); }},
+      {"relax", [&](Value v) { plan.fallsBack = flagOf(v); }},
+      {"widen", [&](Value v) { plan.widens = flagOf(v); }},
+      {"min_elements", [&](Value v) { plan.minElements = countOf(v); }},
+      {"weight_form", [&](Value v) { plan.plainDequantize = parsed(v, parseWeightForm); }},
+      {"precision", [&](Value v) { plan.precision = parsed(v, parsePrecision); }},
+      {"node_precisions", [&](Value v) { readNamed(v, "precision", parsePrecision, plan.nodePrecisions); }},
+      {"layers", [&](Value v) { readLayers(v, plan); }},
+      {"safeguards", [&](Value v) { readSafeguards(v, plan); }},
+      {"judging", [&](Value v) { readJudging(v, plan.judging); }},
+      {"nodes", [&](Value v) { readNamed(v, "activations", parseActivations, plan.nodes); }},
+      {"kept", [&](Value v) { readKept(v, plan); }}};
 }
 
 void readKept(Value list, Plan& plan) {

@@ -96,12 +96,11 @@ Pieces layerEntries(const Plan& plan) {
   return entries;
 }
 
-Pieces nodeEntries(const Plan& plan) {
+template <class Setting>
+Pieces nodeEntries(const std::map<std::string, Setting>& byName, std::string_view key) {
   Pieces entries;
-  for (const auto& [name, activations] : plan.nodes) {
-    entries.push_back(
-        oneLine({member("name", text(name)), member("activations", text(nameOf(activations)))}));
-  }
+  for (const auto& [name, setting] : byName)
+    entries.push_back(oneLine({member("name", text(name)), member(key, text(nameOf(setting)))}));
   return entries;
 }
 
@@ -174,10 +173,14 @@ Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
   members.push_back(member("relax", plan.fallsBack ? "true" : "false"));
   members.push_back(member("widen", plan.widens ? "true" : "false"));
   if (plan.plainDequantize) members.push_back(member("weight_form", text(nameOfWeightForm(true))));
+  members.push_back(member("precision", text(nameOf(plan.precision))));
+  if (!plan.nodePrecisions.empty())
+    members.push_back(
+        member("node_precisions", block("[]", nodeEntries(plan.nodePrecisions, "precision"), depth)));
   members.push_back(member("layers", block("[]", layerEntries(plan), depth)));
   if (!plan.safeguards.empty())
     members.push_back(member("safeguards", block("[]", safeguardEntries(plan), depth)));
-  members.push_back(member("nodes", block("[]", nodeEntries(plan), depth)));
+  members.push_back(member("nodes", block("[]", nodeEntries(plan.nodes, "activations"), depth)));
   if (const Pieces judging = judgingMembers(plan.judging); !judging.empty())
     members.push_back(member("judging", block("{}", judging, depth)));
   Pieces kept;

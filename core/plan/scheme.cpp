@@ -17,6 +17,7 @@ namespace {
 constexpr std::array kSymmetries{"auto", "symmetric", "asymmetric"};
 constexpr std::array kRoundings{"nearest", "gptq", "auto"};
 constexpr std::array kActivations{"float", "dynamic", "uint8", "int8", "uint16", "int16"};
+constexpr std::array kPrecisions{"fp32", "fp16"};
 constexpr std::array kGranularities{"channel", "tensor", "block"};
 constexpr std::array kRangeMethods{"minmax", "mse", "percentile", "entropy", "moving-average"};
 
@@ -97,6 +98,10 @@ std::string nameOf(Activations activations) {
   return kActivations.at(static_cast<size_t>(activations));
 }
 
+std::string nameOf(Precision precision) {
+  return kPrecisions.at(static_cast<size_t>(precision));
+}
+
 Format parseFormat(std::string_view text) {
   if (const auto format = findFormat(trimmed(text))) return *format;
   std::vector<std::string_view> names;
@@ -144,6 +149,10 @@ Rounding parseRounding(std::string_view text) {
 
 Activations parseActivations(std::string_view text) {
   return parseName<Activations>(kActivations, text, "an activation format");
+}
+
+Precision parsePrecision(std::string_view text) {
+  return parseName<Precision>(kPrecisions, text, "a precision");
 }
 
 std::string describe(const Scheme& scheme) {

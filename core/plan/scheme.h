@@ -13,6 +13,7 @@ namespace quantscope {
 enum class Symmetry { Automatic, Symmetric, Asymmetric };
 enum class Rounding { Nearest, Gptq, Automatic };  // Automatic: GPTQ where there are real samples
 enum class Activations { Float, Dynamic, UInt8, Int8, UInt16, Int16 };
+enum class Precision { Float32, Float16 };  // of float arithmetic
 
 // What one layer gets.
 struct Scheme {
@@ -51,6 +52,7 @@ std::string nameOf(const Granularity& granularity);  // "block:32"
 std::string nameOf(const RangeMethod& method);       // "percentile:99.9", "moving-average:0.9"
 std::string nameOf(Rounding rounding);
 std::string nameOf(Activations activations);
+std::string nameOf(Precision precision);
 
 // In any letter case. These throw InputError with the values that are allowed.
 Format parseFormat(std::string_view text);
@@ -59,6 +61,7 @@ Granularity parseGranularity(std::string_view text);
 RangeMethod parseRangeMethod(std::string_view text);
 Rounding parseRounding(std::string_view text);
 Activations parseActivations(std::string_view text);
+Precision parsePrecision(std::string_view text);
 
 // The format and whatever differs from its defaults: "int4 block:32 gptq, uint8 activations".
 std::string describe(const Scheme& scheme);

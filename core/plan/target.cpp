@@ -59,7 +59,21 @@ std::vector<Target> makeTargets() {
       {.name = "webgpu",
        .description = "For ONNX Runtime Web on a GPU: int8 or 4-bit weights for a small download, and float "
                       "activations.",
-       .backend = "webgpu"},
+       .backend = "webgpu",
+       .runtimeOperators = true},
+      {.name = "cuda",
+       .description =
+           "For ONNX Runtime on NVIDIA GPUs: float16 throughout, with symmetric 4- or 8-bit matrices "
+           "in blocks if you ask for them.",
+       .defaults = {.format = Fp16,
+                    .symmetry = Symmetry::Symmetric,
+                    .granularity = {Granularity::Kind::Block, 32},
+                    .rounding = Rounding::Automatic},
+       .precision = Precision::Float16,
+       .backend = "cuda",
+       .advisedSamples = 16,
+       .highPrecisionEmbeddings = true,
+       .runtimeOperators = true},
       {.name = "edge",
        .description = "For converters to small devices: symmetric int8 weights behind DequantizeLinear, with "
                       "one scale for each tensor.",

@@ -21,6 +21,7 @@ struct Target {
   std::string_view name;
   std::string_view description;  // one sentence: who it is for, and what they get
   Scheme defaults;
+  Precision precision = Precision::Float32;
   std::string_view backend = "onnxruntime";  // whose rules apply; see core/backend
   std::optional<WeightForm> weightForm;      // none: the backend chooses, layer by layer
   int advisedSamples = 0;                    // to calibrate

@@ -199,7 +199,7 @@ std::shared_ptr<const PreparedModel> Quantizer::prepare(const Plan& plan, const 
   Preparation wanted{needed.passes, 0, needed.has(Pass::FixShapes) ? needed.shapes : atLeast.shapes};
   wanted.passes.insert(atLeast.passes.begin(), atLeast.passes.end());
   // A plan that names nodes needs them as they are.
-  if (wanted.has(Pass::Fold) && target.runtimeOperators && !plan.plainDequantize && plan.nodes.empty())
+  if (wanted.has(Pass::Fold) && writesRuntimeOperators(plan) && plan.nodes.empty())
     wanted.passes.insert(Pass::Fuse);
   int opset = needed.opset;
   // That is only a bound: the forms that the layers get show what is needed.

@@ -64,6 +64,8 @@ class RandomPlans {
     plan.fallsBack = below(2);
     plan.widens = below(2);
     plan.plainDequantize = below(2) == 1;
+    plan.precision = static_cast<Precision>(below(2));
+    if (below(2) == 1) plan.nodePrecisions["*/norm/*"] = static_cast<Precision>(below(2));
     for (int i = below(6); i > 0; --i) {
       const LayerId id{name(), below(2) ? name() : ""};
       if (below(4)) plan.layers[id] = below(4) ? scheme() : plan.defaults;

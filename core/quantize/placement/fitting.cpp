@@ -132,14 +132,12 @@ class Fitter {
     fitRounding(layer, prepared);
     if (layer.scheme.activations != Activations::Float)
       layer.offIntegerPath = backend_.obstacleToIntegers(layer.kernelScheme(), &prepared);
-    layer.fused = writesOwnOperators() && plan_.nodes.empty() && layer.usesIntegerKernel() &&
+    layer.fused = writesRuntimeOperators(plan_) && plan_.nodes.empty() && layer.usesIntegerKernel() &&
                   layer.form == WeightForm::Dequantize && backend_.fusesBias(layer.kernelScheme(), prepared);
     return layer;
   }
 
  private:
-  bool writesOwnOperators() const { return target_.runtimeOperators && !plan_.plainDequantize; }
-
   bool widens(const Scheme& scheme, const PreparedLayer& prepared) const {
     return backend_.widens(scheme, &prepared) && mayWiden(plan_) && opsetToWiden(scheme) <= opset_;
   }
@@ -153,7 +151,7 @@ class Fitter {
 
   Packing packingOf(size_t index, const Scheme& scheme, std::optional<Fallback> fallback) const {
     const PreparedLayer& prepared = prepared_.layers[index];
-    if (!writesOwnOperators() || fallback.value_or(Fallback::ToBlocks) != Fallback::ToBlocks ||
+    if (!writesRuntimeOperators(plan_) || fallback.value_or(Fallback::ToBlocks) != Fallback::ToBlocks ||
         !backend_.packingOf(scheme, prepared, true) || opsetToPack(scheme) > opset_)
       return {};
     return backend_.packingOf(
@@ -321,8 +319,7 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
   const Backend& backend = backendOf(target);
   const bool amidIntegers = quantizesActivations(plan);
   // A token takes so little arithmetic that the operators around the products matter.
-  const bool fusesDecoder =
-      target.runtimeOperators && !plan.plainDequantize && findRole(model.inputs, Role::Cache);
+  const bool fusesDecoder = writesRuntimeOperators(plan) && findRole(model.inputs, Role::Cache);
   Preparation needed;
   if (backend.takesWholeGraphs())
     needed = {{Pass::Fold, Pass::FixShapes, Pass::FormOperators, Pass::SoftenMasks},
