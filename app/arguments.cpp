@@ -31,6 +31,8 @@ void addResourceOptions(Options& options, Arguments& arguments) {
 
 // For the subcommands that carry out a plan.
 void addDeliveryOptions(Options& options, Arguments& arguments) {
+  options.set("--layout", "KIND", "Of an exported folder: same (the default), genai or transformers.js",
+              arguments.layout, parseLayoutKind);
   options.flag("--no-verify", "Skip the preview and the trial run of the written file", arguments.noVerify);
   options.flag("--explain", "Add the error along the model, each layer's time and the worst samples",
                arguments.explain);

@@ -10,6 +10,7 @@
 #include "app/judging_flags.h"
 #include "app/plan_flags.h"
 #include "app/runtime_flags.h"
+#include "core/project/layout.h"
 #include "core/search/tune.h"
 
 namespace quantscope::cli {
@@ -39,6 +40,7 @@ struct Arguments {
   TuneGoal goal;  // but for its limits and command, which are in `judging`
 
   std::filesystem::path exportTo;
+  LayoutKind layout = LayoutKind::Same;
 
   std::vector<std::filesystem::path> reports;
 

@@ -117,6 +117,7 @@ Job::Job(const Arguments& arguments, const fs::path& source, const fs::path& exp
   } else {
     project_.members = {{source.filename(), readModel(source, progress)}};
   }
+  const bool writesFolder = project_.folder || arguments.layout != LayoutKind::Same;
   for (Project::Member& member : project_.members) {
     const Plan saved = stored.planFor(member.model->path);
     Plan asked = basePlan(saved, flags);
@@ -128,18 +129,17 @@ Job::Job(const Arguments& arguments, const fs::path& source, const fs::path& exp
     std::vector<fs::path> outputs = reportsOf(member);
     if (!flags.saveTo.empty()) outputs.push_back(flags.saveTo);
     for (const fs::path& path : outputs) {
-      if (project_.folder && !exportPath.empty() && liesIn(path, exportPath))
+      if (writesFolder && !exportPath.empty() && liesIn(path, exportPath))
         throw InputError(fmt::format("{} lies in the export, which is replaced whole. Put it beside that.",
                                      path.string()));
     }
-    if (!project_.folder && !exportPath.empty()) outputs.push_back(exportPath);
+    if (!writesFolder && !exportPath.empty()) outputs.push_back(exportPath);
     checkDestinations(arguments, outputs, *member.model, member.data);
   }
   checkKeeping(flags);
   if (exportPath.empty()) return;
-  layout_ = project_.folder
-                ? folderLayout(project_, exportPath, progress)
-                : fileLayout(project_, exportPath, /*isRecorded=*/exportPath != arguments.exportTo);
+  layout_ = writesFolder ? folderLayout(project_, exportPath, progress, arguments.layout)
+                         : fileLayout(project_, exportPath, /*isRecorded=*/exportPath != arguments.exportTo);
 }
 
 std::vector<fs::path> Job::reportsOf(const Project::Member& member) const {
@@ -188,9 +188,13 @@ std::vector<Outcome> Job::run(const Progress& progress) {
 
 Status runJob(const Arguments& arguments, const Progress& progress, Detail detail) {
   const fs::path& source = arguments.models.front();
+  const bool hasLayout = arguments.layout != LayoutKind::Same;
+  if (hasLayout && arguments.exportTo.extension() == ".onnx")
+    throw InputError(fmt::format("--layout {} writes a folder, and {} names a file.",
+                                 nameOf(arguments.layout), arguments.exportTo.string()));
   const bool isWhole = isFolder(source) && arguments.exportTo.extension() != ".onnx";
   Job job(arguments, isWhole ? source : loneModelAt(source),
-          isWhole ? arguments.exportTo : exportPaths(arguments).front(), progress);
+          isWhole || hasLayout ? arguments.exportTo : exportPaths(arguments).front(), progress);
   const std::vector<Outcome> outcomes = job.run(progress);
   if (outcomes.size() == 1) return show(outcomes.front(), arguments, detail);
   std::vector<BatchEntry> entries;

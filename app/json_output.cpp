@@ -206,7 +206,18 @@ Json proofJson(const std::optional<Proof>& proof) {
           {"target", proof->target},
           {"runtime", runtimeJson(proof->runtime)},
           {"partition", partitionJson(proof->partition)},
-          {"obstacle", proof->obstacle}};
+          {"obstacle", proof->obstacle},
+          {"software_metrics", proof->onSoftware ? metricsJson(proof->onSoftware->figures) : Json()},
+          {"tokens_per_second", orNull(proof->tokensPerSecond)}};
+}
+
+Json islandJson(const Island& island) {
+  const auto nodeJson = [](const Island::Node& node) -> Json {
+    return {{"name", node.name}, {"op", node.op}, {"cause", nameOf(node.reason.cause)}};
+  };
+  const Float32Reason& reason = island.leader().reason;
+  return {
+      {"cause", nameOf(reason.cause)}, {"reason", reason.text}, {"nodes", listOf(island.nodes, nodeJson)}};
 }
 
 Json shapeJson(const Verdict::ShapeRun& run) {
@@ -233,6 +244,9 @@ Json verdictJson(const Verdict& verdict) {
       {"runtime", runtimeJson(verdict.runtime)},
       {"partition", partitionJson(verdict.partition)},
       {"proof", proofJson(verdict.proof)},
+      {"layout_proof", proofJson(verdict.layoutProof)},
+      {"float16_products", verdict.products.float16},
+      {"emulates_float16", verdict.emulatesFloat16},
       {"through_cache", nullptr},
       {"kernels", nullptr}};
   if (const auto& cached = verdict.cached) {
@@ -362,7 +376,9 @@ std::string outcomeJson(const Outcome& outcome) {
                {"float_size_bytes", report.model->fileBytes},
                {"predicted_size_bytes", report.estimate.fileBytes},
                {"bits_per_weight", report.estimate.bitsPerWeight},
-               {"opset", report.estimate.opset}});
+               {"opset", report.estimate.opset},
+               {"precision", nameOf(report.plan.precision)},
+               {"islands", listOf(report.estimate.islands, islandJson)}});
   if (report.verdict()) {
     json["files"] = pathsJson(outcome.files);
     json.update(verdictJson(*report.verdict()));

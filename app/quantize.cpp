@@ -11,6 +11,8 @@ Status quantizeSeveral(const Arguments& arguments, const Progress& progress) {
   if (!arguments.plan.saveTo.empty() || !arguments.reports.empty()) {
     throw InputError("--save-plan and --report describe one model. Give only one, or leave them out.");
   }
+  if (arguments.layout != LayoutKind::Same)
+    throw InputError("--layout describes one folder. Give only one model or folder.");
   const std::vector<fs::path> paths = exportPaths(arguments);
   std::vector<BatchEntry> entries;
   entries.reserve(paths.size());

@@ -8,6 +8,9 @@ set_target_properties(quantscope_test_support PROPERTIES EXCLUDE_FROM_ALL ON)
 target_compile_definitions(quantscope_test_support PUBLIC
                            SAMPLE_FOLDER="${PROJECT_SOURCE_DIR}/resources/sample")
 
+set(environment QT_QPA_PLATFORM=offscreen QUANTSCOPE_NO_CACHE=1 QUANTSCOPE_PYTHON=${QUANTSCOPE_PYPI}
+                VK_ICD_FILENAMES=${QUANTSCOPE_PREFIX}/vulkan/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json)
+
 # Each FOLDER/NAME_test.cpp is one suite, FOLDER/NAME, which ctest runs in a process of its own.
 function(quantscope_tests label main suites)
   add_executable(${label}_tests EXCLUDE_FROM_ALL ${CMAKE_CURRENT_SOURCE_DIR}/${main} ${suites})
@@ -18,8 +21,7 @@ function(quantscope_tests label main suites)
   foreach(suite IN LISTS suites)
     string(REGEX REPLACE "^.*/([^/]+/[^/]+)_test.cpp$" "\\1" name ${suite})
     add_test(NAME ${name} COMMAND ${label}_tests ${name})
-    set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900 ENVIRONMENT
-                         "QT_QPA_PLATFORM=offscreen;QUANTSCOPE_NO_CACHE=1;QUANTSCOPE_PYTHON=${QUANTSCOPE_PYPI}")
+    set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900 ENVIRONMENT "${environment}")
   endforeach()
 endfunction()
 

@@ -137,6 +137,7 @@ bool OnnxRuntime::saturates(const Scheme& scheme, const PreparedLayer& layer) co
 
 OnGpu::OnGpu() {
   qdq = {};
+  runsHere = false;
 }
 
 WeightForm OnGpu::formOf(const FormCase& weight) const {

@@ -10,6 +10,9 @@ class WebGpu : public OnGpu {
     runtime = "ONNX Runtime Web on WebGPU";
     limits = {.activations = {Activations::Float},
               .reason = "WebGPU has no kernels for quantized activations, so they stay float."};
+    sumsInFloat16 = true;
+    needsDevice = true;
+    adapter = "quantscope.prove_webgpu";
   }
 
   bool isProvider(std::string_view provider) const override { return provider == "WebGpuExecutionProvider"; }

@@ -6,6 +6,7 @@
 #include "core/data/input_roles.h"
 #include "core/formats/convert.h"
 #include "core/run/drivers/decoding.h"
+#include "core/runtime/deployed.h"
 
 namespace quantscope {
 namespace {
@@ -81,6 +82,7 @@ void verifyThroughCache(Verdict& verdict, const Workspace& original, const Model
   };
   // What the float model does no better is no fault of the file.
   const auto floatSqnrDb = [&] {
+    if (!whyNotDeployable(model).empty()) return kInfinity;
     try {
       return measure(model, throughCache(model, forwardThrough(original.sharedModel()), openings.prompt()))
           .sqnrDb();

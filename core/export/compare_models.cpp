@@ -11,6 +11,8 @@
 #include "core/export/prove.h"
 #include "core/export/shape_runs.h"
 #include "core/model/graph.h"
+#include "core/precision/emulation.h"
+#include "core/precision/float_graph.h"
 #include "core/quantize/quantizer.h"
 #include "core/run/drivers/forward.h"
 #include "core/runtime/deployed.h"
@@ -54,6 +56,8 @@ struct Scope {
   Subset closerLook;   // in its place, where a few samples make the optimizations seem to do harm
   bool forThisRuntime = true;
   bool otherShapes = false;
+  std::shared_ptr<const Network> emulated;  // what a CPU runs in place of a float16 file
+  bool isTimed = true;
 };
 
 // Deploys one copy of the model at a time, but for the latency.
@@ -74,10 +78,11 @@ class Comparison {
 
   Verdict run() {
     verdict_.notRun = whyNotRunnable(workspace_, progress_);
-    const std::string notWhole = whyNotDeployable(original_);
+    const std::string notWhole = whyNotDeployable(original_, &onCpu());
     // If the float model loads, the changed one must too, even if there is nothing to run it on.
     if (!scorer_ && !(notWhole.empty() && floatLoads(Optimization::Off))) return verdict_;
     verdict_.runtime = Runtime::current().info();
+    verdict_.emulatesFloat16 = scope_.emulated && scorer_ && Runtime::current().isOnCpu();
     if (scorer_ && scope_.otherShapes) shapeRuns_.emplace(original_, samples_, *scorer_, progress_);
     if (scorer_ && notWhole.empty() && deploysAlone(original_))
       scorer_->runner.prepareReference(scorer_->reference, scope_.all, progress_);
@@ -102,7 +107,7 @@ class Comparison {
  private:
   bool floatLoads(Optimization optimization) const {
     try {
-      if (!memoryShortfall(original_.fileBytes).empty()) return false;
+      if (!memoryShortfall(original_.fileBytes).empty() || !whyNotDeployable(original_).empty()) return false;
       const Deployed deployed(original_, optimization, progress_, original_.network.get());
       if (scorer_) deployed.session().run(samples_.read(0), progress_);
       return true;
@@ -113,10 +118,15 @@ class Comparison {
 
   std::unique_ptr<Deployed> deploy(Optimization optimization) const {
     progress_.report("Loading the file");
-    const auto exposed = withScoresExposed(*changed_.network);
-    return refusing(
-        [&] { return std::make_unique<Deployed>(changed_, optimization, progress_, exposed.get()); });
+    const Network* emulated = optimization == Optimization::Default ? nullptr : scope_.emulated.get();
+    const auto exposed = withScoresExposed(emulated ? *emulated : *changed_.network);
+    return refusing([&] {
+      return std::make_unique<Deployed>(changed_, optimization, progress_,
+                                        exposed ? exposed.get() : emulated);
+    });
   }
+
+  const Network& onCpu() const { return scope_.emulated ? *scope_.emulated : *changed_.network; }
 
   std::vector<SampleStatistics> read(const Deployed& file, const Subset& subset) const {
     const auto forward = [&](const Feed& feed, int64_t sample, const Progress& progress) {
@@ -143,7 +153,9 @@ class Comparison {
 
   void runInParts() {
     const Runner& runner = scorer_->runner;
-    const Variant file = workspace_.quantizer().references().variantOf(changed_, Optimization::Off);
+    Model running = changed_;
+    if (scope_.emulated) running.network = scope_.emulated;
+    const Variant file = workspace_.quantizer().references().variantOf(running, Optimization::Off);
     const auto execution = [&](const Subset& subset, const Observer& observer) {
       refusing([&] { runner.run(file, subset, observer, {"Verifying in parts"}, progress_); });
     };
@@ -156,10 +168,11 @@ class Comparison {
 
   void measureAtDefaults() {
     // There the file may unpack its weights to the original's size.
-    const DeploymentLock lock(original_, progress_);
+    const DeploymentLock lock(original_, progress_, &onCpu());
     // The CPU's integer kernels are not another runtime's, and overflow where those do not. They are only
     // timed.
-    const bool standsIn = !scope_.forThisRuntime && Runtime::current().isOnCpu() && scorer_;
+    const bool standsIn =
+        (!scope_.forThisRuntime || scope_.emulated) && Runtime::current().isOnCpu() && scorer_;
     auto file = deploy(standsIn ? Optimization::Faithful : Optimization::Default);
     if (scorer_)
       verdict_.setOptimized(*scorer_->objective, atDefaults_ = read(*file, scope_.all), scope_.all);
@@ -172,6 +185,7 @@ class Comparison {
     };
     if (scorer_) verifyThroughCache(verdict_, workspace_, changed_, forward, *scorer_, scope_.all, progress_);
     if (!Runtime::current().isOnCpu()) verdict_.partition = file->session().partition();
+    if (!scope_.isTimed) return;
     if (standsIn) {
       file.reset();
       file = deploy(Optimization::Default);
@@ -185,7 +199,7 @@ class Comparison {
       measureAtDefaults();
     } catch (const Refusal& refusal) {
       if (scope_.forThisRuntime && !verdict_.optimized) verdict_.notAtDefaults = refusal.what();
-      const bool floatRuns = floatLoads(Optimization::Default);
+      const bool floatRuns = !whyNotDeployable(original_).empty() || floatLoads(Optimization::Default);
       (floatRuns && scope_.forThisRuntime ? verdict_.failures : verdict_.warnings)
           .push_back(
               {Diagnostic::Kind::Runtime,
@@ -193,7 +207,7 @@ class Comparison {
                            floatRuns ? "" : ", and neither does the float model", refusal.what())});
       return;
     }
-    if (verdict_.partition) return;  // the kernels that could be counted are the CPU's
+    if (verdict_.partition || !scope_.isTimed) return;  // the kernels that could be counted are the CPU's
     progress_.report("Counting kernels");
     try {
       verdict_.kernels = countKernels(changed_.path);
@@ -243,14 +257,14 @@ class Comparison {
 };
 
 // What is slow or inexact in a runtime that the file is not meant for is no fault.
-void warnOfRuns(Verdict& verdict, const Model& original, bool inItsRuntime) {
+void warnOfRuns(Verdict& verdict, const Model& original, const Model& changed, bool inItsRuntime) {
   const bool onIntegers = verdict.kernels && verdict.kernels->integer > 0;
   if (const Quality* quality = verdict.quality()) {
     if (quality->ruined())
       verdict.warnings.insert(verdict.warnings.begin(), {Diagnostic::Kind::Task, describeLoss(*quality)});
     append(verdict.warnings, quality->warnings);
   }
-  if (verdict.partition && !verdict.partition->left.empty()) {
+  if (verdict.partition && leavesFloatWork(*verdict.partition, *changed.network)) {
     verdict.warnings.push_back(
         {Diagnostic::Kind::Runtime, fmt::format("{} takes only part of the graph: {}.",
                                                 verdict.runtime->provider, describe(*verdict.partition))});
@@ -272,7 +286,8 @@ void warnOfRuns(Verdict& verdict, const Model& original, bool inItsRuntime) {
         {Diagnostic::Kind::Speed,
          fmt::format(
              "The file is slower than the float model here: it takes {:.2f}× the time. {}", *ratio,
-             onIntegers
+             verdict.emulatesFloat16 ? "A CPU has few float16 kernels, so that precision is for a GPU."
+             : onIntegers
                  ? "Converting activations costs more than the integer kernels save."
                  : "Weights that are unpacked at load, as under the storage target, keep the float speed.")});
   }
@@ -285,6 +300,7 @@ Verdict compareSizes(const Model& original, const Model& changed) {
   std::ranges::set_difference(runtimeOperatorsOf(changed), runtimeOperatorsOf(original),
                               std::back_inserter(verdict.runtimeOperators));
   verdict.leastRuntime = leastRuntimeFor(*changed.network);
+  verdict.products = productPrecisionsOf(*changed.network);
   const double ratio = static_cast<double>(verdict.bytes) / static_cast<double>(verdict.floatBytes);
   if (ratio > 1.01) {
     verdict.warnings.push_back(
@@ -305,9 +321,13 @@ Verdict compareModels(const Workspace& original, const Model& changed, const Jud
     scorer.emplace(original.quantizer().references().scorer(objectiveOf(original, judging, progress),
                                                             progress, Optimization::Off));
   const Subset all = Subset::of(*original.data().evaluation);
-  Verdict verdict =
-      Comparison(original, changed, scorer ? &*scorer : nullptr, {all, all, all}, progress).run();
-  warnOfRuns(verdict, original.model(), true);
+  Scope scope{.all = all, .unoptimized = all, .closerLook = all, .isTimed = !Runtime::current().isEmulated()};
+  // The file does not say which GPU it is for, so it gets the coarser sums.
+  if (productPrecisionsOf(*changed.network).float16 > 0 &&
+      productPrecisionsOf(*original.model().network).float16 == 0)
+    scope.emulated = std::make_shared<Network>(emulateFloat16(*changed.network, /*sumsInFloat16=*/true));
+  Verdict verdict = Comparison(original, changed, scorer ? &*scorer : nullptr, scope, progress).run();
+  warnOfRuns(verdict, original.model(), changed, true);
   return verdict;
 }
 
@@ -319,6 +339,10 @@ Verdict compareExport(const Workspace& original, const Model& written, const Pla
   std::optional<Scorer> held;
   Scope scope{.forThisRuntime = forThisRuntime,
               .otherShapes = !backend.takesWholeGraphs()};  // whose shapes are fixed
+  if (plan.precision == Precision::Float16)
+    scope.emulated = std::make_shared<Network>(emulateFloat16(*written.network, backend.sumsInFloat16));
+  // A CPU's time for float16 says nothing of a GPU's.
+  scope.isTimed = !Runtime::current().isEmulated() && (forThisRuntime || !scope.emulated);
   if (whyNotRunnable(original, progress).empty()) {
     held.emplace(scorerOf(original, plan.judging, applied->encoding, progress));
     const Samples& samples = *original.data().evaluation;
@@ -330,8 +354,9 @@ Verdict compareExport(const Workspace& original, const Model& written, const Pla
   Verdict verdict = Comparison(original, written, scorer, scope, progress).run();
   if (backend.runsHere) verdict.memoryBytes = estimateOf(*applied, plan).memoryBytes;
   proveInTarget(verdict, backend, original.model(), written, scorer, scope.all, progress);
-  warnOfRuns(verdict, original.model(),
-             forThisRuntime || (verdict.proof && verdict.proof->kind == Proof::Kind::Ran));
+  const bool ranThere =
+      verdict.proof && verdict.proof->kind == Proof::Kind::Ran && !verdict.proof->onSoftware;
+  warnOfRuns(verdict, original.model(), written, forThisRuntime || ranThere);
   return verdict;
 }
 

@@ -1,13 +1,19 @@
 #include "core/export/prove.h"
 
 #include <fmt/format.h>
+#include <onnx/defs/parser.h>
 
+#include "core/base/atomic_file.h"
 #include "core/base/parallel.h"
+#include "core/base/temporary_folder.h"
+#include "core/base/units.h"
+#include "core/formats/convert.h"
 #include "core/model/network_writer.h"
 #include "core/runtime/adapter.h"
 #include "core/runtime/deployed.h"
 #include "core/runtime/fixed_draws.h"
 #include "core/score/task/output_roles.h"
+#include "core/study/measure.h"
 #include "core/tensor/spill.h"
 
 namespace quantscope {
@@ -41,37 +47,55 @@ class TargetRun {
     }
   }
 
+  // Whether the device is software. Throws InputError if it cannot run even one node in the file's precision,
+  // which is no fault of the file.
+  bool probeDevice() const {
+    const bool inHalves = verdict_.products.float16 > 0;
+    const std::string text = fmt::format(
+        R"(<ir_version: 8, opset_import: ["": 17]> probe ({0}[8] x) => ({0}[8] y) {{ y = Mul(x, x) }})",
+        inHalves ? "float16" : "float");
+    onnx::ModelProto probe;
+    onnx::OnnxParser::Parse(probe, text.c_str());
+    const TemporaryFolder folder;
+    writeFileAtomically(folder.path() / "probe.onnx", probe.SerializeAsString());
+    const Feed feed{{"x", Tensor::of(ElementType::Float32, {8}, std::vector<float>(8, 1))}};
+    const AdapterAnswer answer = ask({backend_.adapter, folder.path() / "probe.onnx", {}, {&feed, 1}});
+    if (answer.problem.empty()) return answer.isEmulated;
+    throw InputError(fmt::format("{} finds no device here{}. {}", describe(answer.runtime),
+                                 inHalves ? " that computes in float16" : "", answer.problem));
+  }
+
+  // The verdict keeps the CPU's figures, which are of all samples.
+  void spotCheck(const Scorer& scorer, Subset subset) {
+    subset.picks.resize(
+        std::min(subset.count(), Subset::of(*subset.samples, Subset::Role::Test, kSpotCheck).count()));
+    AdapterAnswer first;
+    const std::vector<SampleStatistics> statistics = read(scorer, subset, /*isTimed=*/false, first);
+    if (!verdict_.passed()) return;
+    const Quality there = scorer.objective->pool(statistics, subset);
+    verdict_.proof = {.kind = Proof::Kind::Ran,
+                      .target = std::string(backend_.runtime),
+                      .runtime = first.runtime,
+                      .onSoftware = there};
+    // As far as single samples lie apart.
+    constexpr double kBeyondChanceDb = 10;
+    const Quality& here = *verdict_.quality();
+    if (decibelsLost(here.leastSqnrDb(), there.leastSqnrDb(), original_) <= kBeyondChanceDb) return;
+    (there.ruined() && !here.ruined() ? verdict_.failures : verdict_.warnings)
+        .push_back(
+            {Diagnostic::Kind::Runtime,
+             fmt::format("In {} the output SQNR is {}, where the CPU gave {}.", describe(first.runtime),
+                         formatDecibels(there.leastSqnrDb()), formatDecibels(here.leastSqnrDb()))});
+  }
+
   void run(const Scorer& scorer, const Subset& subset) {
-    // Metrics need the scores behind a model's choices, which the file itself does not put out.
-    std::optional<StagedModel> staged;
-    if (const auto exposed = withScoresExposed(*written_.network))
-      staged.emplace(*exposed, written_.path.parent_path() / "scores.onnx", progress_);
-
-    // OpenVINO refuses a data file that links out of the model's folder, as in a hub's cache.
-    std::optional<StagedModel> plain;
-    if (linksOut(original_))
-      plain.emplace(*original_.network, written_.path.parent_path() / "float.onnx", progress_);
-    const std::filesystem::path& baseline = plain ? plain->path() : original_.path;
-
-    const int64_t batch = batchSize(scorer, subset);
     AdapterAnswer timed;
-    const auto execution = [&](const Subset& some, const Observer& observer) {
-      for (int64_t start = 0; start < some.count(); start += batch) {
-        std::vector<Feed> feeds;
-        for (int64_t i = start; i < std::min(start + batch, some.count()); ++i)
-          feeds.push_back(some.samples->read(some.picks[i]));
-        AdapterAnswer answer = ask({backend_.adapter, staged ? staged->path() : written_.path,
-                                    start == 0 ? baseline : std::filesystem::path(), feeds});
-        if (refuses(answer)) return;
-        parallelFor(std::ssize(feeds),
-                    [&](int64_t i) { observer.onOutputs(start + i, std::move(answer.outputs.at(i))); });
-        if (start == 0) timed = std::move(answer);
-      }
-    };
-    const std::vector<SampleStatistics> statistics = scorer.read(execution, subset, progress_);
+    const std::vector<SampleStatistics> statistics =
+        read(scorer, subset, whyNotDeployable(original_).empty(), timed);
     if (!verdict_.passed()) return;
     verdict_.proof = {Proof::Kind::Ran, std::string(backend_.runtime), timed.runtime};
     verdict_.runtime = timed.runtime;
+    verdict_.emulatesFloat16 = false;
     verdict_.partition.reset();
     verdict_.setOptimized(*scorer.objective, statistics, subset);
     verdict_.kernels = timed.kernels;
@@ -80,6 +104,36 @@ class TargetRun {
   }
 
  private:
+  // `first` gets the answer to the first batch.
+  std::vector<SampleStatistics> read(const Scorer& scorer, const Subset& subset, bool isTimed,
+                                     AdapterAnswer& first) {
+    // Metrics need the scores behind a model's choices, which the file itself does not put out.
+    std::optional<StagedModel> staged;
+    if (const auto exposed = withScoresExposed(*written_.network))
+      staged.emplace(*exposed, written_.path.parent_path() / "scores.onnx", progress_);
+
+    // OpenVINO refuses a data file that links out of the model's folder, as in a hub's cache.
+    std::optional<StagedModel> plain;
+    if (isTimed && linksOut(original_))
+      plain.emplace(*original_.network, written_.path.parent_path() / "float.onnx", progress_);
+    const std::filesystem::path& baseline = plain ? plain->path() : original_.path;
+
+    const int64_t batch = batchSize(scorer, subset);
+    const auto execution = [&](const Subset& some, const Observer& observer) {
+      for (int64_t start = 0; start < some.count(); start += batch) {
+        std::vector<Feed> feeds;
+        for (int64_t i = start; i < std::min(start + batch, some.count()); ++i)
+          feeds.push_back(some.samples->read(some.picks[i]));
+        AdapterAnswer answer = ask({backend_.adapter, staged ? staged->path() : written_.path,
+                                    isTimed && start == 0 ? baseline : std::filesystem::path(), feeds});
+        if (refuses(answer)) return;
+        parallelFor(std::ssize(feeds),
+                    [&](int64_t i) { observer.onOutputs(start + i, std::move(answer.outputs.at(i))); });
+        if (start == 0) first = std::move(answer);
+      }
+    };
+    return scorer.read(execution, subset, progress_);
+  }
   // Each batch costs a compilation, and waits in memory with its outputs.
   int64_t batchSize(const Scorer& scorer, const Subset& subset) const {
     const int64_t first = subset.picks.front();
@@ -120,12 +174,15 @@ void proveInTarget(Verdict& verdict, const Backend& backend, const Model& origin
   verdict.proof = {.target = std::string(backend.runtime)};
   if (backend.adapter.empty()) return;
   try {
-    requireDeployable(original);
-    const DeploymentLock lock(original, progress);
+    requireDeployable(original, written.network.get());
+    const DeploymentLock lock(original, progress, written.network.get());
     TargetRun target(verdict, backend, original, written, progress);
+    const bool isEmulated = backend.needsDevice && target.probeDevice();
     // Another runtime would not make the same draws.
     if (backend.takesWholeGraphs() || !verdict.unoptimized || drawsAtRandom(*original.network)) {
       target.compile();
+    } else if (isEmulated) {
+      target.spotCheck(*scorer, subset);
     } else {
       target.run(*scorer, subset);
     }

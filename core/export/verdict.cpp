@@ -57,6 +57,16 @@ std::string describeKernels(const KernelCensus& kernels) {
   return line;
 }
 
+std::string describePrecision(const Verdict& verdict) {
+  const auto [float16, float32, widened] = verdict.products;
+  if (float16 == 0)
+    return "Its float16 weights are only stored so, and every product computes in float32. The precision "
+           "fp16 "
+           "changes that";
+  return fmt::format("Float16: {} of {} with weights{}", float16, counted(float16 + float32, "product"),
+                     verdict.emulatesFloat16 ? "; the CPU was made to round and overflow as a GPU does" : "");
+}
+
 }  // namespace
 
 bool wasMeasured(const Quality& quality) {
@@ -159,15 +169,17 @@ std::vector<std::string> describe(const Verdict& verdict) {
                                 formatLatency(verdict.latency->floatLoadMilliseconds),
                                 formatLatency(verdict.latency->loadMilliseconds)));
   if (verdict.kernels) lines.push_back(describeKernels(*verdict.kernels));
+  if (verdict.products.float16 + verdict.products.widened > 0) lines.push_back(describePrecision(verdict));
   if (!verdict.runtimeOperators.empty()) {
     lines.push_back(
         fmt::format("Needs ONNX Runtime's own operators: {}", listed(verdict.runtimeOperators, 4)));
   }
   if (!verdict.leastRuntime.empty())
     lines.push_back(fmt::format("In ONNX Runtime, needs release {} or later", verdict.leastRuntime));
-  const bool named = verdict.proof && verdict.proof->kind == Proof::Kind::Ran;
+  const bool named = verdict.proof && verdict.proof->kind == Proof::Kind::Ran && !verdict.proof->onSoftware;
   if (verdict.runtime && !named) lines.push_back("Measured in " + describe(*verdict.runtime));
   if (verdict.proof) lines.push_back(describe(*verdict.proof));
+  if (verdict.layoutProof) lines.push_back(describe(*verdict.layoutProof));
   if (verdict.partition) lines.push_back("The provider takes " + describe(*verdict.partition));
   if (!verdict.notRun.empty()) lines.push_back("Not run: " + verdict.notRun);
   return lines;

@@ -7,6 +7,7 @@
 
 #include "core/base/diagnostic.h"
 #include "core/export/proof.h"
+#include "core/precision/island.h"
 #include "core/run/subset.h"
 #include "core/runtime/session.h"
 #include "core/score/limits.h"
@@ -53,11 +54,14 @@ struct Verdict {
   std::optional<Latency> latency;        // of one sample, or of a decoder's one new token
   std::optional<Latency> promptLatency;  // a decoder's, of a whole sample
   std::optional<KernelCensus> kernels;
+  ProductPrecisions products;
+  bool emulatesFloat16 = false;  // the figures are from a CPU that was made to round as a GPU does
   std::vector<std::string> runtimeOperators;  // ONNX Runtime's own, which the float model did not use
   std::string leastRuntime;  // the oldest release of ONNX Runtime that computes it rightly; empty if unknown
   std::optional<RuntimeInfo> runtime;  // that `optimized` and the latency come from
   std::optional<Partition> partition;  // if its provider is not the CPU
   std::optional<Proof> proof;          // of an export that was verified
+  std::optional<Proof> layoutProof;    // the same for the library that its folder is laid out for
   Diagnostics warnings;                // larger, slower, unchanged, or much worse at the defaults
   Diagnostics failures;                // verification did not hold
 

@@ -70,7 +70,8 @@ Verdict verify(const Workspace& workspace, const Plan& plan, const Model& writte
                const Progress& progress) {
   const Model& source = workspace.model();
   // The run at the defaults is the one on all samples, if there is room for it.
-  const bool onAll = verification == Verification::Thorough || !whyNotDeployable(source).empty();
+  const bool onAll =
+      verification == Verification::Thorough || !whyNotDeployable(source, written.network.get()).empty();
   Verdict verdict = compareExport(workspace, written, plan, onAll ? Budget() : kSpotCheck, progress);
   runChecker(source, written, verdict);
   if (verdict.unoptimized) holdAgainstPreview(workspace, plan, verdict, progress);

@@ -156,6 +156,23 @@ void editEachGraph(onnx::GraphProto& graph, const std::function<void(onnx::Graph
   }
 }
 
+std::vector<const onnx::NodeProto*> nodesInOrder(const Network& network) {
+  std::vector<const onnx::NodeProto*> nodes;
+  const std::function<void(const onnx::GraphProto&)> add = [&](const onnx::GraphProto& graph) {
+    for (const onnx::NodeProto& node : graph.node()) {
+      forEachNestedGraph(node, add);
+      nodes.push_back(&node);
+    }
+  };
+  add(network.proto.graph());
+  return nodes;
+}
+
+bool hasQdqPairs(const Network& network) {
+  return std::ranges::any_of(nodesInOrder(network),
+                             [](const onnx::NodeProto* node) { return isOp(*node, "DequantizeLinear"); });
+}
+
 std::vector<std::string> valuesReadBy(const onnx::NodeProto& node) {
   std::vector<std::string> values;
   for (const std::string& input : node.input()) {

@@ -45,6 +45,11 @@ void importRuntimeOperators(Network& network);
 void forEachGraph(const onnx::GraphProto& graph, const std::function<void(const onnx::GraphProto&)>& visit);
 void editEachGraph(onnx::GraphProto& graph, const std::function<void(onnx::GraphProto&)>& edit);
 
+// All nodes, nested ones too, each after those that it depends on.
+std::vector<const onnx::NodeProto*> nodesInOrder(const Network& network);
+
+bool hasQdqPairs(const Network& network);  // or a DequantizeLinear alone
+
 // The node's inputs, then the outer values that its nested graphs read; no empty names.
 std::vector<std::string> valuesReadBy(const onnx::NodeProto& node);
 

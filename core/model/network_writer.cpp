@@ -37,13 +37,21 @@ struct Contents {
 // Goes through a network's encoding and puts values, or a reference to the data file, in place of each stub.
 class Layout {
  public:
-  Layout(const Network& network, std::string_view encoded, std::string dataName = {})
-      : network_(network), dataName_(std::move(dataName)) {
+  // `nameDataFile` is asked for each that is begun. Without it, the values go into the model.
+  Layout(const Network& network, std::string_view encoded, std::function<std::string()> nameDataFile = {},
+         int64_t dataFileLimit = INT64_MAX)
+      : network_(network), nameDataFile_(std::move(nameDataFile)), dataFileLimit_(dataFileLimit) {
     model = layOut(wire::Message::Model, encoded);
   }
 
+  int64_t size() const {
+    int64_t bytes = model.size;
+    for (const Contents& file : dataFiles) bytes += file.size;
+    return bytes;
+  }
+
   Contents model;
-  Contents data;
+  std::vector<Contents> dataFiles;
 
  private:
   Contents layOut(wire::Message message, std::string_view encoded) {
@@ -76,13 +84,18 @@ class Layout {
     }
     const TensorSource& source = network_.sources.at(tensor.name());
     tensor.clear_external_data();
-    if (dataName_.empty()) {
+    if (!nameDataFile_) {
       tensor.clear_data_location();
       contents.add(tensor.SerializeAsString() +
                        wire::header(onnx::TensorProto::kRawDataFieldNumber, source.byteSize()),
                    &source);
       return contents;
     }
+    if (dataFiles.empty() || dataFiles.back().size > dataFileLimit_ - source.byteSize()) {
+      dataFiles.emplace_back();
+      dataName_ = nameDataFile_();
+    }
+    Contents& data = dataFiles.back();
     data.add(std::string((kPageBytes - data.size % kPageBytes) % kPageBytes, '\0'), &source);
     const auto addEntry = [&](const char* key, const std::string& value) {
       auto& entry = *tensor.add_external_data();
@@ -97,17 +110,19 @@ class Layout {
   }
 
   const Network& network_;
+  std::function<std::string()> nameDataFile_;
+  int64_t dataFileLimit_;
   std::string dataName_;
 };
 
 Layout layOut(const Network& network, int64_t singleFileLimit,
-              const std::function<std::string()>& nameDataFile) {
+              const std::function<std::string()>& nameDataFile, int64_t dataFileLimit = INT64_MAX) {
   std::string encoded;
   if (!network.proto.SerializeToString(&encoded))
     throw Error("The model's structure exceeds protobuf's limit of 2 GiB.");
   Layout single(network, encoded);
   if (single.model.size <= singleFileLimit || single.model.pieces.front().tensor == nullptr) return single;
-  return {network, encoded, nameDataFile()};
+  return {network, encoded, nameDataFile, dataFileLimit};
 }
 
 void write(const Contents& contents, const fs::path& path, Stage& stage) {
@@ -133,9 +148,9 @@ void write(const Contents& contents, const fs::path& path, Stage& stage) {
 }
 
 // No file is overwritten: an earlier export, or a copy of it, needs its data.
-fs::path freeDataPath(const fs::path& model, DataFileName name) {
+fs::path freeDataPath(const fs::path& model) {
   std::error_code missing;
-  fs::path path = model.string() + (name == DataFileName::Dotted ? ".data" : "_data");
+  fs::path path = model.string() + ".data";
   for (int number = 2; fs::exists(fs::symlink_status(path, missing)); ++number)
     path = fmt::format("{}.{}.data", model.string(), number);
   return path;
@@ -144,22 +159,28 @@ fs::path freeDataPath(const fs::path& model, DataFileName name) {
 }  // namespace
 
 int64_t writtenSize(const Network& network, int64_t singleFileLimit) {
-  const Layout layout = layOut(network, singleFileLimit, [] { return "model.onnx.data"; });
-  return layout.model.size + layout.data.size;
+  return layOut(network, singleFileLimit, [] { return "model.onnx.data"; }).size();
+}
+
+fs::path underscoredDataFile(const fs::path& model, size_t number) {
+  return model.string() + (number == 0 ? "_data" : fmt::format("_data_{}", number));
 }
 
 StagedModel::StagedModel(const Network& network, const fs::path& destination, const Progress& progress,
                          int64_t singleFileLimit, DataFileName dataFileName)
     : staging_(destination) {
+  const bool isSplit = dataFileName == DataFileName::Underscored;
   const auto nameDataFile = [&] {
-    return dataFiles_.emplace_back(path().parent_path() / freeDataPath(destination, dataFileName).filename())
-        .filename()
-        .string();
+    const fs::path name =
+        (isSplit ? underscoredDataFile(destination, dataFiles_.size()) : freeDataPath(destination))
+            .filename();
+    dataFiles_.push_back(path().parent_path() / name);
+    return name.string();
   };
-  const Layout layout = layOut(network, singleFileLimit, nameDataFile);
-  Stage stage(progress, "Writing the model", layout.model.size + layout.data.size);
+  const Layout layout = layOut(network, singleFileLimit, nameDataFile, isSplit ? singleFileLimit : INT64_MAX);
+  Stage stage(progress, "Writing the model", layout.size());
   write(layout.model, path(), stage);
-  for (const fs::path& dataFile : dataFiles_) write(layout.data, dataFile, stage);
+  for (size_t i = 0; i < dataFiles_.size(); ++i) write(layout.dataFiles[i], dataFiles_[i], stage);
   progress.throwIfStopped();
 }
 

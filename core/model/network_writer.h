@@ -18,8 +18,11 @@ inline constexpr int64_t kSingleFileLimit = 2'000'000'000;
 // file, its name (which each large tensor repeats) is taken to be "model.onnx.data".
 int64_t writtenSize(const Network& network, int64_t singleFileLimit = kSingleFileLimit);
 
-// How a data file's name goes on from its model's. transformers.js fetches only NAME.onnx_data.
+// How a data file's name goes on from its model's. transformers.js fetches only NAME.onnx_data,
+// NAME.onnx_data_1 and so on, each into one buffer, so those keep to the limit of a single file.
 enum class DataFileName { Dotted, Underscored };
+
+std::filesystem::path underscoredDataFile(const std::filesystem::path& model, size_t number);
 
 // A network streamed to files beside its destination, one tensor in memory at a time. The same network gives
 // the same bytes. Until commit(), nothing else changes; and that replaces no file but the destination.

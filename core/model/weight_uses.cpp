@@ -126,4 +126,26 @@ std::unordered_map<std::string, Weight> findWeights(const Network& network, cons
   return WeightFinder(network, index).take();
 }
 
+std::unordered_set<std::string> valuesAfterWeights(const Network& network, const GraphIndex& index,
+                                                   std::unordered_set<std::string> values) {
+  std::unordered_set<const onnx::NodeProto*> users;
+  for (const auto& [name, weight] : findWeights(network, index)) {
+    for (const WeightUse& use : weight.uses) users.insert(use.node);
+  }
+  const auto follows = [&](const std::string& value) { return values.contains(value); };
+  for (const onnx::NodeProto* node : nodesInOrder(network)) {
+    const int64_t type = isOp(*node, "Cast") ? intAttribute(*node, "to", 0) : 0;
+    if (isAnyOp(*node, {"Shape", "Size", "ArgMax", "ArgMin", "NonZero", "NonMaxSuppression"}) ||
+        type == onnx::TensorProto::INT64 || type == onnx::TensorProto::INT32)
+      continue;
+    bool isAfter = users.contains(node) || node->op_type() == "MatMulNBits" ||
+                   std::ranges::any_of(node->input(), follows);
+    for (const onnx::AttributeProto& attribute : node->attribute())
+      isAfter |= std::ranges::any_of(attribute.g().output(), follows, &onnx::ValueInfoProto::name);
+    if (isAfter) values.insert(node->output().begin(), node->output().end());
+    values.erase("");
+  }
+  return values;
+}
+
 }  // namespace quantscope

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "core/model/graph.h"
@@ -25,5 +26,10 @@ struct Weight {
 
 // The float initializers that can be quantized, by name. Points into the network.
 std::unordered_map<std::string, Weight> findWeights(const Network& network, const GraphIndex& index);
+
+// The values that follow from what some node makes of a weight, or from `values`. Sizes and positions do not,
+// nor does what is computed from inputs and from those alone, such as a mask.
+std::unordered_set<std::string> valuesAfterWeights(const Network& network, const GraphIndex& index,
+                                                   std::unordered_set<std::string> values = {});
 
 }  // namespace quantscope

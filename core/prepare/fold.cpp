@@ -59,6 +59,10 @@ std::optional<Network> fuseForRuntime(const Network& network) {
   return fused;
 }
 
+Network boundAttentionMasks(Network network) {
+  return afterPasses(std::move(network), {boundMasks});
+}
+
 Network softenAttentionMasks(Network network) {
   return afterPasses(std::move(network), {softenMasks});
 }

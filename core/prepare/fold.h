@@ -25,6 +25,9 @@ std::optional<Network> fuseForRuntime(const Network& network);
 // Masks come within reach of an activation's grid.
 Network softenAttentionMasks(Network network);
 
+// Masks come within float16's range, at a size that still shuts out any score.
+Network boundAttentionMasks(Network network);
+
 // A float16 model that computes in float32, which integer kernels start from and end in. Its inputs and
 // outputs keep their type.
 Network widenHalves(Network network);

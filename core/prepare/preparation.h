@@ -18,6 +18,7 @@ enum class Pass {
   FixShapes,
   FormOperators,
   SoftenMasks,
+  BoundMasks,  // for float16, which wants the operators formed too
 };
 
 // What a plan needs done to the graph before it can be carried.

@@ -39,7 +39,7 @@ std::optional<Raised> applying(const PassInput& input) {
 }
 
 // In the order of Pass.
-const std::array<PassRule, 8> kPassRules{{
+const std::array<PassRule, 9> kPassRules{{
     {"computing in float32", applying<widenHalves>},
     {"shortening activation functions", applying<shortenActivations>},
     {"folding normalizations", applying<foldForQuantization>},
@@ -59,8 +59,9 @@ const std::array<PassRule, 8> kPassRules{{
      [](const PassInput& input) -> std::optional<Raised> {
        return Raised{fixShapes(input.network, input.wanted.shapes, input.model, input.progress)};
      }},
-    {"forming the compiler's operators", applying<formWholeOperators>},
+    {"forming whole operators", applying<formWholeOperators>},
     {"softening the attention masks", applying<softenAttentionMasks>},
+    {"bounding the attention masks", applying<boundAttentionMasks>},
 }};
 
 bool agree(const Tensor& expected, const Tensor& actual, double floorDb) {

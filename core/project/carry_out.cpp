@@ -73,6 +73,15 @@ void holdToLimits(ModelResult& result, const Workspace& workspace, const Request
   requireTested(result, workspace, progress);
 }
 
+void proveLayout(const Layout& layout, const Project::Member& member, const Request& request,
+                 Verdict& verdict, const Progress& progress) {
+  try {
+    layout.prove(member, verdict, progress);
+  } catch (const Cancelled&) {
+    if (request.verification != Verification::Optional) throw;
+  }
+}
+
 // `searched` is what a search of several models together has found for this one.
 ModelResult carryOutOne(Project::Member& member, const Request& request, const std::optional<Tuned>& searched,
                         Layout* layout, const Progress& progress) {
@@ -112,6 +121,8 @@ ModelResult carryOutOne(Project::Member& member, const Request& request, const s
     result.files = layout->stage(member, workspace.quantizer().apply(plan, progress)->network(), progress);
     findings.verdict = verifyExport(workspace, plan, result.files.front(),
                                     isThorough ? Verification::Thorough : request.verification, progress);
+    if (findings.verdict->passed() && findings.verdict->unoptimized)
+      proveLayout(*layout, member, request, *findings.verdict, progress);
     findings.verdict->files = result.files;
     result.failures = findings.verdict->failures;
   }

@@ -28,15 +28,16 @@ std::string ExportRecord::nameOf(const fs::path& file) const {
 
 void ExportRecord::requireReplaceable(const fs::path& file, const Progress& progress) const {
   std::error_code missing;
-  const fs::file_status status = fs::symlink_status(file, missing);
-  if (!fs::exists(status)) return;
-  const auto written = hashes_.find(nameOf(file));
-  if (written != hashes_.end() && fs::is_regular_file(status) && sha256Of(file, progress) == written->second)
-    return;
+  if (!fs::exists(fs::symlink_status(file, missing)) || isAsWritten(file, progress)) return;
   throw InputError(fmt::format(
       "{} holds {}, which {} and would be lost. Move it away, or choose a new folder.", folder_.string(),
-      nameOf(file),
-      written == hashes_.end() ? "is no part of a recorded export" : "was changed after the export"));
+      nameOf(file), lists(file) ? "was changed after the export" : "is no part of a recorded export"));
+}
+
+bool ExportRecord::isAsWritten(const fs::path& file, const Progress& progress) const {
+  std::error_code missing;
+  return lists(file) && fs::is_regular_file(fs::symlink_status(file, missing)) &&
+         sha256Of(file, progress) == hashes_.at(nameOf(file));
 }
 
 void ExportRecord::add(const fs::path& file, const Progress& progress) {

@@ -19,6 +19,8 @@ class ExportRecord {
   // These take files within the folder. The first throws InputError unless one is absent, or as it was
   // written.
   void requireReplaceable(const std::filesystem::path& file, const Progress& progress) const;
+  bool lists(const std::filesystem::path& file) const { return hashes_.contains(nameOf(file)); }
+  bool isAsWritten(const std::filesystem::path& file, const Progress& progress) const;
   void add(const std::filesystem::path& file, const Progress& progress);
 
   void save() const;

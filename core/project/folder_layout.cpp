@@ -1,3 +1,4 @@
+#include "core/project/folder_layout.h"
 
 #include <fmt/format.h>
 
@@ -5,26 +6,18 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/atomic_file.h"
-#include "core/base/staging.h"
 #include "core/data/byte_source.h"
+#include "core/data/input_roles.h"
 #include "core/data/source.h"
 #include "core/export/destination.h"
-#include "core/model/network_writer.h"
+#include "core/precision/conversion.h"
+#include "core/project/browser_settings.h"
 #include "core/project/export_record.h"
-#include "core/project/layout.h"
 
 namespace quantscope {
 namespace {
 
 namespace fs = std::filesystem;
-
-using Json = nlohmann::ordered_json;
-
-constexpr const char* kBrowserSettings = "transformers.js_config";
-
-Json configurationIn(const fs::path& folder) {
-  return Json::parse(std::ifstream(folder / "config.json"), nullptr, false);
-}
 
 // By content, since the source may be a link into a hub's cache, and read-only.
 void copyCompanion(const fs::path& from, const fs::path& to) {
@@ -37,70 +30,87 @@ void copyCompanion(const fs::path& from, const fs::path& to) {
   file.commit();
 }
 
-class FolderLayout : public Layout {
- public:
-  FolderLayout(const Project& project, const fs::path& destination, const Progress& progress);
+ModelFolder sourceOf(const Project& project) {
+  if (project.folder) return *project.folder;
+  const fs::path model = fs::absolute(project.members.front().model->path).lexically_normal();
+  const fs::path root =
+      model.parent_path().filename() == "onnx" ? model.parent_path().parent_path() : model.parent_path();
+  return {root, {model.lexically_relative(root)}};
+}
 
-  Files stage(const Project::Member& member, const Network& network, const Progress& progress) override;
-  Placed commit(const Progress& progress) override;
+// A configuration that cannot be read is copied as it is.
+bool isForBrowsers(const fs::path& config) {
+  const auto settings = nlohmann::json::parse(std::ifstream(config), nullptr, false);
+  return settings.contains(kBrowserSettings) && settings[kBrowserSettings].is_object();
+}
 
-  const fs::path& destination() const override { return destination_; }
-  bool replacesAnExport() const override { return !replacedFiles().empty(); }
+}  // namespace
 
- private:
-  fs::path stagedPath(const fs::path& name) const { return staging_->path() / name; }
-  std::vector<fs::path> replacedFiles() const;
-  void checkReplaceable(const Progress& progress) const;
-  void declareDataFiles() const;
-
-  fs::path destination_;
-  std::vector<fs::path> models_;  // relative
-  DataFileName dataFileName_ = DataFileName::Dotted;
-  std::optional<Staging> staging_;
-  Placed placed_;
-};
-
-FolderLayout::FolderLayout(const Project& project, const fs::path& destination, const Progress& progress)
-    : destination_(destination.has_filename() ? destination : destination.parent_path()),
-      models_(project.folder->models) {
-  const ModelFolder& source = *project.folder;
-  if (liesIn(source.root, destination_)) refuseIfSame(destination_, destination_, "the source models");
+StagedFolder::StagedFolder(const Project& project, const fs::path& destination)
+    : project_(project),
+      source_(sourceOf(project)),
+      destination_(destination.has_filename() ? destination : destination.parent_path()) {
+  if (liesIn(source_.root, destination_)) refuseIfSame(destination_, destination_, "the source models");
   if (destination_.filename() == "." || destination_.filename() == "..")
     throw InputError("The export is a folder of its own. Give it a name.");
-  placed_.companions = findCompanions(source, project.members.front().plan.data);
-  for (const fs::path& file : replacedFiles()) {
-    for (const Project::Member& member : project.members) checkDestination(file, *member.model, member.data);
-    refuseIfSame(file, source.root / file.lexically_relative(destination_), "a file of the source");
-  }
-  checkReplaceable(progress);
+  if (std::error_code problem; fs::exists(destination_, problem) && !fs::is_directory(destination_, problem))
+    throw InputError(
+        fmt::format("{} is a file, and the export is a folder. Choose another name.", destination_.string()));
+  placed_.companions = findCompanions(source_, project.members.front().plan.data);
+}
+
+void StagedFolder::begin() {
   std::error_code problem;
   fs::create_directories(fs::absolute(destination_).parent_path(), problem);
   staging_.emplace(destination_);
-  for (const fs::path& name : models_) fs::create_directories(stagedPath(name).parent_path());
-  for (const fs::path& name : placed_.companions->copied) copyCompanion(source.root / name, stagedPath(name));
-  if (configurationIn(staging_->path()).contains(kBrowserSettings)) dataFileName_ = DataFileName::Underscored;
+  fs::create_directories(stagedPath());
+  for (const fs::path& name : placed_.companions->copied)
+    copyCompanion(source_.root / name, stagedPath(name));
 }
 
-Layout::Files FolderLayout::stage(const Project::Member& member, const Network& network,
-                                  const Progress& progress) {
-  Files files =
-      StagedModel(network, stagedPath(member.name), progress, kSingleFileLimit, dataFileName_).commit();
+fs::path StagedFolder::stagedPath(const fs::path& name) const {
+  return name.empty() ? staging_->path() : staging_->path() / name;
+}
+
+fs::path StagedFolder::sourceNameOf(const Project::Member& member) const {
+  return project_.folder ? member.name : source_.models.front();
+}
+
+void StagedFolder::refuseIfRead(const fs::path& file) const {
+  for (const Project::Member& member : project_.members) checkDestination(file, *member.model, member.data);
+  refuseIfSame(file, source_.root / file.lexically_relative(destination_), "a file of the source");
+}
+
+Layout::Files StagedFolder::stageAs(const fs::path& name, const Network& network, DataFileName dataFileName,
+                                    const Progress& progress) {
+  fs::create_directories(stagedPath(name).parent_path());
+  Files files = StagedModel(network, stagedPath(name), progress, kSingleFileLimit, dataFileName).commit();
   std::ranges::transform(files, std::back_inserter(placed_.files.emplace_back()), [&](const fs::path& file) {
-    return destination_ / file.lexically_relative(staging_->path());
+    return destination_ / file.lexically_relative(stagedPath());
   });
   return files;
 }
 
+FolderLayout::FolderLayout(const Project& project, const fs::path& destination, const Progress& progress)
+    : StagedFolder(project, destination) {
+  for (const fs::path& file : replacedFiles()) refuseIfRead(file);
+  checkReplaceable(progress);
+  begin();
+}
+
+Layout::Files FolderLayout::stage(const Project::Member& member, const Network& network,
+                                  const Progress& progress) {
+  return stageAs(sourceNameOf(member), network,
+                 isForBrowsers(stagedPath("config.json")) ? DataFileName::Underscored : DataFileName::Dotted,
+                 progress);
+}
+
 std::vector<fs::path> FolderLayout::replacedFiles() const {
-  std::error_code problem;
-  if (!fs::exists(destination_, problem)) return {};
-  if (!fs::is_directory(destination_, problem))
-    throw InputError(
-        fmt::format("{} is a file, and the export is a folder. Choose another name.", destination_.string()));
   std::vector<fs::path> files;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(destination_)) {
+  if (std::error_code problem; !fs::is_directory(destination(), problem)) return files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(destination())) {
     if ((entry.is_symlink() || !entry.is_directory()) &&
-        entry.path() != destination_ / ExportRecord::kFileName)
+        entry.path() != destination() / ExportRecord::kFileName)
       files.push_back(entry.path());
   }
   std::ranges::sort(files);
@@ -108,51 +118,64 @@ std::vector<fs::path> FolderLayout::replacedFiles() const {
 }
 
 void FolderLayout::checkReplaceable(const Progress& progress) const {
-  const ExportRecord record(destination_);
+  const ExportRecord record(destination());
   for (const fs::path& file : replacedFiles()) {
     record.requireReplaceable(file, progress);
-    const fs::path name = file.lexically_relative(destination_);
-    if (name.extension() == ".onnx" && std::ranges::count(models_, name) == 0) {
+    const fs::path name = file.lexically_relative(destination());
+    if (name.extension() == ".onnx" && std::ranges::count(source().models, name) == 0) {
       throw InputError(
           fmt::format("{} holds {}, which is the export of another model and would be lost. Move it away, or "
                       "choose a new folder.",
-                      destination_.string(), name.string()));
+                      destination().string(), name.string()));
     }
   }
 }
 
-// transformers.js fetches as many data files as config.json counts for each model.
-void FolderLayout::declareDataFiles() const {
-  constexpr const char* kCounts = "use_external_data_format";
-  Json config = configurationIn(staging_->path());
-  if (!config.contains(kBrowserSettings) || !config[kBrowserSettings].is_object()) return;
-  Json counts = Json::object();
-  for (const fs::path& model : models_) {
-    if (fs::exists(stagedPath(model.string() + "_data"))) counts[model.filename().string()] = 1;
-  }
-  Json& settings = config[kBrowserSettings];
-  if (counts.empty() && settings.erase(kCounts) == 0) return;
-  if (!counts.empty()) settings[kCounts] = counts;
-  writeFileAtomically(stagedPath("config.json"), config.dump(2) + '\n');
-}
-
 Layout::Placed FolderLayout::commit(const Progress& progress) {
-  declareDataFiles();
-  ExportRecord record(staging_->path());
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(staging_->path())) {
+  if (const fs::path file = stagedPath("config.json"); isForBrowsers(file)) {
+    const nlohmann::ordered_json given = readSettings(file);
+    nlohmann::ordered_json config = given;
+    std::vector<fs::path> models;
+    for (const fs::path& name : source().models) models.push_back(stagedPath(name));
+    declareDataFiles(config[kBrowserSettings], models);
+    if (config != given) writeSettings(file, config);
+  }
+  ExportRecord record(stagedPath());
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(stagedPath())) {
     if (!entry.is_directory()) record.add(entry, progress);
   }
   record.save();
   checkReplaceable(progress);  // the user may have changed something meanwhile
-  staging_->commitFolder();
-  return placed_;
+  commitWhole();
+  return placed();
 }
 
-}  // namespace
+nlohmann::ordered_json readSettings(const fs::path& file) {
+  if (std::error_code missing; !fs::exists(file, missing)) return nlohmann::ordered_json::object();
+  try {
+    auto settings = nlohmann::ordered_json::parse(std::ifstream(file));
+    if (settings.is_object()) return settings;
+    throw InputError(fmt::format("{} holds no object in {{ }}.", file.string()));
+  } catch (const nlohmann::json::exception& error) {
+    throw InputError(
+        fmt::format("{} is no JSON that its library could read. {}", file.string(), error.what()));
+  }
+}
 
-std::unique_ptr<Layout> folderLayout(const Project& project, const fs::path& folder,
-                                     const Progress& progress) {
-  return std::make_unique<FolderLayout>(project, folder, progress);
+void writeSettings(const fs::path& file, const nlohmann::ordered_json& settings) {
+  writeFileAtomically(file, settings.dump(2) + '\n');
+}
+
+std::optional<Network> withFloat16Cache(const Project::Member& member, const Network& network) {
+  if (member.plan.precision != Precision::Float16) return std::nullopt;
+  std::unordered_set<std::string> ports;
+  for (const Port& input : member.model->inputs) {
+    if (roleOf(input) == Role::Cache && input.type == ElementType::Float32) ports.insert(input.name);
+  }
+  for (const Port& output : member.model->outputs) {
+    if (output.name.starts_with("present") && output.type == ElementType::Float32) ports.insert(output.name);
+  }
+  return ports.empty() ? std::nullopt : std::optional(withFloat16Ports(network, ports));
 }
 
 }  // namespace quantscope

@@ -6,6 +6,7 @@
 #include "core/backend/backend.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
+#include "core/precision/emulation.h"
 #include "core/project/model_data.h"
 #include "core/quantize/quantizer.h"
 #include "core/run/drivers/decoding.h"
@@ -29,9 +30,15 @@ std::unique_ptr<Deployed> deployWriter(const Project::Member& member, const fs::
                                        const Progress& progress) {
   requireDeployable(*member.model);
   const Optimization optimization = optimizationFor(member.plan);
-  if (!file.empty()) return std::make_unique<Deployed>(*readModel(file, progress), optimization, progress);
-  const auto applied = member.workspace->quantizer().apply(member.plan, progress);
-  return std::make_unique<Deployed>(*member.model, optimization, progress, &applied->network());
+  const auto model = file.empty() ? member.model : readModel(file, progress);
+  const auto applied = file.empty() ? member.workspace->quantizer().apply(member.plan, progress) : nullptr;
+  const Network* network = applied ? &applied->network() : nullptr;
+  std::optional<Network> emulated;
+  if (member.plan.precision == Precision::Float16 && Runtime::current().isOnCpu()) {
+    network = &emulated.emplace(emulateFloat16(network ? *network : *model->network,
+                                               backendOf(findTarget(member.plan.target)).sumsInFloat16));
+  }
+  return std::make_unique<Deployed>(*model, optimization, progress, network);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "core/quantize/applied_plan.h"
 
 #include "core/plan/plan_identity.h"
+#include "core/precision/conversion.h"
+#include "core/precision/emulation.h"
 #include "core/quantize/emit/rewrite.h"
 #include "core/runtime/runtime.h"
 
@@ -38,17 +40,29 @@ Optimization optimizationFor(const Encoding& encoding) {
 }  // namespace
 
 const Network& AppliedPlan::network() const {
-  std::call_once(rewritten_->once,
-                 [&] { rewritten_->network = rewrite(*encoding.prepared->network, encoding); });
+  std::call_once(rewritten_->once, [&] {
+    Network& network = rewritten_->network = rewrite(*encoding.prepared->network, encoding);
+    if (encoding.precisions)
+      network = computeInFloat16(network, *encoding.precisions, encoding.prepared->index);
+  });
   return rewritten_->network;
+}
+
+const Network& AppliedPlan::emulated() const {
+  if (!encoding.precisions) return network();
+  std::call_once(emulated_->once,
+                 [&] { emulated_->network = emulateFloat16(network(), encoding.backend().sumsInFloat16); });
+  return emulated_->network;
 }
 
 Variant variantOf(const std::shared_ptr<const AppliedPlan>& applied, const References& references,
                   std::optional<Optimization> optimization) {
   const Optimization level = optimization.value_or(optimizationFor(applied->encoding));
   const PreparedModel& prepared = *applied->encoding.prepared;
+  const bool isOnProvider = level == Optimization::Default && !Runtime::current().isOnCpu();
   if (!applied->isSeparable() || level == Optimization::Default || references.exposesScores())
-    return {references.exposed({applied, &applied->network()}), prepared.cuts, level};
+    return {references.exposed({applied, isOnProvider ? &applied->network() : &applied->emulated()}),
+            prepared.cuts, level};
   return Variant(prepared.segmentation, level,
                  {[applied](const std::string& value) { return changeOf(value, applied->encoding); },
                   [applied](Network part) { return rewrite(std::move(part), applied->encoding); }});

@@ -19,8 +19,11 @@ class AppliedPlan {
   // The one that is sized and written. It is made on the first call.
   const Network& network() const;
 
-  // Whether the prepared graph's segments can be rewritten apart. A QDQ pair may lie across a cut.
-  bool isSeparable() const { return encoding.pairs.empty(); }
+  // What a CPU must run to compute as the target does.
+  const Network& emulated() const;
+
+  // Whether the prepared graph's segments can be rewritten apart. A QDQ pair or a cast may lie across a cut.
+  bool isSeparable() const { return encoding.pairs.empty() && !encoding.precisions; }
 
  private:
   struct Rewritten {
@@ -28,6 +31,7 @@ class AppliedPlan {
     Network network;
   };
   std::unique_ptr<Rewritten> rewritten_ = std::make_unique<Rewritten>();
+  std::unique_ptr<Rewritten> emulated_ = std::make_unique<Rewritten>();
 };
 
 // For its Runner, with the scores exposed. By default it rounds as the written file does.

@@ -9,6 +9,7 @@
 
 #include "core/backend/backend.h"
 #include "core/plan/plan.h"
+#include "core/precision/island.h"
 #include "core/prepare/prepared_model.h"
 #include "core/quantize/weight_encoding.h"
 
@@ -95,6 +96,7 @@ struct Encoding {
   std::unordered_map<std::string, NodeEncoding> nodes;  // by the node's first output
   std::unordered_map<std::string, std::shared_ptr<const QdqPair>> sourcePairs;  // by value
   std::vector<std::shared_ptr<QdqPair>> pairs;                                  // all of them
+  std::shared_ptr<const Precisions> precisions;  // null unless the plan computes in float16
   Diagnostics warnings;
   bool calibrated = false;  // the samples have been through the float model, and its biases are corrected
   bool isDraft = false;     // some codes are not yet those of the export

@@ -9,6 +9,7 @@
 #include "core/base/text.h"
 #include "core/plan/edits.h"
 #include "core/plan/plan_identity.h"
+#include "core/precision/choose_precisions.h"
 #include "core/prepare/fix_shapes.h"
 #include "core/quantize/biases.h"
 #include "core/quantize/placement/input_rounding.h"
@@ -31,7 +32,7 @@ bool codesFit(const Model& model) {
          MemoryBudget::shared().workingBytes();  // with their scales, and room to spare
 }
 
-bool hasQdqPairs(const Encoding& encoding, const Plan& plan) {
+bool needsQdqPairs(const Encoding& encoding, const Plan& plan) {
   return std::ranges::any_of(encoding.layers,
                              [](const LayerEncoding& layer) { return layer.scheme.isCalibrated(); }) ||
          std::ranges::any_of(plan.nodes,
@@ -57,6 +58,36 @@ void warnOfNotes(Encoding& encoding) {
   }
   for (const auto& [note, names] : byNote)
     encoding.warnings.push_back({note.first, fmt::format("{}: {}", listed(names), note.second)});
+}
+
+std::vector<std::string> integerKernelsWithFloatResults(const Encoding& encoding) {
+  std::vector<std::string> results;
+  for (size_t i = 0; i < encoding.layers.size(); ++i) {
+    const LayerEncoding& layer = encoding.layers[i];
+    for (const Product& product : encoding.prepared->layers[i].products) {
+      if (layer.fused || layer.activationsOf(product) == Activations::Dynamic)
+        results.push_back(product.node->output(0));
+      if (layer.fused) results.push_back(product.biasNode->output(0));
+    }
+  }
+  return results;
+}
+
+void storeFloatsAsFloat16(Encoding& encoding, const Plan& plan) {
+  const auto isInFloat16 = [&](const onnx::NodeProto* user) {
+    const auto found = encoding.precisions->byResult.find(user->output(0));
+    return found != encoding.precisions->byResult.end() && found->second == Precision::Float16;
+  };
+  for (size_t i = 0; i < encoding.layers.size(); ++i) {
+    LayerEncoding& layer = encoding.layers[i];
+    const PreparedLayer& prepared = encoding.prepared->layers[i];
+    if (layer.scheme.format != Format::Float || prepared.users.empty() ||
+        prepared.values.type != ElementType::Float32 || prepared.values.size() < plan.minElements ||
+        !std::ranges::all_of(prepared.users, isInFloat16))
+      continue;
+    layer.scheme.format = Format::Fp16;
+    layer.form = WeightForm::Unpacked;
+  }
 }
 
 Plan roundedToNearest(Plan plan, Rounding asked) {
@@ -183,6 +214,35 @@ std::shared_ptr<const std::set<size_t>> Quantizer::layersThatBearRounding(const 
       quantscope::layersThatBearRounding(gainMeter_, preparer_, calibrator_.samples(), judging, progress), 0);
 }
 
+void Quantizer::placePrecisions(Encoding& encoding, const Plan& plan, const Progress& progress) const {
+  const PreparedModel& prepared = *encoding.prepared;
+  const Samples& samples = calibrator_.samples();
+  const bool sumsInFloat16 = encoding.backend().sumsInFloat16;
+  const std::vector<std::string> dequantizing = integerKernelsWithFloatResults(encoding);
+  const Fingerprint ofGraph =
+      fingerprint(prepared.preparation.identity(), identityOf(plan.judging), sumsInFloat16);
+  Fingerprint key = ofGraph;
+  for (const auto& [name, precision] : plan.nodePrecisions) key = fingerprint(key, name, precision);
+  for (const std::string& result : dequantizing) key = fingerprint(key, result);
+  const auto weigh = [&](const auto&) { return heldBytes(*prepared.network) / 8; };
+  const auto choose = [&] {
+    const FloatGraph graph(*prepared.network);
+    const auto findHazards = [&] {
+      const bool runs = !samples.synthetic && preparer_.whyNotRunnable(samples, progress).empty();
+      const Survey survey = runs ? surveyValues(graph, prepared, preparer_.runner(), gainMeter_, samples,
+                                                plan.judging, progress)
+                                 : Survey();
+      return findFloat16Hazards(graph, survey, *model_, sumsInFloat16);
+    };
+    Float16Hazards hazards = *hazards_.get(ofGraph, findHazards, weigh);
+    for (const std::string& result : dequantizing)
+      hazards.nodes[result] = {Float32Cause::NoKernel, "Its integer kernel yields float32."};
+    return choosePrecisions(graph, hazards, *model_, plan);
+  };
+  encoding.precisions = precisions_.get(key, choose, weigh);
+  storeFloatsAsFloat16(encoding, plan);
+}
+
 FitContext Quantizer::fitContext(const Plan& plan, const Preparation& needed, int opset,
                                  const Progress& progress) const {
   return {plan, opset,
@@ -220,6 +280,9 @@ Encoding Quantizer::encode(const Plan& plan, const Progress& progress, const Qua
   const Samples& samples = calibrator_.samples();
   fitSchemes(encoding, fitContext(plan, needed, encoding.prepared->network->opset(), progress));
 
+  if (plan.precision == Precision::Float16) placePrecisions(encoding, plan, progress);
+  const std::shared_ptr<const Precisions> precisions = encoding.precisions;
+
   const Encoding* earlier = options.earlier ? &options.earlier->encoding : nullptr;
   const AlgorithmContext context{preparer_,   calibrator_,    gainMeter_.guidance(plan.judging, progress),
                                  encoder_,    equalizations_, progress,
@@ -230,9 +293,11 @@ Encoding Quantizer::encode(const Plan& plan, const Progress& progress, const Qua
     encoding.warnings = encoding.prepared->warnings;
     encoding.calibrated = options.calibrates || calibrates(plan, *model_);
     for (LayerEncoding& layer : encoding.layers) layer.weight = nullptr;
-    if (hasQdqPairs(encoding, plan)) placeQdqPairs(encoding, plan, calibrator_, progress);
+    if (needsQdqPairs(encoding, plan)) placeQdqPairs(encoding, plan, calibrator_, progress);
     for (const auto algorithm : kAlgorithms) algorithm(encoding, context);
   } while (answerProblems(encoding));
+  encoding.precisions = precisions;
+  if (precisions) append(encoding.warnings, precisions->warnings);
   encodeBiases(encoding, encoder_);
   encoding.indexChanges();
   warnOfNotes(encoding);

@@ -4,6 +4,7 @@
 
 #include "core/calibrate/gain_meter.h"
 #include "core/plan/plan.h"
+#include "core/precision/hazards.h"
 #include "core/quantize/algorithms/algorithm.h"
 #include "core/quantize/applied_plan.h"
 #include "core/quantize/placement/fitting.h"
@@ -44,6 +45,9 @@ class Quantizer {
  private:
   Encoding encode(const Plan& plan, const Progress& progress, const QuantizeOptions& options) const;
 
+  // Chooses where a float16 plan stays float32, and stores the other float weights as float16.
+  void placePrecisions(Encoding& encoding, const Plan& plan, const Progress& progress) const;
+
   FitContext fitContext(const Plan& plan, const Preparation& needed, int opset,
                         const Progress& progress) const;
 
@@ -66,6 +70,8 @@ class Quantizer {
   mutable Cache<AppliedPlan> applied_;
   mutable Cache<Equalization> equalizations_;
   mutable Cache<std::set<size_t>> bearers_;
+  mutable Cache<Float16Hazards> hazards_;
+  mutable Cache<Precisions> precisions_;
 };
 
 }  // namespace quantscope

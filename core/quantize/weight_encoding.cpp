@@ -7,14 +7,13 @@
 #include "core/formats/convert.h"
 #include "core/formats/tiles.h"
 #include "core/grids/multipliers.h"
+#include "core/precision/float_graph.h"
 #include "core/quantize/algorithms/saturation.h"
 #include "core/runtime/remembered.h"
 #include "core/tensor/spill.h"
 
 namespace quantscope {
 namespace {
-
-constexpr float kLargestHalf = 65504;
 
 Fingerprint identityOf(const GridSettings& settings) {
   return fingerprint(settings.format, settings.symmetric, settings.reducedRange, settings.range.kind,

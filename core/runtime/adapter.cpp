@@ -56,7 +56,10 @@ Tensor readTensor(const JsonValue& description, std::istream& values) {
 
 AdapterAnswer readAnswer(const JsonValue& told, const fs::path& folder) {
   AdapterAnswer answer{.runtime = {told["runtime"].text, told["version"].text, told["device"].text},
-                       .problem = told["problem"].text};
+                       .problem = told["problem"].text,
+                       .isEmulated = told["software"].flag(false),
+                       .tokensPerSecond = told["tokens_per_second"].number(),
+                       .warning = told["warning"].text};
   if (told["parts"]) {
     answer.partition = {.taken = countOf(told["taken"]), .parts = countOf(told["parts"])};
     for (const JsonValue& op : told["left"].children) answer.partition->left[op.key] = countOf(op);

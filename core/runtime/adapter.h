@@ -20,7 +20,10 @@ struct AdapterRequest {
 
 struct AdapterAnswer {
   RuntimeInfo runtime;
-  std::string problem;  // why it does not take the model
+  std::string problem;      // why it does not take the model
+  bool isEmulated = false;  // its device is software
+  std::optional<double> tokensPerSecond;
+  std::string warning;
   std::optional<Partition> partition;
   std::optional<KernelCensus> kernels;
   std::vector<std::vector<Tensor>> outputs;      // for each feed

@@ -9,18 +9,28 @@ namespace quantscope {
 
 struct Model;
 
-// Why the budget has no room to deploy the model beside an export of it; empty if it has.
-std::string whyNotDeployable(const Model& model);
-void requireDeployable(const Model& model);  // throws InputError with that
+// The most that the runtime holds as it loads the network: each tensor twice, and every value that it
+// computes from constants.
+int64_t loadingBytes(const Network& network);
+
+// Why the budget has no room to deploy this changed copy of the model, or else the model itself, beside a
+// copy; empty if it has.
+std::string whyNotDeployable(const Model& model, const Network* changed = nullptr);
+void requireDeployable(const Model& model, const Network* changed = nullptr);  // throws InputError with that
 
 // Whether it is so large that nothing else should be loaded beside it, for a moment's work.
 bool deploysAlone(const Model& model);
+
+// The clock of all timings. On the CPU it is the thread's own time, which other work on the machine does not
+// add to.
+double runtimeMilliseconds();
 
 // Room for one whole model in a runtime. Only one thread at a time holds any, since jobs side by side would
 // add up their memory, and spoil each other's timings.
 class DeploymentLock {
  public:
-  DeploymentLock(const Model& model, const Progress& progress);  // waits for it; throws Cancelled
+  // Waits for it, and throws Cancelled.
+  DeploymentLock(const Model& model, const Progress& progress, const Network* changed = nullptr);
 
  private:
   std::unique_lock<std::recursive_timed_mutex> lock_;
@@ -35,10 +45,9 @@ class Deployed {
            const Network* network = nullptr);
 
   const Session& session() const { return session_; }
-  // Of one run: on the CPU by the thread's own time, which other work on the machine does not add to.
-  double milliseconds(const Feed& feed, const Progress& progress) const;
+  double milliseconds(const Feed& feed, const Progress& progress) const;  // of one run
 
-  double loadMilliseconds() const { return loadTime_; }  // by the same clock
+  double loadMilliseconds() const { return loadTime_; }
 
  private:
   DeploymentLock lock_;

@@ -54,11 +54,7 @@ KernelCensus countKernels(const std::filesystem::path& file) {
   // Only a DequantizeLinear leaves the choice of kernel to the runtime, which takes seconds to optimize a
   // large graph.
   const auto stored = readModel(file)->network;
-  bool dequantizes = false;
-  forEachGraph(stored->proto.graph(), [&](const onnx::GraphProto& graph) {
-    dequantizes |= std::ranges::count(graph.node(), "DequantizeLinear", &onnx::NodeProto::op_type) > 0;
-  });
-  if (!dequantizes) return censusOf(*stored);
+  if (!hasQdqPairs(*stored)) return censusOf(*stored);
 
   const TemporaryFolder folder;
   const std::filesystem::path optimized = folder.path() / "optimized.onnx";

@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 #include <onnx/defs/parser.h>
 
+#include <QFile>
+#include <QLibrary>
 #include <algorithm>
 #include <mutex>
 #include <ranges>
@@ -62,6 +64,7 @@ const OrtEpDevice* deviceOf(const OrtLibrary& library, const fs::path& plugIn) {
   const std::scoped_lock lock(mutex);
   const std::pair key(&library, fs::weakly_canonical(plugIn));
   if (!registered.contains(key)) {
+    qputenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1");  // which it takes only where there is no GPU
     const std::vector<const OrtEpDevice*> before = devicesOf(library);
     library.call(&OrtApi::RegisterExecutionProviderLibrary, library.environment(),
                  registrationName(plugIn).c_str(), key.second.c_str());
@@ -101,8 +104,7 @@ void addCuda(const OrtLibrary& library, OrtSessionOptions* session, const Provid
                                     &OrtApi::SessionOptionsAppendExecutionProvider_CUDA_V2);
 }
 
-void addTensorRt(const OrtLibrary& library, OrtSessionOptions* session, Provider::Options options) {
-  options.try_emplace("trt_int8_enable", "1");  // or it refuses Q/DQ pairs
+void addTensorRt(const OrtLibrary& library, OrtSessionOptions* session, const Provider::Options& options) {
   addWith<OrtTensorRTProviderOptionsV2>(library, session, options, &OrtApi::ReleaseTensorRTProviderOptions,
                                         &OrtApi::CreateTensorRTProviderOptions,
                                         &OrtApi::UpdateTensorRTProviderOptions,
@@ -116,7 +118,22 @@ void addDnnl(const OrtLibrary& library, OrtSessionOptions* session, const Provid
                                   &OrtApi::SessionOptionsAppendExecutionProvider_Dnnl);
 }
 
+// The providers ask for them by name, so those that are loaded already serve. One that fails here is named
+// when the provider starts.
+void loadNvidiaLibraries(const OrtLibrary& library) {
+  for (const fs::path& file : findNvidiaLibraries(library.file())) {
+    QLibrary loaded(QFile::decodeName(file.c_str()));
+    loaded.setLoadHints(QLibrary::PreventUnloadHint);
+    loaded.load();
+  }
+}
+
 }  // namespace
+
+Provider::Options tensorRtOptions(Provider::Options given, bool isQuantized) {
+  if (isQuantized) given.try_emplace("trt_int8_enable", "1");
+  return given;
+}
 
 Provider::Provider(const OrtLibrary& library, const std::string& wanted, Options options)
     : library_(library), options_(std::move(options)) {
@@ -135,6 +152,7 @@ Provider::Provider(const OrtLibrary& library, const std::string& wanted, Options
     name_ = device_ ? library.api().EpDevice_EpName(device_) : *found;
     if (keyOf(name_) == "qnn" && !options_.contains("backend_path"))
       options_.try_emplace("backend_type", "htp");
+    if (keyOf(name_) == "cuda" || keyOf(name_) == "tensorrt") loadNvidiaLibraries(library);
     if (isCpu() && !options_.empty()) throw Error("It takes no options.");
     if (!isCpu()) openTrialSession();
   } catch (const Error& error) {
@@ -147,7 +165,13 @@ bool Provider::isCpu() const {
   return name_ == kCpu;
 }
 
-void Provider::addTo(OrtSessionOptions* session) const {
+bool Provider::isEmulated() const {
+  const OrtApi& api = library_.api();
+  return device_ && keyOf(name_) == "webgpu" &&
+         api.HardwareDevice_Type(api.EpDevice_Device(device_)) == OrtHardwareDeviceType_CPU;
+}
+
+void Provider::addTo(OrtSessionOptions* session, bool isQuantized) const {
   const auto keys = pointersTo(options_ | std::views::keys);
   const auto values = pointersTo(options_ | std::views::values);
   if (device_) {
@@ -156,7 +180,7 @@ void Provider::addTo(OrtSessionOptions* session) const {
   } else if (keyOf(name_) == "cuda") {
     addCuda(library_, session, options_);
   } else if (keyOf(name_) == "tensorrt") {
-    addTensorRt(library_, session, options_);
+    addTensorRt(library_, session, tensorRtOptions(options_, isQuantized));
   } else if (keyOf(name_) == "dnnl") {
     addDnnl(library_, session, options_);
   } else if (!isCpu()) {
@@ -174,7 +198,7 @@ void Provider::openTrialSession() const {
   const std::string bytes = model.SerializeAsString();
   const auto options =
       library_.make<OrtSessionOptions>(&OrtApi::ReleaseSessionOptions, &OrtApi::CreateSessionOptions);
-  addTo(options.get());
+  addTo(options.get(), false);
   library_.make<OrtSession>(&OrtApi::ReleaseSession, &OrtApi::CreateSessionFromArray, library_.environment(),
                             bytes.data(), bytes.size(), options.get());
 }

@@ -19,7 +19,8 @@ class Provider {
 
   const std::string& name() const { return name_; }  // as the runtime spells it
   bool isCpu() const;
-  void addTo(OrtSessionOptions* session) const;
+  bool isEmulated() const;  // it is a GPU's, and computes on a software device
+  void addTo(OrtSessionOptions* session, bool isQuantized) const;
 
  private:
   void openTrialSession() const;
@@ -29,6 +30,9 @@ class Provider {
   std::string name_;
   const OrtEpDevice* device_ = nullptr;  // a plug-in's
 };
+
+// TensorRT refuses Q/DQ pairs without its int8 flag, and with it wants ranges for a graph that has none.
+Provider::Options tensorRtOptions(Provider::Options given, bool isQuantized);
 
 std::vector<std::string> offeredProviders(const OrtLibrary& library);  // "CPU" first
 

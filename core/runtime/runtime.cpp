@@ -58,6 +58,10 @@ bool Runtime::isOnCpu() const {
   return provider_->isCpu();
 }
 
+bool Runtime::isEmulated() const {
+  return provider_->isEmulated();
+}
+
 std::vector<std::string> Runtime::providers() const {
   return offeredProviders(*library_);
 }

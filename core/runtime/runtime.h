@@ -48,6 +48,7 @@ class Runtime {
   const RuntimeChoice& choice() const { return choice_; }
   RuntimeInfo info() const;
   bool isOnCpu() const;
+  bool isEmulated() const;                     // on a software device, whose timings mean nothing
   std::vector<std::string> providers() const;  // the names that this library offers, its plug-ins' too
 
   const OrtLibrary& library() const { return *library_; }

@@ -81,4 +81,20 @@ std::map<std::string, fs::path> findPlugIns(const fs::path& library) {
   return plugIns;
 }
 
+std::vector<fs::path> findNvidiaLibraries(const fs::path& library) {
+  std::vector<fs::path> files;
+  if (library.parent_path().filename() != "capi") return files;
+  const fs::path packages = library.parent_path().parent_path().parent_path();
+  for (const char* name :
+       {"cudart", "nvJitLink", "nvrtc-builtins", "nvrtc", "cublasLt", "cublas", "curand", "cufft", "cudnn",
+        "cudnn_graph", "cudnn_*", "nvinfer", "nvinfer_plugin", "nvonnxparser"}) {
+    for (const fs::path folder : {"nvidia/*/lib", "tensorrt_libs"}) {
+      for (const fs::path& file : matching(packages, folder / fmt::format("lib{}.so.*", name))) {
+        if (std::ranges::count(files, file) == 0) files.push_back(file);
+      }
+    }
+  }
+  return files;
+}
+
 }  // namespace quantscope

@@ -47,10 +47,10 @@ bool usesProvider(const Runtime& runtime, Optimization optimization) {
   return optimization == Optimization::Default && !runtime.isOnCpu();
 }
 
-Owned<OrtSessionOptions> optionsFor(const Runtime& runtime, Optimization optimization) {
+Owned<OrtSessionOptions> optionsFor(const Runtime& runtime, Optimization optimization, bool isQuantized) {
   auto options = cpuOptions(runtime.library(), optimization);
   if (usesProvider(runtime, optimization)) {
-    runtime.provider().addTo(options.get());
+    runtime.provider().addTo(options.get(), isQuantized);
     runtime.library().call(&OrtApi::AddSessionConfigEntry, options.get(),
                            "session.record_ep_graph_assignment_info", "1");
   }
@@ -112,7 +112,7 @@ Owned<OrtSession> load(const Runtime& runtime, const Network& network, Optimizat
   });
   std::string bytes;
   if (!proto.SerializeToString(&bytes)) throw Error("A nested graph holds more than 2 GiB of weights.");
-  const auto options = optionsFor(runtime, optimization);
+  const auto options = optionsFor(runtime, optimization, hasQdqPairs(network));
   if (threads == Threads::Shared) library.call(&OrtApi::DisablePerSessionThreads, options.get());
   if (!profile.empty()) library.call(&OrtApi::EnableProfiling, options.get(), profile.c_str());
   if (!names.empty()) {
@@ -182,9 +182,10 @@ Session::Session(const Network& network, Optimization optimization, const Progre
         return loadOrSimplify(runtime, network, optimization, progress, threads);
       })) {}
 
-Session::Session(const std::filesystem::path& file, Optimization optimization, const Progress& progress)
+Session::Session(const std::filesystem::path& file, Optimization optimization, const Progress& progress,
+                 bool isQuantized)
     : state_(std::make_unique<State>(optimization, [&](const Runtime& runtime) {
-        return load(runtime.library(), file, optionsFor(runtime, optimization), progress);
+        return load(runtime.library(), file, optionsFor(runtime, optimization, isQuantized), progress);
       })) {}
 
 Session::Session(const Network& network, const std::filesystem::path& profile, const Progress& progress)

@@ -48,7 +48,9 @@ class Session {
           Threads threads = Threads::Calling);
   // At the defaults. When it ends, it writes its kernels' times to a file whose path starts with `profile`.
   Session(const Network& network, const std::filesystem::path& profile, const Progress& progress);
-  Session(const std::filesystem::path& file, Optimization optimization, const Progress& progress = {});
+  // `isQuantized` says that the file has Q/DQ pairs, which a provider may need to know.
+  Session(const std::filesystem::path& file, Optimization optimization, const Progress& progress = {},
+          bool isQuantized = false);
   Session(Session&&) noexcept;
   ~Session();
 

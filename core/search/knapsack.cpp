@@ -1,6 +1,7 @@
 #include "core/search/knapsack.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 #include <queue>
@@ -52,18 +53,7 @@ Choice upgrade(const Knapsack& knapsack, Choice choice, double budget, size_t fi
   return choice;
 }
 
-}  // namespace
-
-Item totalOf(const Knapsack& knapsack, const Choice& choice) {
-  Item total;
-  for (size_t i = 0; i < knapsack.size(); ++i) {
-    total.price += knapsack[i][choice[i]].price;
-    total.noise += knapsack[i][choice[i]].noise;
-  }
-  return total;
-}
-
-Choice quietestWithin(const Knapsack& knapsack, double budget) {
+Choice quietestAtAnyLoad(const Knapsack& knapsack, double budget) {
   const Choice start = cheapest(knapsack);
   Choice best = upgrade(knapsack, start, budget, knapsack.size());
 
@@ -81,6 +71,39 @@ Choice quietestWithin(const Knapsack& knapsack, double budget) {
       Choice other = upgrade(knapsack, forced, budget, group);
       if (totalOf(knapsack, other).noise < totalOf(knapsack, best).noise) best = std::move(other);
     }
+  }
+  return best;
+}
+
+}  // namespace
+
+Item totalOf(const Knapsack& knapsack, const Choice& choice) {
+  Item total;
+  for (size_t i = 0; i < knapsack.size(); ++i) {
+    total.price += knapsack[i][choice[i]].price;
+    total.noise += knapsack[i][choice[i]].noise;
+    total.load += knapsack[i][choice[i]].load;
+  }
+  return total;
+}
+
+// Load counts as noise, at the least rate that keeps it within its limit: a Lagrangian relaxation.
+Choice quietestWithin(const Knapsack& knapsack, double budget) {
+  Choice best = quietestAtAnyLoad(knapsack, budget);
+  const Item unlimited = totalOf(knapsack, best);
+  if (unlimited.load <= 1) return best;
+  double low = -20;  // of the rate's binary logarithm, against the noise
+  double high = 20;
+  for (int i = 0; i < kBisections / 2; ++i) {
+    const double middle = (low + high) / 2;
+    Knapsack weighed = knapsack;
+    for (auto& group : weighed) {
+      for (Item& item : group) item.noise += std::exp2(middle) * unlimited.noise * item.load;
+    }
+    Choice choice = quietestAtAnyLoad(weighed, budget);
+    const bool fits = totalOf(knapsack, choice).load <= 1;
+    (fits ? high : low) = middle;
+    if (fits) best = std::move(choice);
   }
   return best;
 }

@@ -9,13 +9,14 @@ namespace quantscope {
 struct Item {
   double price = 0;
   double noise = 0;
+  double load = 0;  // its share of a second resource, of which a choice has 1 in all
 };
 using Knapsack = std::vector<std::vector<Item>>;
 using Choice = std::vector<size_t>;  // an item from each group
 
 Item totalOf(const Knapsack& knapsack, const Choice& choice);
 
-// The least noise found within the budget; the cheapest choice if that is over it already.
+// The least noise found within the budget and the load; the cheapest choice if that is over it already.
 Choice quietestWithin(const Knapsack& knapsack, double budget);
 
 // The lowest price found for at most this noise; the quietest choice if that is above it.

@@ -7,6 +7,7 @@
 #include "core/backend/backend.h"
 #include "core/base/parallel.h"
 #include "core/plan/edits.h"
+#include "core/quantize/emit/stored_digits.h"
 #include "core/study/timing.h"
 
 namespace quantscope {
@@ -17,6 +18,21 @@ using Kind = Granularity::Kind;
 constexpr double kFilesForAllWork = 10;
 constexpr double kFilesForAllTime = 100;
 constexpr std::array<int64_t, 3> kBlockSizes{128, 64, 32};
+
+// A runtime keeps each step of decoding until it has loaded the model. Within these, a model of 2 G weights
+// still loads in the usual memory budget.
+constexpr double kLeastRoomToDecode = 2e9;
+constexpr double kRoomToDecode = 1.0 / 3;  // of the float model's size
+
+// For each weight of a matrix that a packed kernel could read as it is stored.
+double decodingBytes(const Setting& setting) {
+  const FormatInfo& format = infoOf(setting.scheme.format);
+  if (!format.hasScale() || setting.scheme.activations != Activations::Float) return 0;
+  if (setting.kernel == Kernel::Float)
+    return (format.bits < 8 ? wideningBytes(format.format, 4) : 4) + (setting.scheme.isSymmetric() ? 4 : 8);
+  const bool isReadAsStored = format.bits == 4 || format.bits == 8 || setting.kernel == Kernel::Packed2;
+  return isReadAsStored ? 0 : wideningBytes(format.format, format.bits < 4 ? 0.5 : 1);
+}
 
 std::vector<Scheme> variantsOf(Scheme scheme, const ChannelLayout& layout) {
   if (infoOf(scheme.format).bits >= 8) return {scheme};
@@ -107,18 +123,24 @@ SearchSpace::SearchSpace(const Workspace& workspace, const ErrorBudget& budget, 
   });
   if (price == Price::Time) timeWork(workspace, progress);
   weighWork();
+  weighLoad();
 
   for (Slot& slot : slots_) {
     std::ranges::stable_sort(slot.options, {}, [](const Option& option) {
       return std::pair(option.bytes + option.work, option.noise);
     });
-    // One that costs more must be quieter.
+    // One that costs more must be quieter, or else the quietest so far that needs no decoding.
     double least = kInfinity;
+    double leastUnloaded = kInfinity;
     std::erase_if(slot.options, [&](const Option& option) {
-      return std::exchange(least, std::min(least, option.noise)) <= option.noise;
+      const bool isOutdone = (option.load > 0 ? least : leastUnloaded) <= option.noise;
+      least = std::min(least, option.noise);
+      if (option.load == 0) leastUnloaded = std::min(leastUnloaded, option.noise);
+      return isOutdone;
     });
     std::vector<Item>& group = knapsack_.emplace_back();
-    for (const Option& option : slot.options) group.push_back({option.bytes + option.work, option.noise});
+    for (const Option& option : slot.options)
+      group.push_back({option.bytes + option.work, option.noise, option.load});
   }
 }
 
@@ -165,6 +187,17 @@ void SearchSpace::weighWork() {
   }
 }
 
+// From bytes to shares of the room, or to 0 where no choice could fill that.
+void SearchSpace::weighLoad() {
+  const double room =
+      std::max(kLeastRoomToDecode, kRoomToDecode * static_cast<double>(loadedBytes(budget_.model())));
+  double most = 0;
+  for (const Slot& slot : slots_) most += std::ranges::max(slot.options, {}, &Option::load).load;
+  for (Slot& slot : slots_) {
+    for (Option& option : slot.options) option.load = most > room ? option.load / room : 0;
+  }
+}
+
 // Those other than float that a layer is offered.
 std::vector<Activations> SearchSpace::activationsFor(const Scheme& own, const PreparedLayer& prepared) const {
   std::vector<Activations> kinds;
@@ -188,6 +221,8 @@ SearchSpace::Slot SearchSpace::makeSlot(size_t layer, bool fits) const {
     slot.options.push_back({scheme, setting.kernel, budget_.bytesOf(layer, setting),
                             countsWork ? budget_.time().workOf(layer).multiplications() : 0,
                             budget_.weightLoss(layer, setting) + budget_.activationShare(layer, setting)});
+    if (prepared.packable && writesRuntimeOperators(plan_))
+      slot.options.back().load = decodingBytes(setting) * static_cast<double>(prepared.layout.size());
   };
   const auto offer = [&](const Scheme& scheme) {
     const Scheme allowed = constrain(scheme, target);

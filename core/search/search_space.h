@@ -37,6 +37,7 @@ class SearchSpace {
     double bytes = 0;
     double work = 0;
     double noise = 0;
+    double load = 0;  // the bytes that decoding it takes at load
   };
   struct Slot {
     size_t layer;
@@ -47,6 +48,7 @@ class SearchSpace {
   std::vector<Activations> activationsFor(const Scheme& own, const PreparedLayer& prepared) const;
   void timeWork(const Workspace& workspace, const Progress& progress);
   void weighWork();
+  void weighLoad();
 
   const ErrorBudget& budget_;
   Plan plan_;

@@ -66,6 +66,7 @@ Estimate estimateOf(const AppliedPlan& applied, const Plan& plan) {
       estimate.integerResults.insert(result);
   }
   for (const auto& [result, qdq] : encoding.sourcePairs) estimate.integerResults.insert(result);
+  if (encoding.precisions) estimate.islands = encoding.precisions->islands;
   estimate.memoryBytes = estimate.fileBytes;
   double weights = 0;
   double bits = 0;

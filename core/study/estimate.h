@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/diagnostic.h"
+#include "core/precision/island.h"
 #include "core/stats/error_metrics.h"
 #include "core/study/workspace.h"
 
@@ -33,6 +34,7 @@ struct Estimate {
   int opset = 0;
   bool usesSamples = false;                        // for activations or for rounding
   std::unordered_set<std::string> integerResults;  // of the nodes that compute on integers
+  std::vector<Island> islands;                     // of float32, if the plan computes in float16
   Diagnostics warnings;
 };
 

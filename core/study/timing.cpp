@@ -12,8 +12,10 @@
 #include "core/model/slicer.h"
 #include "core/plan/plan_identity.h"
 #include "core/quantize/quantizer.h"
+#include "core/run/segmentation.h"
 #include "core/runtime/deployed.h"
 #include "core/runtime/profile.h"
+#include "core/runtime/runtime.h"
 #include "core/study/measure.h"
 
 namespace quantscope {
@@ -24,6 +26,10 @@ constexpr std::string_view kTag = "@layer";
 // Long runs vary little.
 bool isEnough(size_t runs, double milliseconds) {
   return runs >= 60 || (runs >= 3 && milliseconds >= 100) || milliseconds >= 800;
+}
+
+void requireRealDevice() {
+  if (Runtime::current().isEmulated()) throw InputError("A software device shows nothing of a GPU's speed.");
 }
 
 Feed timedFeed(const Workspace& workspace) {
@@ -86,13 +92,44 @@ std::optional<size_t> layerOfKernel(std::string_view name,
   return entryFor(name, values);
 }
 
+using TimePairs = std::vector<std::pair<double, double>>;  // the float model's milliseconds, and the other's
+
+// Adds the float model's times, one segment at a time. Returns the time to load them all.
+double timeInParts(const Model& model, std::span<const std::pair<Feed, Feed>> feeds,
+                   std::span<TimePairs> pairs, const Progress& progress) {
+  const Segmentation parts(model.network, chooseCuts(*model.network, constantValues(*model.network)));
+  std::vector<Feed> values;
+  for (const auto& [feed, others] : feeds) values.push_back(feed);
+  double loadTime = 0;
+  Stage stage(progress, "Timing the float model", std::ssize(parts.segments));
+  for (const Segment& segment : parts.segments) {
+    stage.advance();
+    if (segment.slice.outputs.empty()) continue;
+    loadTime -= runtimeMilliseconds();
+    const Session session(parts.slicer.extract(segment.slice, values.front()), Optimization::Default,
+                          progress);
+    loadTime += runtimeMilliseconds();
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Tensors outputs = session.run(values[i], progress);  // the first run allocates
+      for (auto& [floatTime, time] : pairs[i]) {
+        floatTime -= runtimeMilliseconds();
+        session.run(values[i], progress);
+        floatTime += runtimeMilliseconds();
+      }
+      for (size_t k = 0; k < outputs.size(); ++k) values[i][segment.slice.outputs[k]] = outputs[k];
+      std::erase_if(values[i], [&](const auto& entry) { return !segment.crossing.contains(entry.first); });
+    }
+  }
+  return loadTime;
+}
+
 }  // namespace
 
 std::vector<Latency> compareLatency(const Model& original, std::unique_ptr<Deployed> other,
                                     std::span<const std::pair<Feed, Feed>> feeds, const Progress& progress) {
   progress.report("Measuring latency");
   const double loadTime = other->loadMilliseconds();
-  std::vector<std::vector<std::pair<double, double>>> pairs(feeds.size());
+  std::vector<TimePairs> pairs(feeds.size());
   const auto timeOther = [&](size_t i, const Deployed* baseline) {
     for (double spent = 0; !isEnough(pairs[i].size(), spent);) {
       const double floatTime = baseline ? baseline->milliseconds(feeds[i].first, progress) : 0;
@@ -103,14 +140,22 @@ std::vector<Latency> compareLatency(const Model& original, std::unique_ptr<Deplo
     for (size_t i = 0; i < feeds.size(); ++i) timeOther(i, nullptr);
     other.reset();
   }
-  const Deployed baseline(original, Optimization::Default, progress, original.network.get());
+  double floatLoadTime = 0;
+  if (whyNotDeployable(original).empty()) {
+    const Deployed baseline(original, Optimization::Default, progress, original.network.get());
+    floatLoadTime = baseline.loadMilliseconds();
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      baseline.session().run(feeds[i].first, progress);  // the first run allocates
+      for (auto& [floatTime, time] : pairs[i]) floatTime = baseline.milliseconds(feeds[i].first, progress);
+      if (other) timeOther(i, &baseline);
+    }
+  } else {
+    floatLoadTime = timeInParts(original, feeds, pairs, progress);
+  }
   std::vector<Latency> latencies;
-  for (size_t i = 0; i < feeds.size(); ++i) {
-    baseline.session().run(feeds[i].first, progress);  // the first run allocates
-    for (auto& [floatTime, time] : pairs[i]) floatTime = baseline.milliseconds(feeds[i].first, progress);
-    if (other) timeOther(i, &baseline);
-    Latency& latency = latencies.emplace_back(latencyOf(pairs[i]));
-    latency.floatLoadMilliseconds = baseline.loadMilliseconds();
+  for (const TimePairs& own : pairs) {
+    Latency& latency = latencies.emplace_back(latencyOf(own));
+    latency.floatLoadMilliseconds = floatLoadTime;
     latency.loadMilliseconds = loadTime;
   }
   return latencies;
@@ -162,7 +207,8 @@ Latency measureLatency(const Workspace& workspace, const Plan& plan, const Progr
   return *workspace.caches().latencies.get(identityOf(plan), [&] {
     const Model& model = workspace.model();
     const auto applied = workspace.quantizer().apply(plan, progress);
-    requireDeployable(model);
+    requireRealDevice();
+    requireDeployable(model, &applied->network());
 
     auto planned = std::make_unique<Deployed>(model, Optimization::Default, progress, &applied->network());
     const Feed feed = timedFeed(workspace);
@@ -176,8 +222,9 @@ std::vector<LayerTime> timeLayers(const Workspace& workspace, const Plan& plan, 
   const auto profile = [&] {
     progress.report("Timing each layer");
     Network network = workspace.quantizer().apply(plan, progress)->network();
-    requireDeployable(model);
-    const DeploymentLock lock(model, progress);
+    requireRealDevice();
+    requireDeployable(model, &network);
+    const DeploymentLock lock(model, progress, &network);
     const auto values = tagNodes(network, model);
     std::vector<LayerTime> times(model.layers.size());
     std::vector<double> slowest(times.size(), -1);

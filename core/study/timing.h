@@ -25,7 +25,8 @@ struct Latency {
 Latency latencyOf(std::span<const std::pair<double, double>> pairs);
 
 // One for each pair of the original's feed and the other's. The runs are interleaved, so that a change in the
-// machine's load strikes both alike, unless the original deploysAlone(). Throws Error.
+// machine's load strikes both alike, unless the original deploysAlone(). One that the budget does not hold is
+// timed segment by segment. Throws Error.
 std::vector<Latency> compareLatency(const Model& original, std::unique_ptr<Deployed> other,
                                     std::span<const std::pair<Feed, Feed>> feeds, const Progress& progress);
 

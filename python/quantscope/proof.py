@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,23 @@ from quantscope.exchange import RefusalError, require
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+
+
+FEWEST_TURNS, MOST_TURNS, BUDGET_SECONDS = 3, 60, 0.8
+
+
+def take_turns(runs: list[Callable[[], object]]) -> list[list[float]]:
+    """Time the runs in turns, so that the machine's load strikes them alike."""
+    turns: list[list[float]] = []
+    while len(turns) <= FEWEST_TURNS or (
+        len(turns) < MOST_TURNS and sum(map(sum, turns)) < BUDGET_SECONDS
+    ):
+        turns.append([])
+        for run in runs:
+            start = time.perf_counter()
+            run()
+            turns[-1].append(time.perf_counter() - start)
+    return [[1000 * seconds for seconds in turn] for turn in turns[1:]]  # the first warms up
 
 
 class Proof:
@@ -58,6 +76,7 @@ class Proof:
 def main(prove: Callable[[Proof], None]) -> int:
     """Answer the request in the working folder."""
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # compilers print as they go
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     proof = Proof()
     try:
         prove(proof)

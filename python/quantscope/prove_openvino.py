@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import sys
-import time
 from collections import Counter
+from functools import partial
 from typing import Any
 
 from quantscope.exchange import require
-from quantscope.proof import Proof, main
+from quantscope.proof import Proof, main, take_turns
 
 # By default it computes in bf16 on some processors, so figures would depend on the machine.
 SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
 PRODUCTS = {"Convolution", "Deconvolution", "FullyConnected", "RNNCell", "RNNSeq"}
-FEWEST_TURNS, MOST_TURNS, BUDGET_SECONDS = 3, 60, 0.8
 
 
 def kernel_kind(node: Any) -> str:  # noqa: ANN401 - OpenVINO is optional, and so are its types
@@ -21,20 +20,6 @@ def kernel_kind(node: Any) -> str:  # noqa: ANN401 - OpenVINO is optional, and s
     if node.get_rt_info()["runtimePrecision"].astype(str) in {"u8", "i8"}:
         return "integer"
     return "floating" if node.get_input_element_type(1).is_real() else "packed"
-
-
-def take_turns(requests: list[Any], feed: dict[str, Any]) -> list[list[float]]:
-    """Time both models in turns, so that the machine's load strikes them alike."""
-    turns: list[list[float]] = []
-    while len(turns) <= FEWEST_TURNS or (
-        len(turns) < MOST_TURNS and sum(map(sum, turns)) < BUDGET_SECONDS
-    ):
-        turns.append([])
-        for request in requests:
-            start = time.perf_counter()
-            request.infer(feed, share_outputs=True)
-            turns[-1].append(time.perf_counter() - start)
-    return [[1000 * seconds for seconds in turn] for turn in turns[1:]]  # the first warms up
 
 
 def prove(proof: Proof) -> None:
@@ -59,7 +44,9 @@ def prove(proof: Proof) -> None:
         baseline = core.compile_model(
             proof.request["baseline"], "CPU", SETTINGS
         ).create_infer_request()
-        proof.answer["turns"] = take_turns([baseline, request], first)
+        proof.answer["turns"] = take_turns(
+            [partial(each.infer, first, share_outputs=True) for each in (baseline, request)]
+        )
 
 
 if __name__ == "__main__":

@@ -77,6 +77,9 @@ std::string GraphEditor::addConstant(const std::string& wantedName, const Tensor
 }
 
 void GraphEditor::assign(const onnx::TensorProto& initializer, const TensorSource& values) {
+  if (values.shape != checkedShape(initializer))
+    eraseIf(*network_.proto.mutable_graph()->mutable_value_info(),
+            [&](const auto& info) { return info.name() == initializer.name(); });
   network_.assign(const_cast<onnx::TensorProto&>(initializer), std::string(initializer.name()), values);
 }
 

@@ -50,6 +50,8 @@ void spellOutBatchNorms(GraphEditor& editor);
 
 // The huge negative numbers that shut scores out of a Softmax become just large enough to do so.
 void softenMasks(GraphEditor& editor);
+// However they are built, they are raised into float16's range before they meet the scores.
+void boundMasks(GraphEditor& editor);
 
 // Scaled dot-product attention over heads becomes ONNX Runtime's MultiHeadAttention, and GELU its Gelu.
 void fuseAttention(GraphEditor& editor);

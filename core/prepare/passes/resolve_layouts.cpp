@@ -40,6 +40,34 @@ TensorSource seenThrough(const TensorSource& source, const ConstantView& view) {
           }};
 }
 
+// A table that is tied to a head may be stored for the head, and transposed for its lookups. Only whole
+// stored rows can be decoded as they are looked up, so the two swap places.
+void storeForLookups(const onnx::TensorProto& matrix, const ConstantViews& views, GraphEditor& editor) {
+  const GraphIndex& index = editor.index();
+  const auto uses = index.uses(matrix.name());
+  if (matrix.dims_size() != 2 || uses.size() < 2) return;
+  const onnx::NodeProto& turn = *uses.front().node;
+  if (!isOp(turn, "Transpose") || intsAttribute(turn, "perm") != Shape{1, 0}) return;
+  const std::string& table = turn.output(0);
+  const auto looksUp = [](const GraphIndex::Use& use) {
+    return computesBy(*use.node, Arithmetic::Lookup) && use.input == 0;
+  };
+  const auto multiplies = [](const GraphIndex::Use& use) {
+    return isOp(*use.node, "MatMul") && use.input == 1;
+  };
+  if (index.isOutput(table) || !views.find(table) || index.graphOf(turn) != &editor.network().proto.graph() ||
+      !std::ranges::all_of(index.uses(table), looksUp) || !std::ranges::all_of(uses.subspan(1), multiplies))
+    return;
+  editor.assign(matrix, seenThrough(editor.network().sourceOf(matrix), *views.find(table)));
+  for (const auto& use : index.uses(table)) editor.edit(*use.node).set_input(0, matrix.name());
+  const std::string head = editor.freshName(matrix.name() + "_transposed");
+  for (const auto& use : uses.subspan(1)) editor.edit(*use.node).set_input(1, head);
+  onnx::NodeProto turnBack = turn;
+  turnBack.set_output(0, head);
+  editor.insertBefore(turn, std::move(turnBack));
+  editor.remove(turn);
+}
+
 }  // namespace
 
 void resolveLayouts(GraphEditor& editor) {
@@ -57,7 +85,10 @@ void resolveLayouts(GraphEditor& editor) {
         editor.remove(*node);
       }
     }
-    if (!source) continue;
+    if (!source) {
+      storeForLookups(tensor, views, editor);
+      continue;
+    }
     editor.assign(tensor, *source);
     for (const std::string& value : values) {
       for (const auto& use : editor.index().uses(value))

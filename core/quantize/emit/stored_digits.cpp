@@ -47,6 +47,13 @@ std::string byteTable(GraphWriter& writer, const Tensor& values, int digits) {
 
 }  // namespace
 
+// Each plane is cast to indices, looked up and reshaped, and all but the first are added.
+double wideningBytes(Format format, double widenedBytes) {
+  double bytes = -widenedBytes;
+  for (const Plane& plane : planesOf(format)) bytes += 4.0 / plane.digits + 3 * widenedBytes;
+  return bytes;
+}
+
 StoredDigits::StoredDigits(GraphWriter& writer, const std::string& name, const TensorSource& codes,
                            Format format, int64_t rows, const Widening& widening) {
   const int perValue = widening.inNibbles ? 2 : 1;

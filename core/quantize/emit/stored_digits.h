@@ -8,6 +8,9 @@
 
 namespace quantscope {
 
+// What the steps below make for each code, if it is widened to so many bytes.
+double wideningBytes(Format format, double widenedBytes);
+
 // Codes of under 8 bits as initializers of their true width, and the standard operators that widen them: each
 // byte of each plane is looked up in a table, and the planes are added. A runtime keeps every step's result
 // until it has loaded the model, so the steps are few, and in the narrowest type that serves.

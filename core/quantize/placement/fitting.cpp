@@ -19,6 +19,8 @@ constexpr int kLowestRunnableOpset = 7;
 constexpr int kUnpackingOpset = 11;
 constexpr int kPerChannelOpset = 13;
 constexpr int kByteArithmeticOpset = 14;
+constexpr int kLayerNormOpset = 18;  // from which a spelled-out one is formed, whose kernel sums in float32
+constexpr int kHalfScaleOpset = 19;
 constexpr int kBlockOpset = 21;
 
 int opsetFor(Activations type) {
@@ -49,6 +51,12 @@ int opsetToWiden(const Scheme& scheme) {
 int opsetToPack(const Scheme& scheme) {
   if (infoOf(scheme.format).bits >= 8) return 0;
   return planesOf(scheme.format).size() > 1 ? kByteArithmeticOpset : kUnpackingOpset;
+}
+
+int opsetForFloat16(const Scheme& scheme, WeightForm form) {
+  const bool dequantizes =
+      scheme.isCalibrated() || (infoOf(scheme.format).hasScale() && form != WeightForm::Unpacked);
+  return dequantizes ? kHalfScaleOpset : kLayerNormOpset;
 }
 
 bool quantizesActivations(const Plan& plan) {
@@ -325,6 +333,8 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
     needed = {{Pass::Fold, Pass::FixShapes, Pass::FormOperators, Pass::SoftenMasks},
               kBlockOpset,
               plan.data.inputShapes};
+  const bool inFloat16 = plan.precision == Precision::Float16;
+  if (inFloat16) needed.passes.insert({Pass::Widen, Pass::Fold, Pass::FormOperators, Pass::BoundMasks});
   for (const Layer& layer : model.layers) {
     if (!layer.quantizable) continue;
     const Scheme scheme = constrain(schemeAskedOf(layer, plan, backend), target);
@@ -346,6 +356,7 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
     needed.opset = std::max({needed.opset, opsetFor(scheme, form), opsetFor(scheme.activations)});
     if (backend.widens(scheme, nullptr) && mayWiden(plan))
       needed.opset = std::max(needed.opset, opsetToWiden(scheme));
+    if (inFloat16) needed.opset = std::max(needed.opset, opsetForFloat16(scheme, form));
     if (target.runtimeOperators) needed.opset = std::max(needed.opset, opsetToPack(scheme));
   }
   for (const auto& [node, type] : plan.nodes) {
@@ -370,6 +381,9 @@ int opsetFor(const Encoding& encoding, const Plan& plan) {
                     : layer.widened ? opsetToWiden(layer.scheme)
                                     : opsetFor(layer.scheme, layer.form);
     opset = std::max({opset, own, opsetFor(layer.scheme.activations)});
+    if (plan.precision == Precision::Float16)
+      opset =
+          std::max(opset, opsetForFloat16(layer.scheme, layer.packing ? WeightForm::Unpacked : layer.form));
   }
   for (const auto& [node, type] : plan.nodes) opset = std::max(opset, opsetFor(type));
   return opset;
