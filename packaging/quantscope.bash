@@ -22,6 +22,8 @@ _quantscope() {
     --rounding) words='nearest gptq auto' ;;
     --weight-form) words='auto dequantize' ;;
     --activations) words='float dynamic uint8 int8 uint16 int16' ;;
+    --precision) words='fp32 fp16' ;;
+    --layout) words='same genai transformers.js' ;;
     --minimize) words='size latency error' ;;
     --image-preset) words='imagenet' ;;
     --interpolation) words='bilinear bicubic' ;;

@@ -72,9 +72,10 @@ class Backend {
   SchemeLimits limits;
   QdqRules qdq;
   const CostModel* costs = &arithmeticCosts();
-  bool foldsBeforeFusing = false;  // so codes that constant operators widen still reach its integer kernels
-  bool sumsInFloat16 = false;      // its float16 kernels do, where others add up in float32
-  bool runsHere = false;           // it is a build of the runtime that previews and verifies
+  bool foldsBeforeFusing = false;   // so codes that constant operators widen still reach its integer kernels
+  bool takesFusedAttention = true;  // ONNX Runtime's own operator, where the target writes those
+  bool sumsInFloat16 = false;       // its float16 kernels do, where others add up in float32
+  bool runsHere = false;            // it is a build of the runtime that previews and verifies
 
   // A module of python/quantscope that hands a file to the runtime, where that is installed.
   std::string_view adapter;

@@ -161,9 +161,9 @@ class Comparison {
     };
     verdict_.unoptimized = scorer_->objective->pool(
         scorer_->read(correspondence_.adapt(execution), scope_.unoptimized, progress_), scope_.unoptimized);
-    if (shapeRuns_)
-      shapeRuns_->verify(verdict_,
-                         [&](int64_t i) { return runner.runOne(file, shapeRuns_->shapes(), i, progress_); });
+    if (!shapeRuns_) return;
+    const auto shapes = correspondence_.samplesFor(shapeRuns_->shapes());
+    shapeRuns_->verify(verdict_, [&](int64_t i) { return runner.runOne(file, *shapes, i, progress_); });
   }
 
   void measureAtDefaults() {
@@ -178,7 +178,7 @@ class Comparison {
       verdict_.setOptimized(*scorer_->objective, atDefaults_ = read(*file, scope_.all), scope_.all);
     if (shapeRuns_)
       shapeRuns_->verify(verdict_, [&](int64_t i) {
-        return file->session().run(shapeRuns_->shapes().read(i), progress_, i);
+        return file->session().run(correspondence_.feedFor(shapeRuns_->shapes().read(i)), progress_, i);
       });
     const auto forward = [&](const Feed& feed, int64_t sample, const Progress& progress) {
       return file->session().run(feed, progress, sample);

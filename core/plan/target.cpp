@@ -71,7 +71,6 @@ std::vector<Target> makeTargets() {
                     .rounding = Rounding::Automatic},
        .precision = Precision::Float16,
        .backend = "cuda",
-       .advisedSamples = 16,
        .highPrecisionEmbeddings = true,
        .runtimeOperators = true},
       {.name = "edge",

@@ -116,6 +116,11 @@ class Float16Converter {
     return !isFolded && isOnlyReadInFloat16(node.output(0));
   }
 
+  std::string resolved(const std::string& value) const {
+    const auto alias = aliases_.find(value);
+    return alias == aliases_.end() ? value : alias->second;
+  }
+
   ElementType typeNow(const std::string& value) const {
     return retyped_.contains(value) ? ElementType::Float16 : source_.typeOf(value);
   }
@@ -157,8 +162,7 @@ class Float16Converter {
     const ElementType from = typeNow(cast.input(0));
     if (retyped_.contains(result)) setIntAttribute(cast, "to", onnx::TensorProto::FLOAT16);
     if (from == ElementType::Float16 && source_.isFloat32(result)) setForm(result, true, cast.input(0));
-    if (from != ElementType::Float16 || source_.typeOf(result) != ElementType::Float16 ||
-        source_.index.isOutput(result))
+    if (from != ElementType::Float16 || source_.typeOf(result) != from || source_.index.isOutput(result))
       return true;
     aliases_[result] = cast.input(0);
     return false;
@@ -182,6 +186,11 @@ class Float16Converter {
   }
 
   void convertNode(onnx::GraphProto& graph, onnx::NodeProto node) {
+    if (isOp(node, "Cast") && source_.isFloat32(node.input(0)) && source_.isFloat32(node.output(0)) &&
+        !source_.index.isOutput(node.output(0)) && !source_.constants.contains(node.output(0))) {
+      aliases_[node.output(0)] = resolved(node.input(0));
+      return;
+    }
     const bool isHalf = !node.output().empty() && inFloat16_.contains(node.output(0));
     const bool readsAny = isAnyOp(node, {"Cast", "Shape", "Size"});
     const onnx::NodeProto* original =
@@ -190,14 +199,10 @@ class Float16Converter {
       if (isHalf && source_.outputFollows(*original, i)) retyped_.insert(node.output(i));
     }
     for (int i = 0; i < node.input_size(); ++i) {
-      if (const auto alias = aliases_.find(node.input(i)); alias != aliases_.end()) {
-        node.set_input(i, alias->second);
-      } else if (source_.isFloat32(node.input(i))) {
-        const bool follows =
-            readsAny ? retyped_.contains(node.input(i)) : isHalf && source_.inputFollows(*original, i);
-        node.set_input(i,
-                       formOf(graph, node.input(i), follows ? ElementType::Float16 : ElementType::Float32));
-      }
+      const std::string value = resolved(node.input(i));
+      const bool follows = readsAny ? retyped_.contains(value) : isHalf && source_.inputFollows(*original, i);
+      const ElementType type = follows ? ElementType::Float16 : ElementType::Float32;
+      node.set_input(i, source_.isFloat32(node.input(i)) ? formOf(graph, value, type) : value);
     }
     for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
       if (attribute.has_g()) convertNested(*attribute.mutable_g(), isHalf);

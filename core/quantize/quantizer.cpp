@@ -258,9 +258,7 @@ std::shared_ptr<const PreparedModel> Quantizer::prepare(const Plan& plan, const 
   const Target& target = findTarget(plan.target);
   Preparation wanted{needed.passes, 0, needed.has(Pass::FixShapes) ? needed.shapes : atLeast.shapes};
   wanted.passes.insert(atLeast.passes.begin(), atLeast.passes.end());
-  // A plan that names nodes needs them as they are.
-  if (wanted.has(Pass::Fold) && writesRuntimeOperators(plan) && plan.nodes.empty())
-    wanted.passes.insert(Pass::Fuse);
+  if (wanted.has(Pass::Fold) && mayFuse(plan)) wanted.passes.insert(Pass::Fuse);
   int opset = needed.opset;
   // That is only a bound: the forms that the layers get show what is needed.
   if (opset > std::max(atLeast.opset, model_->network->opset()) && !wanted.has(Pass::FixShapes)) {

@@ -93,7 +93,7 @@ class RulesTest : public QObject {
   }
 
   void theDefaultKeepsDequantizeLinearOnlyWhereAKernelTakesItIn() {
-    for (const char* target : {"portable", "webgpu"}) {
+    for (const char* target : {"portable", "web"}) {
       const Sampler sampler(target, everyScheme(Activations::Float));
       const std::vector<Stored> weights =
           storedWeights(sampler.bench.quantizer.apply(sampler.plan, {})->network());

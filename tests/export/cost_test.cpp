@@ -6,6 +6,7 @@
 #include "core/base/disk_cache.h"
 #include "core/plan/edits.h"
 #include "core/quantize/quantizer.h"
+#include "core/runtime/deployed.h"
 #include "core/study/measure.h"
 #include "core/study/preview.h"
 #include "core/study/timing.h"
@@ -82,7 +83,7 @@ class CostTest : public QObject {
     const Verdict whole = write("whole.onnx");
     const auto restore =
         qScopeGuard([limit = MemoryBudget::shared().limit()] { MemoryBudget::shared().setLimit(limit); });
-    MemoryBudget::shared().setLimit(1'000'000);
+    MemoryBudget::shared().setLimit(whole.bytes);
     const Verdict streamed = write("streamed.onnx");
     QVERIFY(readFile(folder / "whole.onnx") == readFile(folder / "streamed.onnx"));
     QCOMPARE(streamed.outcome(), Verdict::Outcome::Passed);
@@ -90,6 +91,14 @@ class CostTest : public QObject {
     QVERIFY(whole.optimized && !streamed.optimized);
     QVERIFY(whole.notAtDefaults.empty() && !streamed.notAtDefaults.empty());
     QVERIFY(contains(streamed.warnings, Diagnostic::Kind::Runtime));
+
+    // Room for the file, though not for the float model.
+    const auto file = readModel(folder / "whole.onnx");
+    MemoryBudget::shared().setLimit(loadingBytes(*file->network));
+    QVERIFY(!MemoryBudget::shared().holds(whole.floatBytes));
+    const Verdict alone = write("alone.onnx");
+    QCOMPARE(alone.optimized.value().sqnrDb(), whole.optimized->sqnrDb());
+    QVERIFY(alone.latency && alone.notAtDefaults.empty());
   }
 
   void segmentsThatAreRewrittenApartComputeWhatTheWholeFileDoes() {

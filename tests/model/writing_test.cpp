@@ -97,6 +97,15 @@ class WritingTest : public QObject {
     QCOMPARE(fs::file_size(folder / "model.onnx.data"), 8192 + 33 * 33 * 4);
   }
 
+  void aBrowsersDataFilesEachKeepToTheLimit() {
+    const Scratch folder;
+    const auto files =
+        StagedModel(twoWeights(1), folder / "model.onnx", {}, 5000, DataFileName::Underscored).commit();
+    QCOMPARE(files,
+             (std::vector{folder / "model.onnx", folder / "model.onnx_data", folder / "model.onnx_data_1"}));
+    QVERIFY(holdsWeightsOf(files.front(), 1));
+  }
+
   void aCopyOfTheEarlierExportKeepsItsData() {
     const Scratch folder;
     StagedModel(twoWeights(1), folder / "model.onnx", {}, kSmallLimit).commit();

@@ -140,9 +140,9 @@ class PlanFileTest : public QObject {
   void writesOnlyWhatDiffersFromTheDefaults() {
     QString expected = QString::fromStdString(versionOneFile());
     expected.replace(R"("version": 1)", R"("version": 3)");
-    expected.replace(
-        R"("min_elements": 64,)",
-        "\"min_elements\": 64,\n  \"protect\": false,\n  \"relax\": false,\n  \"widen\": false,");
+    expected.replace(R"("min_elements": 64,)",
+                     "\"min_elements\": 64,\n  \"protect\": false,\n  \"relax\": false,\n  \"widen\": "
+                     "false,\n  \"precision\": \"fp32\",");
     expected.replace(R"("bgr": true)", "\"bgr\": true,\n      \"ignore_preprocessor\": true");
     QCOMPARE(folderPlanToJson({versionOnePlan()}, "/plans"), expected.toStdString());
   }

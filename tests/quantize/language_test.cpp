@@ -5,6 +5,7 @@
 #include "core/plan/folder_plan.h"
 #include "tests/quantize/bench.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_exports.h"
 #include "tests/support/transformers.h"
 
 using namespace quantscope;
@@ -117,6 +118,21 @@ class LanguageTest : public QObject {
                               [](const auto& entry) { return entry.second.size() >= kTinyVocabulary * 32; }),
         1);
     QVERIFY(bench.heldOutSqnrOf(plan) > bench.heldOutSqnrOf(planWith("transformers", Rounding::Nearest)));
+  }
+
+  void aTableThatIsStoredForItsHeadIsPackedToo() {
+    const auto model =
+        makeModel(R"(m (int64[1,12] input_ids) => (float[1,12,96] logits) {
+        table = Transpose<perm = [1, 0]>(head)  x = Gather(table, input_ids)
+        normal = LayerNormalization(x, gain)  logits = MatMul(normal, head) })",
+                  {{"head", randomTensor({32, kTinyVocabulary})}, {"gain", randomTensor({32}, 2)}});
+    const Scratch folder;
+    const Verdict verdict =
+        exportModel(Workspace(model, dataOf(tokenSamples(*model))), planForTarget("transformers"),
+                    folder / "out.onnx", Verification::Required)
+            .verdict;
+    QCOMPARE(verdict.kernels.value().packed, 1);
+    QVERIFY(verdict.quality()->sqnrDb() > 30);
   }
 
   void withoutSamplesItStillProtectsTheEnds() {

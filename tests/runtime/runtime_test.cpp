@@ -4,8 +4,11 @@
 
 #include "core/base/atomic_file.h"
 #include "core/runtime/ort_message.h"
+#include "core/runtime/provider.h"
+#include "core/runtime/runtime_files.h"
 #include "core/runtime/session.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_folders.h"
 #include "tests/support/test_models.h"
 #include "tests/support/test_runtimes.h"
 
@@ -69,9 +72,26 @@ class RuntimeTest : public QObject {
 
   void aMissingProviderIsRefusedWithThoseThatThereAre() {
     const QString refusal = refusalOf({runtimesEnvironment(), "cuda"});
-    QVERIFY2(refusal.contains("no provider \"cuda\". It offers CPU, qnn."), qPrintable(refusal));
+    QVERIFY2(refusal.contains("no provider \"cuda\". It offers CPU, qnn, webgpu."), qPrintable(refusal));
     QVERIFY(refusalOf({.provider = "/no/such/plug-in.so"}).contains("does not start"));
     QVERIFY(refusalOf({.options = {{"device_id", "1"}}}).contains("takes no options"));
+  }
+
+  void tensorRtGetsItsInt8FlagOnlyForAQuantizedGraph() {
+    QVERIFY(tensorRtOptions({}, false).empty());
+    QCOMPARE(tensorRtOptions({}, true).at("trt_int8_enable"), "1");
+    QCOMPARE(tensorRtOptions({{"trt_int8_enable", "0"}}, true).at("trt_int8_enable"), "0");
+  }
+
+  void nvidiasLibrariesAreFoundWherePipPutsThem() {
+    const Scratch packages;
+    const std::vector<fs::path> wanted{
+        packages / "nvidia/cuda_runtime/lib/libcudart.so.12", packages / "nvidia/cu13/lib/libcublasLt.so.13",
+        packages / "nvidia/cu13/lib/libcublas.so.13", packages / "nvidia/cudnn/lib/libcudnn_ops.so.9",
+        packages / "tensorrt_libs/libnvinfer.so.10"};
+    for (const fs::path& file : wanted) put(file, "");
+    put(packages / "nvidia/nccl/lib/libnccl.so.2", "");
+    QCOMPARE(findNvidiaLibraries(packages / "onnxruntime/capi/libonnxruntime.so.1"), wanted);
   }
 
   void aPlugInTellsWhatItLeavesToTheCpu() {

@@ -64,6 +64,13 @@ class TuneTest : public QObject {
     QCOMPARE(cheapestBelow(knapsack, 30), (Choice{1, 0}));
   }
 
+  void theRoomToDecodeGoesToTheLayerThatGainsMost() {
+    const auto layer = [](double noise) {
+      return std::vector<Item>{{4, noise}, {5, noise / 4, 0.6}, {8, 0}};
+    };
+    QCOMPARE(quietestWithin({layer(1), layer(2)}, 10), (Choice{0, 1}));
+  }
+
   void noOutputIsSacrificedUnlessItIsLeftOut() {
     const Workspace workspace(
         makeModel("m (float[N,64] x) => (float[N,10] logits, float[N,256] mask) { logits = MatMul(x, a) mask "

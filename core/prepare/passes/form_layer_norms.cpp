@@ -18,13 +18,14 @@ class Matcher {
     const std::string x = difference->input(0);
     const auto epsilon = scalarStep(maker(root->input(0), "Add"), editor_);
     const Shape shape = editor_.portOf(x).shape.value_or(Shape());
-    if (!epsilon || shape.empty() || shape.back() < 1 || averaged(difference->input(1), shape) != x ||
+    const int64_t width = shape.empty() || shape.back() < 1 ? widthOfGain(division) : shape.back();
+    if (!epsilon || width < 1 || averaged(difference->input(1), shape) != x ||
         !isSquareOf(averaged(epsilon->value, shape), centred))
       return;
 
     const onnx::NodeProto* last = &division;
-    std::vector<std::string> inputs{x, takeStep(last, "Mul", shape.back(), 1)};
-    inputs.push_back(takeStep(last, "Add", shape.back(), 0));
+    std::vector<std::string> inputs{x, takeStep(last, "Mul", width, 1)};
+    inputs.push_back(takeStep(last, "Add", width, 0));
     setFloatAttribute(editor_.replace(*last, "LayerNormalization", inputs), "epsilon",
                       static_cast<float>(epsilon->affine.shift));
   }
@@ -35,12 +36,19 @@ class Matcher {
     return node && isOp(*node, op) ? node : nullptr;
   }
 
+  // No shape is inferred behind an operator of the runtime's own. 0 if there is no gain for each channel.
+  int64_t widthOfGain(const onnx::NodeProto& division) {
+    const auto step = constantStep(editor_.successor(division), editor_);
+    const bool isGain = step && isOp(*step->node, "Mul") && step->constant->dims_size() == 1;
+    return isGain && step->constant->dims(0) > 1 ? step->constant->dims(0) : 0;
+  }
+
   // What the value is the mean of, along the last axis; else empty.
   std::string averaged(const std::string& value, const Shape& shape) const {
     const onnx::NodeProto* mean = maker(value, "ReduceMean");
     if (!mean || !hasInput(*mean, 1) || intAttribute(*mean, "keepdims", 1) == 0) return {};
     const auto axis = index_.scalar(mean->input(1));
-    return axis == -1 || axis == static_cast<float>(shape.size() - 1) ? mean->input(0) : "";
+    return axis == -1 || axis == static_cast<float>(std::ssize(shape) - 1) ? mean->input(0) : "";
   }
 
   bool isSquareOf(const std::string& value, const std::string& base) const {

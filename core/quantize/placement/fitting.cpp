@@ -317,6 +317,12 @@ class Fitter {
 
 }  // namespace
 
+// A plan that names nodes needs them as they are.
+bool mayFuse(const Plan& plan) {
+  return writesRuntimeOperators(plan) && plan.nodes.empty() &&
+         backendOf(findTarget(plan.target)).takesFusedAttention;
+}
+
 bool mayWiden(const Plan& plan) {
   return !plan.plainDequantize &&
          findTarget(plan.target).weightForm.value_or(WeightForm::Unpacked) == WeightForm::Unpacked;
@@ -327,7 +333,7 @@ Preparation preparationFor(const Plan& plan, const Model& model) {
   const Backend& backend = backendOf(target);
   const bool amidIntegers = quantizesActivations(plan);
   // A token takes so little arithmetic that the operators around the products matter.
-  const bool fusesDecoder = writesRuntimeOperators(plan) && findRole(model.inputs, Role::Cache);
+  const bool fusesDecoder = mayFuse(plan) && findRole(model.inputs, Role::Cache);
   Preparation needed;
   if (backend.takesWholeGraphs())
     needed = {{Pass::Fold, Pass::FixShapes, Pass::FormOperators, Pass::SoftenMasks},

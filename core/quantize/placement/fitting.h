@@ -14,6 +14,8 @@ namespace quantscope {
 Preparation preparationFor(const Plan& plan, const Model& model);
 bool calibrates(const Plan& plan, const Model& model);  // some layer's activations
 
+bool mayFuse(const Plan& plan);  // attention and GELU, into the runtime's own operators
+
 // Whether narrow codes may be widened at load. A converter or a trainer wants to see their true type.
 bool mayWiden(const Plan& plan);
 
