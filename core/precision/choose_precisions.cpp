@@ -101,7 +101,7 @@ class PrecisionChooser {
     if (reason) {
       reasons_[&node] = *reason;
       vertices_[&node] = kInFloat32;
-    } else if (chosen || isProductKernel(node) || node.op_type().ends_with("Attention")) {
+    } else if (chosen || isProductKernel(node) || isFusedAttention(node)) {
       vertices_[&node] = kInFloat16;
     } else {
       network_.connect(vertices_[&node] = network_.addVertex(), kInFloat16, kNodeCost);

@@ -116,6 +116,15 @@ class Float16Converter {
     return !isFolded && isOnlyReadInFloat16(node.output(0));
   }
 
+  // All the way to the Softmax, and so it can have the mask as it was.
+  bool masksInFloat32(const onnx::NodeProto& node) const {
+    if (inFloat16_.contains(node.output(0)) || source_.typeOf(node.output(0)) != ElementType::Float32)
+      return false;
+    return isOp(node, "Softmax") || isFusedAttention(node) ||
+           std::ranges::all_of(source_.readersOf(node.output(0)),
+                               [&](const auto& use) { return masksInFloat32(*use.node); });
+  }
+
   std::string resolved(const std::string& value) const {
     const auto alias = aliases_.find(value);
     return alias == aliases_.end() ? value : alias->second;
@@ -199,7 +208,9 @@ class Float16Converter {
       if (isHalf && source_.outputFollows(*original, i)) retyped_.insert(node.output(i));
     }
     for (int i = 0; i < node.input_size(); ++i) {
-      const std::string value = resolved(node.input(i));
+      const onnx::NodeProto* floor = source_.floorOf(node.input(i));
+      const std::string value =
+          resolved(floor && masksInFloat32(*original) ? floor->input(0) : node.input(i));
       const bool follows = readsAny ? retyped_.contains(value) : isHalf && source_.inputFollows(*original, i);
       const ElementType type = follows ? ElementType::Float16 : ElementType::Float32;
       node.set_input(i, source_.isFloat32(node.input(i)) ? formOf(graph, value, type) : value);

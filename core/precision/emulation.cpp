@@ -51,10 +51,19 @@ class Emulator {
               : add("Div", {sizeOf(node.input(0)), sizeOf(exact)});
       return add("Div", {rounded(add("Mul", {exact, count})), count});
     }
-    const double gain = accumulationGain(source_.termsOf(node));
-    if (gain == 1) return exact;
+    if (isAnyOp(node, {"ReduceLogSumExp", "ReduceLogSum"})) return add("Log", {rounded(add("Exp", {exact}))});
+    std::string gain;
+    if (source_.multipliesActivations(node)) {
+      const std::string last = constant(Tensor::of(ElementType::Int64, {}, std::vector<int64_t>{-1}));
+      const std::string terms = toFloat(add("Gather", {add("Shape", {node.input(0)}), last}));
+      gain = add("Sqrt", {add("Mul", {terms, number(0.5)})});  // as in accumulationGain()
+    } else if (const int64_t terms = source_.termsOf(node); terms > 1) {
+      gain = number(accumulationGain(terms));
+    } else {
+      return exact;
+    }
     // Sum, since a runtime would take an Add for the product's bias.
-    return add("Sum", {exact, add("Mul", {add("Sub", {rounded(exact), exact}), number(gain)})});
+    return add("Sum", {exact, add("Mul", {add("Sub", {rounded(exact), exact}), gain})});
   }
 
   std::string freshName() { return names_.take(topic_ + "_" + std::to_string(made_[topic_]++)); }
@@ -72,12 +81,14 @@ class Emulator {
   std::string rounded(const std::string& value) { return toFloat(*halves_.insert(toFloat(value)).first); }
   std::string sizeOf(const std::string& value) { return toFloat(add("Size", {value})); }
 
-  std::string number(double value) {
+  std::string constant(const Tensor& tensor) {
     std::string name = freshName();
-    result_.assign(
-        *graph_->add_initializer(), name,
-        TensorSource::of(Tensor::of(ElementType::Float32, {}, std::vector{static_cast<float>(value)})));
+    result_.assign(*graph_->add_initializer(), name, TensorSource::of(tensor));
     return name;
+  }
+
+  std::string number(double value) {
+    return constant(Tensor::of(ElementType::Float32, {}, std::vector{static_cast<float>(value)}));
   }
 
   FloatGraph source_;

@@ -7,6 +7,7 @@
 
 #include "core/base/parse.h"
 #include "core/model/slicer.h"
+#include "core/prepare/fold.h"
 
 namespace quantscope {
 namespace {
@@ -158,6 +159,24 @@ int64_t FloatGraph::termsOf(const onnx::NodeProto& node) const {
   if (computesBy(node, Arithmetic::TransposedConvolution))
     return shape.front() / std::max<int64_t>(1, intAttribute(node, "group", 1));
   return intAttribute(node, "transB", 0) != 0 ? shape.back() : shape[shape.size() - 2];
+}
+
+bool FloatGraph::multipliesActivations(const onnx::NodeProto& node) const {
+  return isOp(node, "MatMul") && !constants.contains(node.input(1));
+}
+
+const onnx::NodeProto* FloatGraph::floorOf(const std::string& value) const {
+  const onnx::NodeProto* maker = index.producer(value);
+  return maker && isOp(*maker, "Max") && hasInput(*maker, 1) && maker->input(1) == kMaskFloor ? maker
+                                                                                              : nullptr;
+}
+
+bool takesLogOfSum(const onnx::NodeProto& node) {
+  return isAnyOp(node, {"ReduceLogSumExp", "ReduceLogSum", "Softplus"});
+}
+
+bool isFusedAttention(const onnx::NodeProto& node) {
+  return node.op_type().ends_with("Attention");
 }
 
 bool onlyMovesValues(const onnx::NodeProto& node) {

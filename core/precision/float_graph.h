@@ -28,8 +28,13 @@ class FloatGraph {
   std::vector<GraphIndex::Use> readersOf(const std::string& value) const;
   bool isModelOutput(const std::string& value) const { return outputs_.contains(value); }
 
-  // How many products each result of a Conv or a matrix product adds up; 1 for others, or if it is not known.
+  // How many terms each result of a product with weights adds up; 1 for others, or if it is not known.
   int64_t termsOf(const onnx::NodeProto& node) const;
+  bool multipliesActivations(
+      const onnx::NodeProto& node) const;  // by each other, along its first input's last axis
+
+  // The Max that has raised the value, if it is a mask that was brought into float16's range; else null.
+  const onnx::NodeProto* floorOf(const std::string& value) const;
 
   const Network& network;
   const GraphIndex index;
@@ -51,6 +56,10 @@ bool onlyMovesValues(const onnx::NodeProto& node);
 bool isProductKernel(const onnx::NodeProto& node);
 // Its kernel divides a sum, which is so much larger than its result.
 bool takesMeans(const onnx::NodeProto& node);
+
+// Its result is the logarithm of a sum within its kernel.
+bool takesLogOfSum(const onnx::NodeProto& node);
+bool isFusedAttention(const onnx::NodeProto& node);
 
 // How much more a sum of so many terms errs if it is kept in float16 than if it is rounded once. Each partial
 // sum is rounded, and its square is on average half of the last one's.

@@ -14,10 +14,14 @@ using Cause = Float32Cause;
 // Other inputs exceed the samples' peaks by less. See docs/float16.md.
 constexpr float kHeadroom = 4;
 
-// Its result is small again, whatever the size of its input.
-bool tames(const onnx::NodeProto& node) {
-  return isAnyOp(node, {"Sqrt", "Log", "Div", "Softmax", "LogSoftmax", "Tanh", "Sigmoid", "Erf", "Sin", "Cos",
-                        "Clip"}) ||
+// From here on, a sum in float16 no longer grows by terms of equal size.
+constexpr int64_t kMostTerms = 2048;
+
+// Its result is small again, though it reads some of these large values.
+bool tames(const onnx::NodeProto& node, const std::unordered_set<std::string>& large) {
+  if (isOp(node, "Div")) return large.contains(node.input(1));
+  if (isOp(node, "Clip")) return hasInput(node, 1) && hasInput(node, 2);
+  return isAnyOp(node, {"Sqrt", "Log", "Softmax", "LogSoftmax", "Tanh", "Sigmoid", "Erf", "Sin", "Cos"}) ||
          traitsOf(node).normalizes || isProductKernel(node) || node.domain() == kRuntimeDomain;
 }
 
@@ -42,6 +46,31 @@ class HazardFinder {
     }
   }
 
+  // A mask that was raised must still outweigh the spread of the scores.
+  void findLargeScores() {
+    for (const onnx::NodeProto* node : graph_.nodes) {
+      const auto isRaised = [&](const std::string& input) { return graph_.floorOf(input) != nullptr; };
+      const auto mask = std::ranges::find_if(node->input(), isRaised);
+      if (mask == node->input().end() || isFusedAttention(*node)) continue;
+      const float floor = graph_.index.scalar(graph_.floorOf(*mask)->input(1)).value_or(0);
+      for (const std::string& input : node->input()) {
+        const auto scores = isRaised(input) ? survey_.values.end() : survey_.values.find(input);
+        if (scores != survey_.values.end() && 2 * kHeadroom * scores->second.peak > -floor)
+          note(found.values, node->output(0), Cause::Overflow,
+               fmt::format("Scores reach {}, and no mask in float16 is sure to shut them out.",
+                           formatNumber(scores->second.peak)));
+      }
+    }
+  }
+
+  void findLongSums() {
+    for (const auto& [name, value] : survey_.values) {
+      if (value.terms > kMostTerms)
+        note(found.nodes, name, Cause::Overflow,
+             fmt::format("It adds up {} terms, and a sum in float16 stalls at {}.", value.terms, kMostTerms));
+    }
+  }
+
   // Samples need not show these: a mask may be all open, and a variance never 0.
   void findByConstants() {
     std::unordered_set<std::string> huge;
@@ -56,7 +85,7 @@ class HazardFinder {
       const auto [hasHuge, hasTiny] = extremeConstantsOf(*node);
       if (hasHuge || hasTiny)
         note(found.nodes, result, Cause::Constant, "It reads a constant that float16 cannot hold.");
-      if ((hasHuge || reads(huge)) && !tames(*node) && !boundsMask(*node)) {
+      if ((hasHuge || reads(huge)) && !tames(*node, huge) && !graph_.floorOf(result)) {
         note(found.values, *huge.insert(result).first, Cause::Constant,
              "It carries a constant beyond float16's range.");
       }
@@ -101,9 +130,10 @@ class HazardFinder {
       if (survey_.values.contains(result) || graph_.constants.contains(result)) continue;
       const bool readsLarge =
           std::ranges::any_of(node->input(), [&](const auto& input) { return large.contains(input); });
-      if (graph_.isFloat32(result) && (mayOverflow(*node) || (readsLarge && !tames(*node))))
+      if (graph_.isFloat32(result) && (mayOverflow(*node) || (readsLarge && !tames(*node, large))))
         note(found.values, *large.insert(result).first, Cause::Precaution, text);
-      if (takesMeans(*node) || isOp(*node, "ReduceL2")) note(found.nodes, result, Cause::Precaution, text);
+      if (takesMeans(*node) || takesLogOfSum(*node) || isOp(*node, "ReduceL2"))
+        note(found.nodes, result, Cause::Precaution, text);
     }
   }
 
@@ -115,8 +145,9 @@ class HazardFinder {
     for (const onnx::NodeProto* node : graph_.nodes) {
       const auto value = node->output().empty() ? survey_.values.end() : survey_.values.find(node->output(0));
       if (value == survey_.values.end() || found.values.contains(value->first)) continue;
-      const double gain =
-          sumsInFloat16 && !isFloat32Already(*node) ? accumulationGain(graph_.termsOf(*node)) : 1;
+      const double gain = sumsInFloat16 && !isFloat32Already(*node)
+                              ? accumulationGain(std::max(graph_.termsOf(*node), value->second.terms))
+                              : 1;
       losses.emplace_back(value->second.loss, value->first, &found.values);
       losses.emplace_back(value->second.loss * (gain * gain - 1), value->first, &found.nodes);
       total += value->second.loss * gain * gain;
@@ -163,15 +194,10 @@ class HazardFinder {
       const Tensor values = graph_.network.sourceOf(*constant).read();
       const float peak = peakOf(values.floats());
       hasHuge |= peak > kLargestHalf && !traitsOf(node).hasSettings;
-      hasTiny |= values.size() == 1 && peak > 0 && peak < kLeastNormalHalf;
+      hasTiny |= peak > 0 && peak < kLeastNormalHalf &&
+                 std::ranges::count(values.floats(), values.floats().front()) == values.size();
     }
     return {hasHuge, hasTiny};
-  }
-
-  bool boundsMask(const onnx::NodeProto& node) const {
-    const auto floor =
-        isOp(node, "Max") && hasInput(node, 1) ? graph_.index.scalar(node.input(1)) : std::nullopt;
-    return floor && std::abs(*floor) < kLargestHalf;
   }
 
   const FloatGraph& graph_;
@@ -185,6 +211,8 @@ Float16Hazards findFloat16Hazards(const FloatGraph& graph, const Survey& survey,
                                   bool sumsInFloat16) {
   HazardFinder finder(graph, survey);
   finder.findByRange();
+  finder.findLargeScores();
+  if (sumsInFloat16) finder.findLongSums();
   finder.findByConstants();
   finder.findUnbounded(model);
   finder.takePrecautions();

@@ -37,6 +37,7 @@ double innerSumOf(const onnx::NodeProto& node, const Extent& result, const Exten
   if (isOp(node, "AveragePool"))
     return peak * static_cast<double>(elementCount(intsAttribute(node, "kernel_shape")));
   if (isOp(node, "ReduceL2")) return peak * peak;
+  if (takesLogOfSum(node)) return std::exp(peak);
   if (isAnyOp(node, {"Softmax", "LogSoftmax"})) return static_cast<double>(result.width);
   if (node.op_type() == "MultiHeadAttention" || node.op_type() == "GroupQueryAttention")
     return largestScore(node, extents);
@@ -60,9 +61,12 @@ void observeRanges(Survey& survey, const FloatGraph& graph, const Variant& varia
     for (const auto& [name, extent] : extents) {
       Survey::Value& value = survey.values[name];
       value.peak = std::max(value.peak, extent.peak);
-      if (const onnx::NodeProto* node = graph.index.producer(name); node && node->output(0) == name)
-        value.innerSum =
-            std::max(value.innerSum, static_cast<float>(std::min(innerSumOf(*node, extent, extents), 1e38)));
+      const onnx::NodeProto* node = graph.index.producer(name);
+      if (!node || node->output(0) != name) continue;
+      value.innerSum =
+          std::max(value.innerSum, static_cast<float>(std::min(innerSumOf(*node, extent, extents), 1e38)));
+      if (graph.multipliesActivations(*node) && extents.contains(node->input(0)))
+        value.terms = std::max(value.terms, extents.at(node->input(0)).width);
     }
   };
   runner.run(variant, subset, observer, {"Measuring ranges for float16"}, progress);

@@ -10,6 +10,7 @@ struct Survey {
   struct Value {
     float peak = 0;      // the largest finite magnitude
     float innerSum = 0;  // the same within the kernel that makes it
+    int64_t terms = 1;   // of a product of two activations: the most that a result adds up
     double loss = 0;     // what rounding it to float16 adds to the model's error
   };
 

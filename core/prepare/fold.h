@@ -25,7 +25,8 @@ std::optional<Network> fuseForRuntime(const Network& network);
 // Masks come within reach of an activation's grid.
 Network softenAttentionMasks(Network network);
 
-// Masks come within float16's range, at a size that still shuts out any score.
+// Masks come within float16's range, by a Max with a constant of this name.
+inline constexpr const char* kMaskFloor = "quantscope_mask_floor";
 Network boundAttentionMasks(Network network);
 
 // A float16 model that computes in float32, which integer kernels start from and end in. Its inputs and

@@ -1,6 +1,7 @@
 #include "core/project/browser_settings.h"
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/model/network_writer.h"
 #include "core/plan/plan.h"
@@ -23,24 +24,28 @@ std::string variantNamedBy(const std::string& stem) {
   return found == kVariants.end() ? "fp32" : *found;
 }
 
+using VariantsByModel = std::map<std::string, std::set<std::string>>;
+
 // A dtype is a variant's name, or one for each model.
-bool isAmong(const nlohmann::ordered_json& dtype, const std::vector<fs::path>& models) {
-  const auto isThere = [&](const std::string& stem, const nlohmann::ordered_json& variant) {
-    return std::ranges::any_of(models, [&](const fs::path& model) {
-      return variant == variantNamedBy(model.stem()) &&
-             (stem.empty() || withoutVariant(model.stem()) == stem);
-    });
-  };
-  if (!dtype.is_object()) return isThere("", dtype);
-  for (const auto& [stem, variant] : dtype.items()) {
-    if (!isThere(stem, variant)) return false;
-  }
-  return true;
+bool servesAll(const nlohmann::ordered_json& dtype, const VariantsByModel& models) {
+  return std::ranges::all_of(models, [&](const auto& entry) {
+    const nlohmann::ordered_json own =
+        dtype.is_object() ? dtype.value(entry.first, nlohmann::ordered_json()) : dtype;
+    return own.is_string() && entry.second.contains(own.get<std::string>());
+  });
+}
+
+nlohmann::ordered_json dtypeFor(const VariantsByModel& models, const std::string& wanted) {
+  if (servesAll(wanted, models)) return wanted;
+  nlohmann::ordered_json each;
+  for (const auto& [stem, variants] : models)
+    each[stem] = variants.contains(wanted) ? wanted : *variants.begin();
+  return each;
 }
 
 }  // namespace
 
-std::string variantOf(const Model& model, const Plan& plan) {
+std::string variantOf(const Model& model, const Plan& plan, bool inFloat16) {
   std::map<double, int64_t> byBits;
   int64_t left = 0;
   const bool hasInner = std::ranges::any_of(
@@ -53,7 +58,6 @@ std::string variantOf(const Model& model, const Plan& plan) {
   double median = 32;
   for (auto width = byBits.begin(); width != byBits.end() && left > 0; left -= width++->second)
     median = width->first;
-  const bool inFloat16 = plan.precision == Precision::Float16;
   if (median > 8) return inFloat16 ? "fp16" : "fp32";
   // WebAssembly loads q8 unasked, and has no float16 kernels.
   if (median > 4) return inFloat16 ? "int8" : "q8";
@@ -102,8 +106,10 @@ void declareVariant(nlohmann::ordered_json& settings, const fs::path& folder, co
   // Version 3 of the library reads this, and later ones ask the model. One name would hold for all variants.
   nlohmann::ordered_json cacheTypes = nlohmann::ordered_json::object();
   const nlohmann::ordered_json given = settings.value(kCacheTypes, cacheTypes);
+  VariantsByModel variants;
   for (const fs::path& model : models) {
     const std::string own = variantNamedBy(model.stem());
+    variants[withoutVariant(model.stem())].insert(own);
     const bool isHalf = own == variant ? hasFloat16Cache
                                        : (given.is_object() ? given.value(own, nlohmann::ordered_json())
                                                             : given) == "float16";
@@ -113,11 +119,12 @@ void declareVariant(nlohmann::ordered_json& settings, const fs::path& folder, co
   if (!cacheTypes.empty()) settings[kCacheTypes] = cacheTypes;
 
   // Else it would ask for fp32 or q8, which may not be there.
-  if (!settings.contains("dtype") || !isAmong(settings["dtype"], models)) settings["dtype"] = variant;
+  if (!settings.contains("dtype") || !servesAll(settings["dtype"], variants))
+    settings["dtype"] = dtypeFor(variants, variant);
   if (!settings.contains("device_config") || !settings["device_config"].is_object()) return;
   for (nlohmann::ordered_json& device : settings["device_config"]) {
     if (!device.is_object()) continue;
-    if (device.contains("dtype") && !isAmong(device["dtype"], models)) device.erase("dtype");
+    if (device.contains("dtype") && !servesAll(device["dtype"], variants)) device.erase("dtype");
     device.erase(kCacheTypes);
     device.erase("use_external_data_format");
   }

@@ -15,7 +15,7 @@ struct Plan;
 inline constexpr const char* kBrowserSettings = "transformers.js_config";
 
 // As its `dtype` option names it, by the width of most of the inner layers' weights: "q4f16".
-std::string variantOf(const Model& model, const Plan& plan);
+std::string variantOf(const Model& model, const Plan& plan, bool inFloat16);
 std::filesystem::path variantFile(const std::string& stem,
                                   const std::string& variant);  // "onnx/model_q4f16.onnx"
 std::string withoutVariant(const std::string& stem);

@@ -112,10 +112,18 @@ class GenaiLayout : public FolderLayout {
         isAlone_(project.members.size() == 1) {
     if (config_.empty()) config_ = describeDecoder(source(), *project.members.front().model);
     const Settings::json_pointer file("/model/decoder/filename");
-    if (!config_.contains(file) || !config_[file].is_string() ||
-        !config_.value("search", Settings::object()).is_object())
-      throw InputError(fmt::format("{} names no decoder.", (source().root / kGenaiConfig).string()));
-    if (isAlone_ && config_["model"].contains("encoder"))
+    const auto isObjectIfThere = [&](const char* place) {
+      const Settings::json_pointer pointer(place);
+      return !config_.contains(pointer) || config_[pointer].is_object();
+    };
+    if (!config_.contains(file) || !isObjectIfThere("/search") ||
+        !isObjectIfThere("/model/decoder/session_options")) {
+      throw InputError(
+          fmt::format("{} needs a model.decoder.filename, and objects for search and session_options.",
+                      (source().root / kGenaiConfig).string()));
+    }
+    const auto describes = [&](const char* part) { return config_["model"].contains(part); };
+    if (isAlone_ && std::ranges::any_of(std::array{"encoder", "vision", "speech", "embedding"}, describes))
       throw InputError("genai_config.json describes several models. Export their whole folder.");
     if (isAlone_) config_[file] = source().models.front().generic_string();
   }

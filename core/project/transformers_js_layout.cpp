@@ -5,6 +5,7 @@
 #include "core/base/file_hash.h"
 #include "core/data/input_roles.h"
 #include "core/export/verdict.h"
+#include "core/precision/float_graph.h"
 #include "core/project/browser_settings.h"
 #include "core/project/export_record.h"
 #include "core/project/folder_layout.h"
@@ -59,13 +60,14 @@ class TransformersJsLayout : public StagedFolder {
 
   // Only now is the plan settled, and with it the name.
   Files stage(const Project::Member& member, const Network& network, const Progress& progress) override {
-    const std::string variant = variantOf(*member.model, member.plan);
+    const std::string variant =
+        variantOf(*member.model, member.plan,
+                  member.plan.precision == Precision::Float16 || productPrecisionsOf(network).float16 > 0);
     const fs::path name = variantFile(stemOf(member), variant);
     if (isTaken(stagedPath(name)))
       throw InputError(
           fmt::format("Two models of the folder would both be {}. Export one of them.", name.string()));
     models_.push_back(name);
-    dtypes_[stemOf(member)] = variant;
     checkModels(progress);
     const std::optional<Network> halved = withFloat16Cache(member, network);
     const Port* cache = findRole(member.model->inputs, Role::Cache);
@@ -97,7 +99,6 @@ class TransformersJsLayout : public StagedFolder {
     for (const fs::path& file : added) moves.move(stagedPath(file.lexically_relative(destination())), file);
     for (const auto& [variant, hasFloat16Cache] : variants_)
       declareVariant(config[kBrowserSettings], destination(), variant, hasFloat16Cache);
-    if (variants_.size() > 1) config[kBrowserSettings]["dtype"] = dtypes_;
     writeSettings(configFile, config);
     moves.keep();
 
@@ -115,7 +116,12 @@ class TransformersJsLayout : public StagedFolder {
   // It asks for "model", unless the model is a part of several.
   std::string stemOf(const Project::Member& member) const {
     const std::string stem = withoutVariant(member.name.stem());
-    return !isAlone_ || mentions(stem, "encoder decoder embed_tokens _model") ? stem : "model";
+    constexpr std::string_view kParts =
+        "encoder_model decoder_model decoder_model_merged decoder_with_past_model embed_tokens "
+        "vision_encoder "
+        "audio_encoder text_encoder text_model vision_model audio_model language_model "
+        "prompt_encoder_mask_decoder";
+    return !isAlone_ || isNamed(stem, kParts) ? stem : "model";
   }
 
   std::vector<fs::path> replacedFiles() const {
@@ -160,9 +166,8 @@ class TransformersJsLayout : public StagedFolder {
   }
 
   bool isAlone_;
-  std::vector<fs::path> models_;               // relative
-  std::map<std::string, bool> variants_;       // whether each has a float16 cache
-  std::map<std::string, std::string> dtypes_;  // each model's variant
+  std::vector<fs::path> models_;          // relative
+  std::map<std::string, bool> variants_;  // whether each has a float16 cache
 };
 
 }  // namespace

@@ -58,6 +58,15 @@ class LayoutTest : public QObject {
              (QJsonObject{{"dtype", "q4f16"}, {"kv_cache_dtype", QJsonObject{{"q4f16", "float16"}}}}));
   }
 
+  void theDefaultDtypeHasAFileForEachPart() {
+    putTranslator(at("pair"), "onnx");
+    for (const char* part : {"decoder_model_merged.onnx --weights int4", "encoder_model.onnx"})
+      QCOMPARE(run(QString("quantize --layout transformers.js --no-verify -o site pair/onnx/") + part).status,
+               0);
+    QCOMPARE(jsonIn("site/config.json").value("transformers.js_config")["dtype"].toObject(),
+             (QJsonObject{{"decoder_model_merged", "q4"}, {"encoder_model", "q8"}}));
+  }
+
   void aVariantReplacesNothingButItsOwnExport() {
     const QString quantize = "quantize hub --layout transformers.js --no-verify -o site";
     QCOMPARE(run(quantize).status, 0);

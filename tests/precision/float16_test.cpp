@@ -145,6 +145,42 @@ class Float16Test : public QObject {
     }
   }
 
+  void sumsWithinOtherKernelsAreFoundToo() {
+    const ExportBench exponentials = around("b = ReduceLogSumExp<axes = [1]>(a)", 8);
+    QVERIFY(keptBy(exponentials, inFloat16()).contains("ReduceLogSumExp overflow"));
+    const ExportBench gram(makeModel(R"(m (float[4096,16] x) => (float[8,8] y) {
+        a = MatMul(x, w)  s = Sigmoid(a)  t = Transpose(s)  y = MatMul(t, s) })",
+                                     {{"w", randomTensor({16, 8})}}),
+                           randomFeeds({4096, 16}, 2));
+    QVERIFY(keptBy(gram, inFloat16()).contains("MatMul overflow"));
+    const Scratch folder;
+    for (const ExportBench* bench : {&exponentials, &gram})
+      QVERIFY(sqnrOnWebGpu(exported(*bench, inFloat16(), folder).verdict) > 45);
+  }
+
+  void aMeanOfSquaresIsAHazardHoweverItIsSpelled() {
+    const ExportBench bench = around(
+        "s = Mul(a, a)  t = ReduceSum(s, last)  m = Div(t, width)  e = Add(m, eps)  r = Sqrt(e)  b = Div(a, "
+        "r)",
+        300, {{"last", Tensor::of<int64_t>(ElementType::Int64, {1}, {-1})}, {"width", filled({}, 64)}});
+    const Scratch folder;
+    QVERIFY(exported(bench, inFloat16("cuda"), folder, false).verdict.quality()->sqnrDb() > 45);
+  }
+
+  void largeScoresKeepTheirMask() {
+    Tensor mask = filled({64}, 0);
+    std::ranges::fill(mask.fill<float>().first(32), -3e38F);
+    // The first sample's scores are small, so a trial run on it shows no change.
+    std::vector<Feed> feeds = randomFeeds({1, 256, 64});
+    for (float& value : feeds.front().at("x").fill<float>()) value /= 100;
+    const ExportBench bench(
+        around("t = Abs(a)  s = Add(t, mask)  b = Softmax(s)", 9000, {{"mask", mask}}).model, feeds);
+    Plan plan = inFloat16();
+    plan.defaults.format = Format::Float;
+    QVERIFY(bench.sqnrOf(plan, Optimization::Off) > 20);
+    QCOMPARE(countOps(bench.quantizer.apply(plan, {})->network(), "Max"), 0);
+  }
+
   void aMaskIsBoundedSoThatItsScoresCanBeFloat16() {
     const Scratch folder;
     const auto [files, estimate, verdict] = exported(encoderBench(), inFloat16(), folder);

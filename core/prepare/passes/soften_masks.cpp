@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "core/model/weight_uses.h"
+#include "core/prepare/fold.h"
 #include "core/prepare/passes/passes.h"
 
 namespace quantscope {
@@ -79,7 +80,7 @@ void boundMasks(GraphEditor& editor) {
         continue;
       if (floor.empty())
         floor = editor.addConstant(
-            "mask_floor", TensorSource::of(Tensor::of(ElementType::Float32, {}, std::vector{kMildestMask})));
+            kMaskFloor, TensorSource::of(Tensor::of(ElementType::Float32, {}, std::vector{kMildestMask})));
       if (!bounded.contains(mask))
         editor.insertBefore(
             node, makeNode("Max", {mask, floor}, bounded[mask] = editor.freshName(mask + "_bounded")));
