@@ -32,9 +32,11 @@ Status runCompare(const Arguments& arguments, const Progress& progress) {
 
   const std::vector<QuantizedLayer> layers = findQuantizedLayers(*changed);
   std::optional<Explanation> explanation;
-  if (verdict.quality() && !layers.empty())
-    explanation =
-        explain(workspace, {{.judging = arguments.judging.given}, changed}, *verdict.quality(), progress);
+  if (verdict.quality() && !layers.empty()) {
+    const Subject subject{{.judging = arguments.judging.given},
+                          std::make_shared<Model>(asOnGpu(*original, *changed))};
+    explanation = explain(workspace, subject, *verdict.quality(), progress);
+  }
 
   if (arguments.json) {
     print(comparisonJson({workspace, *changed, verdict, figures, layers, explanation, warnings, failures}));

@@ -313,6 +313,14 @@ Verdict compareSizes(const Model& original, const Model& changed) {
   return verdict;
 }
 
+// The file does not say which GPU it is for, so it gets the coarser sums.
+Model asOnGpu(const Model& original, Model changed) {
+  if (productPrecisionsOf(*changed.network).float16 > 0 &&
+      productPrecisionsOf(*original.network).float16 == 0)
+    changed.network = std::make_shared<Network>(emulateFloat16(*changed.network, /*sumsInFloat16=*/true));
+  return changed;
+}
+
 Verdict compareModels(const Workspace& original, const Model& changed, const Judging& judging,
                       const Progress& progress) {
   std::optional<Scorer> scorer;
@@ -322,10 +330,8 @@ Verdict compareModels(const Workspace& original, const Model& changed, const Jud
                                                             progress, Optimization::Off));
   const Subset all = Subset::of(*original.data().evaluation);
   Scope scope{.all = all, .unoptimized = all, .closerLook = all, .isTimed = !Runtime::current().isEmulated()};
-  // The file does not say which GPU it is for, so it gets the coarser sums.
-  if (productPrecisionsOf(*changed.network).float16 > 0 &&
-      productPrecisionsOf(*original.model().network).float16 == 0)
-    scope.emulated = std::make_shared<Network>(emulateFloat16(*changed.network, /*sumsInFloat16=*/true));
+  if (const auto running = asOnGpu(original.model(), changed).network; running != changed.network)
+    scope.emulated = running;
   Verdict verdict = Comparison(original, changed, scorer ? &*scorer : nullptr, scope, progress).run();
   warnOfRuns(verdict, original.model(), changed, true);
   return verdict;

@@ -11,6 +11,10 @@ class Backend;
 // The part of the verdict that needs no run.
 Verdict compareSizes(const Model& original, const Model& changed);
 
+// The changed model with the graph that a CPU must run to compute as a GPU does. That is its own, unless it
+// has gone to float16.
+Model asOnGpu(const Model& original, Model changed);
+
 // Any two models, whoever made them, on all evaluation samples. Throws InputError if their inputs or outputs
 // do not correspond.
 Verdict compareModels(const Workspace& original, const Model& changed, const Judging& judging = {},
