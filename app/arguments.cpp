@@ -39,10 +39,17 @@ void addDeliveryOptions(Options& options, Arguments& arguments) {
   options.flag("--no-comparison",
                "Leave the uniform schemes and kept plans out of a PDF report, which saves running them",
                arguments.noComparison);
+  options.append("--try-text", "TEXT", "Show both models' answers to a prompt or a sentence. Repeatable",
+                 arguments.tries, [](std::string_view text) { return std::vector{std::string(text)}; });
+  options.append("--try-file", "FILE", "The same for a picture or a recording", arguments.tries, parsePath);
+  options.flag("--short-csv", "Write a CSV report for people: a row for each layer, and few columns",
+               arguments.shortCsv);
   addPlanOptions(options, arguments.plan);
   addDataOptions(options, arguments.data);
   addJudgingOptions(options, arguments.judging);
   addOutputLimitOptions(options, arguments.judging.limits);
+  options.flag("--require-goal", "The goal in the plan file; without this, missing it is a warning",
+               arguments.requireGoal);
 }
 
 void addExportOptions(Options& options, Arguments& arguments, const std::string& help) {

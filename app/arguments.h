@@ -11,6 +11,7 @@
 #include "app/plan_flags.h"
 #include "app/runtime_flags.h"
 #include "core/project/layout.h"
+#include "core/project/try_out.h"
 #include "core/search/tune.h"
 
 namespace quantscope::cli {
@@ -43,6 +44,7 @@ struct Arguments {
   LayoutKind layout = LayoutKind::Same;
 
   std::vector<std::filesystem::path> reports;
+  std::vector<TryInput> tries;
 
   int threads = 0;     // 0: all cores
   int64_t memory = 0;  // 0: the usual budget
@@ -50,6 +52,8 @@ struct Arguments {
   bool progress = false;
   bool noVerify = false;
   bool noComparison = false;
+  bool shortCsv = false;
+  bool requireGoal = false;
   bool noCache = false;
   bool explain = false;
   bool all = false;

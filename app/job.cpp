@@ -11,8 +11,10 @@
 #include "app/terminal.h"
 #include "core/base/text.h"
 #include "core/export/destination.h"
+#include "core/model/model_traits.h"
 #include "core/plan/edits.h"
 #include "core/project/model_data.h"
+#include "core/report/csv.h"
 #include "ui/report/write_report.h"
 
 namespace quantscope::cli {
@@ -26,15 +28,19 @@ bool isFolder(const fs::path& path) {
 }
 
 // For `tune`, limits on metrics are the goal.
-TuneGoal takeGoal(const Arguments& arguments, std::vector<Limit>& limits) {
+TuneGoal takeGoal(const Arguments& arguments, std::vector<Limit>& limits, const Goal& saved) {
   TuneGoal goal = arguments.goal;
   goal.command = arguments.judging.given.command;
   const auto isGoal = [](const Limit& limit) { return !limit.metric->ofOutput; };
   std::ranges::copy_if(limits, std::back_inserter(goal.limits), isGoal);
   std::erase_if(limits, isGoal);
-  if (goal.limits.empty() && !goal.weightError)
-    throw InputError(
-        "tune needs a goal: --at-most, --at-least, --max-size, --min-sqnr or --max-weight-error.");
+  if (goal.limits.empty() && !goal.weightError) {
+    if (saved.empty())
+      throw InputError(
+          "tune needs a goal: --at-most, --at-least, --max-size, --min-sqnr, --max-weight-error, or a --plan "
+          "that has one.");
+    goal.limits = limitsOf(saved);
+  }
   if (goal.limitOn(kCommand) && goal.command.empty())
     throw InputError("A limit on `command` needs --evaluate. A plan file's command is never run unasked.");
   checkGoal(goal);
@@ -48,7 +54,11 @@ Request requestOf(const Arguments& arguments) {
                   .depth = arguments.noVerify ? ReportDepth::Estimate : ReportDepth::Errors,
                   .sensitivity = arguments.sensitivity,
                   .predicts = arguments.predict};
-  if (arguments.command == runTune) request.goal = takeGoal(arguments, request.limits);
+  const Goal saved = arguments.plan.file.empty() ? Goal() : loadFolderPlan(arguments.plan.file).common.goal;
+  if (arguments.command == runTune) request.goal = takeGoal(arguments, request.limits, saved);
+  if (arguments.requireGoal && saved.empty())
+    throw InputError("--require-goal needs a --plan that has a goal.");
+  if (arguments.requireGoal) std::ranges::copy(limitsOf(saved), std::back_inserter(request.limits));
   if (arguments.explain) request.depth = ReportDepth::Explanation;
   for (const fs::path& report : arguments.reports)
     request.depth = std::max(request.depth, reportDepthFor(report));
@@ -78,7 +88,8 @@ PlanFlags flagsFor(const Model& model, const Project& project, PlanFlags flags) 
 }
 
 // A PDF needs Qt's fonts, and these need an application, though no display.
-void writeReports(const Report& report, const std::vector<fs::path>& paths, const Progress& progress) {
+void writeReports(const Report& report, const std::vector<fs::path>& paths, CsvForm form,
+                  const Progress& progress) {
   std::array<std::string, 3> words{"quantscope", "-platform", "offscreen"};
   std::array<char*, 4> argv{words[0].data(), words[1].data(), words[2].data(), nullptr};
   int argc = words.size();
@@ -86,7 +97,7 @@ void writeReports(const Report& report, const std::vector<fs::path>& paths, cons
   QLoggingCategory::setFilterRules("*.warning=false");
   const QGuiApplication application(argc, argv.data());
   std::setlocale(LC_NUMERIC, "C");
-  for (const fs::path& path : paths) writeReport(report, path, progress);
+  for (const fs::path& path : paths) writeReport(report, path, progress, form);
 }
 
 }  // namespace
@@ -120,6 +131,8 @@ Job::Job(const Arguments& arguments, const fs::path& source, const fs::path& exp
   const bool writesFolder = project_.folder || arguments.layout != LayoutKind::Same;
   for (Project::Member& member : project_.members) {
     const Plan saved = stored.planFor(member.model->path);
+    limitsOf(saved.goal);  // a mistake in it should not cost a long job
+    if (holdsALoop(*member.model)) expectALoop();
     Plan asked = basePlan(saved, flags);
     asked.data = data;
     asked.judging = overlayJudging(asked.judging, arguments.judging);
@@ -172,15 +185,28 @@ std::vector<Outcome> Job::run(const Progress& progress) {
     if (tuned && tuned->cancelled && !planFile.empty())
       tell("note", fmt::format("The best plan so far is in {}. {}", planFile.string(), tuned->summary));
   };
+  // An input that does not suit should fail before a long job.
+  for (Project::Member& member : project_.members) {
+    if (!arguments_.tries.empty()) member.workspace = std::make_shared<Workspace>(member.model, member.data);
+    for (const TryInput& input : arguments_.tries)
+      checkTryInput(*member.workspace, member.plan, input, progress);
+  }
   std::vector<Outcome> outcomes;
   for (ModelResult& result : carryOut(project_, request_, layout_.get(), progress))
     outcomes.push_back({std::move(result), reportsOf(project_.members[outcomes.size()])});
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    const Project::Member& member = project_.members[i];
+    for (const TryInput& input : arguments_.tries)
+      outcomes[i].tried.push_back(tryOut(*member.workspace, {member.plan}, input, progress));
+  }
   if (const std::optional<ModelFolder>& folder = project_.folder) {
     append(outcomes.front().report.warnings, Diagnostic::Kind::Substitute, folder->notes);
     append(outcomes.front().report.warnings, plans_.strayEntries(*folder));
   }
   for (const Outcome& outcome : outcomes) {
-    if (!outcome.otherFiles.empty()) writeReports(outcome.report, outcome.otherFiles, progress);
+    if (!outcome.otherFiles.empty())
+      writeReports(outcome.report, outcome.otherFiles, arguments_.shortCsv ? CsvForm::Short : CsvForm::Whole,
+                   progress);
   }
   if (!planFile.empty()) outcomes.back().otherFiles.push_back(planFile);
   return outcomes;

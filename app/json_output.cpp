@@ -302,7 +302,7 @@ Json explanationJson(const Model& model, const Explanation& explanation) {
             {"layer", point.layer ? Json(model.layers[*point.layer].id.name) : Json()},
             {"sqnr_db", point.error.sqnrDb()}};
   };
-  const auto sampleJson = [](const BrokenSample& sample) -> Json {
+  const auto sampleJson = [](const Answers& sample) -> Json {
     return {{"index", sample.index},
             {"name", sample.name},
             {"context", sample.context},
@@ -401,6 +401,17 @@ std::string outcomeJson(const Outcome& outcome) {
                  {"best", pointJson(tuned->best)},
                  {"frontier", listOf(tuned->frontier, pointJson)}});
   }
+  for (const GoalCheck::Part& part : report.goal().parts)
+    json["goal"][std::string(part.limit.metric->name)] = {{"limit", part.limit.value},
+                                                          {"standing", nameOf(part.standing)}};
+  const auto linesOf = [](const Answer& answer) {
+    return answer.text ? std::vector{*answer.text} : answer.lines;
+  };
+  for (const Answers& tried : outcome.tried)
+    json["tried"].push_back({{"name", tried.name},
+                             {"flipped", tried.flipped},
+                             {"float_answer", linesOf(tried.expected)},
+                             {"answer", linesOf(tried.actual)}});
   json["advice"] = adviceJson(report);
   json["layers"] = listOf(report.rows(), rowJson);
   if (const auto& explanation = report.explanation) {

@@ -1,14 +1,17 @@
 #include "app/outcome.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "app/json_output.h"
 #include "app/terminal.h"
 #include "app/text_layout.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/project/try_out.h"
 #include "core/report/diagnosis_tables.h"
 #include "core/report/figure_tables.h"
+#include "core/report/island_tables.h"
 
 namespace quantscope::cli {
 namespace {
@@ -25,6 +28,14 @@ std::string adviceBlock(const std::vector<Advice>& advice) {
 std::string explanationBlock(const Model& model, const Explanation& explanation) {
   return paragraph(explainErrorPath(model, explanation.path), "Error along the model: ") +
          layOut(explanationTable(model, explanation)) + "\n" + layOut(brokenSampleTable(explanation.samples));
+}
+
+std::string answersBlock(const Answers& answers) {
+  const auto wordsOf = [](const Answer& answer) {
+    return answer.text.value_or(fmt::format("{}", fmt::join(answer.lines, "; ")));
+  };
+  return paragraph(answers.name, "Tried: ") + paragraph(wordsOf(answers.expected), "Float: ") +
+         paragraph(wordsOf(answers.actual), "Quantized: ") + paragraph(describeDifference(answers));
 }
 
 std::string summaryBlock(const Outcome& outcome) {
@@ -44,6 +55,7 @@ std::string summaryBlock(const Outcome& outcome) {
                     formatDecibels(report.errorShares->activationsSqnrDb),
                     countedSamples(report.errorShares->sampleCount, report.data.evaluation->synthetic)));
   }
+  for (const GoalCheck::Part& part : report.goal().parts) text += paragraph(describe(part));
   if (verdict) text += paragraph("Verification: " + nameOf(verdict->outcome()));
   for (const fs::path& file : outcome.files) text += paragraph(file.string(), "Wrote ");
   for (const fs::path& file : outcome.otherFiles) text += paragraph(file.string(), "Wrote ");
@@ -60,14 +72,16 @@ void showText(const Outcome& outcome, Detail detail) {
   std::ranges::stable_sort(frontier, {}, &FrontierPoint::bytes);
   std::vector<std::string> blocks{layOut(facts)};
   if (detail == Detail::Tables) {
-    blocks.insert(blocks.end(), {layOut(planTable(report)), layOut(keptReasonTable(*report.model, {})),
-                                 layOut(frontierTable(*report.model, frontier)),
-                                 layOut(outputTable(report.previewed(), report.verdict())),
-                                 report.quality() ? layOut(metricsTable(report.metrics())) : "",
-                                 adviceBlock(report.advice)});
+    blocks.insert(
+        blocks.end(),
+        {layOut(planTable(report)), layOut(keptReasonTable(*report.model, {})),
+         layOut(islandCauseTable(report.estimate.islands)), layOut(frontierTable(*report.model, frontier)),
+         layOut(outputTable(report.previewed(), report.verdict())),
+         report.quality() ? layOut(metricsTable(report.metrics())) : "", adviceBlock(report.advice)});
   }
   if (report.explanation && detail == Detail::Tables)
     blocks.push_back(explanationBlock(*report.model, *report.explanation));
+  std::ranges::transform(outcome.tried, std::back_inserter(blocks), answersBlock);
   blocks.push_back(summaryBlock(outcome));
   printBlocks(blocks);
   tellEach("warning", report.warnings);

@@ -8,6 +8,8 @@ namespace quantscope::cli {
 struct Outcome : ModelResult {
   std::vector<std::filesystem::path> otherFiles;  // the plan and the reports
 
+  std::vector<Answers> tried;
+
   Status status() const { return failures.empty() ? Status::Done : Status::NotMet; }
 };
 

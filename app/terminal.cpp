@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <mutex>
@@ -15,6 +16,7 @@
 #include "core/base/parse.h"
 #include "core/base/process.h"
 #include "core/base/stall.h"
+#include "core/base/time_left.h"
 
 namespace quantscope::cli {
 namespace {
@@ -23,6 +25,7 @@ using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 FILE* results = stdout;
+std::atomic<bool> mayLoop = false;
 
 class ProgressBar {
  public:
@@ -37,7 +40,8 @@ class ProgressBar {
       constexpr int64_t kCells = 24;
       const int64_t percent = std::clamp<int64_t>(100 * done / total, 0, 100);
       line =
-          fmt::format("[{:<{}}] {:>3}% {}", std::string(percent * kCells / 100, '='), kCells, percent, line);
+          fmt::format("[{:<{}}] {:>3}% {}", std::string(percent * kCells / 100, '='), kCells, percent, line) +
+          timeLeft_.after(stage, done, total);
     }
     const size_t width = columnsOf(stderr);
     draw(fmt::format("{:.{}}", line, width > 1 ? width - 1 : 79));
@@ -57,6 +61,7 @@ class ProgressBar {
 
   std::mutex mutex_;
   std::string stage_;
+  TimeLeft timeLeft_;
   Clock::time_point nextDraw_;
   size_t drawn_ = 0;
 };
@@ -80,7 +85,7 @@ class StallWatch {
       std::this_thread::sleep_for(1s);
       const std::scoped_lock lock(mutex_);
       if (!stage_.empty() && Clock::now() - since_ > kStallTime && told.insert(stage_).second)
-        tell("note", describeStall(stage_));
+        tell("note", describeStall(stage_, mayLoop));
     }
   }
 
@@ -101,6 +106,10 @@ Progress terminalProgress(bool alwaysDraws) {
                     stalls->note(stage);
                     if (draws) progressBar().show(stage, done, total);
                   });
+}
+
+void expectALoop() {
+  mayLoop = true;
 }
 
 void reserveStandardOutput() {

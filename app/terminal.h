@@ -12,6 +12,7 @@ namespace quantscope::cli {
 // Draws a bar while standard error is a terminal, or always, and stops at Ctrl+C, SIGTERM or SIGHUP. Call it
 // once.
 Progress terminalProgress(bool alwaysDraws);
+void expectALoop();  // the note on a slow step then names it
 
 // Writes the text as it is. Throws Error if that fails.
 void print(std::string_view text);

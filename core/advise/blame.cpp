@@ -42,8 +42,9 @@ bool isLossPlain(const Quality& quality) {
          (!quality.synthetic && steady.metric->lossAt(best, steady.floatValue) > kPlainLoss);
 }
 
-std::optional<Advice> adviseOnLoss(const Plan& plan, const Quality& quality, const ErrorBudget* budget) {
-  if (!isLossPlain(quality)) return {};
+std::optional<Advice> adviseOnLoss(const Plan& plan, const Quality& quality, const ErrorBudget* budget,
+                                   const GoalCheck::Part* misses) {
+  if (!isLossPlain(quality) && !misses) return {};
   const MetricValue* ruined = quality.ruined();
   Advice advice{.kind = ruined ? "task-lost" : "plain-loss",
                 .message = ruined ? describeLoss(quality)
@@ -51,8 +52,9 @@ std::optional<Advice> adviseOnLoss(const Plan& plan, const Quality& quality, con
                                                 describe(quality.steady), basisOf(&quality)),
                 .remedy = fmt::format("Give the layers more bits, or tune with a limit on {}.",
                                       (ruined ? ruined : &quality.steady)->metric->name)};
+  if (misses && !ruined) advice = {"goal-loss", {}, describe(*misses), "Give the layers more bits, or tune."};
   const Remedy remedy = budget ? findRemedy(*budget, plan) : Remedy();
-  if (!budget || remedy.layers.empty()) return ruined ? std::optional(advice) : std::nullopt;
+  if (!budget || remedy.layers.empty()) return ruined || misses ? std::optional(advice) : std::nullopt;
 
   std::vector<std::string> names;
   std::vector<std::pair<Layer, Safeguard>> changes;
@@ -78,9 +80,9 @@ std::optional<Advice> adviseOnLoss(const Plan& plan, const Quality& quality, con
 }
 
 std::optional<Advice> adviseOnLoss(const Workspace& workspace, const Plan& plan, const Quality& quality,
-                                   const Progress& progress) {
-  const bool asks = isLossPlain(quality) && !workspace.data().calibration->synthetic;
-  return adviseOnLoss(plan, quality, asks ? errorBudgetOf(workspace, plan, progress).get() : nullptr);
+                                   const Progress& progress, const GoalCheck::Part* misses) {
+  const bool asks = (misses || isLossPlain(quality)) && !workspace.data().calibration->synthetic;
+  return adviseOnLoss(plan, quality, asks ? errorBudgetOf(workspace, plan, progress).get() : nullptr, misses);
 }
 
 }  // namespace quantscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/advise/advice.h"
+#include "core/score/goal_check.h"
 #include "core/study/sensitivity.h"
 
 namespace quantscope {
@@ -25,9 +26,11 @@ class ErrorBudget;
 bool isLossPlain(const Quality& quality);  // beyond doubt
 
 // For a plain loss: the layers that the budget blames, and the cheapest change that removes most of it.
-// Without a budget, it only says so where the task is lost.
-std::optional<Advice> adviseOnLoss(const Plan& plan, const Quality& quality, const ErrorBudget* budget);
+// Without a budget, it only says so where the task is lost. A part of the goal that the plan `misses` counts
+// as a plain loss.
+std::optional<Advice> adviseOnLoss(const Plan& plan, const Quality& quality, const ErrorBudget* budget,
+                                   const GoalCheck::Part* misses = nullptr);
 std::optional<Advice> adviseOnLoss(const Workspace& workspace, const Plan& plan, const Quality& quality,
-                                   const Progress& progress);
+                                   const Progress& progress, const GoalCheck::Part* misses = nullptr);
 
 }  // namespace quantscope

@@ -97,6 +97,7 @@ Plan onlyDefaults(Plan plan) {
   plan.layers.clear();
   plan.safeguards.clear();
   plan.pinned.clear();
+  plan.goal = {};
   plan.kept.clear();
   return plan;
 }
@@ -113,6 +114,7 @@ void keepAs(Plan& plan, const std::string& name) {
   auto copy = std::make_shared<Plan>(plan);
   copy->data = {};
   copy->judging = {};
+  copy->goal = {};
   copy->kept.clear();
   std::erase_if(plan.kept, [&](const KeptPlan& kept) { return kept.name == name; });
   plan.kept.push_back({name, std::move(copy)});
@@ -129,6 +131,7 @@ Plan recallKept(const Plan& plan, std::string_view name) {
   Plan recalled = *found->plan;
   recalled.data = plan.data;
   recalled.judging = plan.judging;
+  recalled.goal = plan.goal;
   recalled.kept = plan.kept;
   return recalled;
 }

@@ -31,15 +31,15 @@ Plan withData(Plan plan, const DataSettings& data);
 
 // With the defaults and each listed layer's scheme passed through `change`.
 Plan withEachScheme(Plan plan, const SchemeChange& change);
-Plan onlyDefaults(Plan plan);  // with no entry, pin or safeguard for any layer
+Plan onlyDefaults(Plan plan);  // with no goal, and no entry, pin or safeguard for any layer
 
 // With every layer left float, but for the same target.
 Plan floatPlan(const Plan& plan);
 
 // Keeps the plan as it is now under a name, in place of an earlier one of that name.
 void keepAs(Plan& plan, const std::string& name);
-// The kept plan, with this one's samples, judging and kept plans. Throws InputError if there is none of that
-// name.
+// The kept plan, with this one's samples, judging, goal and kept plans. Throws InputError if there is none of
+// that name.
 Plan recallKept(const Plan& plan, std::string_view name);
 
 std::string unusedScaleGroup(const Plan& plan);

@@ -8,6 +8,7 @@
 
 #include "core/model/model.h"
 #include "core/plan/data_settings.h"
+#include "core/plan/goal.h"
 #include "core/plan/judging.h"
 #include "core/plan/scheme.h"
 
@@ -63,6 +64,7 @@ struct Plan {
   // Under float16, these overrule the float32 islands that are found. The key is a node's name or a glob.
   std::map<std::string, Precision> nodePrecisions;
   Judging judging;
+  Goal goal;
   std::vector<KeptPlan> kept;
 
   // What is asked for. Float, with float activations, for a layer that cannot be quantized.

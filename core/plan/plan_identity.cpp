@@ -22,7 +22,7 @@ Fingerprint identityOf(const Scheme& scheme) {
 
 Fingerprint identityOf(const Plan& plan) {
   const auto& [target, defaults, minElements, protects, fallsBack, widens, layers, safeguards, pinned, nodes,
-               data, plainDequantize, precision, nodePrecisions, judging, kept] = plan;
+               data, plainDequantize, precision, nodePrecisions, judging, goal, kept] = plan;
   Fingerprint identity = fingerprint(target, identityOf(defaults), minElements, protects, fallsBack, widens,
                                      layers.size(), plainDequantize, precision);
   for (const auto& [input, shape] : data.inputShapes) identity = fingerprint(identity, input, spelled(shape));

@@ -7,7 +7,7 @@ namespace quantscope {
 
 Fingerprint identityOf(const Scheme& scheme);
 
-// Equal for plans that ask the same of a model. Pins, samples and the headline metric play no part.
+// Equal for plans that ask the same of a model. Pins, samples, the goal and the headline metric play no part.
 Fingerprint identityOf(const Plan& plan);
 
 }  // namespace quantscope

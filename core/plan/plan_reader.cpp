@@ -239,6 +239,18 @@ void readJudging(Value object, Judging& judging) {
                       {"evaluate", [&](Value v) { judging.command = textOf(v); }}});
 }
 
+void readGoal(Value object, Goal& goal) {
+  const auto readLimits = [](Value members, Goal::Limits& limits) {
+    for (Value member : expect(members, Kind::Object, "an object in { }")->children) {
+      const std::string value = member.kind == Kind::Number ? member.text : textOf(member);
+      if (!limits.emplace(lowercase(member.key), value).second) refuseRepeat(member, member.key);
+    }
+  };
+  goal = {};
+  readObject(object, {{"at_most", [&](Value v) { readLimits(v, goal.atMost); }},
+                      {"at_least", [&](Value v) { readLimits(v, goal.atLeast); }}});
+}
+
 void readKept(Value list, Plan& plan);
 
 // What each model of a folder may have of its own.
@@ -256,6 +268,7 @@ std::vector<Key> modelKeys(Plan& plan) {
       {"layers", [&](Value v) { readLayers(v, plan); }},
       {"safeguards", [&](Value v) { readSafeguards(v, plan); }},
       {"judging", [&](Value v) { readJudging(v, plan.judging); }},
+      {"goal", [&](Value v) { readGoal(v, plan.goal); }},
       {"nodes", [&](Value v) { readNamed(v, "activations", parseActivations, plan.nodes); }},
       {"kept", [&](Value v) { readKept(v, plan); }}};
 }

@@ -164,6 +164,16 @@ Pieces judgingMembers(const Judging& judging) {
   return members;
 }
 
+Pieces goalMembers(const Goal& goal) {
+  Pieces members;
+  for (const auto& [side, limits] : {std::pair{"at_most", &goal.atMost}, {"at_least", &goal.atLeast}}) {
+    Pieces entries;
+    for (const auto& [metric, value] : *limits) entries.push_back(text(metric) + ": " + text(value));
+    if (!entries.empty()) members.push_back(member(side, oneLine(entries)));
+  }
+  return members;
+}
+
 // The defaults are written in full, so that the plan keeps its meaning if a target's should change.
 Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
   Pieces members{std::move(first), member("target", text(plan.target)),
@@ -183,6 +193,7 @@ Pieces modelMembers(std::string first, const Plan& plan, size_t depth) {
   members.push_back(member("nodes", block("[]", nodeEntries(plan.nodes, "activations"), depth)));
   if (const Pieces judging = judgingMembers(plan.judging); !judging.empty())
     members.push_back(member("judging", block("{}", judging, depth)));
+  if (!plan.goal.empty()) members.push_back(member("goal", block("{}", goalMembers(plan.goal), depth)));
   Pieces kept;
   for (const auto& [name, earlier] : plan.kept)
     kept.push_back(block("{}", modelMembers(member("name", text(name)), *earlier, depth + 2), depth + 1));

@@ -19,7 +19,9 @@ enum class WeightForm {
 // Where a model will run: defaults that any setting overrides, and a backend.
 struct Target {
   std::string_view name;
+  std::string_view place;        // where the model runs, in a few words
   std::string_view description;  // one sentence: who it is for, and what they get
+  bool isRare = false;           // the window lists it only on request
   Scheme defaults;
   Precision precision = Precision::Float32;
   std::string_view backend = "onnxruntime";  // whose rules apply; see core/backend

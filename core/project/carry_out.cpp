@@ -99,6 +99,7 @@ ModelResult carryOutOne(Project::Member& member, const Request& request, const s
     const DataSettings data = plan.data;
     member.plan = tuned.best.plan;
     member.plan.data = data;
+    member.plan.goal = goalOf(request.goal->limits);
     findings = {.frontier = tuned.frontier, .warnings = tuned.warnings};
   } else {
     member.plan = withSafeguards(workspace, plan, progress);

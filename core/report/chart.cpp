@@ -25,6 +25,18 @@ std::string Axis::tickLabel(double value) const {
   return fmt::format("{:.7g}{}{}", value, suffix.empty() ? "" : " ", suffix);
 }
 
+// Of those that round alike, the middle one lies nearest to what its label says.
+std::vector<double> Axis::withoutRepeats(const std::vector<double>& ticks) const {
+  std::vector<double> kept;
+  for (auto first = ticks.begin(); first != ticks.end();) {
+    const std::string label = tickLabel(*first);
+    const auto end = std::find_if(first, ticks.end(), [&](double tick) { return tickLabel(tick) != label; });
+    kept.push_back(first[(end - first) / 2]);
+    first = end;
+  }
+  return kept;
+}
+
 bool Chart::isScatter() const {
   return std::ranges::all_of(series, [](const Series& each) { return each.look >= Series::Look::Line; });
 }

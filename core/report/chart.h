@@ -37,6 +37,7 @@ struct Axis {
   std::function<std::string(double)> labelAt;  // where the places are not the values themselves
 
   std::string tickLabel(double value) const;
+  std::vector<double> withoutRepeats(const std::vector<double>& ticks) const;  // of their labels
 };
 
 // All that a chart shows, as a value, which the window and the PDF each draw. Its text is not yet

@@ -23,18 +23,19 @@ enum class Emphasis { Plain, Stale, Selected };
 Chart sensitivityChart(const Model& model, std::span<const LayerSensitivity> results, SensitivityMode mode,
                        const std::function<Emphasis(const LayerSensitivity&)>& emphasisOf = {});
 
-// A cost against a metric, with better upwards. Items are indices into `points`; the last series is
-// `current`, whose item follows them.
+// A cost against a metric, with better upwards. All must be measured on the same samples. Items are indices
+// into `points`; the last series is `current`, which may be null, and whose item follows them.
 struct FrontierAxes {
   const Metric* across = &kMegabytes;
-  const Metric* up = nullptr;  // by default the headline of `current`
+  const Metric* up = nullptr;  // by default the first that all have
 };
-Chart frontierChart(std::span<const FrontierPoint* const> points, const FrontierPoint& current,
+Chart frontierChart(std::span<const FrontierPoint* const> points, const FrontierPoint* current,
                     FrontierAxes axes = {});
 FrontierPoint currentPoint(const Estimate& estimate, const Quality* quality);  // null if it was not run
 
 // diagnosis_charts.cpp
-// Items are indices into path.points. `own` has each layer's own output error, or is empty.
+// Items are indices into path.points. `own` has each layer's own output error, or is empty. A long path has
+// one point for each block.
 Chart errorPathChart(const Model& model, const ErrorPath& path,
                      std::span<const std::optional<ErrorMetrics>> own,
                      std::span<const size_t> selection = {});

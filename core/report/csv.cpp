@@ -197,6 +197,40 @@ std::string lineOf(Line line, const Report& report, const LayerRow& row, const s
   return line.finished();
 }
 
+std::string shortLineOf(Line line, const std::string& name, const LayerRow& row, const LayerCost& cost,
+                        const LayerCost& all) {
+  const auto rounded = [](double value) { return std::round(100 * value) / 100; };
+  const Scheme& scheme = row.estimate->scheme;
+  line.text("Layer", name);
+  line.text("Op", row.layer->op);
+  line.count("Weights", row.layer->source.size());
+  line.text("Format", nameOf(scheme.format));
+  line.text("Scales", infoOf(scheme.format).hasScale() ? nameOf(scheme.granularity) : "");
+  line.text("Activations", nameOf(scheme.activations));
+  line.count("Float bytes", row.layer->source.byteSize());
+  line.count("Bytes", row.estimate->bytes);
+  line.number("Share of bytes (%)", rounded(100 * cost.bytes / all.bytes));
+  line.number("Share of error (%)", rounded(100 * cost.loss() / all.loss()));
+  line.number("Weight SQNR (dB)", rounded(row.isQuantized() ? row.estimate->error.sqnrDb() : NAN));
+  line.text("Suggested", row.review && row.review->quantizable ? describe(row.review->suggestion) : "");
+  line.text("Note", joined(row.estimate->notes));
+  return line.finished();
+}
+
+std::string shortCsvOf(const Report& report) {
+  const LayerCosts costs = withExactBytes(report.costs, report.estimate);
+  const LayerCost all = sumOf(costs);
+  const Layer anyLayer;
+  const LayerEstimate anyEstimate;
+  std::string csv = "\xef\xbb\xbf" + shortLineOf(Line(true), "", {&anyLayer, &anyEstimate}, {}, all);
+  const std::vector<LayerRow> rows = report.rows();
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i].isWeight())
+      csv += shortLineOf(Line(false), qualifiedName(*report.model, i), rows[i], costs[i], all);
+  }
+  return csv;
+}
+
 }  // namespace
 
 std::string spreadsheetSafe(std::string_view text) {
@@ -208,7 +242,8 @@ std::string spreadsheetSafe(std::string_view text) {
   return formula ? "'" + cell : cell;
 }
 
-std::string reportToCsv(const Report& report) {
+std::string reportToCsv(const Report& report, CsvForm form) {
+  if (form == CsvForm::Short) return shortCsvOf(report);
   std::vector<std::string> advice(report.model->layers.size());
   for (const Advice& hazard : report.advice) {
     for (const size_t layer : hazard.layers)

@@ -75,7 +75,7 @@ FigureTable explanationTable(const Model& model, const Explanation& explanation)
   return rows.table;
 }
 
-FigureTable brokenSampleTable(std::span<const BrokenSample> samples) {
+FigureTable brokenSampleTable(std::span<const Answers> samples) {
   if (samples.empty()) return {};
   const auto joinedLines = [](const Answer& answer) {
     return fmt::format("{}", fmt::join(answer.lines, "; "));

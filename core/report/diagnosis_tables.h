@@ -13,7 +13,7 @@ std::vector<double> sqnrAfterEach(std::span<const QuantizedLayer> layers, const 
 
 // A row for each layer that has a point on the path or a time.
 FigureTable explanationTable(const Model& model, const Explanation& explanation);
-FigureTable brokenSampleTable(std::span<const BrokenSample> samples);
+FigureTable brokenSampleTable(std::span<const Answers> samples);
 
 // The layers that two plans treat differently.
 std::vector<size_t> differingLayers(const Estimate& first, const Estimate& second);

@@ -6,8 +6,12 @@
 #include <algorithm>
 #include <map>
 
+#include "core/backend/backend.h"
+#include "core/base/processor.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/model/model_traits.h"
+#include "core/report/island_tables.h"
 #include "core/report/tabulator.h"
 #include "core/runtime/runtime.h"
 
@@ -65,6 +69,42 @@ std::string describeSamples(const Samples& samples) {
                      samples.labels.empty() ? "" : " with labels");
 }
 
+std::string describeActivationMix(const Report& report) {
+  std::map<Activations, int64_t> counts;
+  for (const LayerRow& row : report.rows()) {
+    if (row.isWeight()) ++counts[row.estimate->scheme.activations];
+  }
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [type, count] : counts) parts.push_back(fmt::format("{} in {}", count, nameOf(type)));
+  return parts.empty() ? "float" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
+void addRuns(Facts& facts, const Report& report) {
+  const Target& target = findTarget(report.plan.target);
+  const Verdict* verdict = report.verdict();
+  facts.emplace_back("Made for", fmt::format("{} ({})", target.place, target.name));
+  if (!verdict || !verdict->quality()) {
+    if (report.previewed()) facts.emplace_back("Previewed in", describe(Runtime::current().info()));
+    facts.emplace_back("Not run", verdict ? printable("The file was written, but not run. " + verdict->notRun)
+                                          : "No exported file was run anywhere for this report.");
+    return;
+  }
+  facts.emplace_back("Ran in", describe(verdict->runtime.value_or(Runtime::current().info())) + ", on " +
+                                   printable(processorName()) +
+                                   (verdict->emulatesFloat16 ? ", made to round as a GPU does" : ""));
+  for (const std::optional<Proof>& proof : {verdict->proof, verdict->layoutProof}) {
+    if (proof && proof->kind == Proof::Kind::Ran && proof->runtime != verdict->runtime)
+      facts.emplace_back("", printable(describe(*proof)));
+  }
+  std::string label = "Not run";
+  for (const std::optional<Proof>& proof : {verdict->proof, verdict->layoutProof}) {
+    if (proof && proof->kind != Proof::Kind::Ran)
+      facts.emplace_back(std::exchange(label, ""), printable(describe(*proof)));
+  }
+  if (!label.empty()) facts.emplace_back(label, "In any other runtime, or on any other processor.");
+}
+
 bool isKept(const Model& model, std::span<const LayerReview> reviews, size_t layer) {
   return reviews.empty() ? !model.layers[layer].quantizable : !reviews[layer].quantizable;
 }
@@ -86,7 +126,7 @@ Facts modelFacts(const Model& model) {
   graph.push_back(counted(model.nodeCount, "node"));
   const std::string dataFiles =
       model.dataFiles.empty() ? "" : " with " + counted(std::ssize(model.dataFiles), "data file");
-  Facts facts{{"Model", fmt::format("{}, {}{}", printable(model.path.filename().string()),
+  Facts facts{{"Model", fmt::format("{}, {}{}", printable(titleOfModel(model.path)),
                                     formatBytes(model.fileBytes), dataFiles)},
               {"Graph", printable(fmt::format("{}", fmt::join(graph, ", ")))}};
   addPorts(facts, "Input", model.inputs);
@@ -103,6 +143,7 @@ bool usesDefaultScheme(const Report& report) {
 Facts planFacts(const Report& report) {
   const Plan& plan = report.plan;
   Facts facts{{"Target", plan.target}, {"Scheme", describeSchemes(report)}, {"Layers", describeMix(report)}};
+  if (plan.precision == Precision::Float16) facts.emplace_back("Computes in", describePrecision(report));
   if (report.data.calibration != report.data.evaluation) {
     facts.emplace_back("Calibration", describeSamples(*report.data.calibration));
     facts.emplace_back("Evaluation", describeSamples(*report.data.evaluation));
@@ -116,6 +157,25 @@ Facts planFacts(const Report& report) {
   if (!evaluated.empty()) facts.emplace_back("Preprocessing", printable(evaluated));
   if (report.quality()) facts.emplace_back("Task", printable(report.quality()->taskDescription));
   if (report.previewed()) facts.emplace_back("Runtime", describe(Runtime::current().info()));
+  return facts;
+}
+
+Facts outcomeFacts(const Report& report) {
+  Facts facts;
+  for (const GoalCheck::Part& part : report.goal().parts) {
+    facts.emplace_back(facts.empty() ? "Goal" : "", fmt::format("{}: {}. It is {}.", describeWish(part.limit),
+                                                                nameOf(part.standing), part.evidence));
+  }
+  if (facts.empty()) facts.emplace_back("Goal", "None was set.");
+  if (const Quality* quality = report.quality(); quality && !quality->figures.empty()) {
+    facts.emplace_back("Loss", fmt::format("{}, on {} from {}.", describe(lossAmong(quality->figures)),
+                                           basisOf(quality), printable(report.data.evaluation->origin)));
+  }
+  facts.emplace_back("Weights", describeMix(report));
+  facts.emplace_back("Activations", describeActivationMix(report));
+  facts.emplace_back("Computes in", describePrecision(report));
+  addRuns(facts, report);
+  if (!report.sha256.empty()) facts.emplace_back("Source SHA-256", report.sha256.front().second);
   return facts;
 }
 

@@ -35,6 +35,10 @@ bool usesDefaultScheme(const Report& report);  // for any layer
 // The target, the default scheme, how many layers got which scheme, and the samples.
 Facts planFacts(const Report& report);
 
+// For a reader who reads nothing else: the goal, the loss with its interval, what the layers got, and where
+// the file was and was not run.
+Facts outcomeFacts(const Report& report);
+
 // These have a row for each layer that can be quantized, or for each of the others.
 FigureTable statisticsTable(const Model& model, std::span<const LayerReview> reviews);
 FigureTable keptTensorTable(const Model& model, std::span<const LayerReview> reviews);

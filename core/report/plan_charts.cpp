@@ -38,7 +38,9 @@ Axis axisFor(const MetricValue& figure) {
     const Metric& metric = *figure.metric;
     if (isPlacedByLoss(metric))
       return metric.format(metric.valueAt(std::pow(10, -place / 10), figure.floatValue));
-    return metric.format(metric.better == Metric::Better::Higher ? place : 0 - place);
+    const double value = metric.better == Metric::Better::Higher ? place : 0 - place;
+    constexpr double kHair = 1e-9;
+    return value < metric.least - kHair || value > metric.most + kHair ? std::string() : metric.format(value);
   };
   return {.title = std::string(figure.metric->title), .labelAt = labelAt};
 }
@@ -135,19 +137,21 @@ Chart sensitivityChart(const Model& model, std::span<const LayerSensitivity> res
   return chart;
 }
 
-Chart frontierChart(std::span<const FrontierPoint* const> points, const FrontierPoint& current,
+Chart frontierChart(std::span<const FrontierPoint* const> points, const FrontierPoint* current,
                     FrontierAxes axes) {
   // A click finds the first of two points that coincide, so the current plan comes last.
   enum Kind : size_t { kLine, kSearched, kEstimated, kUniform, kEdited, kKept, kCurrent };
-  // The search's samples may lack the labels that the headline needs.
+  const auto measured = std::ranges::find_if(points, &FrontierPoint::measured);
+  if (!current && measured == points.end()) return {"No plan has been measured yet."};
+  const std::vector<MetricValue>& figures = (current ? current : *measured)->figures;
   const auto isCommon = [&](const MetricValue& figure) {
     return std::ranges::all_of(points, [&](const FrontierPoint* point) {
       return !point->measured || findValue(point->figures, *figure.metric);
     });
   };
-  const auto common = std::ranges::find_if(current.figures, isCommon);
-  const MetricValue* chosen = axes.up ? findValue(current.figures, *axes.up) : nullptr;
-  const MetricValue headline = chosen ? *chosen : common == current.figures.end() ? MetricValue() : *common;
+  const auto common = std::ranges::find_if(figures, isCommon);
+  const MetricValue* chosen = axes.up ? findValue(figures, *axes.up) : nullptr;
+  const MetricValue headline = chosen ? *chosen : common == figures.end() ? MetricValue() : *common;
   const bool bySize = axes.across == &kMegabytes;
   Chart chart{
       .x = bySize ? Axis{"File size", Axis::Unit::Bytes, true} : Axis{std::string(axes.across->title)},
@@ -170,14 +174,12 @@ Chart frontierChart(std::span<const FrontierPoint* const> points, const Frontier
     }
     texts.push_back(fmt::format("{}\n{}, {} {}{}", point.label, formatBytes(point.bytes),
                                 inSentence(*figure.metric), formatValue(*figure.metric, figure.value),
-                                kind == kSearched    ? " on the calibration samples"
-                                : kind == kEstimated ? ", predicted"
-                                                     : ""));
+                                kind == kEstimated ? ", predicted" : ""));
   };
   constexpr std::array kByOrigin{kUniform, kSearched, kKept, kEdited};
   for (const FrontierPoint* point : points)
     add(*point, point->measured ? kByOrigin.at(static_cast<size_t>(point->origin)) : kEstimated);
-  add(current, kCurrent);
+  if (current) add(*current, kCurrent);
   chart.series[kLine] = lineThroughBest(chart.series[kSearched]);
   chart.describe = [texts = std::move(texts)](size_t item) { return texts[item]; };
   return chart;

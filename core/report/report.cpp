@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/advise/guidance.h"
+#include "core/backend/backend.h"
 #include "core/base/file_hash.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
@@ -59,6 +61,11 @@ Diagnostics gatherWarnings(const Report& report) {
     if (quality->ruined()) all.push_back({Diagnostic::Kind::Task, report.advice.front().message});
     append(all, quality->warnings);
   }
+  // A search tells of its own goal.
+  for (const GoalCheck::Part& part : report.goal().parts) {
+    if (part.standing == Standing::Missed && report.findings.frontier.empty())
+      all.push_back({Diagnostic::Kind::Goal, describe(part)});
+  }
   append(all, report.findings.warnings);
   append(all, report.estimate.warnings);
   if (!report.data.calibration->synthetic || report.previewed() || report.estimate.usesSamples)
@@ -66,6 +73,21 @@ Diagnostics gatherWarnings(const Report& report) {
   // The estimate already speaks of weights that it had to leave in float.
   append(all, diagnoses(*report.model, report.reviews, /*withKept=*/false));
   return all;
+}
+
+// That on the measured result comes first.
+void addAdvice(const Workspace& workspace, Report& report, const Progress& progress) {
+  const Result result{report.goal(), report.quality()};
+  report.advice = adviseOnCosts(report.plan, result);
+  if (auto lost = result.quality
+                      ? adviseOnLoss(workspace, report.plan, *result.quality, progress, result.missedLoss())
+                      : std::nullopt)
+    report.advice.insert(report.advice.begin(), std::move(*lost));
+  const auto reviewOf = [&](size_t layer) {
+    return report.reviews.empty() ? nullptr : &report.reviews[layer];
+  };
+  std::ranges::move(advise(workspace, report.plan, report.estimate, reviewOf),
+                    std::back_inserter(report.advice));
 }
 
 void addHighlights(const Workspace& workspace, Report& report, const Progress& progress) {
@@ -141,6 +163,21 @@ std::vector<MetricValue> Report::metrics() const {
   return all;
 }
 
+GoalCheck Report::goal() const {
+  const std::vector<MetricValue> figures = metrics();
+  const bool ranThere = verdict() && verdict()->proof && verdict()->proof->kind == Proof::Kind::Ran;
+  GoalCheck check =
+      holdToGoal(plan.goal, figures, quality(), ranThere || backendOf(findTarget(plan.target)).runsHere);
+  for (GoalCheck::Part& part : check.parts) {
+    if (part.standing != Standing::Met || !verdict() ||
+        applyLimits({&part.limit, 1}, figures, *verdict()).misses.empty())
+      continue;
+    part.standing = Standing::NotSettled;
+    part.evidence += ", which was not confirmed as its users will run it";
+  }
+  return check;
+}
+
 bool LayerRow::isUnreached() const {
   return output && output->noise == 0 && estimate->error.noise > 0;
 }
@@ -163,12 +200,12 @@ Report buildReport(const Workspace& workspace, const Plan& plan, Findings findin
     report.activations = describeActivations(workspace, progress);
   fitSuggestions(workspace, report, depth >= ReportDepth::Activations || report.findings.sensitivity,
                  progress);
-  report.advice = advise(workspace, plan, report.estimate, [&](size_t layer) {
-    return report.reviews.empty() ? nullptr : &report.reviews[layer];
-  });
-  if (auto lost =
-          report.quality() ? adviseOnLoss(workspace, plan, *report.quality(), progress) : std::nullopt)
-    report.advice.insert(report.advice.begin(), std::move(*lost));
+  if (depth >= ReportDepth::Activations) {
+    if (report.previewed() && !report.data.calibration->synthetic)
+      report.costs = costsOf(*errorBudgetOf(workspace, plan, progress), plan);
+    report.costs = withExactBytes(std::move(report.costs), report.estimate);
+  }
+  addAdvice(workspace, report, progress);
   report.warnings = gatherWarnings(report);
   if (depth >= ReportDepth::Explanation && report.quality())
     report.explanation = explain(workspace, {plan}, *report.quality(), progress);

@@ -10,8 +10,10 @@
 #include "core/advise/blame.h"
 #include "core/advise/suggestion.h"
 #include "core/export/verdict.h"
+#include "core/score/goal_check.h"
 #include "core/search/tune.h"
 #include "core/study/diagnose/explanation.h"
+#include "core/study/diagnose/layer_costs.h"
 #include "core/study/layer_detail.h"
 #include "core/study/preview.h"
 #include "core/study/sensitivity.h"
@@ -76,6 +78,8 @@ struct Report {
   std::vector<std::optional<ErrorMetrics>> layerOutputs;
   std::vector<std::optional<InputActivations>> activations;
 
+  LayerCosts costs;  // with no error unless real samples were run
+
   std::optional<Preview> preview;
   std::optional<ErrorShares> errorShares;
   std::optional<Explanation> explanation;
@@ -92,6 +96,7 @@ struct Report {
   Verdict outcome() const;  // the export's verdict, or what the estimate and the preview foretell of it
   std::vector<MetricValue> metrics() const;  // all that is known of the same, the headline first
 
+  GoalCheck goal() const;  // the plan's own, by those
   const Verdict* verdict() const { return findings.verdict ? &*findings.verdict : nullptr; }
 };
 

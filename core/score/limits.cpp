@@ -45,7 +45,7 @@ Limit limitOn(const Metric& metric, Limit::Side side, std::string_view value) {
   if (&metric == &kMegabytes && digits.ends_with('b'))
     return {&metric, side, static_cast<double>(parseBytes(digits)) / 1e6};
   const bool inPercent = digits.ends_with('%');
-  for (const std::string_view unit : {"%", "db", "x", "×", "points"}) {
+  for (const std::string_view unit : {"%", "db", "x", "×", "points", "point"}) {
     if (digits.ends_with(unit)) digits.resize(digits.size() - unit.size());
   }
   std::optional<double> number = parseNumber<double>(digits);

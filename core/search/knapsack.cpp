@@ -24,7 +24,8 @@ Choice cheapest(const Knapsack& knapsack) {
 }
 
 // Takes, again and again, the step that removes the most noise for its price and still fits.
-Choice upgrade(const Knapsack& knapsack, Choice choice, double budget, size_t fixedGroup) {
+Choice upgrade(const Knapsack& knapsack, Choice choice, double budget, size_t fixedGroup,
+               const std::function<void(const Choice&, double extra)>& onStep = {}) {
   double left = budget - totalOf(knapsack, choice).price;
   std::priority_queue<std::tuple<double, size_t, size_t>> steps;
   const auto queueBestStep = [&](size_t group) {
@@ -47,6 +48,7 @@ Choice upgrade(const Knapsack& knapsack, Choice choice, double budget, size_t fi
         extra <= left) {
       left -= extra;
       choice[group] = item;
+      if (onStep) onStep(choice, extra);
     }
     queueBestStep(group);
   }
@@ -106,6 +108,15 @@ Choice quietestWithin(const Knapsack& knapsack, double budget) {
     if (fits) best = std::move(choice);
   }
   return best;
+}
+
+void walkFrontier(const Knapsack& knapsack,
+                  const std::function<void(const Choice& choice, double price)>& visit) {
+  const Choice start = cheapest(knapsack);
+  double price = totalOf(knapsack, start).price;
+  visit(start, price);
+  upgrade(knapsack, start, std::numeric_limits<double>::max(), knapsack.size(),
+          [&](const Choice& choice, double extra) { visit(choice, price += extra); });
 }
 
 Choice cheapestBelow(const Knapsack& knapsack, double noise) {

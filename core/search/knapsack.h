@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 // The multiple-choice knapsack: one item is taken from each group, and both prices and noises add up.
@@ -21,5 +22,10 @@ Choice quietestWithin(const Knapsack& knapsack, double budget);
 
 // The lowest price found for at most this noise; the quietest choice if that is above it.
 Choice cheapestBelow(const Knapsack& knapsack, double noise);
+
+// From the cheapest choice to the quietest, always by the step that removes the most noise for its price.
+// No other choice beats one on this way in both, and no group ever steps back.
+void walkFrontier(const Knapsack& knapsack,
+                  const std::function<void(const Choice& choice, double price)>& visit);
 
 }  // namespace quantscope

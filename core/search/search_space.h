@@ -29,6 +29,8 @@ class SearchSpace {
   Price price() const { return price_; }
   const Knapsack& knapsack() const { return knapsack_; }
   Plan planOf(const Choice& choice) const;
+  size_t layerOf(size_t group) const { return slots_[group].layer; }
+  const Scheme& schemeOf(size_t group, size_t item) const { return slots_[group].options[item].scheme; }
 
  private:
   struct Option {

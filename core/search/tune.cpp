@@ -10,6 +10,7 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/score/goal_check.h"
 #include "core/search/search.h"
 #include "core/search/uniform_plans.h"
 #include "core/study/measure.h"
@@ -183,6 +184,13 @@ Tuned limitWeightError(const Workspace& workspace, Plan plan, double limit, cons
 }
 
 }  // namespace
+
+TuneGoal searchFor(const Goal& goal) {
+  TuneGoal search{limitsOf(goal)};
+  if (search.limitOn(kMegabytes) && !search.limitOn(kCommand))
+    std::erase_if(search.limits, std::mem_fn(&Limit::isOnError));
+  return search;
+}
 
 void checkGoal(const TuneGoal& goal) {
   if (goal.weightError) {

@@ -28,6 +28,11 @@ struct TuneGoal {
   const Limit* limitOn(const Metric& metric) const { return findLimit(limits, metric); }
 };
 
+// For a plan's own goal, where the result will be held to it anyway. Within a size, the least error is the
+// best that a limit on the loss can get, and the evaluation samples judge that better than the search's
+// would.
+TuneGoal searchFor(const Goal& goal);
+
 void checkGoal(const TuneGoal& goal);  // throws InputError if it leaves nothing to search for
 
 // A plan on the plot of size against quality.

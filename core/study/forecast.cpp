@@ -12,8 +12,9 @@ Forecast forecast(const ErrorBudget& budget, const Plan& plan, const Plan& sized
   const double ratio =
       steady.metric == budget.valueOf(0).metric ? steady.loss() / budget.lossOf(measured) : 1;
   const double scale = std::isfinite(ratio) && ratio > 0 ? ratio : 1;
-  return {fileBytes + std::llround(budget.bytesOf(settings) - budget.bytesOf(budget.settingsOf(sized))),
-          budget.valueOf(scale * budget.lossOf(settings)), scale};
+  const double overhead = static_cast<double>(fileBytes) - budget.bytesOf(budget.settingsOf(sized));
+  return {std::llround(budget.bytesOf(settings) + overhead), budget.valueOf(scale * budget.lossOf(settings)),
+          scale, overhead};
 }
 
 double forecastLatency(const ErrorBudget& budget, const Plan& plan, const Plan* timed, double timedRatio) {

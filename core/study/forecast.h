@@ -11,7 +11,8 @@ class ErrorBudget;
 struct Forecast {
   int64_t fileBytes = 0;
   MetricValue steady;
-  double scale = 1;  // the measured loss of the earlier plan, over its predicted one
+  double scale = 1;          // the measured loss of the earlier plan, over its predicted one
+  double overheadBytes = 0;  // what its file takes beyond the budget's figure
 };
 
 // From earlier plans: one whose size is known, and one whose steady metric is.

@@ -1,4 +1,6 @@
 
+#include <QJsonValue>
+
 #include "core/base/atomic_file.h"
 #include "tests/app/program.h"
 #include "tests/support/suites.h"
@@ -50,6 +52,33 @@ class JudgingTest : public QObject {
     QCOMPARE(missed.status, 1);
     QCOMPARE(missed.json()["failures"].toArray().size(), 2);
     QVERIFY(run(folder, "quantize", {"--at-most", "accuracy_drop=2"}).out.contains("too few to settle"));
+  }
+
+  void aSavedGoalIsCheckedAndFailsOnlyOnRequest() {
+    const Scratch folder;
+    QCOMPARE(run(folder, "tune", {"--max-size", "150kB", "--save-plan", "plan.json"})
+                 .json()
+                 .value("goal")["mb"]["standing"],
+             "met");
+    const QStringList widened{"--plan", "plan.json", "--layer", "head*=fp16"};
+    const Finished told =
+        run(folder, "quantize", widened + QStringList{"--report", "short.csv", "--short-csv"});
+    QCOMPARE(told.status, 0);
+    QCOMPARE(told.json().value("goal")["mb"]["standing"], "missed");
+    QVERIFY(readFile(folder / "short.csv").starts_with("\xef\xbb\xbfLayer,Op,Weights,"));
+    QCOMPARE(run(folder, "quantize", widened + QStringList{"--require-goal"}).status, 1);
+    QVERIFY(run(folder, "tune", widened).json()["size_bytes"].toDouble() <= 150'000);
+  }
+
+  void aFileIsTriedAndAWrongOneWritesNothing() {
+    const Scratch folder;
+    const QJsonValue tried =
+        run(folder, "quantize", {"--try-file", sampleFile("calibration.npz").c_str()}).json()["tried"][0];
+    QCOMPARE(tried["answer"][0].toString().section(':', 0, 0),
+             tried["float_answer"][0].toString().section(':', 0, 0));
+    QVERIFY(tried["answer"][0].toString().endsWith('%'));
+    QCOMPARE(run(folder, "quantize", {"--try-text", "a coat", "-o", "out.onnx"}).status, 2);
+    QVERIFY(!std::filesystem::exists(folder / "out.onnx"));
   }
 
   void aLostTaskIsTheFirstWarningAndNamesLayers() {

@@ -1,5 +1,7 @@
 #include "core/report/charts.h"
 
+#include <fmt/format.h>
+
 #include <limits>
 
 #include "tests/support/suites.h"
@@ -23,6 +25,30 @@ class ChartsTest : public QObject {
     QCOMPARE(Axis{.unit = Axis::Unit::Count}.tickLabel(10'000), "10 k");
     QCOMPARE(Axis{.unit = Axis::Unit::Index}.tickLabel(10'000), "10000");
     QCOMPARE(Axis{}.tickLabel(3 * 0.1), "0.3");
+  }
+
+  void ticksNeverRepeatALabel() {
+    const Axis axis{.labelAt = kAccuracy.format};
+    QCOMPARE(axis.withoutRepeats({93.56, 93.6, 93.64, 93.68, 93.72}), (std::vector{93.6, 93.72}));
+  }
+
+  void aLongPathShowsBlocksAndBlamesByTheBudget() {
+    Model model;
+    ErrorPath path;
+    for (size_t layer = 0; layer < 60; ++layer) {
+      model.layers.push_back({.title = fmt::format("h.{}.{}", layer / 2, layer % 2 == 0 ? "up" : "down")});
+      // The SQNR falls at h.5.up, where the output does not care.
+      const ErrorMetrics error{.count = 1, .signal = 1, .noise = layer == 10 ? 0.1 : 1e-4};
+      path.points.push_back({"t", "MatMul", layer, error});
+      path.points.insert(path.points.end(), 9, {"t", "Mul", {}, error});
+      path.costs.push_back({.weightLoss = layer == 41 ? 41.0 : 1});
+    }
+    QCOMPARE(path.steepestFall()->layer, 10);
+    QVERIFY(explainErrorPath(model, path).ends_with("on h.20.down: 41.0%."));
+    const Series blocks = errorPathChart(model, path, {}).series.at(1);
+    QCOMPARE(blocks.x.size(), 30);
+    QCOMPARE(blocks.labels.at(20), "h.20");
+    QCOMPARE(std::ranges::count(blocks.labels, ""), 29);
   }
 
   void fewValuesGetFewerBinsAndNoneIsLost() {
@@ -52,8 +78,8 @@ class ChartsTest : public QObject {
 
   void aDivergenceIsPlacedByItsOrderOfMagnitudeWithBetterUpwards() {
     const FrontierPoint worse{.bytes = 100, .figures = {{&kDivergence, 0.1, 0}}};
-    const Chart chart =
-        frontierChart(std::vector{&worse}, {.bytes = 200, .figures = {{&kDivergence, 0.001, 0}}});
+    const FrontierPoint better{.bytes = 200, .figures = {{&kDivergence, 0.001, 0}}};
+    const Chart chart = frontierChart(std::vector{&worse}, &better);
     QCOMPARE(chart.y.title, "KL divergence");
     QCOMPARE(chart.series.back().y.at(0) - chart.series[1].y.at(0), 20.0);
     QCOMPARE(chart.y.tickLabel(chart.series[1].y.at(0)), "0.1");
@@ -67,7 +93,8 @@ class ChartsTest : public QObject {
                                            {.bytes = 150, .figures = {{&kSqnr, 25}}, .measured = false}};
     std::vector<const FrontierPoint*> points(plans.size());
     std::ranges::transform(plans, points.begin(), [](const FrontierPoint& plan) { return &plan; });
-    const Chart chart = frontierChart(points, {.bytes = 120, .figures = {{&kSqnr, 22}}});
+    const FrontierPoint current{.bytes = 120, .figures = {{&kSqnr, 22}}};
+    const Chart chart = frontierChart(points, &current);
     QCOMPARE(chart.series[0].x, (std::vector<double>{100, 300}));
     QCOMPARE(chart.series[1].items, (std::vector<size_t>{0, 2, 3}));
     QCOMPARE(chart.series.back().items, std::vector<size_t>{5});

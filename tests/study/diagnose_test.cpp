@@ -3,6 +3,7 @@
 #include "core/data/thumbnails.h"
 #include "core/study/diagnose/explanation.h"
 #include "core/study/diagnose/graph_layout.h"
+#include "core/study/diagnose/layer_grid.h"
 #include "core/study/diagnose/outlier_map.h"
 #include "core/study/diagnose/quantized_layers.h"
 #include "tests/support/plain_runs.h"
@@ -64,12 +65,24 @@ class DiagnoseTest : public QObject {
     QCOMPARE(path.steepestFall()->layer, layerIndex(*made.model, "head"));
   }
 
+  void layersFallIntoBlocksByTheirNames() {
+    Model model;
+    for (const char* title : {"wte", "gpt2.h.0.attn.q.weight", "gpt2.h.0.mlp.0", "gpt2.h.1.attn.q.weight",
+                              "layer1.0.conv1", "layer2.0.conv1", "head.layers.0", "conv1.weight"})
+      model.layers.push_back({.quantizable = true, .title = title});
+    const LayerGrid grid = gridOf(model);
+    QCOMPARE(grid.others, (std::vector<size_t>{0, 6, 7}));
+    QCOMPARE(grid.stacks.at(0).kinds, (std::vector<std::string>{"attn.q", "mlp.0"}));
+    QCOMPARE(grid.stacks.at(0).cells.at({0, 1}), 3);
+    QCOMPARE(grid.stacks.at(1).blocks, (std::vector<std::string>{"1.0", "2.0"}));
+  }
+
   void theFlippedSamplesAreThoseWithAnotherClass() {
     const Case made;
     const PlainRuns runs = made.plainRuns();
     const Quality quality = previewPlan(made.workspace, made.plan).quality;
     std::vector<int64_t> listed;
-    for (const BrokenSample& sample : describeWorstSamples(made.workspace, {made.plan}, quality, 8, true)) {
+    for (const Answers& sample : describeWorstSamples(made.workspace, {made.plan}, quality, 8, true)) {
       listed.push_back(sample.index);
       QVERIFY(sample.actual.lines.front().find(
                   std::to_string(PlainRuns::classOf(runs.actual[sample.index]))) != std::string::npos);
@@ -139,6 +152,7 @@ class DiagnoseTest : public QObject {
     std::multiset<size_t> placed;
     for (const GraphOutline::Block& block : outline.blocks) {
       QVERIFY(block.members.size() <= 150);
+      QVERIFY(!block.title.empty() && !block.title.starts_with("Nodes"));
       for (const GraphOutline::Member& member : block.members) {
         if (!member.isBlock) placed.insert(member.index);
       }

@@ -7,6 +7,7 @@
 #include "core/quantize/quantizer.h"
 #include "core/run/layerwise_run.h"
 #include "core/score/correspondence.h"
+#include "core/study/error_budget.h"
 #include "core/study/measure.h"
 #include "core/study/preview.h"
 
@@ -82,6 +83,12 @@ const ErrorPath::Point* ErrorPath::steepestFall() const {
   return steepest;
 }
 
+std::optional<size_t> ErrorPath::culprit() const {
+  if (costs.empty()) return steepestFall() ? steepestFall()->layer : std::nullopt;
+  const auto worst = std::ranges::max_element(costs, {}, &LayerCost::loss);
+  return worst->loss() > 0 ? std::optional<size_t>(worst - costs.begin()) : std::nullopt;
+}
+
 ErrorPath traceError(const Workspace& workspace, const Subject& subject, std::optional<int64_t> sample,
                      const Progress& progress) {
   if (const std::string obstacle = whyNotRunnable(workspace, progress); !obstacle.empty())
@@ -89,7 +96,7 @@ ErrorPath traceError(const Workspace& workspace, const Subject& subject, std::op
   const Preparer& preparer = workspace.quantizer().preparer();
   const auto applied = subject.file ? nullptr : workspace.quantizer().apply(subject.plan, progress);
   const auto floatModel = applied ? applied->encoding.prepared : preparer.prepare({}, progress);
-  const Network& network = applied ? applied->network() : *subject.file->network;
+  const Network& network = applied ? applied->emulated() : *subject.file->network;
   const Correspondence correspondence(workspace.model(), applied ? workspace.model() : *subject.file);
   const Samples& samples = *workspace.data().evaluation;
   const auto fed = correspondence.samplesFor(samples);
@@ -134,6 +141,8 @@ ErrorPath traceError(const Workspace& workspace, const Subject& subject, std::op
     stage.advance();
   }
   std::erase_if(path.points, [](const ErrorPath::Point& point) { return point.error.count == 0; });
+  if (applied && !workspace.data().calibration->synthetic)
+    path.costs = costsOf(*errorBudgetOf(workspace, subject.plan, progress), subject.plan);
   return path;
 }
 

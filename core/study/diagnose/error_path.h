@@ -7,6 +7,7 @@
 #include "core/base/progress.h"
 #include "core/plan/plan.h"
 #include "core/stats/error_metrics.h"
+#include "core/study/diagnose/layer_costs.h"
 
 namespace quantscope {
 
@@ -31,9 +32,15 @@ struct ErrorPath {
   std::optional<int64_t> sample;  // if it is of one alone
   std::string cutShort;           // why it ends before the model does
 
+  // By the error budget, for a plan with real samples. A tensor's SQNR can fall far where the output does not
+  // care, so this says which layer is to blame.
+  LayerCosts costs;
+
   // The layer's result whose SQNR lies furthest under that of all layers' before it; null if fewer than two
   // lose anything.
   const Point* steepestFall() const;
+
+  std::optional<size_t> culprit() const;  // the layer with the most error by the budget, or else that one
 };
 
 // On one of the evaluation samples, or else on an even few. Throws InputError if the subject cannot be run.

@@ -17,7 +17,7 @@ LayerTimes compareLayerTimes(const Workspace& workspace, const Plan& plan,
 // Where a subject's error is born, what it breaks, and what it buys.
 struct Explanation {
   ErrorPath path;
-  std::vector<BrokenSample> samples;
+  std::vector<Answers> samples;
   std::optional<LayerTimes> times;  // of a plan that runs whole at the runtime's defaults
 };
 

@@ -6,6 +6,8 @@
 
 #include "core/base/parse.h"
 #include "core/model/graph.h"
+#include "core/model/layer_titles.h"
+#include "core/model/model_traits.h"
 #include "core/model/slicer.h"
 
 namespace quantscope {
@@ -20,11 +22,11 @@ constexpr size_t kDeepestPath = 32;
 
 class Outliner {
  public:
-  explicit Outliner(const Model& model) : constants_(constantValues(*model.network)) {
+  explicit Outliner(const Model& model) : model_(model), constants_(constantValues(*model.network)) {
     for (size_t i = 0; i < model.layers.size(); ++i) {
       if (model.layers[i].quantizable) weights_[model.layers[i].value] = {i};
     }
-    outline_.blocks.push_back({model.path.filename().string()});
+    outline_.blocks.push_back({titleOfModel(model.path)});
     for (const Port& input : model.inputs)
       makers_[input.name] = add({GraphOutline::Node::Kind::Input, input.name, "Input", input.name}, {}, {});
     addGraph(model.network->proto.graph(), {});
@@ -73,6 +75,17 @@ class Outliner {
     for (size_t i = 0; i + 1 < parts.size() && path.size() < kDeepestPath; ++i) {
       if (!parts[i].empty()) path.emplace_back(parts[i]);
     }
+    if (parts.size() > 1) return path;
+    // torch.export names the module apart. A number stays with its list, as in "layers.0".
+    const std::string module = moduleOf(node);
+    const size_t outer = path.size();
+    for (const std::string_view part : split(module, ".")) {
+      if (path.size() > outer && parseNumber<int>(part)) {
+        path.back() += fmt::format(".{}", part);
+      } else if (!part.empty() && path.size() < kDeepestPath) {
+        path.emplace_back(part);
+      }
+    }
     return path;
   }
 
@@ -106,14 +119,65 @@ class Outliner {
       member = inner.members.front();
       if (member.isBlock) outline_.blocks[member.index].title.insert(0, inner.title + "/");
     }
+    if (members.size() > kMostMembers) members = gatherLooseNodes(members);
     while (members.size() > kMostMembers) members = cutIntoRuns(members);
     outline_.blocks[block].members = std::move(members);
+  }
+
+  // The modules stay in sight, and the nodes between them go into runs.
+  std::vector<Member> gatherLooseNodes(std::span<const Member> members) {
+    const auto isLoose = [&](const Member& member) {
+      return !member.isBlock && outline_.nodes[member.index].kind == GraphOutline::Node::Kind::Operator;
+    };
+    const auto kindOf = [&](const Member& member) { return outline_.nodes[member.index].kind; };
+    std::vector<Member> gathered;
+    for (auto first = members.begin(); first != members.end();) {
+      const auto end = std::find_if(first + 1, members.end(), [&](const Member& member) {
+        return first->isBlock || member.isBlock || kindOf(member) != kindOf(*first);
+      });
+      // A few inputs or outputs are worth their boxes.
+      const std::span run(first, end);
+      const bool gathers = run.size() > (isLoose(*first) ? 1 : kRunLength / 4);
+      std::ranges::copy(gathers ? cutIntoRuns(run) : std::vector(first, end), std::back_inserter(gathered));
+      first = end;
+    }
+    return gathered;
+  }
+
+  // By its first and last module or layer, or else by its operators.
+  std::string titleOfRun(const GraphOutline::Block& run) const {
+    std::vector<std::string> names;
+    std::vector<std::string> operators;
+    const std::function<void(const GraphOutline::Block&)> collect = [&](const GraphOutline::Block& block) {
+      for (const auto [isBlock, index] : block.members) {
+        if (isBlock) {
+          runs_.contains(index) ? collect(outline_.blocks[index])
+                                : names.push_back(outline_.blocks[index].title);
+          continue;
+        }
+        const GraphOutline::Node& node = outline_.nodes[index];
+        if (node.kind != GraphOutline::Node::Kind::Operator) names.push_back(node.name);
+        if (!node.layers.empty()) names.push_back(model_.layers[node.layers.front()].title);
+        if (std::ranges::count(operators, node.op) == 0) operators.push_back(node.op);
+      }
+    };
+    // A cache has dozens of these, under names too long for a title.
+    for (const auto& [kind, noun] : {std::pair{GraphOutline::Node::Kind::Input, "inputs"},
+                                     std::pair{GraphOutline::Node::Kind::Output, "outputs"}}) {
+      const auto isOfKind = [&, wanted = kind](size_t node) { return outline_.nodes[node].kind == wanted; };
+      if (run.nodes.size() > 1 && std::ranges::all_of(run.nodes, isOfKind))
+        return std::to_string(run.nodes.size()) + " " + noun;
+    }
+    collect(run);
+    if (names.empty()) return listed(operators, 2);
+    return names.front() == names.back() ? names.front() : names.front() + " – " + names.back();
   }
 
   std::vector<Member> cutIntoRuns(std::span<const Member> members) {
     std::vector<Member> runs;
     for (size_t first = 0; first < members.size(); first += kRunLength) {
       const auto run = members.subspan(first, std::min(kRunLength, members.size() - first));
+      runs_.insert(outline_.blocks.size());
       runs.push_back({true, outline_.blocks.size()});
       outline_.blocks.push_back({.members = {run.begin(), run.end()}});
     }
@@ -132,10 +196,11 @@ class Outliner {
         block.nodes.push_back(member);
       }
     }
-    if (block.title.empty() && !block.nodes.empty())
-      block.title = fmt::format("Nodes {}–{}", block.nodes.front() + 1, block.nodes.back() + 1);
+    if (runs_.contains(index)) block.title = titleOfRun(block);
   }
 
+  const Model& model_;
+  std::unordered_set<size_t> runs_;  // the blocks that are no module
   std::unordered_set<std::string> constants_;
   std::unordered_map<std::string, std::vector<size_t>> weights_;  // the layers that each constant comes from
   std::unordered_map<std::string, size_t> makers_;

@@ -42,7 +42,7 @@ struct GraphOutline {
   std::optional<Member> memberHolding(size_t node, size_t block) const;
 };
 
-// Blocks follow the paths in the nodes' names. A long list is cut into runs.
+// Blocks follow the nodes' modules. A long list is cut into runs, which are named by what they hold.
 GraphOutline outlineGraph(const Model& model);
 
 }  // namespace quantscope
