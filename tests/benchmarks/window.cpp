@@ -6,6 +6,7 @@
 #include <QElapsedTimer>
 #include <QLineEdit>
 #include <QScrollBar>
+#include <QSlider>
 #include <QTabWidget>
 #include <QTemporaryDir>
 #include <QTreeView>
@@ -23,6 +24,7 @@
 #include "ui/document/exports.h"
 #include "ui/document/focus.h"
 #include "ui/document/predictions.h"
+#include "ui/document/slide.h"
 #include "ui/widgets/plain_text.h"
 #include "ui/window/main_window.h"
 
@@ -189,6 +191,31 @@ void timeTree(Document& document, const MainWindow& window) {
                                             timeWithRepaint(*tree.viewport(), editAll)});
 }
 
+// A step is from the hand's move until all that follows it has been painted.
+void timeSlider(Document& document, MainWindow& window) {
+  waitUntil([&] { return !document.jobs().isRunning(JobKind::Ladder); });
+  QSlider& slider = *window.findChild<QSlider*>();
+  auto& views = *window.findChild<QTabWidget*>("modelViews");
+  for (const int tab : {1, 0}) {
+    views.setCurrentIndex(tab);
+    QApplication::processEvents();
+    slider.setSliderDown(true);
+    std::vector<double> times;
+    for (int rung = slider.maximum(); rung >= 0; --rung) {
+      QElapsedTimer clock;
+      clock.start();
+      slider.setValue(rung);
+      QApplication::processEvents();  // the panes refresh
+      QApplication::processEvents();  // and are painted
+      times.push_back(millisecondsOf(clock));
+    }
+    document.slide().abandon();
+    slider.setSliderDown(false);
+    report(fmt::format("Slider, {} steps over the {}", times.size(), views.tabText(tab).toStdString()),
+           times);
+  }
+}
+
 // Each pair of views stays open while its figures arrive, and then follows an edit.
 void visitViews(Document& document, const MainWindow& window, StallWatch& stalls) {
   auto& upper = *window.findChild<QTabWidget*>("modelViews");
@@ -204,11 +231,11 @@ void visitViews(Document& document, const MainWindow& window, StallWatch& stalls
   };
   for (int tab = 1; tab < upper.count() && upper.isTabVisible(tab); ++tab) {
     upper.setCurrentIndex(tab);
-    lower.setCurrentIndex(tab);
+    lower.setCurrentIndex(tab % lower.count());
     waitForViews();
     document.undoStack().undo();
     waitForViews();
-    stalls.report((upper.tabText(tab) + ", " + lower.tabText(tab)).toStdString());
+    stalls.report((upper.tabText(tab) + ", " + lower.tabText(lower.currentIndex())).toStdString());
   }
 }
 
@@ -243,6 +270,7 @@ int main(int argc, char** argv) {
   waitForFigures(document);
   stalls.report("opening");
 
+  timeSlider(document, window);
   timeTree(document, window);
   document.undoStack().undo();
   waitForFigures(document);

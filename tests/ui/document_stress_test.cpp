@@ -9,6 +9,7 @@
 #include "ui/document/exports.h"
 #include "ui/document/focus.h"
 #include "ui/document/reviews.h"
+#include "ui/document/slide.h"
 #include "ui/document/studies.h"
 
 using namespace quantscope;
@@ -110,6 +111,12 @@ class DocumentStressTest : public QObject {
         [&] { document.setData({.inputShapes = {{"x0", Shape{1, 48}}}}); },
         [&] { setTarget(document, random() % 2 == 0 ? "server" : "portable"); },
         [&] { document.studies().followSensitivity(); },
+        [&] {
+          if (const Ladder* ladder = document.slide().ladder())
+            document.slide().hold(random() % ladder->rungs().size());
+        },
+        [&] { document.slide().letGo(); },
+        [&] { document.setGoal({.atMost = {{"mb", std::to_string(1 + random() % 50) + " kB"}}}); },
         [&] { document.studies().tune(test::minSqnr(20)); },
         [&] { document.exports().writeModel(folder / ("out" + std::to_string(random()) + ".onnx")); },
     };

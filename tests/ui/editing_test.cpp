@@ -68,7 +68,8 @@ class EditingTest : public QObject {
     const int64_t bytesAt8 = user.bytes();
     const double sqnrAt8 = user.sqnrDb();
     const QString sizeAt8 = user.label("totalSize");
-    const QString errorAt8 = user.label("totalSecond");
+    const auto divergence = [&] { return user.label("totalHeadlineFootnote").section(' ', -1); };
+    const QString errorAt8 = divergence();
 
     user.clickCell(user.cell(kHidden));
     user.press(Qt::Key_4);
@@ -77,20 +78,20 @@ class EditingTest : public QObject {
     QVERIFY(std::abs(bytesAt8 - user.bytes() - kHiddenWeights / 2) < 2000);  // half a byte a weight
     QVERIFY(user.sqnrDb() < sqnrAt8 - 1);
     const QString sizeAt4 = user.label("totalSize");
-    const QString errorAt4 = user.label("totalSecond");
+    const QString errorAt4 = divergence();
     QVERIFY(sizeAt4 != sizeAt8 && errorAt4 != errorAt8);
     QVERIFY(user.window.isWindowModified());
 
     user.press(Qt::Key_Z, Qt::ControlModifier);
     user.settle();
     QCOMPARE(user.label("totalSize"), sizeAt8);
-    QCOMPARE(user.label("totalSecond"), errorAt8);
+    QCOMPARE(divergence(), errorAt8);
     QVERIFY(!user.window.isWindowModified());
 
     user.click("Redo");
     user.settle();
     QCOMPARE(user.label("totalSize"), sizeAt4);
-    QCOMPARE(user.label("totalSecond"), errorAt4);
+    QCOMPARE(divergence(), errorAt4);
 
     user.click("Export");
     user.answerFileDialog(user.scratch / "small.onnx");
@@ -110,7 +111,7 @@ class EditingTest : public QObject {
                                           QAbstractItemModelTester::FailureReportingMode::QtTest);
     user.settle();
     QCOMPARE(user.rows().rowAt({}).layers.size(), 14);
-    user.click("kept");
+    user.click("otherTensors");
     QCOMPARE(user.rows().rowAt({}).layers.size(), user.document.model().layers.size());
     QVERIFY(!user.textAt("stem.bias", Column::Suggested).isEmpty());  // the reason why it is kept
     clickHeading(user, Column::Size);
@@ -167,7 +168,7 @@ class EditingTest : public QObject {
     QTest::mouseClick(menu, Qt::LeftButton, {}, menu->actionGeometry(menu->actions().back()).center());
     QCOMPARE(user.schemeOf(kHidden).format, Format::Binary);  // the narrowest comes last
 
-    user.showTab("Every format");
+    user.unfold("Every format");
     auto& table = user.find<QTreeWidget>("formats");
     QCOMPARE(table.topLevelItemCount(), formatTable().size());
     QTreeWidgetItem* row = table.findItems("nf4", Qt::MatchExactly).front();
@@ -211,7 +212,12 @@ class EditingTest : public QObject {
     user.choose("Target", "server");
     QCOMPARE(user.schemeOf(kHidden).format, Format::Int4);
     QCOMPARE(user.schemeOf(kHidden).activations, Activations::UInt8);
-    user.showTab("Inputs");
+    user.choose("Plot", "Inputs");
+    user.settle();
+    QCOMPARE(user.textAt(kHidden, Column::Activations), "uint8");
+    for (const Column column :
+         {Column::Values, Column::Outliers, Column::Sparsity, Column::Suggested, Column::Activations})
+      QVERIFY(!user.tree().isColumnHidden(static_cast<int>(column)));
     QCOMPARE(plotNamed(user, "layerPlot").chart().marks.size(), 2);
     QVERIFY(user.document.measurements().shares().value->has_value());
   }
@@ -223,6 +229,7 @@ class EditingTest : public QObject {
                           "g (float[1,16] x) => (float[1,16] y) { y = MatMul(x, \"" + name + "\") }",
                           {{name, randomTensor({16, 16})}})});
     user.settle();
+    user.clickCell(user.cell(name));
     QCOMPARE(user.label("inspected"), shown(name));
     QCOMPARE(user.find<QLabel>("inspected").textFormat(), Qt::PlainText);
     const QString tooltip = user.cell(name).data(Qt::ToolTipRole).toString();
@@ -246,12 +253,15 @@ class EditingTest : public QObject {
   void plotsShowClipLinesAndCopyAsImages() {
     WindowDriver user;
     user.openSample();
+    user.clickCell(user.cell("stem.weight"));
+    user.settle();
     Plot& plot = plotNamed(user, "layerPlot");
     QCOMPARE(plot.chart().marks.size(), 2);
     plot.canvas()->setFocus();
     user.press(Qt::Key_C, Qt::ControlModifier);
     QCOMPARE(QApplication::clipboard()->image().size(), plot.canvas()->size() * 2);
-    user.showTab("Channels");
+    user.choose("Plot", "Channels");
+    user.settle();
     QCOMPARE(plot.chart().series.front().x.size(), 16);  // the stem's
   }
 
@@ -279,6 +289,7 @@ class EditingTest : public QObject {
     waitUntil([&] { return user.document.jobs().isIdle(); });
     user.settle();
     QVERIFY(user.textAt(kHidden, Column::Sensitivity).startsWith("≈"));
+    user.showTab("Sensitivity");
     user.click("measureSensitivity");
     waitUntil([&] { return user.document.jobs().isIdle(); });
     user.settle();
@@ -312,6 +323,9 @@ class EditingTest : public QObject {
     user.openSample();
     user.clickCell(user.cell(kHidden));
     user.press(Qt::Key_3);
+    user.choose("Target", "More targets…");
+    user.settle();
+    user.find<QComboBox>("Target").hidePopup();
     user.choose("Target", "npu");  // which has no 3-bit weights
     user.showTab("Advice");
     const int steps = user.document.undoStack().count();
@@ -324,23 +338,27 @@ class EditingTest : public QObject {
   void tuneMeetsItsBudgetAndAFrontierPointIsOneUndoStep() {
     WindowDriver user;
     user.openSample();
-    user.press(Qt::Key_T, Qt::ControlModifier);
-    user.type(user.find<QLineEdit>("limit_mb"), "150 kB");
+    user.setGoal("goalSize", "150 kB");
     user.click("Tune");
-    user.activate();
     user.settle();
     QVERIFY(user.bytes() <= 150'000);
     QCOMPARE(user.document.undoStack().undoText(), "Tune");
     const Plan tuned = user.document.plan();
 
+    QVERIFY(user.notices().startsWith("Reached"));
+    user.showTab("Plans");
     Plot& plot = plotNamed(user, "frontierPlot");
+    // The search's own figures are from other samples.
+    QVERIFY(std::ranges::find(plot.chart().series, "Searched", &Series::name)->x.empty());
     const std::vector<Series>& all = plot.chart().series;
     const auto uniform = std::ranges::find(all, "Uniform", &Series::name);
     const auto half = std::ranges::find(uniform->labels, "fp16");
     QVERIFY(half != uniform->labels.end());
     clickPoint(plot, {static_cast<size_t>(uniform - all.begin()),
                       static_cast<size_t>(half - uniform->labels.begin())});
+    user.click("Apply");
     QCOMPARE(user.schemeOf(kHidden).format, Format::Fp16);
+    QVERIFY(!user.notices().contains("Reached"));
     user.click("Undo");
     QVERIFY(user.document.plan() == tuned);
   }
@@ -349,9 +367,9 @@ class EditingTest : public QObject {
     WindowDriver user;
     user.openSample();
     user.clickCell(user.cell(kHidden, Column::Pin));
-    user.showTab("Frontier");
-    waitUntil([&] { return !user.document.studies().frontier().empty(); });
-    user.document.studies().apply(*user.document.studies().frontier().front());
+    user.showTab("Plans");
+    waitUntil([&] { return !user.document.studies().uniformPlans().empty(); });
+    user.document.studies().apply(*user.document.studies().uniformPlans().front());
     QVERIFY(user.notices().contains("gave up pins"));
   }
 
@@ -362,7 +380,7 @@ class EditingTest : public QObject {
       return point->origin == FrontierPoint::Origin::Searched && point->measured;
     };
     connect(&user.document.studies(), &Studies::frontierChanged, this, [&] {
-      const bool found = std::ranges::any_of(user.document.studies().frontier(), searched);
+      const bool found = std::ranges::any_of(user.document.studies().searchedPlans(), searched);
       if (found && !user.document.isModified()) user.document.jobs().cancelAll();
     });
     user.document.studies().tune(test::maxSize(130'000));

@@ -1,6 +1,7 @@
 
 #include "core/base/atomic_file.h"
 #include "tests/support/suites.h"
+#include "tests/support/test_folders.h"
 #include "tests/ui/window_driver.h"
 #include "ui/document/exports.h"
 
@@ -38,6 +39,24 @@ class WindowExportTest : public QObject {
     user.document.exports().writeReport(folder / "samples.csv");
     waitUntil([&] { return user.notices().contains("never overwritten"); });
     QCOMPARE(readFile(folder / "samples.csv"), samples);
+  }
+
+  void aBrowsersExportAsksWhatWillLoadIt() {
+    WindowDriver user;
+    put(user.scratch / "hub/config.json", R"({"model_type": "tiny"})");
+    user.drop({writeModel(user.scratch / "hub/model.onnx",
+                          "g (float[1,32] x) => (float[1,32] y) { y = MatMul(x, w) }",
+                          {{"w", randomTensor({32, 32})}})});
+    user.settle();
+    user.choose("Target", "web");
+    user.click("Export");
+    user.click("transformers.js");
+    user.settle();
+    QCOMPARE(user.find<QLineEdit>("fileNameEdit").text(), "hub-transformers-js");
+    user.answerFileDialog(user.scratch / "site");
+    user.settle();
+    QVERIFY2(exists(user.scratch / "site/config.json") && !is_empty(user.scratch / "site/onnx"),
+             qPrintable(user.notices()));
   }
 
   void closingDuringAnExportAsksFirst() {

@@ -212,14 +212,12 @@ class FilesTest : public QObject {
     saveFolderPlan({plan}, user.scratch / "plan.json");
     user.drop({writeWith("join"), user.scratch / "plan.json"});
     user.settle();
-    user.press(Qt::Key_4);
     user.choose("Target", "server");
     user.press(Qt::Key_S, Qt::ControlModifier);
     user.settle();
     QCOMPARE(loadFolderPlan(user.scratch / "plan.json").common.target, "server");
     QVERIFY(loadFolderPlan(user.scratch / "plan.json").common.nodes == plan.nodes);
 
-    user.showTab("Defaults");
     QVERIFY(user.label("nodes").contains("join (float)"));
     user.click("Reset nodes");
     QVERIFY(user.document.plan().nodes.empty());
@@ -259,7 +257,13 @@ class FilesTest : public QObject {
     user.press(Qt::Key_P, Qt::ControlModifier | Qt::ShiftModifier);
     user.answerFileDialog(user.scratch / "report.csv");
     user.settle();
-    QVERIFY(readFile(user.scratch / "report.csv").find(kHidden) != std::string::npos);
+    const QStringList lines =
+        QString::fromStdString(readFile(user.scratch / "report.csv")).trimmed().split('\n');
+    QCOMPARE(lines.size(), 1 + 14);  // the short form
+    QCOMPARE(lines.filter(QString(kHidden) + ",Gemm,92160,int8,").size(), 1);
+    double shares = 0;
+    for (const QString& line : lines.mid(1)) shares += line.section(',', 9, 9).toDouble();
+    QVERIFY(std::abs(shares - 100) < 0.1);  // of the error
 
     user.document.savePlan(path);
     user.settle();
@@ -299,7 +303,7 @@ class FilesTest : public QObject {
       WindowDriver user(folder / "state");
       openCopyOfSample(user, folder / "a&b.onnx");
       user.click("Groups");
-      user.showTab("Statistics");
+      user.unfold("About the model");
       user.window.close();
     }
     WindowDriver user(folder / "state");
@@ -311,7 +315,7 @@ class FilesTest : public QObject {
     user.settle();
     QVERIFY(!user.find<QCheckBox>("Groups").isChecked());
     QCOMPARE(user.rows().rowCount(), 14);
-    QCOMPARE(user.find<QTabWidget>("layerFigures").currentIndex(), 1);
+    QVERIFY(user.shows("Producer"));
   }
 
   void cancelLeavesFiguresStaleUntilResume() {

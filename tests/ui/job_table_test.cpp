@@ -68,10 +68,10 @@ class JobTableTest : public QObject {
   }
 
   void aChangeDropsWhatItOutdatesAndNeverAWrite() {
-    Kinds expected{Measure,  Predict,  Refine,  Path,        Broken, Difference, Latency, Times,
-                   Outliers, Evaluate, Uniform, Sensitivity, Advice, Detail,     Formats, Inputs};
+    Kinds expected{Try,      Measure,  Predict, Refine,      Path,   Broken, Difference, Latency, Times,
+                   Outliers, Evaluate, Uniform, Sensitivity, Advice, Detail, Formats,    Inputs};
     QCOMPARE(droppedBy(Change::Plan), expected);
-    expected.insert({Tune, Allot});
+    expected.insert({Tune, Allot, Ladder});
     QCOMPARE(droppedBy(Change::Target), expected);
     expected.insert({RestoreSamples, Compare, WeightOutliers, Channel});
     QCOMPARE(droppedBy(Change::Samples), expected);
@@ -85,13 +85,14 @@ class JobTableTest : public QObject {
     QCOMPARE(bench.settle(),
              (std::vector{Measure, Predict, Predict}));  // again once there is a measured scale
     bench.jobs.reach(Phase::Unhurried);
-    QCOMPARE(bench.settle(), (std::vector{Allot, Advice, Detail, Formats, Inputs, Advice}));
+    QCOMPARE(bench.settle(), (std::vector{Allot, Advice, Detail, Formats, Inputs, Ladder, Advice}));
     bench.jobs.reach(Phase::Previewed);
-    QCOMPARE(bench.settle(), (std::vector{Refine, Path, Broken, Difference}));
+    QCOMPARE(bench.settle(), (std::vector{Try, Refine, Path, Broken, Difference}));
     bench.jobs.reach(Phase::Complete);
     QCOMPARE(bench.running(), Kinds{Latency});
     const std::vector<JobKind> order = bench.settle();
-    QCOMPARE(Kinds(order.begin(), order.end()), (Kinds{Latency, Times, Outliers, Uniform, Sensitivity}));
+    QCOMPARE(Kinds(order.begin(), order.end()),
+             (Kinds{Latency, Times, Outliers, Uniform, Sensitivity, Advice}));
     QVERIFY(std::ranges::find(order, Times) < std::ranges::find(order, Sensitivity));
     QVERIFY(!bench.jobs.reach(Phase::Unhurried));
     QVERIFY(bench.jobs.isIdle());
@@ -99,7 +100,7 @@ class JobTableTest : public QObject {
 
   void sensitivityGivesWayToAnExportAndGoesOnUnlessCancelled() {
     Bench bench;
-    for (const JobKind kind : {Latency, Times, Outliers, Uniform}) bench.jobs.provide(kind, [] {});
+    for (const JobKind kind : {Latency, Times, Outliers, Uniform, Advice}) bench.jobs.provide(kind, [] {});
     bench.jobs.reach(Phase::Complete);
     bench.start(Export);
     QCOMPARE(bench.running(), Kinds{Export});

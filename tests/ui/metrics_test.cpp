@@ -1,3 +1,4 @@
+#include <QRegularExpression>
 #include <QTreeWidget>
 
 #include "tests/support/suites.h"
@@ -28,12 +29,13 @@ class MetricsTest : public QObject {
   void theHeadlineIsTheTasksMetricAndTheUserOverrulesIt() {
     WindowDriver user;
     user.openSample();
-    user.showTab("Metrics");
+    user.unfold("How the model is judged");
     QCOMPARE(user.label("totalHeadline"), shown(describeChange(previewed(user, kAgreement))));
-    QVERIFY(user.label("totalLatency").endsWith("×") && !user.label("totalLatency").startsWith("≈"));
-    QVERIFY(user.label("totalLatencyFootnote").startsWith("Loads in"));
+    QVERIFY(
+        user.label("totalLatency").contains(QRegularExpression(R"(^(as fast|\d+\.\d× (faster|slower))$)")));
+    QVERIFY(user.label("remarks").contains("It loads in"));
     // Weights that are unpacked at load take what they took in the float file.
-    QVERIFY(std::abs(user.label("totalSizeFootnote").section(' ', 0, 0).toDouble() /
+    QVERIFY(std::abs(user.label("remarks").section("weights take ", 1).section(' ', 0, 0).toDouble() /
                          user.label("totalSize").section(' ', 0, 0).toDouble() -
                      1) < 0.1);
     QCOMPARE(rowOf(user, "KL divergence").at(2), shown(describeInterval(previewed(user, kDivergence))));
@@ -53,11 +55,12 @@ class MetricsTest : public QObject {
   void theUsersEvaluationRunsOnRequestAndShowsItsFailure() {
     WindowDriver user;
     user.openSample();
-    user.showTab("Metrics");
+    user.unfold("How the model is judged");
     user.type(user.find("command"), "sh -c 'wc -c < \"$0\"' {model}");
     user.click("Run");
     user.settle();
     QCOMPARE(rowOf(user, "Your evaluation").at(1).toLongLong(), user.bytes());
+    QVERIFY(user.label("totalOwn").endsWith(QString("→ %1").arg(user.bytes())));
     user.type(user.find("command"), "sh -c 'echo no such data set; exit 3' {model}");
     user.click("Run");
     user.settle();
@@ -70,10 +73,11 @@ class MetricsTest : public QObject {
     const int64_t before = user.bytes();
     user.press(Qt::Key_T, Qt::ControlModifier);
     user.type(user.find("limit_kl"), "0.05");
-    user.click("Tune");
+    QTest::keyClick(&user.find("limit_kl"), Qt::Key_Return);
     user.activate();
     user.settle();
     QVERIFY(previewed(user, kDivergence).value <= 0.05 && user.bytes() < before);
+    QCOMPARE(user.find<QLineEdit>("goalLoss").text(), "0.05");
   }
 };
 

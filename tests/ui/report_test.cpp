@@ -60,6 +60,7 @@ class ReportTest : public QObject {
     const Workspace workspace(model, openData({.samples = test::sampleFile("calibration.npz")}, *model));
     Plan plan = planForTarget("server");
     plan.defaults.reducedRange = true;  // the same result with and without VNNI
+    plan.goal.atMost = {{"mb", "100 kB"}, {"kl", "1"}};
     const Findings findings{
         test::exportModel(workspace, plan, folder_ / "out.onnx", Verification::Required).verdict,
         measureSensitivity(workspace, plan, SensitivityMode::Alone),
@@ -71,8 +72,11 @@ class ReportTest : public QObject {
 
     const QStringList pages = pagesOf(folder_ / "sample.pdf");
     const QString hash = outputOf("sha256sum", {model->path.c_str()}).left(64);
-    for (const QString& words : QStringList{"fashion_mnist.onnx", hash, "calibration.npz", "server",
-                                            "times smaller", "795 kB", "SQNR", "behave as previewed"}) {
+    for (const QString& words :
+         QStringList{"fashion_mnist.onnx", hash, "calibration.npz", "server", "times smaller", "795 kB",
+                     "behave as previewed", "The goal is missed.", "size at most 0.1 MB: missed",
+                     "KL divergence at most 1: met", "95% interval", "in int8", "in uint8", "Ran in",
+                     "Not run", "head.hidden", "error of activations"}) {
       QVERIFY2(pages.front().contains(words), qPrintable(words));
     }
     for (const char* words : {"Size and error by layer", "int8 asymmetric", "bf16", "What the search found",
@@ -81,6 +85,8 @@ class ReportTest : public QObject {
                               "KL divergence", "Processor", "ONNX Runtime"}) {
       QVERIFY2(pages.join(' ').contains(words), words);
     }
+    QVERIFY(pages.join(' ').indexOf("Appendix") <
+            pages.join(' ').indexOf("Every layer that can be quantized"));
     QVERIFY(pages.join(' ').contains(outputOf("sha256sum", {(folder_ / "out.onnx").c_str()}).left(64)));
     QCOMPARE(outputOf("pdfimages", {"-list", (folder_ / "sample.pdf").c_str()}).count('\n'),
              2 + 8);  // its header and the worst samples; no chart is a bitmap

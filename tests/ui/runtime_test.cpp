@@ -55,7 +55,7 @@ class WindowRuntimeTest : public QObject {
   void theDefaultsSayWhoATargetIsForAndOfferPlainDequantize() {
     WindowDriver user;
     user.openSample();
-    user.showTab("Defaults");
+    user.unfold("More settings");
     user.choose("Target", "webgpu");
     user.settle();
     QVERIFY(user.label("target").contains("For ONNX Runtime Web on a GPU"));

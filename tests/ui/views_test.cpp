@@ -146,7 +146,7 @@ class ViewsTest : public QObject {
       reaches[channel] = runs.reach(PlainRuns::kLoud, channel);
     const float reach = reaches[kLoudChannel];
     std::ranges::sort(reaches);
-    user.showTab("Outliers");
+    user.showTab("Channel peaks");
     QTest::mouseClick(&user.find("heatMap"), Qt::LeftButton, {}, {20, 8});  // the first row's name
     user.settle();
     QCOMPARE(user.document.focus().layer(), user.layer("block.1.down"));
@@ -157,7 +157,7 @@ class ViewsTest : public QObject {
         user.textAt("block.1.down", Column::InputSpread).remove(u'×').remove(',').toDouble();
     QVERIFY(spread >= reach / reaches[16] - 1 && spread <= reach / reaches[15] + 1);
 
-    user.showTab("Outliers");
+    user.showTab("Channel peaks");
     user.choose("Outliers of", "Weights");
     user.settle();
     auto& map = user.view<HeatMap>("heatMap");
@@ -172,7 +172,8 @@ class ViewsTest : public QObject {
   void theSamplesThatFlippedAreListedAndTraced() {
     User user;
     const PlainRuns runs = user.runsOfTheExport();
-    user.showTab("Samples");
+    user.showTab("Try it");
+    user.showTab("Along the model");
     QCOMPARE(user.column("brokenSamples", 0).size(), 8);
     auto& filter = user.find<QCheckBox>("flipped");
     QTest::mouseClick(&filter, Qt::LeftButton, {}, {6, filter.height() / 2});
@@ -181,6 +182,7 @@ class ViewsTest : public QObject {
     QCOMPARE(user.column("brokenSamples", 0).size(), std::ssize(runs.flipped()));
     user.clickRow("brokenSamples", 0);
     const int64_t traced = user.document.diagnoses().path().value->sample.value();
+    QVERIFY(user.label("trySummary").startsWith("The answer has changed."));
     QCOMPARE(std::ranges::count(runs.flipped(), traced), 1);
     QVERIFY(near(seriesOf(user.view<Plot>("pathPlot"), "After a layer").y.back(),
                  runs.sqnrDb(PlainRuns::kLogits, traced)));
@@ -203,6 +205,13 @@ class ViewsTest : public QObject {
     QCOMPARE(row.siblingAtColumn(static_cast<int>(Column::Kernel)).data().toString(), "QLinearConv");
     QTest::mouseClick(plot.canvas(), Qt::LeftButton, {}, plot.positionOf({0, slowest}) + QPoint(0, 3));
     QCOMPARE(user.document.focus().layer(), layer);
+
+    // Times that nothing will replace are not left standing.
+    user.showTab("Result");
+    user.press(Qt::Key_0);
+    user.settle();
+    QVERIFY(user.tree().isColumnHidden(static_cast<int>(Column::Time)));
+    QVERIFY(user.tree().isColumnHidden(static_cast<int>(Column::Kernel)));
   }
 
   void aKeptPlanIsComparedAppliedAndSaved() {
@@ -217,14 +226,15 @@ class ViewsTest : public QObject {
     user.showTab("Layers");
     user.setBits("head", Qt::Key_4);
     user.showTab("Plans");
+    const auto kept = static_cast<int>(user.column("plans", 0).indexOf("<b>lean</b>"));
+    user.clickRow("plans", kept);
     QCOMPARE(user.column("planDifference", 0), QStringList{"head"});
-    QVERIFY(user.label("planTotals").contains("B: " + shown(formatBytes(keptBytes))));
-    user.showTab("Frontier");
+    QCOMPARE(user.column("plans", 1).at(kept), shown(formatBytes(keptBytes)));
     const Chart& frontier = user.view<Plot>("frontierPlot").chart();
     QVERIFY(std::ranges::any_of(frontier.series, [&](const Series& series) {
       return std::ranges::count(series.labels, "<b>lean</b>") > 0 && series.x.front() == keptBytes;
     }));
-    user.click("Apply B");
+    user.click("Apply");
     user.settle();
     QCOMPARE(user.bytes(), keptBytes);
     QVERIFY(user.column("planDifference", 0).isEmpty());
@@ -248,6 +258,34 @@ class ViewsTest : public QObject {
     user.click("Back to the plan");
     user.settle();
     QVERIFY(seriesOf(dynamic_cast<Plot&>(user.find("pathPlot")), "After a layer").y.front() > 35);
+  }
+
+  void anIslandShowsItsReasonAndCanBeOverruled() {
+    WindowDriver user;
+    user.drop({writeModel(user.scratch / "m.onnx", R"(g (float[1,32] x) => (float[1,32] y) {
+                 ["up"] a = MatMul(x, big)  ["square"] b = Mul(a, a)  ["root"] c = Sqrt(b)  ["down"] y = MatMul(c, w) })",
+                          {{"big", randomTensor({32, 32}, 1, 100)}, {"w", randomTensor({32, 32}, 2, 0.01F)}}),
+               writeRows(user.scratch / "rows.npy", *randomSamples({1, 32}, 8))});
+    user.settle();
+    user.choose("Precision", "float16");
+    user.showTab("Graph");
+    QVERIFY(user.sqnrDb() > 30);
+    auto& canvas = dynamic_cast<GraphCanvas&>(user.find("graph"));
+    const Member square = memberOf(outlineGraph(user.document.model()), "square");
+    QCOMPARE(canvas.lookOf(square)->float32Nodes, 1);
+    user.choose("Islands", user.find<QComboBox>("Islands").itemText(0));
+    user.settle();
+    const Island island = user.document.measurements().estimate().value->islands.at(0);
+    QVERIFY(user.label("islandReason").endsWith(shown(island.leader().reason.text)));
+
+    user.choose("Node's precision", "Its whole island in float16");
+    user.settle();
+    QCOMPARE(user.document.plan().nodePrecisions.at("square"), Precision::Float16);
+    QCOMPARE(canvas.lookOf(square)->float32Nodes, 0);
+    QVERIFY(!(user.sqnrDb() > 10));  // squares of hundreds overflow
+    user.click("Reset nodes");
+    user.settle();
+    QCOMPARE(canvas.lookOf(square)->float32Nodes, 1);
   }
 
   void helpHasTheManualAndTheKeys() {

@@ -11,6 +11,7 @@
 #include <QTabBar>
 #include <QTest>
 #include <QTreeView>
+#include <QWidget>
 #include <memory>
 
 #include "core/base/atomic_file.h"
@@ -112,15 +113,15 @@ class WindowDriver {
     settle();
   }
 
-  void drop(const std::vector<std::filesystem::path>& paths) {
+  void drop(const std::vector<std::filesystem::path>& paths, QWidget* target = nullptr) {
     QList<QUrl> urls;
     for (const auto& path : paths) urls << QUrl::fromLocalFile(fromPath(path));
     QMimeData content;
     content.setUrls(urls);
     QDragEnterEvent enter({5, 5}, Qt::CopyAction, &content, Qt::LeftButton, {});
     QDropEvent release({5, 5}, Qt::CopyAction, &content, Qt::LeftButton, {});
-    QApplication::sendEvent(&window, &enter);
-    QApplication::sendEvent(&window, &release);
+    QApplication::sendEvent(target ? target : &window, &enter);
+    QApplication::sendEvent(target ? target : &window, &release);
   }
 
   void answerFileDialog(const std::filesystem::path& path) {
@@ -133,7 +134,7 @@ class WindowDriver {
 
   void choose(const QString& box, const QString& value) {
     auto& choices = find<QComboBox>(box);
-    const int row = choices.findText(value);
+    const int row = std::max(choices.findText(value), choices.findData(value));
     if (row < 0) throw Error(box.toStdString() + " does not offer " + value.toStdString());
     QTest::mouseClick(&choices, Qt::LeftButton);
     choices.view()->setCurrentIndex(choices.model()->index(row, 0));
@@ -151,6 +152,17 @@ class WindowDriver {
       }
     }
     throw Error("There is no tab " + title.toStdString());
+  }
+
+  void unfold(const QString& title) {
+    click(title);
+    settle();
+  }
+
+  void setGoal(const QString& field, const QString& text) {
+    type(find(field), text);
+    press(Qt::Key_Return);
+    settle();
   }
 
   QTreeView& tree() { return find<QTreeView>("Layers"); }

@@ -17,7 +17,7 @@
 #include "ui/dialogs/image_options.h"
 #include "ui/dialogs/thumbnail_view.h"
 #include "ui/document/document.h"
-#include "ui/panes/facts_pane.h"
+#include "ui/inspector/facts_pane.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
 
@@ -48,7 +48,7 @@ QString listInputs(const std::vector<Port>& inputs) {
   const size_t wanted = listed.size();
   listed.resize(std::min(wanted, kMostInputsListed));
   QString text = describePorts(listed);
-  if (wanted > listed.size()) text += "\n… the Model tab lists all " + QString::number(inputs.size());
+  if (wanted > listed.size()) text += "\n… of " + QString::number(inputs.size()) + " in all";
   if (const size_t others = inputs.size() - wanted; others > 0)
     text += "\n" + shown("and " + counted(static_cast<int64_t>(others), "input") + " that can be filled in");
   return text;

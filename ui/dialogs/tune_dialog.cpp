@@ -10,6 +10,7 @@
 #include "core/base/parse.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/score/goal_check.h"
 #include "ui/document/studies.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
@@ -54,15 +55,15 @@ TuneDialog::TuneDialog(Document& document, QWidget* parent)
   const auto& preview = measurements.preview().value;
   const auto& latency = measurements.latency().value;
   auto* grid = new QGridLayout;
-  grid->addWidget(plainLabel("Fill in one or more limits."), 0, 0, 1, 3);
+  grid->addWidget(plainLabel("Fill in one or more limits. They become the plan's goal."), 0, 0, 1, 3);
   addLimit(*grid, kMegabytes, estimate ? shown(formatBytes(estimate->fileBytes)) : "");
   for (const MetricValue& figure : preview ? preview->quality.figures : std::vector<MetricValue>())
     addLimit(*grid, *figure.metric, shown(formatValue(*figure.metric, figure.value)));
   addLimit(*grid, kLatency, latency && *latency ? shown(describeChange((*latency)->ratio)) : "");
-  addLimit(*grid, kCommand, "");
   commandSide_->addItems(
       {"Your evaluation at most", "Your evaluation at least"});  // in the order of Limit::Side
   commandSide_->setCurrentIndex(1);
+  addLimit(*grid, kCommand, "");
   command_ = new QLineEdit(QString::fromStdString(document.plan().judging.command));
   command_->setObjectName("command");
   command_->setPlaceholderText("python score.py {model}");
@@ -110,6 +111,11 @@ void TuneDialog::addLimit(QGridLayout& grid, const Metric& metric, const QString
                             &metric == &kCommand ? commandSide_ : nullptr);
   field->setToolTip(asTooltip(shown(metric.meaning)));
   if (&metric == &kMegabytes) field->setPlaceholderText("MB, or 300 kB");
+  const std::vector<Limit> saved = limitsOf(document_.plan().goal);
+  if (const Limit* limit = findLimit(saved, metric)) {
+    field->setText(QString::number(limit->value));
+    if (&metric == &kCommand) commandSide_->setCurrentIndex(static_cast<int>(limit->side));
+  }
   limits_.emplace_back(&metric, field);
 }
 
@@ -137,6 +143,7 @@ void TuneDialog::accept() {
     Plan plan = document_.plan();
     if (!chosen.command.empty()) plan.judging.command = chosen.command;
     document_.edit("Set the evaluation", std::move(plan));
+    if (!chosen.limits.empty()) document_.setGoal(goalOf(chosen.limits));
     document_.studies().tune(chosen);
     QDialog::accept();
   } catch (const InputError& error) {

@@ -51,7 +51,7 @@ Diagnoses::Diagnoses(Document& document) : document_(document) {
 
 void Diagnoses::want(JobKind kind, const QObject* view, bool wanted) {
   if (!wanted) {
-    views_[kind].erase(view);
+    if (views_[kind].erase(view) > 0 && kind == JobKind::Times) Q_EMIT timesChanged();
   } else if (views_[kind].insert(view).second) {
     document_.jobs().offerTurn(kind);
   }
@@ -69,6 +69,11 @@ bool Diagnoses::isDue(JobKind kind, bool isCurrent) const {
   return !isCurrent && views_.contains(kind) && !views_.at(kind).empty() && quality();
 }
 
+bool Diagnoses::hasTimes() const {
+  const bool areWanted = views_.contains(JobKind::Times) && !views_.at(JobKind::Times).empty();
+  return times_.value && (areWanted || times_.isFor(document_.sharedPlan()));
+}
+
 void Diagnoses::restart(JobKind kind) {
   document_.jobs().drop(kind);
   document_.jobs().offerTurn(kind);
@@ -79,7 +84,6 @@ void Diagnoses::traceSample(std::optional<int64_t> sample) {
   path_.plan = nullptr;
   restart(JobKind::Path);
   Q_EMIT pathChanged();
-  if (sample) Q_EMIT sampleTraced();
 }
 
 void Diagnoses::listOnlyFlipped(bool onlyFlipped) {
@@ -140,7 +144,7 @@ void Diagnoses::compareWith(const std::filesystem::path& file) {
           adopt(compared);
           document_.notify({Notice::Topic::Comparison,
                             Notice::Severity::Information,
-                            "Graph, Samples and Along the model now show " + file.filename().string() +
+                            "Graph, Try it and Along the model now show " + file.filename().string() +
                                 " in place of the plan.",
                             {{"Back to the plan", [this] { backToPlan(); }}}});
         });

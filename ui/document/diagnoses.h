@@ -30,12 +30,14 @@ class Diagnoses : public QObject {
   const Measured<ErrorPath>& path() const { return path_; }
   void traceSample(std::optional<int64_t> sample);  // none: an even few
 
-  const Measured<std::vector<BrokenSample>>& broken() const { return broken_; }
+  const Measured<std::vector<Answers>>& broken() const { return broken_; }
   void listOnlyFlipped(bool onlyFlipped);
 
   const Measured<std::optional<LayerTimes>>& times() const {
     return times_;
   }  // none if it does not run whole
+
+  bool hasTimes() const;  // of the present plan, or about to be replaced by those
 
   // Of the variant on show; null until it is known on all samples, or if the model does not run.
   const Quality* quality() const;
@@ -47,7 +49,6 @@ class Diagnoses : public QObject {
 
  Q_SIGNALS:
   void pathChanged();
-  void sampleTraced();
   void brokenChanged();
   void timesChanged();
   void fileChanged();  // the compared one, or the open model's own layers
@@ -65,7 +66,7 @@ class Diagnoses : public QObject {
   std::map<JobKind, std::set<const QObject*>> views_;
   Measured<ErrorPath> path_;
   std::optional<int64_t> sample_;
-  Measured<std::vector<BrokenSample>> broken_;
+  Measured<std::vector<Answers>> broken_;
   bool onlyFlipped_ = false;
   Measured<std::optional<LayerTimes>> times_;
   std::vector<QuantizedLayer> ownLayers_;

@@ -6,6 +6,7 @@
 #include "core/base/memory_budget.h"
 #include "core/base/text.h"
 #include "core/export/destination.h"
+#include "core/model/model_traits.h"
 #include "core/plan/edits.h"
 #include "core/runtime/runtime.h"
 #include "ui/document/diagnoses.h"
@@ -15,7 +16,9 @@
 #include "ui/document/measurements.h"
 #include "ui/document/outliers.h"
 #include "ui/document/predictions.h"
+#include "ui/document/results.h"
 #include "ui/document/reviews.h"
+#include "ui/document/slide.h"
 #include "ui/document/studies.h"
 #include "ui/widgets/plain_text.h"
 
@@ -85,7 +88,9 @@ Document::Document()
       diagnoses_(std::make_unique<Diagnoses>(*this)),
       outliers_(std::make_unique<Outliers>(*this)),
       focus_(std::make_unique<Focus>(*this)),
-      exports_(std::make_unique<Exports>(*this)) {
+      exports_(std::make_unique<Exports>(*this)),
+      results_(std::make_unique<Results>(*this)),
+      slide_(std::make_unique<Slide>(*this)) {
   undoStack_.setUndoLimit(kUndoSteps);
   connect(&jobs_, &Jobs::started, this, [this](JobKind kind) {
     const Topic topic = ruleOf(kind).topic;
@@ -96,7 +101,9 @@ Document::Document()
   });
 }
 
-Document::~Document() = default;
+Document::~Document() {
+  undoStack_.disconnect();  // it outlives the parts that follow it
+}
 
 void Document::open(const OpenRequest& request) {
   jobs_.start(JobKind::Open, "Opening " + request.model.filename().string(), [this, request](const Job& job) {
@@ -230,6 +237,7 @@ void Document::savePlan(const std::filesystem::path& path, const std::function<v
 
 void Document::edit(const QString& name, Plan plan) {
   plan.kept = plan_->kept;
+  plan.goal = plan_->goal;
   if (isOpen()) record(name, plan_, withoutStaleSafeguards(std::move(plan), *plan_));
 }
 
@@ -240,6 +248,12 @@ void Document::adoptSafeguards(const std::map<LayerId, Safeguard>& safeguards) {
   plan_ = safeguarded;
   if (!modified_) savedPlan_ = plan_;
   announce(Change::Plan);
+}
+
+void Document::setGoal(const Goal& goal) {
+  Plan plan = *plan_;
+  plan.goal = goal;
+  record("Set the goal", plan_, std::move(plan));
 }
 
 void Document::keepPlan(const std::string& name) {
@@ -263,7 +277,7 @@ void Document::resume() {
 
 void Document::adoptModel(const SharedWorkspace& workspace, const Plan& plan) {
   for (const Topic topic :
-       {Topic::Disk, Topic::Samples, Topic::Plan, Topic::Tune, Topic::Export, Topic::Comparison})
+       {Topic::Disk, Topic::Samples, Topic::Plan, Topic::Goal, Topic::Tune, Topic::Export, Topic::Comparison})
     Q_EMIT noticeWithdrawn(topic);
   SharedWorkspace former = std::exchange(workspace_, workspace);
   plan_ = std::make_shared<const Plan>(plan);
@@ -326,7 +340,7 @@ void Document::watchModelFiles() {
     connect(watcher_.get(), &QFileSystemWatcher::fileChanged, this, [this] {
       notify({Topic::Disk,
               Severity::Warning,
-              model().path.filename().string() + " has changed on disk. Reloading keeps the plan.",
+              titleOfModel(model().path) + " has changed on disk. Reloading keeps the plan.",
               {reloadChoice()}});
     });
   }

@@ -21,8 +21,10 @@ class Focus;
 class Measurements;
 class Outliers;
 class Predictions;
+class Results;
 class Reviews;
 class Runtime;
+class Slide;
 class Studies;
 struct RuntimeChoice;
 
@@ -56,10 +58,12 @@ class Document : public QObject {
   void loadPlan(const std::filesystem::path& path, const DataSettings& given = {});
   void savePlan(const std::filesystem::path& path, const std::function<void()>& onSaved = {});
 
-  // One named undo step, unless nothing changes. The samples and the kept plans stay, whichever the plan has.
+  // One named undo step, unless nothing changes. The samples, the goal and the kept plans stay, whichever the
+  // plan has.
   void edit(const QString& name, Plan plan);
   // They follow from the plan, so this is no undo step and no unsaved change.
   void adoptSafeguards(const std::map<LayerId, Safeguard>& safeguards);
+  void setGoal(const Goal& goal);
   void keepPlan(const std::string& name);
   void removeKeptPlan(const std::string& name);
 
@@ -84,6 +88,8 @@ class Document : public QObject {
   Outliers& outliers() const { return *outliers_; }
   Focus& focus() const { return *focus_; }
   Exports& exports() const { return *exports_; }
+  Results& results() const { return *results_; }
+  Slide& slide() const { return *slide_; }
 
   void notify(const Notice& notice) { Q_EMIT noticed(notice); }
   void resume();  // takes up what a Cancel left undone
@@ -134,6 +140,8 @@ class Document : public QObject {
   std::unique_ptr<Outliers> outliers_;
   std::unique_ptr<Focus> focus_;
   std::unique_ptr<Exports> exports_;
+  std::unique_ptr<Results> results_;
+  std::unique_ptr<Slide> slide_;
 };
 
 }  // namespace quantscope

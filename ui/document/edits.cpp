@@ -91,6 +91,12 @@ void editDefaults(Document& document, const QString& value, const SchemeChange& 
   document.edit("Set the default to " + value, withDefaults(document.plan(), defaults));
 }
 
+void setPrecision(Document& document, Precision precision) {
+  Plan plan = document.plan();
+  plan.precision = precision;
+  document.edit("Compute in " + shown(nameOf(precision)), std::move(plan));
+}
+
 void setTarget(Document& document, std::string_view target) {
   document.edit("Set the target to " + shown(target), withTarget(document.plan(), findTarget(target)));
 }

@@ -48,6 +48,7 @@ void applySuggestions(Document& document, std::span<const size_t> layers);
 void applyAllSuggestions(Document& document);  // pinned layers stay
 
 void editDefaults(Document& document, const QString& value, const SchemeChange& change);
+void setPrecision(Document& document, Precision precision);
 void setTarget(Document& document, std::string_view target);
 
 std::vector<size_t> quantizableAmong(const Model& model, std::span<const size_t> layers);

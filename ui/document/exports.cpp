@@ -12,12 +12,16 @@ Notice noticeOf(std::span<const ModelResult> results, const std::filesystem::pat
                 const Diagnostics& warnings) {
   int64_t bytes = 0;
   std::string failures;
+  std::string misses;
+  std::string goals;
   std::string doubts = joined(warnings);
   for (const ModelResult& result : results) {
     const Verdict& verdict = *result.report.verdict();
     const std::string name = results.size() > 1 ? result.report.model->path.filename().string() : "It";
     bytes += verdict.bytes;
     if (!verdict.passed()) failures += " " + name + " failed verification. " + joined(result.failures);
+    for (const GoalCheck::Part& part : result.report.goal().parts)
+      (part.standing == Standing::Missed ? misses : goals) += " " + describe(part);
     if (!verdict.notRun.empty()) doubts += " " + name + " is unverified. " + verdict.notRun;
     if (const Samples& samples = *result.report.data.calibration;
         samples.synthetic && !result.report.plan.data.samples.empty())
@@ -29,13 +33,20 @@ Notice noticeOf(std::span<const ModelResult> results, const std::filesystem::pat
                                                    : "Wrote " + path.string() + " (" + size + ")";
   const std::string trouble(trimmed(failures + doubts));
   text += trouble.empty() ? ", then reopened it and ran it." : ". " + trouble;
+  text += misses + goals;
+  if (const std::optional<Proof>& proof = results.back().report.verdict()->layoutProof)
+    text += " " + describe(*proof) + (describe(*proof).ends_with('.') ? "" : ".");
   if (const auto writer =
           std::ranges::find_if(results, [](const ModelResult& each) { return each.written.has_value(); });
       writer != results.end())
     text += " " + describe(*writer->written);
   if (results.back().companions) text += " " + describe(*results.back().companions);
   using enum Notice::Severity;
-  return {Notice::Topic::Export, !failures.empty() ? Error : !doubts.empty() ? Warning : Information, text};
+  return {Notice::Topic::Export,
+          !failures.empty()                    ? Error
+          : !doubts.empty() || !misses.empty() ? Warning
+                                               : Information,
+          text};
 }
 
 }  // namespace
@@ -57,21 +68,25 @@ void Exports::writeModel(const std::filesystem::path& path, Verification verific
   if (document_.isOpen()) write(path, verification, {});
 }
 
-void Exports::writeFolder(const std::filesystem::path& path, Verification verification) {
-  if (document_.folder()) write(path, verification, document_.folder());
+void Exports::writeFolder(const std::filesystem::path& path, Verification verification, LayoutKind kind) {
+  if (document_.isOpen()) write(path, verification, kind);
 }
 
 void Exports::write(const std::filesystem::path& path, Verification verification,
-                    const std::optional<ModelFolder>& folder) {
+                    std::optional<LayoutKind> kind) {
+  const std::optional<ModelFolder> folder = kind ? document_.folder() : std::nullopt;
   const auto work = [=, this, workspace = document_.workspace(), plan = document_.sharedPlan(),
-                     plans = folder ? document_.wholePlan() : FolderPlan()](const Job& job) {
+                     plans = folder ? document_.wholePlan() : FolderPlan(),
+                     command = folder && folder->models.size() > 1
+                                   ? ""
+                                   : document_.studies().commandOfGoal()](const Job& job) {
     Project project = folder ? Project::open(*folder, plans, job.progress) : Project::of(workspace, *plan);
     const auto open = std::ranges::find(project.members, workspace->model().path,
                                         [](const Project::Member& member) { return member.model->path; });
     if (open != project.members.end()) open->workspace = workspace;
-    const auto layout = folder ? folderLayout(project, path, job.progress) : fileLayout(project, path);
+    const auto layout = kind ? folderLayout(project, path, job.progress, *kind) : fileLayout(project, path);
     const std::vector<ModelResult> results =
-        carryOut(project, {.verification = verification}, layout.get(), job.progress);
+        carryOut(project, {.command = command, .verification = verification}, layout.get(), job.progress);
     job.post([this, notice = noticeOf(results, path, folder ? plans.strayEntries(*folder) : Diagnostics())] {
       tell(notice);
     });
@@ -79,13 +94,14 @@ void Exports::write(const std::filesystem::path& path, Verification verification
     auto written = std::make_shared<Plan>(*plan);
     written->safeguards = open->plan.safeguards;  // which the window may not have had yet
     const Report& report = results[open - project.members.begin()].report;
-    job.post(
-        [this, workspace, verdict = measured(*report.verdict(), written), figures = report.findings.figures] {
-          if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
-          last_ = {verdict.value, workspace == document_.workspace() ? verdict.plan : nullptr};
-          lastFigures_ = figures;
-          Q_EMIT modelWritten();
-        });
+    job.post([this, workspace, verdict = measured(*report.verdict(), written), figures = report.metrics(),
+              goal = report.goal()] {
+      if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
+      last_ = {verdict.value, workspace == document_.workspace() ? verdict.plan : nullptr};
+      lastFigures_ = figures;
+      lastGoal_ = goal;
+      Q_EMIT modelWritten();
+    });
   };
   document_.jobs().start(JobKind::Export, "Exporting", work);
 }
@@ -95,16 +111,16 @@ void Exports::tell(const Notice& notice) {
   document_.notify(notice);
 }
 
-void Exports::writeReport(const std::filesystem::path& path) {
+void Exports::writeReport(const std::filesystem::path& path, CsvForm form) {
   if (!document_.isOpen()) return;
   document_.jobs().start(
       JobKind::Report, "Writing the report",
-      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path, known = findings(),
-       frontier = document_.studies().frontier(),
+      [this, workspace = document_.workspace(), plan = document_.sharedPlan(), path, form, known = findings(),
+       frontier = document_.studies().searchedPlans(),
        uniform = document_.studies().uniformPlans()](const Job& job) mutable {
         for (const SharedPoint& point : frontier) known.frontier.push_back(*point);
         for (const SharedPoint& point : uniform) known.uniformPlans.push_back(*point);
-        quantscope::writeReport(*workspace, *plan, std::move(known), path, job.progress);
+        quantscope::writeReport(*workspace, *plan, std::move(known), path, job.progress, form);
         job.post([this, path] {
           tell({Notice::Topic::Export, Notice::Severity::Information, "Wrote " + path.string() + "."});
         });

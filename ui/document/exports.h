@@ -1,6 +1,8 @@
 #pragma once
 
 #include "core/project/carry_out.h"
+#include "core/project/layout.h"
+#include "core/report/csv.h"
 #include "core/report/report.h"
 #include "ui/document/measurements.h"
 #include "ui/document/notice.h"
@@ -15,10 +17,15 @@ class Exports : public QObject {
   explicit Exports(Document& document);
 
   void writeModel(const std::filesystem::path& path, Verification verification = Verification::Optional);
-  void writeFolder(const std::filesystem::path& path, Verification verification);  // each of its models
-  void writeReport(const std::filesystem::path& path);  // PDF or CSV, by the extension
+  // Each model of the open folder, or a lone one with the files beside it.
+  void writeFolder(const std::filesystem::path& path, Verification verification,
+                   LayoutKind kind = LayoutKind::Same);
+  // PDF or CSV, by the extension.
+  void writeReport(const std::filesystem::path& path, CsvForm form = CsvForm::Short);
 
   const Measured<Verdict>& last() const { return last_; }
+  const std::vector<MetricValue>& lastFigures() const { return lastFigures_; }  // its verdict's, and more
+  const GoalCheck& lastGoal() const { return lastGoal_; }
   bool isLastCurrent() const;
   bool isWriting() const;                        // a model, a folder or a report
   bool hasFailed() const { return hasFailed_; }  // the verification of what was written last
@@ -29,12 +36,13 @@ class Exports : public QObject {
  private:
   void tell(const Notice& notice);
   void write(const std::filesystem::path& path, Verification verification,
-             const std::optional<ModelFolder>& folder);
-  Findings findings() const;  // but for the frontier, whose plans are copied on the worker
+             std::optional<LayoutKind> kind);  // none: one file
+  Findings findings() const;                   // but for the frontier, whose plans are copied on the worker
 
   Document& document_;
   Measured<Verdict> last_;
-  std::vector<MetricValue> lastFigures_;  // beyond its verdict
+  std::vector<MetricValue> lastFigures_;
+  GoalCheck lastGoal_;
   bool hasFailed_ = false;
 };
 

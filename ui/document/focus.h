@@ -20,7 +20,7 @@ class Focus : public QObject {
   const std::vector<size_t>& selection() const { return selection_; }  // ascending
   std::optional<size_t> layer() const { return layer_; }
   void select(std::vector<size_t> layers, std::optional<size_t> inspected);
-  // Asks the tree to show and select these layers.
+  // Asks the tree to show and select these layers, which may be none.
   void reveal(const std::vector<size_t>& layers) { Q_EMIT revealRequested(layers); }
 
   // These are of layer(), and empty until they arrive.

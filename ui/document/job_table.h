@@ -19,9 +19,11 @@ enum class JobKind {
   Report,
   Tune,
   Compare,  // with a quantized file
+  Try,      // both models on the user's own input
   Measure,  // size, weight error and the preview
   Predict,  // the same by the error budget, and each layer's part
   Allot,    // the gradients, the safeguards and the suggestions
+  Ladder,   // of the budget slider
   Review,
   Refine,  // layers' own output errors, and the shares of weights and activations
   Path,
@@ -80,10 +82,12 @@ inline const std::vector<JobRule>& jobTable() {
       {Report,         Topic::Export},
       {Tune,           Topic::Tune,    Change::Target},
       {Compare,        Topic::Comparison, Change::Samples},
-      {Measure,        Topic::Figures, Change::Plan,    Phase::Changed},
+      {Try,            Topic::Figures, Change::Plan,    Phase::Previewed},
+    {Measure,        Topic::Figures, Change::Plan,    Phase::Changed},
       {Predict,        Topic::Figures, Change::Plan,    Phase::Changed,   false, {}, {}, {Measure}},
       {Allot,          Topic::Figures, Change::Target,  Phase::Unhurried},
-      {Review,         Topic::Figures, Change::Model},
+      {Ladder,         Topic::Figures, Change::Target,  Phase::Unhurried, false, {}, {Allot}},
+    {Review,         Topic::Figures, Change::Model},
       {Refine,         Topic::Figures, Change::Plan,    Phase::Previewed},
       {Path,           Topic::Figures, Change::Plan,    Phase::Previewed},
       {Broken,         Topic::Figures, Change::Plan,    Phase::Previewed},
@@ -95,7 +99,7 @@ inline const std::vector<JobRule>& jobTable() {
       {Uniform,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune}, {Review, Latency, Export, Report}},
       // It is the longest, and would spoil an export's timings.
       {Sensitivity,    Topic::Figures, Change::Plan,    Phase::Complete,  false, {Review, Times, Uniform, Tune, Export, Report}, {Latency}},
-      {Advice,         Topic::Figures, Change::Plan,    Phase::Unhurried, false, {}, {}, {Review, Measure, Allot}},
+      {Advice,         Topic::Figures, Change::Plan,    Phase::Unhurried, false, {}, {}, {Review, Measure, Allot, Latency, Evaluate, Export}},
       {Detail,         Topic::Figures, Change::Plan,    Phase::Unhurried, true,  {}, {}, {Measure}},
       {Formats,        Topic::Figures, Change::Plan,    Phase::Unhurried, true},
       {Inputs,         Topic::Figures, Change::Plan,    Phase::Unhurried, true},

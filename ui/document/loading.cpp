@@ -5,6 +5,7 @@
 #include "core/plan/edits.h"
 #include "core/plan/overlay.h"
 #include "core/project/model_data.h"
+#include "core/score/goal_check.h"
 #include "core/study/preview.h"
 
 namespace quantscope {
@@ -39,6 +40,8 @@ void readThrough(const Samples& samples, const Progress& progress) {
 }
 
 Plan fittingPlan(const FolderPlan& plans, const Model& model) {
+  limitsOf(plans.common.goal);  // these throw for a mistake
+  for (const auto& [name, own] : plans.models) limitsOf(own.goal);
   Plan plan = plans.planFor(model.path);
   checkPlanFits(plan, model);
   return plan;

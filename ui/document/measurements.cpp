@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "core/advise/blame.h"
+#include "core/runtime/runtime.h"
 #include "core/study/layer_output.h"
 #include "ui/document/predictions.h"
+#include "ui/document/results.h"
 #include "ui/document/reviews.h"
 
 namespace quantscope {
@@ -108,6 +110,8 @@ void Measurements::refine() {
 }
 
 void Measurements::timePlan() {
+  // A CPU only imitates float16.
+  if (document_.plan().precision == Precision::Float16 && Runtime::current().isOnCpu()) return;
   if (!preview_.value->notRun.empty() || latency_.isFor(document_.sharedPlan())) return;
   measureInto(
       latency_, this, &Measurements::outputsChanged, document_, JobKind::Latency, "Measuring latency",
@@ -123,16 +127,19 @@ void Measurements::timePlan() {
 void Measurements::refreshAdvice() {
   const SharedPlan& current = document_.sharedPlan();
   if (!estimate_.isFor(current)) return;
-  const auto preview = preview_.isFor(current) && preview_.value->isFinal() ? preview_.value : nullptr;
 
   measureInto(advice_, this, &Measurements::adviceChanged, document_, JobKind::Advice, "Checking the plan",
-              [estimate = estimate_.value, reviews = document_.reviews().all(), preview,
-               budget = document_.predictions().budget()](const Workspace& workspace, const Plan& plan,
-                                                          const Progress& /*progress*/) {
-                auto advice =
-                    advise(workspace, plan, *estimate, [&](size_t layer) { return reviews[layer].get(); });
-                if (auto lost = preview ? adviseOnLoss(plan, preview->quality, budget.get()) : std::nullopt)
+              [estimate = estimate_.value, reviews = document_.reviews().all(),
+               totals = document_.results().totals(), budget = document_.predictions().budget()](
+                  const Workspace& workspace, const Plan& plan, const Progress& /*progress*/) {
+                const Result result = totals.result();
+                std::vector<Advice> advice = adviseOnCosts(plan, result);
+                if (auto lost = result.losesTooMuch()
+                                    ? adviseOnLoss(plan, *result.quality, budget.get(), result.missedLoss())
+                                    : std::nullopt)
                   advice.insert(advice.begin(), std::move(*lost));
+                const auto reviewOf = [&](size_t layer) { return reviews[layer].get(); };
+                std::ranges::move(advise(workspace, plan, *estimate, reviewOf), std::back_inserter(advice));
                 return advice;
               });
 }

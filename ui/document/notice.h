@@ -10,7 +10,7 @@ namespace quantscope {
 // Something to tell the user inline. A notice replaces the earlier one of its topic.
 struct Notice {
   enum class Severity { Information, Warning, Error };
-  enum class Topic { Model, Disk, Samples, Plan, Figures, Tune, Export, Recovery, Runtime, Comparison };
+  enum class Topic { Model, Disk, Samples, Plan, Goal, Figures, Tune, Export, Recovery, Runtime, Comparison };
   struct Choice {
     QString label;
     std::function<void()> act;

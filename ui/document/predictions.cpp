@@ -7,11 +7,14 @@
 namespace quantscope {
 
 Predictions::Predictions(Document& document) : document_(document) {
+  connect(&document, &Document::modelChanged, this, [this] { costs_ = {}; });
   connect(&document, &Document::targetChanged, this, [this] {
     document_.jobs().workers().discard(std::exchange(budget_, nullptr));
     allottedFor_ = nullptr;
     suggestedFor_.reset();
     sensitivity_ = {};
+    forecast_ = {};
+    costs_ = {};
     suggestions_ = std::make_shared<const Suggestions>();
   });
   Jobs& jobs = document.jobs();
@@ -85,7 +88,8 @@ void Predictions::predict() {
           Q_EMIT forecastChanged();
         });
         double scale = 1;
-        if (sized.plan && run.plan) {
+        if (sized.plan && run.plan && sized.plan->target == plan->target &&
+            run.plan->target == plan->target) {
           const Forecast result = quantscope::forecast(*budget, *plan, *sized.plan, sized.value->fileBytes,
                                                        *run.plan, run.value->quality.steady);
           scale = result.scale;
@@ -94,7 +98,9 @@ void Predictions::predict() {
             Q_EMIT forecastChanged();
           });
         }
-        job.post([this, found = measured(predictSensitivity(budget, *plan, mode, scale), plan)] {
+        job.post([this, found = measured(predictSensitivity(budget, *plan, mode, scale), plan),
+                  costs = measured(costsOf(*budget, *plan), plan)] {
+          costs_ = costs;
           sensitivity_ = found;
           Q_EMIT sensitivityChanged();
         });

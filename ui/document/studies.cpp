@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/plan/plan_identity.h"
+#include "core/score/goal_check.h"
 #include "core/study/user_evaluation.h"
 #include "ui/document/predictions.h"
 #include "ui/document/reviews.h"
@@ -34,6 +35,7 @@ Studies::Studies(Document& document) : document_(document) {
   connect(&document, &Document::modelChanged, this, [this] {
     following_ = false;
     evaluation_ = {};
+    trustedCommand_.clear();
     studiedFeeds_ = 0;
   });
   connect(&document, &Document::workspaceChanged, this, [this] {
@@ -52,12 +54,20 @@ Studies::Studies(Document& document) : document_(document) {
     uniform_ = searched_ = kept_ = {};
     keptMeasured_.clear();
   });
-  connect(&document, &Document::workspaceChanged, this, [this] { edited_.clear(); });
+  connect(&document, &Document::workspaceChanged, this, [this] {
+    edited_.clear();
+    tuned_.reset();
+  });
+  // What a search has said is of its own plan.
+  connect(&document.undoStack(), &QUndoStack::indexChanged, this,
+          [this] { Q_EMIT document_.noticeWithdrawn(Notice::Topic::Tune); });
   connect(&document.measurements(), &Measurements::outputsChanged, this, &Studies::recordPresentPlan);
   connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind, Outcome outcome) {
     if (kind == JobKind::Sensitivity && outcome != Outcome::Done) following_ = false;
     if (kind == JobKind::Uniform && outcome != Outcome::Done) uniformWanted_ = false;
     if (kind == JobKind::Uniform) document_.jobs().offerTurn(kind);
+    if (kind == JobKind::Tune && outcome != Outcome::Cancelled && hasOnlyADraft())
+      document_.jobs().offerTurn(JobKind::Measure);
   });
   document.jobs().provide(JobKind::Uniform, [this] { completeFrontier(); });
   document.jobs().provide(JobKind::Sensitivity, [this] {
@@ -140,10 +150,16 @@ void Studies::take(const LayerSensitivity& sensitivity, const SharedPlan& plan) 
 
 void Studies::evaluate(const std::string& command) {
   if (!document_.isOpen()) return;
+  trustedCommand_ = command;
   measureInto(evaluation_, this, &Studies::evaluated, document_, JobKind::Evaluate, "Running your evaluation",
               [command](const Workspace& workspace, const Plan& plan, const Progress& progress) {
                 return evaluatePlan(workspace, command, plan, progress);
               });
+}
+
+std::string Studies::commandOfGoal() const {
+  const Plan& plan = document_.plan();
+  return hasRun(plan.judging.command) && findLimit(limitsOf(plan.goal), kCommand) ? trustedCommand_ : "";
 }
 
 void Studies::wantUniformPlans(bool wanted, bool withLatencies) {
@@ -216,7 +232,9 @@ void Studies::recordPresentPlan() {
     point.figures.push_back((*figures.latency().value)->ratio);
   point.plan.kept.clear();
   std::erase_if(edited_, [&](const SharedPoint& other) {
-    return other->plan == point.plan || other->plan.judging != plan->judging;
+    const bool isSame = identityOf(other->plan) == identityOf(point.plan);
+    if (isSame) point.label = other->label;
+    return isSame || other->plan.judging != plan->judging;
   });
   if (edited_.size() == kMostEditedPlans) edited_.erase(edited_.begin());
   edited_.push_back(std::make_shared<const FrontierPoint>(std::move(point)));
@@ -228,14 +246,20 @@ std::vector<SharedPoint> Studies::uniformPlans() const {
   return points;
 }
 
-std::vector<SharedPoint> Studies::ownPlans() const {
-  std::vector<SharedPoint> points = kept_;
-  points.insert(points.end(), edited_.begin(), edited_.end());
-  return points;
+bool Studies::hasOnlyADraft() const {
+  const Measured<Preview>& preview = document_.measurements().preview();
+  return preview.isFor(document_.sharedPlan()) && preview.value->isDraft;
+}
+
+bool Studies::isTuned() const {
+  return tuned_ == std::pair(identityOf(document_.plan()), document_.plan().goal);
 }
 
 void Studies::tune(const TuneGoal& goal) {
   if (!document_.isOpen()) return;
+  if (!goal.command.empty()) trustedCommand_ = goal.command;
+  // Fitting a plan that is about to be replaced would double the wait.
+  if (hasOnlyADraft()) document_.jobs().drop(JobKind::Measure);
   searched_.clear();
   Q_EMIT frontierChanged();
   document_.jobs().start(
@@ -261,8 +285,12 @@ void Studies::tune(const TuneGoal& goal) {
 }
 
 void Studies::takeTuned(Notice notice, const SharedPoint& best, const SharedPlan& start) {
-  const auto applyBest = [this, best] { document_.edit("Tune", best->plan); };
+  const auto applyBest = [this, best, goal = start->goal] {
+    document_.edit("Tune", best->plan);
+    tuned_ = {identityOf(document_.plan()), goal};
+  };
   Plan unedited = *start;
+  unedited.goal = document_.plan().goal;
   if (unedited.safeguards.empty()) unedited.safeguards = document_.plan().safeguards;
   if (document_.plan() == unedited) {
     applyBest();
@@ -272,14 +300,6 @@ void Studies::takeTuned(Notice notice, const SharedPoint& best, const SharedPlan
   }
   Q_EMIT frontierChanged();
   document_.notify(notice);
-}
-
-std::vector<SharedPoint> Studies::frontier() const {
-  std::vector<SharedPoint> points = uniform_;
-  std::ranges::copy_if(searched_, std::back_inserter(points), [this](const SharedPoint& point) {
-    return uniform_.empty() || point->origin != FrontierPoint::Origin::Uniform;
-  });
-  return points;
 }
 
 void Studies::apply(const FrontierPoint& point) {

@@ -33,11 +33,17 @@ class Studies : public QObject {
   void evaluate(const std::string& command);
   const Measured<MetricValue>& evaluation() const { return evaluation_; }
 
-  void wantUniformPlans(bool wanted, bool withLatencies = false);  // and the kept ones
-  std::vector<SharedPoint> uniformPlans() const;                   // likewise
-  std::vector<SharedPoint> ownPlans() const;  // the kept ones, and each that the user has had measured
+  bool hasRun(const std::string& command) const { return command == trustedCommand_; }
+  std::string commandOfGoal() const;  // empty unless the goal limits it, and the user has run it before
+
+  // These are measured on the evaluation samples.
+  void wantUniformPlans(bool wanted, bool withLatencies = false);          // and the kept ones
+  std::vector<SharedPoint> uniformPlans() const;                           // likewise
+  const std::vector<SharedPoint>& editedPlans() const { return edited_; }  // each that the user has had
+
   void tune(const TuneGoal& goal);
-  std::vector<SharedPoint> frontier() const;  // uniform plans, then searched ones
+  bool isTuned() const;  // the present plan is what a search found for the present goal
+  const std::vector<SharedPoint>& searchedPlans() const { return searched_; }  // on the calibration samples
   void apply(const FrontierPoint& point);
 
  Q_SIGNALS:
@@ -47,6 +53,7 @@ class Studies : public QObject {
 
  private:
   bool modelRuns() const { return document_.measurements().preview().value->notRun.empty(); }
+  bool hasOnlyADraft() const;
   void takePredictions();
   void completeFrontier();  // one step, if it is wanted
   void measurePoints(const std::function<std::vector<FrontierPoint>(const Workspace&, const Plan&,
@@ -67,6 +74,8 @@ class Studies : public QObject {
   std::set<size_t> predicted_;
   Measured<Sensitivity> whole_;
   Measured<MetricValue> evaluation_;
+  std::string trustedCommand_;
+  std::optional<std::pair<Fingerprint, Goal>> tuned_;
   QTimer batch_;
   bool uniformWanted_ = false;
   std::vector<SharedPoint> uniform_;

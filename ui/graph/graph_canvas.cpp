@@ -25,7 +25,12 @@ class GraphCanvas::Box : public QGraphicsItem {
     setPos(placed.centre);
   }
 
-  QRectF boundingRect() const override { return kBox.adjusted(-3, -3, 7, 7); }
+  QRectF boundingRect() const override { return kBox.adjusted(-3, -10, 7, 7); }
+
+  QColor fillIn(const QPalette& palette) const {
+    return look.bits ? colourOfWidth(*look.bits, palette.color(QPalette::Base))
+                     : withAlpha(colourOf(Ink::Error, palette), strength);
+  }
 
   void paint(QPainter* painter, const QStyleOptionGraphicsItem* /*option*/, QWidget* widget) override {
     const QPalette& palette = widget->palette();
@@ -37,7 +42,7 @@ class GraphCanvas::Box : public QGraphicsItem {
     painter->setBrush(palette.base());
     if (member.isBlock) painter->drawRoundedRect(kBox.translated(4, 4), 5, 5);  // a stack
     painter->drawRoundedRect(kBox, 5, 5);
-    painter->setBrush(withAlpha(colourOf(Ink::Error, palette), strength));
+    painter->setBrush(fillIn(palette));
     painter->drawRoundedRect(kBox, 5, 5);
     const auto write = [&](const QString& text, const QRectF& line, bool isTitle) {
       painter->setFont(scaledFont(widget->font(), isTitle ? 0.95 : 0.85, isTitle && member.isBlock));
@@ -47,6 +52,13 @@ class GraphCanvas::Box : public QGraphicsItem {
     painter->setPen(isOutside ? faint : palette.color(QPalette::Text));
     write(look.title, look.figure.isEmpty() ? kBox : kBox.adjusted(0, 2, 0, -kBox.height() / 2), true);
     write(look.figure, kBox.adjusted(0, kBox.height() / 2, 0, -2), false);
+    if (look.float32Nodes == 0) return;
+    const QString words = member.isBlock ? QString(" %1 in float32 ").arg(look.float32Nodes) : " float32 ";
+    const QSizeF size = painter->fontMetrics().size(0, words);
+    const QRectF badge(kBox.topRight() + QPointF(4 - size.width(), -9), QSizeF(size.width(), 14));
+    painter->fillRect(badge, palette.text());
+    painter->setPen(palette.color(QPalette::Base));
+    painter->drawText(badge, Qt::AlignCenter, words);
   }
 
   GraphOutline::Member member;
@@ -115,7 +127,7 @@ class GraphCanvas::Minimap : public QWidget {
     for (const Box* box : canvas_.boxes_) {
       const QRectF area = shrinking().mapRect(kBox.translated(box->pos())).adjusted(0, 0, 0.5, 0.5);
       painter.fillRect(area, withAlpha(colourOf(Ink::Faint, palette()), 0.4));
-      painter.fillRect(area, withAlpha(colourOf(Ink::Error, palette()), std::min(1.5 * box->strength, 1.0)));
+      painter.fillRect(area, box->fillIn(palette()));
     }
     painter.setPen(colourOf(Ink::Original, palette()));
     painter.drawRect(shrinking().mapRect(seen()).intersected(rect().adjusted(0, 0, -1, -1)));
@@ -161,10 +173,9 @@ void GraphCanvas::showLayout(const GraphLayout& layout) {
   if (!boxes_.empty()) centerOn(sceneRect().left(), boxes_.front()->y());
 }
 
-void GraphCanvas::paintLooks(const GraphLooks& looks, bool relative,
-                             std::optional<GraphOutline::Member> current) {
-  double least = relative ? INFINITY : 0;
-  double most = relative ? -INFINITY : 1;
+void GraphCanvas::paintLooks(const GraphLooks& looks, std::optional<GraphOutline::Member> current) {
+  double least = INFINITY;
+  double most = -INFINITY;
   for (Box* box : boxes_) {
     box->look = looks.of(box->member);
     box->isCurrent = box->member == current;
@@ -193,7 +204,7 @@ const GraphCanvas::Box* GraphCanvas::boxAt(QPoint position) const {
 }
 
 void GraphCanvas::bringIntoView(GraphOutline::Member member) {
-  if (const Box* box = boxOf(member)) ensureVisible(box, 30, 30);
+  if (const Box* box = boxOf(member)) ensureVisible(box, 60, 30 + kMinimapSize.height());
 }
 
 std::optional<QPoint> GraphCanvas::positionOf(GraphOutline::Member member) const {

@@ -16,8 +16,8 @@ class GraphCanvas : public QGraphicsView {
   GraphCanvas(OnMember onClick, OnMember onDoubleClick);
 
   void showLayout(const GraphLayout& layout);
-  // With `relative`, colours span the heats on show; else heats are from 0 to 1.
-  void paintLooks(const GraphLooks& looks, bool relative, std::optional<GraphOutline::Member> current);
+  // Colours span the heats on show.
+  void paintLooks(const GraphLooks& looks, std::optional<GraphOutline::Member> current);
   void bringIntoView(GraphOutline::Member member);
   void zoom(double factor);
 

@@ -21,6 +21,12 @@ constexpr double kExactDb = 110;
 
 GraphLooks::GraphLooks(const Document& document, const GraphOutline& outline, Colouring colouring)
     : document_(document), outline_(outline), colouring_(colouring) {
+  if (const auto& estimate = document.measurements().estimate().value;
+      estimate && !document.diagnoses().compared()) {
+    for (const Island& island : estimate->islands) {
+      for (const Island::Node& node : island.nodes) inFloat32_.insert(node.result);
+    }
+  }
   const auto& path = document.diagnoses().path().value;
   if (colouring != Colouring::Error || !path) return;
   for (const ErrorPath::Point& point : path->points) decibels_[point.tensor] = point.error.sqnrDb();
@@ -49,6 +55,10 @@ GraphLooks::Look GraphLooks::of(Member member) const {
                      ? shown(node.op)
                      : shown(document_.model().layers[node.layers.front()].title).remove(".weight");
   }
+  for (const size_t node : member.isBlock ? std::span(outline_.blocks[member.index].nodes)
+                                          : std::span<const size_t>(&member.index, 1))
+    look.float32Nodes += outline_.nodes[node].kind == GraphOutline::Node::Kind::Operator &&
+                         inFloat32_.contains(outline_.nodes[node].result);
   const std::vector<size_t> layers = layersOf(member);
   look.selected = std::ranges::any_of(
       layers, [&](size_t layer) { return std::ranges::binary_search(document_.focus().selection(), layer); });
@@ -83,7 +93,7 @@ void GraphLooks::addWidth(Look& look, std::span<const size_t> layers) const {
     look.figure = cell.text;
     bits = cell.number.value_or(bits);
   }
-  look.heat = 1 - std::log2(bits) / 5;
+  if (look.figure != "mixed") look.bits = bits - 1e-9;
 }
 
 // A block has the error that leaves it.

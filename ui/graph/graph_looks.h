@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/study/diagnose/graph_outline.h"
 
@@ -20,7 +21,9 @@ class GraphLooks {
     QString title;
     QString figure;
     std::optional<double> heat;  // the greater, the stronger its colour
+    std::optional<double> bits;  // in its place, where all its layers have one width
     bool selected = false;
+    int float32Nodes = 0;  // under float16
   };
 
   GraphLooks(const Document& document, const GraphOutline& outline, Colouring colouring);
@@ -36,6 +39,7 @@ class GraphLooks {
   const Document& document_;
   const GraphOutline& outline_;
   Colouring colouring_;
+  std::unordered_set<std::string_view> inFloat32_;         // results
   std::unordered_map<std::string_view, double> decibels_;  // by tensor
 };
 

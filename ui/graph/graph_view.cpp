@@ -8,8 +8,10 @@
 
 #include "ui/document/diagnoses.h"
 #include "ui/document/focus.h"
+#include "ui/document/slide.h"
 #include "ui/document/studies.h"
 #include "ui/graph/graph_canvas.h"
+#include "ui/graph/island_bar.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
 
@@ -28,6 +30,7 @@ GraphView::GraphView(Document& document)
       canvas_(new GraphCanvas(
           [this](Member member) { select(member); },
           [this](Member member) { member.isBlock ? open(member.index) : goTo(member.index); })),
+      islands_(new IslandBar(document, [this](const std::string& result) { goToMakerOf(result); })),
       up_(new QToolButton),
       place_(new ElidedLabel),
       activations_(new QComboBox),
@@ -45,12 +48,13 @@ GraphView::GraphView(Document& document)
   colouring_->addItems(
       {"By width", "By sensitivity", "By accumulated error", "By time"});  // in the order of Colouring
   colouring_->setToolTip(
-      asTooltip("The stronger the colour, the fewer bits, the more harm, or the more time. Green edges carry "
+      asTooltip("The stronger the colour, the more harm or the more time. Green edges carry "
                 "integers; Q and DQ mark where a tensor enters and leaves them."));
   search_->setObjectName("graphSearch");
   search_->setPlaceholderText("Find a node (Ctrl+F)");
   search_->setMinimumWidth(fontMetrics().horizontalAdvance(search_->placeholderText()) + 16);
   addUnderBar(this, {up_, place_, activations_, colouring_, search_}, place_, canvas_);
+  layout()->addWidget(islands_);
   setFocusProxy(canvas_);
   addKeys();
 
@@ -72,6 +76,7 @@ GraphView::GraphView(Document& document)
   connect(&document, &Document::planChanged, this, &Pane::invalidateLater);
   follow(document, &Document::modelChanged);
   follow(document.measurements(), &Measurements::layersChanged);
+  follow(document.slide(), &Slide::moved);
   follow(document.studies(), &Studies::sensitivityChanged);
   follow(document.diagnoses(), &Diagnoses::pathChanged, &Diagnoses::timesChanged, &Diagnoses::fileChanged);
 }
@@ -106,13 +111,14 @@ void GraphView::setShown(bool shown) {
 
 void GraphView::refresh() {
   showActivations();
+  islands_->setVisible(document_.plan().precision == Precision::Float16 && !document_.diagnoses().compared());
   up_->setEnabled(block_ != 0);
   if (!outline_) {
     if (!document_.jobs().isRunning(JobKind::Graph)) open(0);
     return;
   }
   const auto colouring = static_cast<Colouring>(colouring_->currentIndex());
-  canvas_->paintLooks({document_, *outline_, colouring}, colouring != Colouring::Width, current_);
+  canvas_->paintLooks({document_, *outline_, colouring}, current_);
   showPlace();
 }
 
@@ -144,6 +150,12 @@ void GraphView::goTo(size_t node) {
   canvas_->bringIntoView(*current_);
 }
 
+void GraphView::goToMakerOf(const std::string& result) {
+  if (!outline_) return;
+  const auto maker = std::ranges::find(outline_->nodes, result, &GraphOutline::Node::result);
+  if (maker != outline_->nodes.end()) goTo(maker - outline_->nodes.begin());
+}
+
 void GraphView::goUp() {
   if (block_ == 0) return;
   current_ = {true, block_};
@@ -153,9 +165,10 @@ void GraphView::goUp() {
 // A node without weights leaves no layer selected, so that a number key changes none.
 void GraphView::select(Member member) {
   current_ = member;
+  islands_->setNode(member.isBlock ? nullptr : &outline_->nodes[member.index]);
   const std::vector<size_t> layers = GraphLooks(document_, *outline_, Colouring::Width).layersOf(member);
   selecting_ = true;
-  layers.empty() ? document_.focus().select({}, {}) : document_.focus().reveal(layers);
+  document_.focus().reveal(layers);
   selecting_ = false;
   invalidate();
 }
@@ -169,6 +182,7 @@ void GraphView::followSelection() {
   });
   if (user == outline_->nodes.end()) return;
   const size_t node = user - outline_->nodes.begin();
+  islands_->setNode(&*user);
   current_ = outline_->memberHolding(node, block_);
   if (current_) {
     canvas_->bringIntoView(*current_);

@@ -14,6 +14,7 @@ namespace quantscope {
 class Document;
 class ElidedLabel;
 class GraphCanvas;
+class IslandBar;
 
 // The model's graph, one block at a time. Its selection is the document's, and it edits nodes without
 // weights.
@@ -33,6 +34,7 @@ class GraphView : public Pane {
   void addKeys();
   void open(size_t block);
   void goTo(size_t node);
+  void goToMakerOf(const std::string& result);
   void goUp();
   void select(Member member);
   void followSelection();
@@ -44,6 +46,7 @@ class GraphView : public Pane {
 
   Document& document_;
   GraphCanvas* canvas_;
+  IslandBar* islands_;
   QToolButton* up_;
   ElidedLabel* place_;
   QComboBox* activations_;

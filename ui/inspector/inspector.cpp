@@ -1,41 +1,34 @@
 #include "ui/inspector/inspector.h"
 
-#include <QBoxLayout>
-#include <QSettings>
-#include <QSplitter>
-#include <QTabWidget>
+#include <QVBoxLayout>
+#include <QWidget>
 
+#include "ui/document/document.h"
+#include "ui/document/focus.h"
+#include "ui/inspector/defaults_page.h"
 #include "ui/inspector/layer_figures.h"
 #include "ui/inspector/layer_plots.h"
 #include "ui/inspector/selection_controls.h"
+#include "ui/widgets/fold.h"
 
 namespace quantscope {
 
-Inspector::Inspector(Document& document) : splitter_(new QSplitter(Qt::Vertical)), figures_(new QTabWidget) {
-  figures_->setObjectName("layerFigures");
-  figures_->setDocumentMode(true);
-  figures_->addTab(scrolling(new LayerSummary(document)), "Summary");
-  figures_->addTab(scrolling(new LayerStatistics(document)), "Statistics");
-  figures_->addTab(new FormatTrials(document), "Every format");
-  splitter_->addWidget(new LayerPlots(document));
-  splitter_->addWidget(figures_);
-  splitter_->setChildrenCollapsible(false);
-  splitter_->setSizes({1100, 1000});
-  auto* box = new QVBoxLayout(this);
-  box->setContentsMargins({});
-  box->setSpacing(0);
+Inspector::Inspector(Document& document) {
+  auto* ofLayer = new QWidget;
+  auto* box = new QVBoxLayout(ofLayer);
+  box->setContentsMargins(10, 6, 10, 4);
+  box->setSpacing(2);
   box->addWidget(new SelectionControls(document));
-  box->addWidget(splitter_, 1);
-}
+  box->addWidget(new LayerPlots(document), 1);
+  box->addWidget(new LayerSummary(document));
+  box->addWidget(folded("Statistics", new LayerStatistics(document)));
+  box->addWidget(folded("Every format", new FormatTrials(document)));
+  addWidget(scrolling(new DefaultsPage(document)));
+  addWidget(scrolling(ofLayer));
 
-void Inspector::saveState(QSettings& settings) const {
-  settings.setValue("inspector/split", splitter_->saveState());
-  settings.setValue("inspector/tab", figures_->currentIndex());
-}
-
-void Inspector::restoreState(const QSettings& settings) {
-  splitter_->restoreState(settings.value("inspector/split").toByteArray());
-  figures_->setCurrentIndex(settings.value("inspector/tab").toInt());
+  const auto follow = [this, &focus = document.focus()] { setCurrentIndex(focus.layer() ? 1 : 0); };
+  connect(&document.focus(), &Focus::selectionChanged, this, follow);
+  connect(&document, &Document::modelChanged, this, follow);
 }
 
 }  // namespace quantscope

@@ -1,26 +1,15 @@
 #pragma once
 
-#include <QWidget>
-
-class QSettings;
-class QSplitter;
-class QTabWidget;
+#include <QStackedWidget>
 
 namespace quantscope {
 
 class Document;
 
-// The selection's settings, above the plots and figures of one layer.
-class Inspector : public QWidget {
+// The selection's settings, above the figures and plots of one layer. With nothing selected, the defaults.
+class Inspector : public QStackedWidget {
  public:
   explicit Inspector(Document& document);
-
-  void saveState(QSettings& settings) const;
-  void restoreState(const QSettings& settings);
-
- private:
-  QSplitter* splitter_;
-  QTabWidget* figures_;
 };
 
 }  // namespace quantscope

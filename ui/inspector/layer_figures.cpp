@@ -86,8 +86,8 @@ void appendErrorFacts(std::vector<Fact>& facts, const Document& document, size_t
 
 QVBoxLayout* pageLayout(QWidget* page) {
   auto* box = new QVBoxLayout(page);
-  box->setContentsMargins(10, 8, 10, 6);
-  box->setSpacing(5);
+  box->setContentsMargins(0, 2, 0, 2);
+  box->setSpacing(3);
   return box;
 }
 
@@ -131,7 +131,7 @@ void LayerSummary::refresh() {
   if (quantizable) {
     showSuggestion(*layer);
   } else {
-    suggestion_->setText(layer ? "Kept in float" : "");
+    suggestion_->setText(layer ? "Never quantized" : "");
     reason_->setText(layer ? shown(document_.model().layers[*layer].reason) : "");
   }
 }
@@ -180,6 +180,7 @@ FormatTrials::FormatTrials(Document& document)
                            "differs where it folds, equalizes or uses GPTQ."},
                           {"Max error", glossary::kMaximumError}})) {
   table_->setObjectName("formats");
+  table_->setMinimumHeight(14 * fontMetrics().height());
   table_->viewport()->setCursor(Qt::PointingHandCursor);
   auto* box = new QVBoxLayout(this);
   box->setContentsMargins({});

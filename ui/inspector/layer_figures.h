@@ -6,7 +6,7 @@ class QLabel;
 class QPushButton;
 class QTreeWidget;
 
-// The inspector's pages of figures about the inspected layer.
+// The inspector's figures about the inspected layer.
 namespace quantscope {
 
 class Document;

@@ -3,7 +3,7 @@
 #include "core/report/chart.h"
 #include "ui/widgets/pane.h"
 
-class QTabBar;
+class QComboBox;
 
 namespace quantscope {
 
@@ -21,7 +21,7 @@ class LayerPlots : public Pane {
   Chart inputsChart() const;
 
   Document& document_;
-  QTabBar* tabs_;
+  QComboBox* shown_;
   Plot* plot_;
   bool onInputs_ = false;
 };

@@ -6,11 +6,13 @@
 #include <QGridLayout>
 #include <QInputDialog>
 #include <QStandardItemModel>
+#include <QVBoxLayout>
 #include <algorithm>
 
 #include "core/backend/backend.h"
 #include "core/plan/target.h"
 #include "ui/document/document.h"
+#include "ui/widgets/fold.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
 
@@ -117,12 +119,10 @@ const std::vector<SchemeEditor::Setting>& SchemeEditor::settings() {
 SchemeEditor::SchemeEditor(Document& document, Edit edit)
     : document_(document),
       edit_(std::move(edit)),
-      reducedRange_(new QCheckBox("7-bit")),
-      options_(new QHBoxLayout) {
-  auto* grid = new QGridLayout(this);
-  grid->setContentsMargins({});
-  grid->setVerticalSpacing(3);
-  int cell = 0;
+      reducedRange_(new QCheckBox("Use 7 of 8 bits")),
+      options_(new QVBoxLayout) {
+  auto* common = new QGridLayout;
+  auto* rare = new QGridLayout;
   for (const Setting& setting : settings()) {
     QComboBox* box = boxes_.emplace_back(new QComboBox);
     box->setAccessibleName(setting.label);
@@ -135,9 +135,14 @@ SchemeEditor::SchemeEditor(Document& document, Edit edit)
       const QString value = box->property("values").toStringList().value(row);
       value == kOther ? askForValue(setting) : choose(setting, value);
     });
+    QGridLayout* grid =
+        setting.label.contains("range", Qt::CaseInsensitive) || setting.label == "Symmetry" ? rare : common;
+    const int cell = grid->count() / 2;
+    grid->setVerticalSpacing(3);
+    grid->setHorizontalSpacing(6);
     grid->addWidget(faintLabel(setting.label), cell / 2, cell % 2 * 2);
     grid->addWidget(box, cell / 2, cell % 2 * 2 + 1);
-    grid->setColumnStretch(cell++ % 2 * 2 + 1, 1);
+    grid->setColumnStretch(cell % 2 * 2 + 1, 1);
   }
   reducedRange_->setToolTip(asTooltip(
       "Reduced range: 8-bit weights use 7 bits, which keeps x86 processors without VNNI from saturating."));
@@ -145,11 +150,20 @@ SchemeEditor::SchemeEditor(Document& document, Edit edit)
     edit_(reduced ? "reduced range" : "full range",
           [reduced](Scheme& scheme) { scheme.reducedRange = reduced; });
   });
+  options_->setContentsMargins({});
+  options_->setSpacing(3);
+  options_->addLayout(rare);
   options_->addWidget(reducedRange_);
-  grid->addLayout(options_, cell / 2, 2, 1, 2);
+  auto* more = new QWidget;
+  more->setLayout(options_);
+  auto* column = new QVBoxLayout(this);
+  column->setContentsMargins({});
+  column->setSpacing(2);
+  column->addLayout(common);
+  column->addWidget(folded("More settings", more));
 }
 
-void SchemeEditor::addOption(QCheckBox* option) {
+void SchemeEditor::addOption(QWidget* option) {
   options_->addWidget(option);
 }
 

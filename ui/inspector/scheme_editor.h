@@ -7,7 +7,7 @@
 
 class QCheckBox;
 class QComboBox;
-class QHBoxLayout;
+class QVBoxLayout;
 
 namespace quantscope {
 
@@ -20,7 +20,7 @@ class SchemeEditor : public QWidget {
   SchemeEditor(Document& document, Edit edit);
 
   void showSchemes(const std::vector<Scheme>& schemes);  // at least one
-  void addOption(QCheckBox* option);                     // beside "7-bit range"
+  void addOption(QWidget* option);                       // among the rare settings, which are folded away
 
  private:
   struct Setting;
@@ -35,7 +35,7 @@ class SchemeEditor : public QWidget {
   std::vector<QComboBox*> boxes_;
   std::vector<Scheme> shown_;
   QCheckBox* reducedRange_;
-  QHBoxLayout* options_;
+  QVBoxLayout* options_;
 };
 
 }  // namespace quantscope

@@ -2,6 +2,7 @@
 
 #include <QBoxLayout>
 #include <QCheckBox>
+#include <QHBoxLayout>
 #include <QToolButton>
 #include <algorithm>
 
@@ -9,6 +10,7 @@
 #include "core/base/units.h"
 #include "ui/document/focus.h"
 #include "ui/inspector/scheme_editor.h"
+#include "ui/inspector/width_buttons.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
 
@@ -31,6 +33,10 @@ SelectionControls::SelectionControls(Document& document)
       title_(new ElidedLabel),
       subtitle_(new ElidedLabel),
       controls_(new QWidget),
+      widths_(new WidthButtons([this](const Width& width) {
+        setWidth(document_, document_.focus().selection(), width);
+        invalidate();  // a click on the current width must not leave it unchecked
+      })),
       pinned_(new QCheckBox("Pin")),
       shared_(new QCheckBox("Shared scale")),
       editor_(new SchemeEditor(document, [&document](const QString& value, const SchemeChange& change) {
@@ -39,7 +45,7 @@ SelectionControls::SelectionControls(Document& document)
   title_->setObjectName("inspected");
   title_->setFont(scaledFont(font(), 1.15, true));
   subtitle_->setForegroundRole(QPalette::PlaceholderText);
-  pinned_->setToolTip("Tune and Apply suggestions leave a pinned layer as it is. Key: P");
+  pinned_->setToolTip("The slider, Tune and the suggestions leave a pinned layer as it is. Key: P");
   shared_->setToolTip("The selected layers use one and the same scale. Select two or more.");
   connect(pinned_, &QCheckBox::clicked, this,
           [this](bool pinned) { setPinned(document_, document_.focus().selection(), pinned); });
@@ -49,39 +55,28 @@ SelectionControls::SelectionControls(Document& document)
 
   auto* controls = new QVBoxLayout(controls_);
   controls->setContentsMargins(0, 4, 0, 0);
-  controls->addLayout(makeWidthButtons());
+  auto* bits = new QHBoxLayout;
+  bits->addWidget(widths_, 1);
+  bits->addWidget(pinned_);
+  controls->addLayout(bits);
   controls->addWidget(editor_);
+  auto* defaults = new QToolButton;
+  defaults->setText("Defaults");
+  defaults->setAutoRaise(true);
+  defaults->setToolTip("Selects nothing, which shows what all layers get. Key: Esc");
+  connect(defaults, &QToolButton::clicked, this, [this] { document_.focus().reveal({}); });
+  auto* heading = new QHBoxLayout;
+  heading->addWidget(title_, 1);
+  heading->addWidget(defaults);
+
   auto* box = new QVBoxLayout(this);
-  box->setContentsMargins(10, 6, 10, 8);
+  box->setContentsMargins({});
   box->setSpacing(1);
-  for (QWidget* widget : std::initializer_list<QWidget*>{title_, subtitle_, controls_})
-    box->addWidget(widget);
+  box->addLayout(heading);
+  box->addWidget(subtitle_);
+  box->addWidget(controls_);
   follow(document, &Document::planChanged);
   follow(document.focus(), &Focus::selectionChanged);
-}
-
-QLayout* SelectionControls::makeWidthButtons() {
-  auto* row = new QHBoxLayout;
-  row->setSpacing(2);
-  row->addWidget(faintLabel("Bits"));
-  row->addSpacing(6);
-  for (const Width& width : kWidths) {
-    QToolButton* button = widths_.emplace_back(new QToolButton);
-    button->setObjectName(QString("bits%1").arg(width.bits));
-    button->setText(QString::number(width.bits));
-    button->setToolTip(shown(nameOf(width.format)) + ". Key: " + QKeySequence(width.key).toString());
-    button->setCheckable(true);
-    button->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
-    button->setMinimumWidth(fontMetrics().horizontalAdvance("0000"));
-    connect(button, &QToolButton::clicked, this, [this, width] {
-      setWidth(document_, document_.focus().selection(), width);
-      invalidate();  // a click on the current width must not leave it unchecked
-    });
-    row->addWidget(button, 1);
-  }
-  row->addSpacing(8);
-  row->addWidget(pinned_);
-  return row;
 }
 
 void SelectionControls::refresh() {
@@ -91,14 +86,7 @@ void SelectionControls::refresh() {
   const std::vector<Scheme> schemes =
       layers.empty() ? std::vector{Scheme{Format::Float}} : distinctSchemes(document_, layers);
   editor_->showSchemes(schemes);
-  for (size_t index = 0; index < kWidths.size(); ++index) {
-    const bool chosen = std::ranges::all_of(
-        schemes, [&](const Scheme& scheme) { return infoOf(scheme.format).bits == kWidths.at(index).bits; });
-    QPalette colours;
-    if (chosen) colours.setColor(QPalette::Button, palette().color(QPalette::Highlight));
-    widths_[index]->setPalette(colours);
-    widths_[index]->setChecked(chosen);
-  }
+  widths_->showSchemes(schemes);
   pinned_->setChecked(areAllPinned(document_, layers));
   const std::string& group = schemes.front().scaleGroup;
   shared_->setChecked(!group.empty() &&
@@ -108,11 +96,7 @@ void SelectionControls::refresh() {
 
 void SelectionControls::describeSelection() {
   const Focus& focus = document_.focus();
-  if (!focus.layer()) {
-    title_->setWholeText("No layer selected");
-    subtitle_->setWholeText("Choose one in the tree.");
-    return;
-  }
+  if (!focus.layer()) return;
   const Layer& layer = document_.model().layers[*focus.layer()];
   if (focus.selection().size() > 1) {
     title_->setWholeText(shown(counted(focus.selection().size(), "layer")));

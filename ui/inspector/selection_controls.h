@@ -5,13 +5,13 @@
 #include "ui/widgets/pane.h"
 
 class QCheckBox;
-class QToolButton;
 
 namespace quantscope {
 
 class Document;
 class ElidedLabel;
 class SchemeEditor;
+class WidthButtons;
 
 // Names the selected layers, and edits them all.
 class SelectionControls : public Pane {
@@ -19,7 +19,6 @@ class SelectionControls : public Pane {
   explicit SelectionControls(Document& document);
 
  private:
-  QLayout* makeWidthButtons();
   void refresh() override;
   void describeSelection();
 
@@ -27,7 +26,7 @@ class SelectionControls : public Pane {
   ElidedLabel* title_;
   ElidedLabel* subtitle_;
   QWidget* controls_;
-  std::vector<QToolButton*> widths_;
+  WidthButtons* widths_;
   QCheckBox* pinned_;
   QCheckBox* shared_;
   SchemeEditor* editor_;

@@ -25,7 +25,7 @@ void AdvicePane::refresh() {
   entries->setContentsMargins({});
   entries->setSpacing(10);
   if (!advice.value || advice.value->empty()) {
-    entries->addWidget(faintLabel(advice.value ? "No hazard was found in this plan."
+    entries->addWidget(faintLabel(advice.value ? "Neither the result nor any layer calls for a change."
                                                : "The plan has not been checked yet."));
   } else {
     for (const Advice& each : *advice.value) entries->addWidget(makeEntry(each));

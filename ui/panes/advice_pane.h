@@ -9,7 +9,7 @@ namespace quantscope {
 class Document;
 struct Advice;
 
-// The plan's hazards, each with its remedy on a button.
+// What the result and the plan's hazards call for, each with its remedy on a button.
 class AdvicePane : public Pane {
  public:
   explicit AdvicePane(Document& document);

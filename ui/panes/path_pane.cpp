@@ -46,9 +46,8 @@ void PathPane::refresh() {
   if (!path.value) {
     const auto& preview = document_.measurements().preview().value;
     caption_->clear();
-    plot_->setChart({preview && !preview->notRun.empty()
-                         ? "The model cannot be run. The Outputs tab says why."
-                         : "Measuring…"});
+    plot_->setChart({preview && !preview->notRun.empty() ? "The model cannot be run. The Result tab says why."
+                                                         : "Measuring…"});
     return;
   }
   const ComparedFile* file = document_.diagnoses().compared();

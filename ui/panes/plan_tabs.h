@@ -1,15 +1,16 @@
 #pragma once
 
 #include <QTabWidget>
-
 namespace quantscope {
 
 class Document;
 
-// The pages under the tree, which concern the whole plan.
+// The pages under the views, which concern the whole plan.
 class PlanTabs : public QTabWidget {
  public:
-  PlanTabs(Document& document, QAction* tune);
+  enum Page : int { kResult, kAdvice };
+
+  explicit PlanTabs(Document& document);
 };
 
 }  // namespace quantscope

@@ -78,7 +78,7 @@ void SensitivityPane::refresh() {
 
 std::string SensitivityPane::emptyMessage() const {
   const auto& preview = document_.measurements().preview().value;
-  if (preview && !preview->notRun.empty()) return "The model cannot be run. The Outputs tab says why.";
+  if (preview && !preview->notRun.empty()) return "The model cannot be run. The Result tab says why.";
   if (document_.jobs().isRunning(JobKind::Sensitivity)) return "Measuring…";
   if (document_.jobs().isRunning(JobKind::Allot)) return "Computing gradients…";
   if (document_.studies().wholeSensitivity().value) return "The plan quantizes no layer.";

@@ -1,8 +1,10 @@
 #include "ui/plots/pictures.h"
 
 #include <QPainter>
+#include <QRectF>
 #include <cmath>
 
+#include "ui/widgets/plain_text.h"
 #include "ui/widgets/theme.h"
 
 namespace quantscope {
@@ -23,6 +25,22 @@ QImage pictureOf(const Tensor& rgb, QSize room, const QColor& ink, std::span<con
                             QPointF(right * image.width(), bottom * image.height())));
   }
   return image;
+}
+
+// A class keeps its colour from one model to the other. Neighbours lie far apart, by the golden angle.
+QColor colourOfClass(int64_t number) {
+  return QColor::fromHsv(static_cast<int>((25 + 137 * std::abs(number)) % 360), 200, 255);
+}
+
+QImage maskOf(const Tensor& classes) {
+  QImage mask(static_cast<int>(classes.shape()[1]), static_cast<int>(classes.shape()[0]),
+              QImage::Format_ARGB32);
+  const std::span<const int64_t> values = classes.values<int64_t>();
+  for (int place = 0; place < std::ssize(values); ++place) {
+    mask.setPixelColor(place % mask.width(), place / mask.width(),
+                       withAlpha(colourOfClass(values[place]), values[place] == 0 ? 0 : 0.5));
+  }
+  return mask;
 }
 
 // Each column spans the least and the greatest of its values, where the full height is -1 to 1.
@@ -48,6 +66,38 @@ QImage waveformOf(std::span<const float> values, QSize room, const QColor& ink) 
 QImage imageOf(const Thumbnail& thumbnail, QSize room, const QColor& ink, std::span<const Detection> boxes) {
   if (thumbnail.picture.size() > 0) return pictureOf(thumbnail.picture, room, ink, boxes);
   return thumbnail.waveform.empty() ? QImage() : waveformOf(thumbnail.waveform, room, ink);
+}
+
+QImage imageOf(const Thumbnail& thumbnail, QSize room, const Answer& answer, const QFont& font) {
+  if (thumbnail.picture.size() == 0 || room.isEmpty()) return {};
+  QImage image = pictureOf(thumbnail.picture, room, {}, {});
+  QPainter painter(&image);
+  if (answer.mask.size() > 0 && answer.mask.shape().size() == 2)
+    painter.drawImage(image.rect(), maskOf(answer.mask));
+  painter.setFont(font);
+  // Names go to the surest boxes first, and to others where there is room.
+  std::vector<std::tuple<QRectF, QColor, QString>> tags;
+  for (size_t i = 0; i < answer.boxes.size(); ++i) {
+    const auto [left, top, right, bottom] = answer.boxes[i].box;
+    const QRectF box(QPointF(left * image.width(), top * image.height()),
+                     QPointF(right * image.width(), bottom * image.height()));
+    const QColor colour = colourOfClass(answer.boxes[i].label);
+    const QString name = " " + shown(answer.boxNames[i]) + " ";
+    const QSize size = painter.fontMetrics().size(0, name);
+    const QRectF tag(QPointF(std::max(std::min<double>(box.left(), image.width() - size.width()), 0.0),
+                             std::max(box.top(), 0.0)),
+                     size);
+    painter.setPen(QPen(colour, painter.fontMetrics().height() / 7.0));
+    painter.drawRect(box);
+    if (std::ranges::none_of(tags, [&](const auto& other) { return std::get<0>(other).intersects(tag); }))
+      tags.emplace_back(tag, colour, name);
+  }
+  for (const auto& [tag, colour, name] : tags) {
+    painter.fillRect(tag, colour.lighter(135));
+    painter.setPen(Qt::black);
+    painter.drawText(tag, name);
+  }
+  return image;
 }
 
 QImage heatStrip(const OutlierMap::Row& row, int mostPixels, const QColor& ink) {

@@ -5,6 +5,7 @@
 
 #include "core/data/samples.h"
 #include "core/score/task/boxes.h"
+#include "core/study/diagnose/answers.h"
 #include "core/study/diagnose/outlier_map.h"
 
 namespace quantscope {
@@ -14,6 +15,9 @@ namespace quantscope {
 // A sample's picture with the boxes on it, or its waveform, within `room`. Null if it has neither.
 QImage imageOf(const Thumbnail& thumbnail, QSize room, const QColor& ink,
                std::span<const Detection> boxes = {});
+
+// A picture with a segmenter's classes over it in colour, or with named boxes. Null without a picture.
+QImage imageOf(const Thumbnail& thumbnail, QSize room, const Answer& answer, const QFont& font);
 
 // One line of pixels, each as strong as the widest of its channels lies beyond the median.
 QImage heatStrip(const OutlierMap::Row& row, int mostPixels, const QColor& ink);

@@ -2,6 +2,7 @@
 
 #include <qcustomplot.h>
 
+#include <QVector>
 #include <cmath>
 #include <limits>
 
@@ -27,6 +28,12 @@ class UnitTicker : public Base {
   QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/) override {
     return shown(axis_.tickLabel(tick));
   }
+  QVector<double> createTickVector(double step, const QCPRange& range) override {
+    const QVector<double> all = Base::createTickVector(step, range);
+    const std::vector<double> ticks = axis_.withoutRepeats({all.begin(), all.end()});
+    return {ticks.begin(), ticks.end()};
+  }
+
   double getTickStep(const QCPRange& range) override {
     const double step = Base::getTickStep(range);
     return axis_.unit == Axis::Unit::Number ? step : std::max(std::floor(step), 1.0);

@@ -45,6 +45,7 @@ Scale linearScale(double low, double high, const Axis& axis, double base, bool o
   if (axis.unit == Axis::Unit::Named) return scale;
   for (int64_t i = std::llround(std::ceil(low / step - 1e-9)); i * step <= high + 1e-9 * step; ++i)
     scale.ticks.push_back(i * step);
+  scale.ticks = axis.withoutRepeats(scale.ticks);
   return scale;
 }
 

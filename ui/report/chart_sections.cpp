@@ -23,7 +23,7 @@ std::vector<LayerRow> weightRows(const Report& report) {
   return rows;
 }
 
-void addPlanChart(Pages& pages, const std::vector<FrontierPoint>& plans, const FrontierPoint& current) {
+void addPlanChart(Pages& pages, const std::vector<FrontierPoint>& plans, const FrontierPoint* current) {
   std::vector<const FrontierPoint*> points(plans.size());
   std::ranges::transform(plans, points.begin(), [](const FrontierPoint& point) { return &point; });
   addChart(pages, kPlanChartHeight, frontierChart(points, current));
@@ -67,7 +67,7 @@ void addUniformPlans(Pages& pages, const Report& report) {
                          : "The other plans give every layer's weights one format. The model was not run, so "
                            "only sizes compare.",
                 measured ? kPlanChartHeight : 600);
-  if (measured) addPlanChart(pages, report.findings.uniformPlans, plan);
+  if (measured) addPlanChart(pages, report.findings.uniformPlans, &plan);
   pages.space(100);
   std::vector<FrontierPoint> points = report.findings.uniformPlans;
   points.insert(points.begin(), plan);
@@ -80,15 +80,15 @@ void addFrontier(Pages& pages, const Report& report) {
     return point.measured && point.plan.layers == report.plan.layers &&
            point.plan.defaults == report.plan.defaults;
   });
-  // The search's own figure compares best with its others, which are from the same samples.
-  const FrontierPoint plan =
-      searched == points.end() ? currentPoint(report.estimate, report.quality()) : *searched;
-  if (points.empty() || plan.figures.empty()) return;
+  if (std::ranges::none_of(
+          points, [](const FrontierPoint& point) { return point.measured && !point.figures.empty(); }))
+    return;
   pages.heading("What the search found",
                 "Size against quality for the plans that the search tried, on the calibration samples. The "
                 "line joins the best that were measured.",
                 kPlanChartHeight);
-  addPlanChart(pages, points, plan);
+  // The report's own figures are from other samples, and have no place here.
+  addPlanChart(pages, points, searched == points.end() ? nullptr : &*searched);
 }
 
 void addSensitivity(Pages& pages, const Report& report) {

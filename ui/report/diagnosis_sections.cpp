@@ -14,8 +14,7 @@ constexpr double kChartHeight = 1500;
 constexpr double kPictureHeight = 560;
 constexpr size_t kMostStrips = 16;
 
-void drawPictures(QPainter& painter, const QRectF& area, std::span<const BrokenSample> samples,
-                  bool quantized) {
+void drawPictures(QPainter& painter, const QRectF& area, std::span<const Answers> samples, bool quantized) {
   const double step = area.width() / 8;
   for (size_t i = 0; i < samples.size(); ++i) {
     const Answer& answer = quantized ? samples[i].actual : samples[i].expected;
@@ -42,11 +41,11 @@ void addErrorPath(Pages& pages, const Report& report) {
 
 void addBrokenSamples(Pages& pages, const Report& report) {
   if (!report.explanation || report.explanation->samples.empty()) return;
-  const std::vector<BrokenSample>& samples = report.explanation->samples;
+  const std::vector<Answers>& samples = report.explanation->samples;
   const bool hasImages =
       samples.front().thumbnail.picture.size() > 0 || !samples.front().thumbnail.waveform.empty();
   const bool hasBoxes =
-      std::ranges::any_of(samples, [](const BrokenSample& sample) { return !sample.expected.boxes.empty(); });
+      std::ranges::any_of(samples, [](const Answers& sample) { return !sample.expected.boxes.empty(); });
   pages.heading("The samples that fare worst",
                 hasBoxes && hasImages
                     ? "The worst first. The float model's boxes are green, and the quantized one's orange."

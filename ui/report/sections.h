@@ -8,6 +8,10 @@ namespace quantscope::pdf {
 
 // summary_section.cpp
 void addSummary(Pages& pages, const Report& report);
+void addSettings(Pages& pages, const Report& report);
+
+// map_section.cpp
+void addMap(Pages& pages, const Report& report, double height);
 
 // chart_sections.cpp
 void addLayerCharts(Pages& pages, const Report& report);
@@ -25,6 +29,9 @@ void addTimes(Pages& pages, const Report& report);
 // text_sections.cpp
 void addMetrics(Pages& pages, const Report& report);
 void addProvenance(Pages& pages, const Report& report);
+void addIslandCauses(Pages& pages, const Report& report);
+void addIslands(Pages& pages, const Report& report);
+void startAppendix(Pages& pages, const Report& report);
 void addOutputs(Pages& pages, const Report& report);
 void addVerdict(Pages& pages, const Report& report);
 void addAdvice(Pages& pages, const Report& report);

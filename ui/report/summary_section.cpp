@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/base/version.h"
+#include "core/model/model_traits.h"
 #include "core/plan/target.h"
 #include "ui/report/sections.h"
 #include "ui/widgets/plain_text.h"
@@ -33,7 +34,8 @@ struct Headline {
       : verdict(report.verdict()),
         floatBytes(report.model->fileBytes),
         bytes(verdict ? verdict->bytes : report.estimate.fileBytes),
-        quality(report.quality()) {
+        quality(report.quality()),
+        goal(report.goal()) {
     if (quality && quality->figures.empty()) quality = nullptr;
     if (const MetricValue first = report.metrics().front();
         first.metric != &kSqnr && first.metric != &kMegabytes && first.metric != &kLatency)
@@ -53,6 +55,7 @@ struct Headline {
   int64_t floatBytes;
   int64_t bytes;
   const Quality* quality;
+  GoalCheck goal;
   std::optional<MetricValue> task;  // the headline, where that says more than the SQNR
   std::optional<double> worseWhenOptimizedDb;
 };
@@ -116,10 +119,14 @@ std::string fileSentences(const Headline& headline) {
 
 void addConclusion(Pages& pages, const Headline& headline) {
   constexpr double kInset = 130;
-  const std::string text = sizeSentence(headline) + errorSentences(headline) + fileSentences(headline);
+  const Standing standing = headline.goal.standing();
+  const bool hasGoal = !headline.goal.parts.empty();
+  const std::string text = (hasGoal ? fmt::format("The goal is {}. ", nameOf(standing)) : "") +
+                           sizeSentence(headline) + errorSentences(headline) + fileSentences(headline);
   const bool failed = (headline.verdict && !headline.verdict->passed()) || headline.worseWhenOptimizedDb ||
                       (headline.quality && headline.quality->ruined());
-  const QColor accent = failed ? kOrange
+  const QColor accent = failed || standing == Standing::Missed ? kOrange
+                        : hasGoal && standing == Standing::Met ? kGreen
                         : headline.quality && !headline.quality->synthetic
                             ? (headline.task ? kBlue : headline.grade().colour)
                             : kGrey;
@@ -140,19 +147,26 @@ struct Tile {
 std::vector<Tile> tilesOf(const Headline& headline, const Report& report) {
   std::vector<Tile> tiles{
       {"File size", formatBytes(headline.bytes), "before: " + formatBytes(headline.floatBytes)}};
-  tiles.push_back({"Output SQNR", headline.quality ? formatDecibels(headline.quality->sqnrDb()) : "unknown",
-                   headline.quality ? "higher is better" : "the model was not run"});
-  if (headline.worseWhenOptimizedDb)
-    tiles.back().before = "unoptimized: " + formatDecibels(headline.verdict->unoptimized->sqnrDb());
+  const Quality* quality = headline.quality;
+  if (quality && quality->steady.metric != &kSqnr &&
+      (!headline.task || headline.task->metric != quality->steady.metric)) {
+    tiles.push_back({std::string(quality->steady.metric->title),
+                     formatValue(*quality->steady.metric, quality->steady.value),
+                     describeInterval(quality->steady)});
+  } else {
+    tiles.push_back({"Output SQNR", quality ? formatDecibels(quality->sqnrDb()) : "unknown",
+                     quality ? "higher is better" : "the model was not run"});
+  }
   if (const std::optional<MetricValue>& task = headline.task) {
     tiles.insert(tiles.begin() + 1,
                  {std::string(task->metric->title), formatValue(*task->metric, task->value),
                   "before: " + formatValue(*task->metric, task->floatValue)});
   }
-  if (headline.latencyRatio()) {
-    tiles.push_back({headline.verdict->promptLatency ? "Time for one token" : "Time for one sample",
-                     formatLatency(headline.verdict->latency->milliseconds()),
-                     "before: " + formatLatency(headline.verdict->latency->floatMilliseconds)});
+  if (const std::optional<double> ratio = headline.latencyRatio()) {
+    const Latency& latency = *headline.verdict->latency;
+    tiles.push_back(
+        {headline.verdict->promptLatency ? "Speed of one token" : "Speed", describeSpeed(*ratio),
+         formatLatency(latency.floatMilliseconds) + " → " + formatLatency(latency.milliseconds())});
   } else {
     tiles.push_back(
         {"Bits a weight", fmt::format("{:.1f}", report.estimate.bitsPerWeight), "scales included"});
@@ -162,16 +176,16 @@ std::vector<Tile> tilesOf(const Headline& headline, const Report& report) {
 
 void drawTiles(QPainter& painter, const QRectF& area, const std::vector<Tile>& tiles) {
   constexpr double kGap = 90;
-  constexpr Type kFigure{200, true, kBlue};
+  constexpr Type kFigure{165, true, kBlue};
   QRectF box(area.topLeft(), QSizeF((area.width() + kGap) / tiles.size() - kGap, area.height()));
   for (const Tile& tile : tiles) {
     painter.setPen(QPen(kGrey, 6));
     painter.setBrush(Qt::NoBrush);
     painter.drawRoundedRect(box, 30, 30);
     const QRectF line(box.left(), box.center().y(), box.width(), 0);
-    kBodyBold.draw(painter, line.translated(0, -220), shown(tile.title), Qt::AlignHCenter);
+    kBodyBold.draw(painter, line.translated(0, -180), shown(tile.title), Qt::AlignHCenter);
     kFigure.draw(painter, line, shown(tile.after), Qt::AlignHCenter);
-    kCaption.draw(painter, line.translated(0, 220), shown(tile.before), Qt::AlignHCenter);
+    kCaption.draw(painter, line.translated(0, 180), shown(tile.before), Qt::AlignHCenter);
     box.translate(box.width() + kGap, 0);
   }
 }
@@ -194,7 +208,7 @@ Facts settingsOf(const Report& report) {
 
 // As many as the first page has room for; a later section has them all.
 void addConcerns(Pages& pages, const Report& report) {
-  constexpr int kLines = 3;
+  constexpr int kLines = 2;
   const double needed = (kLines + 2) * kBody.lineHeight();
   Diagnostics all = report.verdict() ? report.verdict()->failures : Diagnostics();
   append(all, report.warnings);
@@ -203,7 +217,7 @@ void addConcerns(Pages& pages, const Report& report) {
   if (concerns.empty() || pages.roomLeft() < needed + 500) return;
   pages.heading("To keep in mind", {}, 0);
   size_t shown = 0;
-  for (; shown < std::min<size_t>(concerns.size(), 4) && pages.roomLeft() > needed; ++shown)
+  for (; shown < std::min<size_t>(concerns.size(), 3) && pages.roomLeft() > needed; ++shown)
     pages.bullet(concerns[shown], kLines);
   if (shown < concerns.size()) {
     pages.paragraph(fmt::format("“Advice and warnings” has {} more.", concerns.size() - shown), kCaption);
@@ -214,30 +228,32 @@ void addConcerns(Pages& pages, const Report& report) {
 
 void addSummary(Pages& pages, const Report& report) {
   const Headline headline(report);
-  pages.paragraph("Quantization report", kTitle);
-  pages.paragraph(fmt::format("{}  ·  {}  ·  Quantscope {}", report.model->path.filename().string(),
+  pages.paragraph(kTitle.elided(shown(titleOfModel(report.model->path)), Pages::kWidth).toStdString(),
+                  kTitle);
+  pages.paragraph(fmt::format("Quantization report  ·  {}  ·  Quantscope {}",
                               QDate::currentDate().toString(Qt::ISODate).toStdString(), kVersion),
                   {kLead.size, false, kMuted});
-  pages.space(120);
+  pages.space(40);
   addConclusion(pages, headline);
-  pages.space(130);
-  pages.place(720, [tiles = tilesOf(headline, report)](QPainter& painter, const QRectF& area) {
+  pages.space(90);
+  pages.place(580, [tiles = tilesOf(headline, report)](QPainter& painter, const QRectF& area) {
     drawTiles(painter, area, tiles);
   });
-  pages.space(70);
-  pages.paragraph(
-      "SQNR compares the original output with the error that quantization adds: at 20 dB the error is 10% of "
-      "the signal, and at 40 dB it is 1%.",
-      kSmallMuted);
-
-  Facts model = modelFacts(*report.model);
-  model.insert(model.begin() + 1, {"SHA-256", report.sha256.front().second});
-  pages.heading("Model", {}, 0);
-  pages.facts(model);
-  pages.heading("Settings and samples", {}, 0);
-  pages.facts(settingsOf(report));
+  pages.space(110);
+  pages.facts(outcomeFacts(report));
+  constexpr double kConcernsHeight = 950;
+  const bool hasConcerns = !report.warnings.empty() || !report.advice.empty();
+  pages.heading("Where the bytes and the error are", {}, 0);
+  addMap(pages, report, std::max(pages.roomLeft() - (hasConcerns ? kConcernsHeight : 0), 1500.0));
   addConcerns(pages, report);
   pages.breakPage();
+}
+
+void addSettings(Pages& pages, const Report& report) {
+  pages.heading("Model", {}, 0);
+  pages.facts(modelFacts(*report.model));
+  pages.heading("Settings and samples", {}, 0);
+  pages.facts(settingsOf(report));
 }
 
 }  // namespace quantscope::pdf

@@ -3,6 +3,7 @@
 #include "core/base/processor.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/report/island_tables.h"
 #include "core/runtime/runtime.h"
 #include "core/study/layer_output.h"
 #include "ui/report/sections.h"
@@ -45,6 +46,23 @@ void addProvenance(Pages& pages, const Report& report) {
     facts.emplace_back("Evaluation", printable(report.plan.judging.command));
   pages.heading("What was measured, and where", {}, 800);
   pages.facts(facts);
+}
+
+void addIslandCauses(Pages& pages, const Report& report) {
+  addTableSection(pages, "What stays in float32",
+                  "The model computes in " + describePrecision(report) + ". The appendix lists each.",
+                  islandCauseTable(report.estimate.islands));
+}
+
+void addIslands(Pages& pages, const Report& report) {
+  addTableSection(pages, "Float32 islands", "In the order of the graph.",
+                  islandTable(report.estimate.islands));
+}
+
+void startAppendix(Pages& pages, const Report& /*report*/) {
+  pages.breakPage();
+  pages.paragraph("Appendix", kTitle);
+  pages.paragraph("Each output and each layer, for looking things up.", kCaption);
 }
 
 void addOutputs(Pages& pages, const Report& report) {

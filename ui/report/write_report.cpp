@@ -7,6 +7,7 @@
 #include "core/base/atomic_file.h"
 #include "core/base/text.h"
 #include "core/export/destination.h"
+#include "core/model/model_traits.h"
 #include "core/report/csv.h"
 #include "core/search/safeguards.h"
 #include "ui/report/sections.h"
@@ -16,14 +17,15 @@ namespace {
 
 // In the order of the pages. A section that has nothing to say adds nothing.
 constexpr std::array kSections{
-    pdf::addSummary,       pdf::addMetrics,    pdf::addLayerCharts, pdf::addUniformPlans, pdf::addFrontier,
-    pdf::addOutputs,       pdf::addVerdict,    pdf::addAdvice,      pdf::addSensitivity,  pdf::addErrorPath,
-    pdf::addBrokenSamples, pdf::addOutlierMap, pdf::addTimes,       pdf::addLayerTable,   pdf::addStatistics,
-    pdf::addActivations,   pdf::addHistograms, pdf::addProvenance,  pdf::addGlossary,
+    pdf::addSummary,       pdf::addSettings,     pdf::addMetrics,    pdf::addVerdict,     pdf::addAdvice,
+    pdf::addIslandCauses,  pdf::addUniformPlans, pdf::addFrontier,   pdf::addSensitivity, pdf::addErrorPath,
+    pdf::addBrokenSamples, pdf::addProvenance,   pdf::startAppendix, pdf::addOutputs,     pdf::addLayerCharts,
+    pdf::addTimes,         pdf::addOutlierMap,   pdf::addHistograms, pdf::addIslands,     pdf::addLayerTable,
+    pdf::addStatistics,    pdf::addActivations,  pdf::addGlossary,
 };
 
 std::string reportToPdf(const Report& report, const Progress& progress) {
-  pdf::Pages pages("Quantization report: " + printable(report.model->path.filename().string()));
+  pdf::Pages pages("Quantization report: " + printable(titleOfModel(report.model->path)));
   for (const auto addSection : kSections) {
     progress.report("Laying out the report");
     addSection(pages, report);
@@ -40,20 +42,21 @@ ReportDepth reportDepthFor(const std::filesystem::path& path) {
   throw InputError(fmt::format("A report's name must end in .pdf or .csv, and {} does not.", path.string()));
 }
 
-void writeReport(const Report& report, const std::filesystem::path& path, const Progress& progress) {
+void writeReport(const Report& report, const std::filesystem::path& path, const Progress& progress,
+                 CsvForm form) {
   checkDestination(path, *report.model);
   const bool isPdf = reportDepthFor(path) == ReportDepth::Everything;
-  const std::string bytes = isPdf ? reportToPdf(report, progress) : reportToCsv(report);
+  const std::string bytes = isPdf ? reportToPdf(report, progress) : reportToCsv(report, form);
   progress.throwIfStopped();
   writeFileAtomically(path, bytes);
 }
 
 void writeReport(const Workspace& workspace, const Plan& plan, Findings findings,
-                 const std::filesystem::path& path, const Progress& progress) {
+                 const std::filesystem::path& path, const Progress& progress, CsvForm form) {
   checkDestination(path, workspace.model(), workspace.data());
   writeReport(buildReport(workspace, withSafeguards(workspace, plan, progress), std::move(findings), progress,
                           reportDepthFor(path)),
-              path, progress);
+              path, progress, form);
 }
 
 }  // namespace quantscope

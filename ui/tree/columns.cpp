@@ -11,6 +11,7 @@
 #include "ui/document/diagnoses.h"
 #include "ui/document/outliers.h"
 #include "ui/document/reviews.h"
+#include "ui/document/slide.h"
 #include "ui/document/studies.h"
 #include "ui/widgets/glossary.h"
 #include "ui/widgets/plain_text.h"
@@ -76,11 +77,16 @@ std::string pinAt(const Document& document, size_t layer) {
   return document.plan().pinned.contains(layerAt(document, layer).id) ? "pinned" : "";
 }
 
+std::string activationsAt(const Document& document, size_t layer) {
+  return nameOf(shownScheme(document, layer).activations);
+}
+
 std::string schemeAt(const Document& document, size_t layer) {
   return describe(shownScheme(document, layer));
 }
 
 Number bytesAt(const Document& document, size_t layer) {
+  if (document.slide().heldScheme(layer)) return document.slide().heldCosts()[layer].bytes;
   const LayerEstimate* estimate = estimateAt(document, layer);
   return estimate ? Number(estimate->bytes) : std::nullopt;
 }
@@ -91,7 +97,7 @@ Number weightErrorAt(const Document& document, size_t layer) {
 }
 
 bool estimateHolds(const Document& document, size_t layer) {
-  return document.measurements().currentEstimate(layer) != nullptr;
+  return document.measurements().currentEstimate(layer) && !document.slide().heldScheme(layer);
 }
 
 Number layerErrorAt(const Document& document, size_t layer) {
@@ -113,7 +119,8 @@ Number sensitivityAt(const Document& document, size_t layer) {
 bool sensitivityHolds(const Document& document, size_t layer) {
   const auto& all = document.studies().sensitivities();
   const auto found = all.find(layer);
-  return found == all.end() || document.studies().isCurrent(found->second);
+  return found == all.end() ||
+         (document.studies().isCurrent(found->second) && !document.slide().heldScheme(layer));
 }
 
 Number inputSpreadAt(const Document& document, size_t layer) {
@@ -134,8 +141,9 @@ std::string kernelAt(const Document& document, size_t layer) {
   return timeOf(document, layer) ? timeOf(document, layer)->kernel : "";
 }
 
-bool timeHolds(const Document& document, size_t layer) {
-  return document.diagnoses().times().holdsFor(layerAt(document, layer), document.plan());
+// A layer's kernel also depends on its neighbours.
+bool timeHolds(const Document& document, size_t /*layer*/) {
+  return document.diagnoses().times().isFor(document.sharedPlan());
 }
 
 constexpr Unit kFactor{Pooling::Greatest,
@@ -148,7 +156,7 @@ constexpr Unit kBytes{Pooling::Sum, [](double value) { return formatBytes(std::l
                       Ink::Size};
 constexpr Unit kDecibels{Pooling::Least, formatDecibels, " (dB)", Ink::Error};
 
-constexpr std::array<ColumnInfo, 18> kColumns{{
+constexpr std::array<ColumnInfo, 19> kColumns{{
     {"Layer", "A stored float tensor, under the name that the file gives it.", 24, nameAt},
     {"Op", "The operator that computes with the tensor.", 8, operatorAt},
     {"Shape", "The tensor's shape as stored.", 0, shapeAt},
@@ -162,7 +170,8 @@ constexpr std::array<ColumnInfo, 18> kColumns{{
      11, suggestedAt, suggestedBitsAt, &kWidth},
     {"Bits", "The format that the layer gets. Click it, or press a number key.", 10, formatAt, bitsAt,
      &kWidth},
-    {"Pin", "Tune and Apply suggestions leave a pinned layer as it is.", 4, pinAt},
+    {"Pin", "The slider, Tune and the suggestions leave a pinned layer as it is.", 4, pinAt},
+    {"Activations", "The type of the layer's inputs at run time.", 10, activationsAt},
     {"Scheme", "The format, with every setting that differs from its defaults.", 0, schemeAt},
     {"Size", glossary::kLayerSize, 9, nullptr, bytesAt, &kBytes, estimateHolds},
     {"Weight dB", glossary::kWeightError, 10, nullptr, weightErrorAt, &kDecibels, estimateHolds},
@@ -216,6 +225,7 @@ MetricValue steadyFigure(const Document& document) {
 }
 
 Scheme shownScheme(const Document& document, size_t layer) {
+  if (const Scheme* held = document.slide().heldScheme(layer)) return *held;
   const LayerEstimate* estimate = document.measurements().currentEstimate(layer);
   return estimate ? estimate->scheme : document.plan().schemeOf(layerAt(document, layer));
 }
@@ -283,7 +293,7 @@ QString tooltipOf(const Document& document, Column column, size_t layer) {
     return "Float: " + line((*document.diagnoses().times().value)->before[layer]) +
            "\nThis plan: " + line(*timeOf(document, layer));
   }
-  if (column != Column::Bits && column != Column::Settings) return infoOf(column).meaning;
+  if (column != Column::Bits && column != Column::WholeScheme) return infoOf(column).meaning;
   const std::string note = estimateHolds(document, layer) ? joined(estimateAt(document, layer)->notes) : "";
   return shown(schemeAt(document, layer)) + (note.empty() ? "" : "\n" + shown(note));
 }

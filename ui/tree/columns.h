@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "core/plan/scheme.h"
 #include "core/score/metric.h"
 #include "ui/widgets/theme.h"
 
@@ -21,10 +22,11 @@ enum class Column {
   Values,
   Outliers,
   Sparsity,
-  Suggested,  // from here on, a kept tensor shows its reason
+  Suggested,  // from here on, a tensor that is never quantized shows its reason
   Bits,
   Pin,
-  Settings,
+  Activations,
+  WholeScheme,
   Size,
   WeightError,
   LayerError,
@@ -70,9 +72,11 @@ Cell cellOf(const Document& document, Column column, std::span<const size_t> lay
 std::optional<double> numberOf(const Document& document, Column column, std::span<const size_t> layers);
 QString tooltipOf(const Document& document, Column column, size_t layer);
 
-// What the layer really gets once that is known, and until then what is asked for.
 MetricValue steadyFigure(
     const Document& document);  // the whole plan's, by which layers' sensitivities are given
+
+// What the layer really gets once that is known, and until then what is asked for. While the slider is held,
+// what it would get there.
 Scheme shownScheme(const Document& document, size_t layer);
 
 }  // namespace quantscope

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ui/document/reviews.h"
+#include "ui/document/slide.h"
 #include "ui/tree/layer_model.h"
 
 namespace quantscope {
@@ -117,19 +118,17 @@ void LayerDelegate::paintFormat(QPainter& painter, const QStyleOptionViewItem& o
   if (cell.text.isEmpty()) return;
   const Row& row = model_.rowAt(index);
   const QRectF area = QRectF(option.rect).adjusted(3, 2, -3, -2);
-  const double bits = cell.number.value_or(32);
-  const Ink ink = cell.text == "mixed" || bits >= 32 ? Ink::Faint
-                  : bits < 8                         ? Ink::Quantized
-                  : bits > 8                         ? Ink::Good
-                                                     : Ink::Size;
-  painter.setBrush(tint(ink, row.isGroup() ? 0.16F : 0.38F, option.palette));
+  painter.setBrush(cell.text == "mixed" ? tint(Ink::Faint, 0.1F, option.palette)
+                                        : colourOfWidth(cell.number.value_or(32) - 1e-9,
+                                                        option.palette.color(QPalette::Base)));
   painter.drawRoundedRect(area, 4, 4);
   const QPointF arrow(area.right() - 8, area.center().y());
   painter.setBrush(colourOf(Ink::Faint, option.palette));
   painter.drawPolygon(
       QPolygonF({arrow + QPointF(-3, -1.5), arrow + QPointF(3, -1.5), arrow + QPointF(0, 2)}));
   // An asterisk marks a layer that gets other than was asked for, or a safeguard; the tooltip says why.
-  const Layer* layer = row.isGroup() ? nullptr : &document_.model().layers[row.layer];
+  const Layer* layer =
+      row.isGroup() || document_.slide().isHeld() ? nullptr : &document_.model().layers[row.layer];
   const bool differs =
       layer && (document_.plan().safeguardOf(*layer) ||
                 shownScheme(document_, row.layer).format != document_.plan().schemeOf(*layer).format);

@@ -48,7 +48,7 @@ QMenu* layerMenu(Document& document, QWidget* parent) {
   auto* menu = new QMenu("&Layer", parent);
   const Focus& focus = document.focus();
   for (const Width& width : kWidths) {
-    const QString name = width.format == Format::Float ? "Keep in Float" : shown(counted(width.bits, "Bit"));
+    const QString name = width.format == Format::Float ? "Leave in Float" : shown(counted(width.bits, "Bit"));
     menu->addAction(name, width.key, menu, [&, width] { setWidth(document, focus.selection(), width); });
   }
   menu->addMenu(formatMenu(document, menu));

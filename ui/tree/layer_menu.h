@@ -3,7 +3,7 @@
 class QMenu;
 class QWidget;
 
-// Knapsack whose commands act on the selected layers.
+// Menus whose commands act on the selected layers.
 namespace quantscope {
 
 class Document;

@@ -7,6 +7,7 @@
 
 #include "ui/document/diagnoses.h"
 #include "ui/document/reviews.h"
+#include "ui/document/slide.h"
 #include "ui/document/studies.h"
 #include "ui/widgets/plain_text.h"
 
@@ -37,7 +38,7 @@ bool showsNumbers(const ColumnInfo& info) {
 QVariant alignmentOf(const ColumnInfo& info) {
   // Between columns of figures, left-aligned words would run into their neighbour.
   if (&info >= &infoOf(Column::Values) &&
-      (&info <= &infoOf(Column::Pin) || &info == &infoOf(Column::Kernel)) && !showsNumbers(info))
+      (&info <= &infoOf(Column::Activations) || &info == &infoOf(Column::Kernel)) && !showsNumbers(info))
     return static_cast<int>(Qt::AlignCenter);
   return static_cast<int>(Qt::AlignVCenter | (showsNumbers(info) ? Qt::AlignRight : Qt::AlignLeft));
 }
@@ -51,6 +52,7 @@ LayerModel::LayerModel(Document& document, QObject* parent)
   connect(&document.measurements(), &Measurements::layersChanged, this, &LayerModel::refreshCells);
   connect(&document.diagnoses(), &Diagnoses::timesChanged, this, &LayerModel::refreshCells);
   connect(&document.reviews(), &Reviews::changed, this, &LayerModel::refreshCells);
+  connect(&document.slide(), &Slide::moved, this, &LayerModel::refreshCells);
   connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind) {
     if (kind == JobKind::Outliers) refreshCells();
   });

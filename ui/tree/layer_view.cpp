@@ -7,6 +7,7 @@
 #include <QMouseEvent>
 #include <QPainter>
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "ui/document/diagnoses.h"
@@ -17,15 +18,28 @@
 #include "ui/tree/layer_delegate.h"
 #include "ui/tree/layer_menu.h"
 #include "ui/widgets/figure_table.h"
+#include "ui/widgets/labels.h"
 
 namespace quantscope {
 namespace {
 
 constexpr int kNarrowestName = 18;  // in digits
+constexpr int kWidestName = 38;
 constexpr int kWidthOnceShown = 12;
-constexpr std::array kGivingWay{Column::Parameters,  Column::Kernel, Column::Operator,
-                                Column::Sparsity,    Column::Values, Column::Outliers,
-                                Column::WeightError, Column::Pin,    Column::InputSpread};
+// To the names, in a narrow view. The other columns always stay.
+constexpr std::array kGivingWay{Column::Parameters,  Column::Operator, Column::InputSpread,
+                                Column::WeightError, Column::Kernel,   Column::Time,
+                                Column::Sensitivity};
+
+void appendNameWidths(const Row& group, int indent, const QTreeView& view, std::vector<int>& widths) {
+  constexpr size_t kEnough = 500;
+  for (const Row* row : group.children) {
+    if (widths.size() >= kEnough) return;
+    const int text = QFontMetrics(scaledFont(view.font(), 1, row->isGroup())).horizontalAdvance(row->label);
+    widths.push_back(indent + text + 10);
+    appendNameWidths(*row, indent + view.indentation(), view, widths);
+  }
+}
 
 void appendInOrder(const Row& row, const std::vector<size_t>& chosen, std::vector<size_t>& ordered) {
   for (const Row* child : row.children) {
@@ -49,6 +63,7 @@ LayerView::LayerView(Document& document, LayerModel& model) : document_(document
   connect(&document, &Document::modelChanged, this, [this] { sortByColumn(-1, Qt::AscendingOrder); });
   connect(&document.outliers(), &Outliers::mapChanged, this, &LayerView::fitColumns);
   connect(&document.diagnoses(), &Diagnoses::timesChanged, this, &LayerView::fitColumns);
+  connect(&document, &Document::planChanged, this, &LayerView::fitColumns);
   connect(&model, &LayerModel::modelReset, this, &LayerView::restoreAfterReset);
   connect(selectionModel(), &QItemSelectionModel::selectionChanged, this, &LayerView::publishSelection);
   connect(selectionModel(), &QItemSelectionModel::currentChanged, this, [this] {
@@ -90,14 +105,19 @@ void LayerView::resetColumns() {
   fitColumns();
 }
 
+bool LayerView::hasFigures(Column column) const {
+  if (column == Column::InputSpread) return !document_.outliers().inputs()->empty();
+  if (column != Column::Activations) return column < Column::Time || document_.diagnoses().hasTimes();
+  const Plan& plan = document_.plan();
+  const auto isQuantized = [](const Scheme& scheme) { return scheme.activations != Activations::Float; };
+  return isQuantized(plan.defaults) || std::ranges::any_of(std::views::values(plan.layers), isQuantized);
+}
+
 void LayerView::fitColumns() {
-  const auto hasFigures = [&](Column column) {
-    if (column == Column::InputSpread) return !document_.outliers().inputs()->empty();
-    return column < Column::Time || document_.diagnoses().times().value;
-  };
   for (int column = 1; column < model_.columnCount(); ++column)
     setColumnHidden(column, !chosen_[column] || !hasFigures(static_cast<Column>(column)));
-  const int least = kNarrowestName * fontMetrics().horizontalAdvance('0');
+  const int digit = fontMetrics().horizontalAdvance('0');
+  const int least = std::clamp(nameWidth_, kNarrowestName * digit, kWidestName * digit);
   const auto room = [&] { return viewport()->width() - header()->length() + columnWidth(0); };
   for (const Column each : kGivingWay) {
     const auto column = static_cast<int>(each);
@@ -140,17 +160,16 @@ void LayerView::showColumnMenu(const QPoint& position) {
 }
 
 void LayerView::restoreAfterReset() {
+  std::vector<int> widths;
+  appendNameWidths(model_.rowAt({}), indentation(), *this, widths);
+  nameWidth_ = widths.empty() ? 0 : std::ranges::max(widths);
+  fitColumns();
   expandAll();
   select(document_.focus().selection(), document_.focus().layer());
 }
 
 void LayerView::select(const std::vector<size_t>& layers, std::optional<size_t> current) {
-  QItemSelection selection = model_.selectionOf(layers);
-  if (selection.isEmpty() && model_.rowCount() > 0) {
-    const Row* first = &model_.rowAt({});
-    while (first->isGroup()) first = first->children.front();
-    selection = model_.selectionOf({first->layer});
-  }
+  const QItemSelection selection = model_.selectionOf(layers);
   QModelIndex index = current ? model_.indexOf(*current) : QModelIndex();
   if (!index.isValid() && !selection.isEmpty()) index = selection.front().topLeft();
   selecting_ = true;

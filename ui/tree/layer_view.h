@@ -32,6 +32,7 @@ class LayerView : public QTreeView {
   void setUpHeader();
   void showColumnMenu(const QPoint& position);
   void fitColumns();
+  bool hasFigures(Column column) const;
   void restoreAfterReset();
   void publishSelection();
   void preferVisibleLayers();
@@ -41,6 +42,7 @@ class LayerView : public QTreeView {
   LayerModel& model_;
   std::vector<bool> chosen_;     // by column; in a narrow view, some of these give way
   std::optional<int> insisted_;  // the one that was chosen last
+  int nameWidth_ = 0;            // that the names need
   bool selecting_ = false;
 };
 

@@ -22,7 +22,7 @@ TreePane::TreePane(Document& document, QMenu& layerMenu)
       filter_(new QLineEdit),
       selectMatches_(new QToolButton),
       grouped_(new QCheckBox("Groups")),
-      kept_(new QCheckBox("Kept tensors")) {
+      kept_(new QCheckBox) {
   auto* box = new QVBoxLayout(this);
   box->setContentsMargins({});
   box->setSpacing(0);
@@ -43,7 +43,7 @@ QLayout* TreePane::makeFilterBar() {
   selectMatches_->setToolTip("Selects every listed layer, so that the next edit applies to them all.");
   grouped_->setChecked(true);
   grouped_->setToolTip("Groups layers by scope. Without groups, a sort ranks all layers.");
-  kept_->setObjectName("kept");
+  kept_->setObjectName("otherTensors");
   kept_->setToolTip("Also lists the tensors that are never quantized, such as biases, each with the reason.");
   connect(filter_, &QLineEdit::textChanged, model_, &LayerModel::setFilter);
   connect(filter_, &QLineEdit::returnPressed, this, &TreePane::selectMatches);
@@ -72,6 +72,7 @@ void TreePane::addViewActions(QMenu& layerMenu) {
     view_->setFocus();
   });
   add(filter_, "To the Layers", {Qt::Key_Down}, [this] { view_->setFocus(); });
+  add(view_, "Select Nothing", {Qt::Key_Escape}, [this] { reveal({}); });
   add(view_, "Choose Format", {Qt::Key_Return, Qt::Key_F2}, [this] { view_->chooseFormat(); });
   auto* menu = new QMenu(this);
   menu->addActions(layerMenu.actions());
@@ -99,26 +100,25 @@ void TreePane::describeRows() {
   selectMatches_->setText(listed > 0 ? "Select " + shown(counted(listed, "layer")) : "No layer to list");
   selectMatches_->setEnabled(listed > 0);
   const auto kept = std::ranges::count(document_.model().layers, false, &Layer::quantizable);
-  kept_->setText(QString("Kept tensors (%1)").arg(kept));
+  kept_->setText(QString("Other tensors (%1)").arg(kept));
 }
 
 void TreePane::reveal(const std::vector<size_t>& layers) {
-  if (layers.empty()) return;
   const auto isListed = [this](size_t layer) { return model_->indexOf(layer).isValid(); };
   if (!std::ranges::all_of(layers, isListed)) filter_->clear();
   if (!std::ranges::all_of(layers, isListed)) kept_->setChecked(true);
-  view_->select(layers, layers.front());
+  view_->select(layers, layers.empty() ? std::nullopt : std::optional(layers.front()));
   if (isVisible()) view_->setFocus();
 }
 
 void TreePane::saveState(QSettings& settings) const {
-  settings.setValue("tree/columns", view_->saveColumns());
+  settings.setValue("tree/header", view_->saveColumns());
   settings.setValue("tree/grouped", grouped_->isChecked());
   settings.setValue("tree/kept", kept_->isChecked());
 }
 
 void TreePane::restoreState(const QSettings& settings) {
-  view_->restoreColumns(settings.value("tree/columns").toByteArray());
+  view_->restoreColumns(settings.value("tree/header").toByteArray());
   grouped_->setChecked(settings.value("tree/grouped", true).toBool());
   kept_->setChecked(settings.value("tree/kept", false).toBool());
 }

@@ -3,39 +3,27 @@
 #include <QAction>
 
 #include "ui/document/diagnoses.h"
-#include "ui/document/exports.h"
 #include "ui/graph/graph_view.h"
 #include "ui/tree/tree_pane.h"
 #include "ui/views/file_view.h"
+#include "ui/views/map_view.h"
 #include "ui/views/outlier_view.h"
 #include "ui/views/plans_view.h"
-#include "ui/views/samples_view.h"
-#include "ui/widgets/labels.h"
+#include "ui/views/try_view.h"
 #include "ui/window/commands.h"
 
 namespace quantscope {
-namespace {
-
-QString nextStep(Document& document) {
-  if (!document.isOpen() || document.exports().isLastCurrent()) return {};
-  if (document.workspace()->data().evaluation->synthetic) return "Next: give it real samples (Ctrl+D)";
-  if (const auto& advice = document.measurements().advice().value; advice && !advice->empty())
-    return "Next: read the Advice below";
-  return document.undoStack().canUndo() ? "Next: change more layers, or Export"
-                                        : "Next: select a layer and press 4, or Tune";
-}
-
-}  // namespace
 
 ModelViews::ModelViews(Document& document, const Commands& commands, TreePane* tree) {
   setObjectName("modelViews");
   setDocumentMode(true);
   auto* graph = new GraphView(document);
   addTab(tree, "Layers");
-  addTab(graph, "Graph");
-  addTab(new OutlierView(document), "Outliers");
-  addTab(new SamplesView(document), "Samples");
+  addTab(new MapView(document), "Map");
+  addTab(new TryView(document), "Try it");
   addTab(new PlansView(document), "Plans");
+  addTab(graph, "Graph");
+  addTab(new OutlierView(document), "Channel peaks");
   const int file = addTab(new FileView(document, commands.files()), "Quantized file");
   setTabVisible(file, false);
   for (int tab = 0; tab < count(); ++tab) {
@@ -59,15 +47,6 @@ ModelViews::ModelViews(Document& document, const Commands& commands, TreePane* t
             setTabVisible(file, hasFile);
             if (hasFile) setCurrentIndex(file);
           });
-
-  QLabel* hint = faintLabel();
-  hint->setObjectName("nextStep");
-  hint->setContentsMargins(0, 0, 10, 5);
-  setCornerWidget(hint);
-  const auto advise = [hint, &document] { hint->setText(nextStep(document)); };
-  connect(&document, &Document::planChanged, this, advise);
-  connect(&document.measurements(), &Measurements::adviceChanged, this, advise);
-  connect(&document.exports(), &Exports::modelWritten, this, advise);
 }
 
 }  // namespace quantscope

@@ -8,7 +8,7 @@ class Commands;
 class Document;
 class TreePane;
 
-// The large views, of which the layer tree is the first, with a line on what to do next.
+// The large views, of which the layer tree is the first.
 class ModelViews : public QTabWidget {
  public:
   ModelViews(Document& document, const Commands& commands, TreePane* tree);

@@ -17,10 +17,9 @@ inline constexpr const char* kSensitivity =
     "the layer that does most harm. ≈ marks a prediction from gradients. \"Not run\" marks a branch that the "
     "samples never take.";
 inline constexpr const char* kFileSize = "The float model's file, and the file that Export would write.";
-inline constexpr const char* kMemory =
-    "What the weights take once ONNX Runtime has loaded the file, and how long that load takes here. Narrow "
-    "weights "
-    "are widened or unpacked at load, so they shrink the file more than the memory.";
+inline constexpr const char* kSpeed =
+    "Against the float model, for one sample on one thread, or for a decoder's one new token. Timed on this "
+    "machine, in the chosen runtime.";
 inline constexpr const char* kPredictedLatency =
     "From the cost model of the target's runtime, scaled by the last timing. A new timing replaces it.";
 inline constexpr const char* kPrediction =
@@ -30,8 +29,6 @@ inline constexpr const char* kDraft =
     "Only the edited layers were rounded anew. GPTQ refits the later ones when you pause, and before an "
     "export.";
 inline constexpr const char* kLayerSize = "Bytes in the exported file: codes, scales and zero points.";
-inline constexpr const char* kBitsPerWeight =
-    "The mean width over all layers that can be quantized, with their scales and zero points.";
 inline constexpr const char* kOutliers =
     "Outliers: the share of values more than 1.5 interquartile ranges outside the quartiles.";
 inline constexpr const char* kSparsity = "Sparsity: the share of values with |x| < 1e-7.";

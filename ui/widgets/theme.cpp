@@ -2,6 +2,7 @@
 
 #include <QApplication>
 #include <QProxyStyle>
+#include <QRgb>
 #include <QStyleOption>
 #include <QToolTip>
 #include <array>
@@ -59,6 +60,7 @@ class CalmFusion : public QProxyStyle {
 
   int styleHint(StyleHint hint, const QStyleOption* option, const QWidget* widget,
                 QStyleHintReturn* extra) const override {
+    if (hint == SH_Slider_AbsoluteSetButtons) return Qt::LeftButton;  // a click goes where it points
     return hint == SH_DialogButtonBox_ButtonsHaveIcons ? 0
                                                        : QProxyStyle::styleHint(hint, option, widget, extra);
   }
@@ -117,6 +119,16 @@ QColor colourOf(Ink ink, const QPalette& palette) {
 
 QColor printedColourOf(Ink ink) {
   return pick(kInks.at(static_cast<size_t>(ink)), false);
+}
+
+QColor colourOfWidth(double bits, const QColor& paper) {
+  constexpr std::array<QRgb, 10> kHues{0xb8221e, 0xe8601c, 0xf6a01d, 0xf2dd3f, 0xa6c94d,
+                                       0x3fae6a, 0x4fc1c9, 0x5289d7, 0xa06bbd, 0xa3aab4};
+  const QColor hue(kHues.at(bits > 16 ? 9 : bits > 8 ? 8 : static_cast<size_t>(std::ceil(bits)) - 1));
+  const float strength = paper.lightness() < 128 ? 0.55F : 0.62F;
+  return QColor::fromRgbF(std::lerp(paper.redF(), hue.redF(), strength),
+                          std::lerp(paper.greenF(), hue.greenF(), strength),
+                          std::lerp(paper.blueF(), hue.blueF(), strength));
 }
 
 QColor withAlpha(QColor colour, double alpha) {

@@ -1,6 +1,5 @@
 #include "ui/window/commands.h"
 
-#include <QComboBox>
 #include <QMainWindow>
 #include <QMenuBar>
 #include <QToolBar>
@@ -13,9 +12,9 @@
 #include "ui/document/edits.h"
 #include "ui/document/exports.h"
 #include "ui/document/reviews.h"
+#include "ui/document/studies.h"
 #include "ui/tree/layer_menu.h"
 #include "ui/widgets/glyphs.h"
-#include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
 #include "ui/window/file_commands.h"
 #include "ui/window/model_box.h"
@@ -23,6 +22,8 @@
 
 namespace quantscope {
 namespace {
+
+using Step = NextStep::Kind;
 
 bool always() {
   return true;
@@ -85,8 +86,8 @@ void Commands::addFileMenu(const RecentFiles& recent) {
   add(menu, "Re&load Model", {Qt::Key_F5}, [this] { document_.reload(); });
   add(menu, "Compare With a Quanti&zed File…", {Qt::CTRL | Qt::Key_K},
       [this] { files_.askForQuantizedFile(); });
-  samples_ = add(menu, "Sa&mples…", {Qt::CTRL | Qt::Key_D},
-                 [this] { (new SamplesDialog(document_, &window_))->open(); });
+  steps_[Step::GiveSamples] = add(menu, "Sa&mples…", {Qt::CTRL | Qt::Key_D},
+                                  [this] { (new SamplesDialog(document_, &window_))->open(); });
   // A file that is being verified would be measured in two runtimes.
   add(
       menu, "Run&time and Memory…", {Qt::CTRL | Qt::SHIFT | Qt::Key_R},
@@ -108,18 +109,27 @@ void Commands::addExportMenu(QMenu* file) {
     return [this, kind] { return document_.isOpen() && !document_.jobs().isRunning(kind); };
   };
   exportMenu_ = new QMenu(&window_);
-  export_ = add(
+  steps_[Step::Export] = add(
       exportMenu_, "&Export Model…", {Qt::CTRL | Qt::Key_E},
       [this] { files_.askToExportModel(Verification::Optional); }, unless(JobKind::Export));
   add(
       exportMenu_, "Export Model &Without Verifying…", {Qt::CTRL | Qt::SHIFT | Qt::Key_E},
       [this] { files_.askToExportModel(Verification::None); }, unless(JobKind::Export));
+  for (const auto& [text, kind] : {std::pair{"Export for onnxruntime-&genai…", LayoutKind::Genai},
+                                   {"Export for transformers.&js…", LayoutKind::TransformersJs}})
+    add(
+        exportMenu_, text, {},
+        [this, chosen = kind] { files_.askToExportAs(chosen, Verification::Optional); },
+        unless(JobKind::Export));
   add(
       exportMenu_, "Export P&DF Report…", {Qt::CTRL | Qt::Key_P}, [this] { files_.askToExportReport("pdf"); },
       unless(JobKind::Report));
   add(
       exportMenu_, "Export &CSV Report…", {Qt::CTRL | Qt::SHIFT | Qt::Key_P},
       [this] { files_.askToExportReport("csv"); }, unless(JobKind::Report));
+  add(
+      exportMenu_, "Export CSV With E&very Figure…", {},
+      [this] { files_.askToExportReport("csv", CsvForm::Whole); }, unless(JobKind::Report));
   file->addActions(exportMenu_->actions());
 }
 
@@ -143,10 +153,29 @@ void Commands::addPlanMenu() {
   suggestions_ = add(
       menu, "Apply All &Suggestions", {Qt::CTRL | Qt::Key_G}, [this] { applyAllSuggestions(document_); },
       [this] { return document_.isOpen() && document_.reviews().hasEverySuggestion(); });
-  tune_ =
-      add(menu, "&Tune…", {Qt::CTRL | Qt::Key_T}, [this] { (new TuneDialog(document_, &window_))->open(); });
+  steps_[Step::SetGoal] = add(menu, "Set the &Goal", {Qt::CTRL | Qt::Key_L}, [] {});
+  steps_[Step::Tune] = add(menu, "&Tune to the Goal", {Qt::CTRL | Qt::Key_T}, [this] { tune(); });
+  add(menu, "Tune With &More Limits…", {Qt::CTRL | Qt::SHIFT | Qt::Key_T},
+      [this] { (new TuneDialog(document_, &window_))->open(); });
+  steps_[Step::Evaluate] = add(
+      menu, "Run Your &Evaluation", {Qt::CTRL | Qt::Key_R},
+      [this] {
+        files_.confirmCommand([this] { document_.studies().evaluate(document_.plan().judging.command); });
+      },
+      [this] { return !document_.plan().judging.command.empty(); });
   add(menu, "&Reset to the Target's Defaults", {},
       [this] { document_.edit("Reset the plan", planForTarget(document_.plan().target)); });
+}
+
+// The dialog shows a command before it is run, which one from a plan file must be.
+void Commands::tune() {
+  TuneGoal goal = searchFor(document_.plan().goal);
+  goal.command = document_.studies().commandOfGoal();
+  if (goal.limits.empty() || (goal.limitOn(kCommand) && goal.command.empty())) {
+    (new TuneDialog(document_, &window_))->open();
+  } else {
+    document_.studies().tune(goal);
+  }
 }
 
 void Commands::addToolBar() {
@@ -157,42 +186,23 @@ void Commands::addToolBar() {
   bar->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
   putOnBar(bar, open_, Glyph::Open, "Open", "Opens an ONNX model");
   addModelBox(*bar, document_);
-  putOnBar(bar, samples_, Glyph::Samples, "Samples", "Chooses the inputs to calibrate and measure on");
+  putOnBar(bar, actionFor(Step::GiveSamples), Glyph::Samples, "Samples",
+           "Chooses the inputs to calibrate and measure on");
   bar->addSeparator();
   putOnBar(bar, undo_, Glyph::Undo, "Undo", {});
   putOnBar(bar, redo_, Glyph::Redo, "Redo", {});
   bar->addSeparator();
-  addTargetBox(bar);
   putOnBar(bar, suggestions_, Glyph::Suggest, "Apply suggestions",
            "Gives every layer that is not pinned its suggestion");
-  putOnBar(bar, tune_, Glyph::Tune, "Tune…", "Searches for the best plan within a size or an error");
+  putOnBar(bar, actionFor(Step::Tune), Glyph::Tune, "Tune", "Searches for the best plan that meets the goal");
   auto* gap = new QWidget;
   gap->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
   bar->addWidget(gap);
-  putOnBar(bar, export_, Glyph::Export, "Export", "Writes the quantized model, then checks and runs it");
-  auto* button = qobject_cast<QToolButton*>(bar->widgetForAction(export_));
+  putOnBar(bar, actionFor(Step::Export), Glyph::Export, "Export",
+           "Writes the quantized model, then checks and runs it");
+  auto* button = qobject_cast<QToolButton*>(bar->widgetForAction(actionFor(Step::Export)));
   button->setMenu(exportMenu_);
   button->setPopupMode(QToolButton::MenuButtonPopup);
-}
-
-void Commands::addTargetBox(QToolBar* bar) {
-  QLabel* label = faintLabel("Target");
-  label->setContentsMargins(6, 0, 6, 0);
-  auto* box = new QComboBox;
-  box->setAccessibleName("Target");
-  box->setMaxVisibleItems(20);
-  for (const Target& target : targetTable()) {
-    box->addItem(shown(target.name));
-    box->setItemData(box->count() - 1, asTooltip(shown(target.description)), Qt::ToolTipRole);
-  }
-  connect(box, &QComboBox::activated, this,
-          [this](int row) { setTarget(document_, targetTable()[row].name); });
-  connect(&document_, &Document::planChanged, box, [this, box] {
-    box->setCurrentText(shown(document_.plan().target));
-    box->setToolTip(box->currentData(Qt::ToolTipRole).toString());
-  });
-  bar->addWidget(label);
-  conditions_.emplace_back(bar->addWidget(box), [this] { return document_.isOpen(); });
 }
 
 void Commands::update() {

@@ -5,6 +5,8 @@
 #include <functional>
 #include <vector>
 
+#include "core/advise/guidance.h"
+
 class QAction;
 class QMainWindow;
 class QMenu;
@@ -23,7 +25,8 @@ class Commands : public QObject {
 
   QMenu& layerMenu() const { return *layerMenu_; }
   FileCommands& files() const { return files_; }
-  QAction* tune() const { return tune_; }
+  QAction* goal() const { return steps_.at(NextStep::Kind::SetGoal); }
+  QAction* actionFor(NextStep::Kind step) const { return steps_.at(step); }
   QAction* find() const { return find_; }
 
  private:
@@ -37,23 +40,21 @@ class Commands : public QObject {
   void addEditMenu();
   void addPlanMenu();
   void addToolBar();
-  void addTargetBox(QToolBar* bar);
+  void tune();
   void update();
 
   Document& document_;
   FileCommands& files_;
   QMainWindow& window_;
   std::vector<std::pair<QAction*, Condition>> conditions_;
+  std::map<NextStep::Kind, QAction*> steps_;
   QMenu* layerMenu_ = nullptr;
   QMenu* exportMenu_ = nullptr;
   QAction* open_ = nullptr;
-  QAction* samples_ = nullptr;
   QAction* undo_ = nullptr;
   QAction* redo_ = nullptr;
   QAction* find_ = nullptr;
   QAction* suggestions_ = nullptr;
-  QAction* tune_ = nullptr;
-  QAction* export_ = nullptr;
 };
 
 }  // namespace quantscope

@@ -3,13 +3,16 @@
 #include <QCoreApplication>
 #include <QMessageBox>
 #include <QPushButton>
+#include <QRegularExpression>
 
 #include "core/base/text.h"
 #include "core/data/data_set.h"
 #include "core/data/input_roles.h"
+#include "core/model/model_traits.h"
 #include "core/plan/overlay.h"
 #include "ui/document/diagnoses.h"
 #include "ui/document/exports.h"
+#include "ui/document/studies.h"
 #include "ui/widgets/plain_text.h"
 
 namespace quantscope {
@@ -24,6 +27,15 @@ bool holdsModels(const std::filesystem::path& folder) {
   } catch (const InputError&) {
     return false;
   }
+}
+
+LayoutKind likelyLayout(const Model& model, const Plan& plan) {
+  const auto has = [&](const char* file) { return !companionFile(model.path, file).empty(); };
+  if (plan.target.starts_with("web"))
+    return has("config.json") ? LayoutKind::TransformersJs : LayoutKind::Same;
+  const bool generates = findRole(model.inputs, Role::Cache) && !readsEncoder(model) && has("config.json");
+  return has("genai_config.json") || (generates && writesRuntimeOperators(plan)) ? LayoutKind::Genai
+                                                                                 : LayoutKind::Same;
 }
 
 // The place in a request that a dropped file belongs in.
@@ -100,7 +112,9 @@ void FileCommands::askToWrite(const QString& title, const QString& filter, const
   if (ending.startsWith('.')) dialog->setDefaultSuffix(ending.section('.', -1));
   const QString name = document_.folder()
                            ? QDir(fromPath(absolute(document_.openedPath()).lexically_normal())).dirName()
-                           : fromPath(document_.model().path.stem());
+                           : QString::fromStdString(titleOfModel(document_.model().path))
+                                 .section('/', 0, 0)
+                                 .remove(QRegularExpression("\\.onnx$"));
   // The dialog would enter a folder of that name.
   QString offered = name + ending;
   for (int copy = 2; QFileInfo(QDir(outputFolder_), offered).isDir(); ++copy)
@@ -156,10 +170,33 @@ void FileCommands::askToSavePlan(const std::function<void()>& onSaved) {
 }
 
 void FileCommands::askToExportModel(Verification verification) {
-  if (document_.folder()) {
-    askToWrite("Export the Models to a Folder", {}, "-quantized",
-               [this, verification](const std::filesystem::path& path) {
-                 document_.exports().writeFolder(path, verification);
+  const LayoutKind likely = likelyLayout(document_.model(), document_.plan());
+  if (likely == LayoutKind::Same) {
+    askToExportAs(likely, verification);
+    return;
+  }
+  auto* question = new QMessageBox(QMessageBox::Question, "Export", "What will load the model?",
+                                   QMessageBox::Cancel, &window_);
+  question->setAttribute(Qt::WA_DeleteOnClose);
+  for (const LayoutKind kind : {LayoutKind::Same, likely}) {
+    QPushButton* button = question->addButton(kind == LayoutKind::Same    ? "ONNX Runtime itself"
+                                              : kind == LayoutKind::Genai ? "onnxruntime-genai"
+                                                                          : "transformers.js",
+                                              QMessageBox::AcceptRole);
+    question->setDefaultButton(button);
+    connect(
+        button, &QPushButton::clicked, this, [=, this] { askToExportAs(kind, verification); },
+        Qt::QueuedConnection);
+  }
+  question->open();
+}
+
+void FileCommands::askToExportAs(LayoutKind kind, Verification verification) {
+  if (document_.folder() || kind != LayoutKind::Same) {
+    askToWrite("Export to a Folder", {},
+               kind == LayoutKind::Same ? "-quantized" : "-" + shown(nameOf(kind)).replace('.', '-'),
+               [=, this](const std::filesystem::path& path) {
+                 document_.exports().writeFolder(path, verification, kind);
                });
     return;
   }
@@ -169,10 +206,29 @@ void FileCommands::askToExportModel(Verification verification) {
              });
 }
 
-void FileCommands::askToExportReport(const QString& extension) {
+void FileCommands::confirmCommand(const std::function<void()>& proceed) {
+  const std::string& command = document_.plan().judging.command;
+  if (document_.studies().hasRun(command)) {
+    proceed();
+    return;
+  }
+  auto* question = new QMessageBox(QMessageBox::Question, "Your Evaluation", {},
+                                   QMessageBox::Yes | QMessageBox::Cancel, &window_);
+  question->setAttribute(Qt::WA_DeleteOnClose);
+  question->setTextFormat(Qt::PlainText);
+  question->setText("Run this command?\n\n" + shown(command));
+  question->setDefaultButton(QMessageBox::Cancel);
+  connect(question, &QMessageBox::finished, this, [proceed](int answer) {
+    if (answer == QMessageBox::Yes) proceed();
+  });
+  question->open();
+}
+
+void FileCommands::askToExportReport(const QString& extension, CsvForm form) {
   askToWrite("Export a Report", QString("%1 files (*.%2)").arg(extension.toUpper(), extension),
-             ".report." + extension,
-             [this](const std::filesystem::path& path) { document_.exports().writeReport(path); });
+             ".report." + extension, [this, form](const std::filesystem::path& path) {
+               document_.exports().writeReport(path, form);
+             });
 }
 
 void FileCommands::confirmLeavingExport(const std::function<void()>& proceed) {
@@ -209,7 +265,7 @@ void FileCommands::confirmLeavingPlan(const std::function<void()>& proceed) {
                                    QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, &window_);
   question->setAttribute(Qt::WA_DeleteOnClose);
   question->setTextFormat(Qt::PlainText);
-  question->setText("Save the plan for " + shown(document_.model().path.filename().string()) + "?");
+  question->setText("Save the plan for " + shown(titleOfModel(document_.model().path)) + "?");
   question->setDefaultButton(QMessageBox::Save);
   connect(question, &QMessageBox::finished, this, [this, proceed](int answer) {
     if (answer == QMessageBox::Save) savePlan(proceed);

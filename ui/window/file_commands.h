@@ -3,6 +3,8 @@
 #include <QFileDialog>
 
 #include "core/export/verification.h"
+#include "core/project/layout.h"
+#include "core/report/csv.h"
 #include "ui/document/document.h"
 
 namespace quantscope {
@@ -26,8 +28,13 @@ class FileCommands : public QObject {
   void askToOpenPlan();
   void savePlan(const std::function<void()>& onSaved = {});
   void askToSavePlan(const std::function<void()>& onSaved = {});
+  // Where the target and the model suit a library's own layout, it asks for which.
   void askToExportModel(Verification verification);
-  void askToExportReport(const QString& extension);
+  void askToExportAs(LayoutKind kind, Verification verification);
+  void askToExportReport(const QString& extension, CsvForm form = CsvForm::Short);
+
+  // The user's evaluation may come from someone else's plan file, so it is shown before its first run.
+  void confirmCommand(const std::function<void()>& proceed);
 
   // Calls `proceed` once the plan is saved or given up; at once if it is unmodified.
   void confirmLeavingPlan(const std::function<void()>& proceed);

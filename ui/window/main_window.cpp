@@ -3,6 +3,8 @@
 #include <QActionGroup>
 #include <QBoxLayout>
 #include <QDropEvent>
+#include <QKeyEvent>
+#include <QLineEdit>
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QMimeData>
@@ -13,6 +15,7 @@
 #include "core/base/memory_budget.h"
 #include "core/base/python.h"
 #include "core/base/version.h"
+#include "core/model/model_traits.h"
 #include "core/runtime/runtime.h"
 #include "ui/dialogs/manual_dialog.h"
 #include "ui/document/exports.h"
@@ -35,8 +38,8 @@ std::vector<std::filesystem::path> localFiles(const QMimeData& dropped) {
   return paths;
 }
 
-QString inTitle(const std::filesystem::path& path) {
-  return shown(path.filename().string()).replace("[*]", "[*][*]");  // a lone one is Qt's modified marker
+QString inTitle(const std::string& name) {
+  return shown(name).replace("[*]", "[*][*]");  // a lone one is Qt's modified marker
 }
 
 RuntimeChoice savedRuntime(const QSettings& settings) {
@@ -73,6 +76,7 @@ MainWindow::MainWindow(Document& document, const QString& stateFolder)
   addPages();
   setStatusBar(new StatusLine(document));
   restoreLayout();
+  for (QLineEdit* field : findChildren<QLineEdit*>()) field->installEventFilter(this);
   addViewMenu();
   addHelpMenu();
   updateTitle();
@@ -137,8 +141,8 @@ void MainWindow::updateTitle() {
     setWindowTitle("Quantscope");
     return;
   }
-  const QString plan = document_.planPath().empty() ? "" : ", " + inTitle(document_.planPath());
-  setWindowTitle(inTitle(document_.model().path) + plan + "[*] – Quantscope");
+  const QString plan = document_.planPath().empty() ? "" : ", " + inTitle(document_.planPath().filename());
+  setWindowTitle(inTitle(titleOfModel(document_.model().path)) + plan + "[*] – Quantscope");
   setWindowModified(document_.isModified());
 }
 
@@ -176,6 +180,19 @@ void MainWindow::saveLayout() const {
     settings.setValue("python", fromPath(chosenPython()));
   settings.setValue("geometry", saveGeometry());
   if (document_.isOpen()) workbench_->saveState(settings);  // else it was never laid out
+}
+
+// On X11 a text field claims these keys, to edit as Emacs does.
+bool MainWindow::eventFilter(QObject* /*watched*/, QEvent* event) {
+  if (event->type() != QEvent::ShortcutOverride) return false;
+  const auto* press = static_cast<QKeyEvent*>(event);
+  // Once what was typed has become the goal, undoing it is the document's business.
+  const auto* field = qobject_cast<QLineEdit*>(focusWidget());
+  if ((press->matches(QKeySequence::Undo) || press->matches(QKeySequence::Redo)) && field &&
+      !field->isModified())
+    return true;
+  return press->modifiers() == Qt::ControlModifier &&
+         (press->key() == Qt::Key_E || press->key() == Qt::Key_D || press->key() == Qt::Key_K);
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QEvent>
 #include <QMainWindow>
 
 #include "ui/document/recovery.h"
@@ -19,6 +20,7 @@ class MainWindow : public QMainWindow {
   MainWindow(Document& document, const QString& stateFolder);
 
  protected:
+  bool eventFilter(QObject* watched, QEvent* event) override;
   void closeEvent(QCloseEvent* event) override;
   void dragEnterEvent(QDragEnterEvent* event) override;
   void dropEvent(QDropEvent* event) override;

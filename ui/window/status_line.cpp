@@ -6,6 +6,7 @@
 
 #include "core/base/stall.h"
 #include "core/base/text.h"
+#include "core/model/model_traits.h"
 #include "core/runtime/runtime.h"
 #include "ui/document/measurements.h"
 #include "ui/widgets/labels.h"
@@ -78,14 +79,15 @@ void StatusLine::refresh() {
   const QString text = shown(stage) + (total > 0 ? QString(": %1 of %2").arg(done).arg(total) : "…");
   if (std::exchange(latest_, text) != text) unchanged_.start();
   stage_->setWholeText(unchanged_.hasExpired(std::chrono::milliseconds(kStallTime).count())
-                           ? shown(describeStall(stage))
-                           : text);
+                           ? shown(describeStall(stage, mayLoop_))
+                           : text + shown(timeLeft_.after(stage, done, total)));
   bar_->setRange(0, total > 0 ? kBarSteps : 0);
   if (total > 0)
     bar_->setValue(static_cast<int>(kBarSteps * static_cast<double>(done) / static_cast<double>(total)));
 }
 
 void StatusLine::describeSamples() {
+  mayLoop_ = holdsALoop(document_.model());
   const auto& [calibration, evaluation] = document_.workspace()->data();
   std::string text = describe(*evaluation);
   if (evaluation->synthetic) {

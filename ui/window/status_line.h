@@ -4,6 +4,8 @@
 #include <QStatusBar>
 #include <QTimer>
 
+#include "core/base/time_left.h"
+
 class QProgressBar;
 class QToolButton;
 
@@ -28,6 +30,8 @@ class StatusLine : public QStatusBar {
   QToolButton* resume_;
   ElidedLabel* samples_;
   bool cancelled_ = false;
+  bool mayLoop_ = false;
+  TimeLeft timeLeft_;
   QString latest_;
   QElapsedTimer unchanged_;
   QTimer poll_;

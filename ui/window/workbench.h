@@ -2,6 +2,8 @@
 
 #include <QWidget>
 
+#include "core/advise/guidance.h"
+
 class QSettings;
 class QSplitter;
 
@@ -9,11 +11,12 @@ namespace quantscope {
 
 class Commands;
 class Document;
-class Inspector;
+class GoalStrip;
 class PlanTabs;
 class TreePane;
 
-// All that shows an open model: totals above the views, the plan's tabs below them, the inspector beside.
+// All that shows an open model: the goal and the slider above the views, the plan's tabs below them, the
+// inspector beside.
 class Workbench : public QWidget {
  public:
   Workbench(Document& document, const Commands& commands);
@@ -22,9 +25,11 @@ class Workbench : public QWidget {
   void restoreState(const QSettings& settings);
 
  private:
+  void take(NextStep::Kind step, const Commands& commands);
+
+  GoalStrip* goal_;
   TreePane* tree_;
   PlanTabs* tabs_;
-  Inspector* inspector_;
   QSplitter* down_;
   QSplitter* across_;
 };

@@ -1,34 +1,28 @@
-#include "ui/panes/metrics_pane.h"
+#include "ui/inspector/judging_form.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <QComboBox>
 #include <QFormLayout>
+#include <QHBoxLayout>
 #include <QLineEdit>
 #include <QPushButton>
-#include <QTreeWidget>
 
 #include "core/base/parse.h"
 #include "ui/document/studies.h"
-#include "ui/widgets/figure_table.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/plain_text.h"
 
 namespace quantscope {
 
-MetricsPane::MetricsPane(Document& document)
+JudgingForm::JudgingForm(Document& document)
     : document_(document),
-      table_(figureTable({{"Metric", "Those that apply to the model's task. The first is the headline."},
-                          {"Float", "The float model's value."},
-                          {"This plan", "In the preview, on the evaluation samples."},
-                          {"95% interval", "Where the value would lie on many more samples like these."}})),
       recognized_(paragraph()),
       task_(new QComboBox),
       headline_(new QComboBox),
       outputs_(new QLineEdit),
       command_(new QLineEdit) {
-  table_->setObjectName("metrics");
   task_->setObjectName("task");
   headline_->setObjectName("headline");
   outputs_->setObjectName("judgedOutputs");
@@ -60,64 +54,38 @@ MetricsPane::MetricsPane(Document& document)
       }
     });
   });
-  connect(run, &QPushButton::clicked, this, &MetricsPane::evaluate);
-  connect(command_, &QLineEdit::returnPressed, this, &MetricsPane::evaluate);
+  connect(run, &QPushButton::clicked, this, &JudgingForm::evaluate);
+  connect(command_, &QLineEdit::returnPressed, this, &JudgingForm::evaluate);
 
   auto* own = new QHBoxLayout;
   own->addWidget(command_);
   own->addWidget(run);
-  auto* form = new QFormLayout;
-  form->setContentsMargins(4, 8, 10, 8);
+  auto* form = new QFormLayout(this);
+  form->setContentsMargins({});
   form->setVerticalSpacing(4);
   form->addRow("Task", task_);
   form->addRow("Headline", headline_);
   form->addRow("Outputs", outputs_);
   form->addRow("Your evaluation", own);
   form->addRow(recognized_);
-  auto* box = new QHBoxLayout(this);
-  box->setContentsMargins({});
-  box->addWidget(table_, 3);
-  box->addLayout(form, 2);
   follow(document, &Document::planChanged);
   follow(document.measurements(), &Measurements::outputsChanged);
-  follow(document.studies(), &Studies::evaluated);
 }
 
-void MetricsPane::edit(const QString& name, const std::function<void(Judging&)>& change) {
+void JudgingForm::edit(const QString& name, const std::function<void(Judging&)>& change) {
   Plan plan = document_.plan();
   change(plan.judging);
   document_.edit(name, std::move(plan));
 }
 
-void MetricsPane::evaluate() {
+void JudgingForm::evaluate() {
   const std::string command = command_->text().trimmed().toStdString();
   command_->setModified(false);
   edit("Set the evaluation", [&](Judging& judging) { judging.command = command; });
   if (!command.empty()) document_.studies().evaluate(command);
 }
 
-void MetricsPane::refresh() {
-  const Measurements& measurements = document_.measurements();
-  const SharedPlan& plan = document_.sharedPlan();
-  const auto& preview = measurements.preview().value;
-  std::vector<MetricValue> figures = preview ? preview->quality.figures : std::vector<MetricValue>();
-  if (measurements.latency().isFor(plan) && *measurements.latency().value)
-    figures.push_back((*measurements.latency().value)->ratio);
-  if (const Measured<MetricValue>& own = document_.studies().evaluation(); own.isFor(plan))
-    figures.push_back(*own.value);
-  std::vector<QStringList> rows;
-  rows.reserve(figures.size());
-  for (const MetricValue& figure : figures) {
-    rows.push_back({shown(figure.metric->title), shown(formatValue(*figure.metric, figure.floatValue)),
-                    shown(formatValue(*figure.metric, figure.value)), shown(describeInterval(figure))});
-  }
-  fillTable(table_, rows, !measurements.preview().isFor(plan));
-  for (int row = 0; row < table_->topLevelItemCount(); ++row)
-    table_->topLevelItem(row)->setToolTip(0, asTooltip(shown(figures[row].metric->meaning)));
-  showJudging();
-}
-
-void MetricsPane::showJudging() {
+void JudgingForm::refresh() {
   const Judging& judging = document_.plan().judging;
   const auto& preview = document_.measurements().preview().value;
   task_->setCurrentIndex(judging.task ? static_cast<int>(*judging.task) + 1 : 0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "ui/widgets/pane.h"
@@ -11,24 +12,26 @@ class QTreeWidget;
 namespace quantscope {
 
 class Document;
-struct BrokenSample;
+struct Answers;
 
-// The samples that fare worst, with both models' answers. Selecting one traces its own error.
-class SamplesView : public Pane {
+// The evaluation samples that fare worst. Selecting one opens it, and traces its own error.
+class BrokenList : public Pane {
  public:
-  explicit SamplesView(Document& document);
+  BrokenList(Document& document, const std::function<void(int64_t sample)>& open);
+
+  void selectNone();
 
  private:
   void refresh() override;
   void setShown(bool shown) override;
   void describeList();
-  void addRow(const BrokenSample& sample);
+  void addRow(const Answers& sample);
 
   Document& document_;
   QCheckBox* flipped_;
   QLabel* caption_;
   QTreeWidget* list_;
-  std::shared_ptr<const std::vector<BrokenSample>> listed_;
+  std::shared_ptr<const std::vector<Answers>> listed_;
 };
 
 }  // namespace quantscope

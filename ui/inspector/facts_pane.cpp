@@ -1,6 +1,7 @@
-#include "ui/panes/facts_pane.h"
+#include "ui/inspector/facts_pane.h"
 
 #include <QBoxLayout>
+#include <QVBoxLayout>
 #include <algorithm>
 
 #include "core/base/text.h"
@@ -18,7 +19,15 @@ QString describeGraph(const Model& model) {
   const auto quantizable = std::ranges::count(model.layers, true, &Layer::quantizable);
   return shown((model.name.empty() ? "" : model.name + ": ") + counted(model.nodeCount, "node") + "; " +
                counted(quantizable, "layer") + " with " + formatCount(weights) + " weights; " +
-               counted(std::ssize(model.layers) - quantizable, "kept tensor"));
+               counted(std::ssize(model.layers) - quantizable, "other tensor"));
+}
+
+// A decoder has dozens, which are all alike.
+QString firstPorts(const std::vector<Port>& ports) {
+  constexpr int kMostPorts = 8;
+  if (ports.size() <= kMostPorts) return describePorts(ports);
+  return describePorts({ports.begin(), ports.begin() + kMostPorts}) +
+         QString("\nand %1 more").arg(ports.size() - kMostPorts);
 }
 
 QString describeVersions(const Model& model) {
@@ -31,7 +40,7 @@ QString describeVersions(const Model& model) {
 
 FactsPane::FactsPane(Document& document) : document_(document), facts_(new FactGrid(1)) {
   auto* box = new QVBoxLayout(this);
-  box->setContentsMargins(10, 8, 10, 8);
+  box->setContentsMargins({});
   box->addWidget(facts_);
   box->addStretch();
   follow(document, &Document::modelChanged, &Document::workspaceChanged);
@@ -47,9 +56,9 @@ void FactsPane::refresh() {
        {"Graph", describeGraph(model)},
        {"Producer", model.producer.empty() ? "not given" : shown(model.producer)},
        {"Versions", describeVersions(model)},
-       {"Inputs", describePorts(model.inputs)},
+       {"Inputs", firstPorts(model.inputs)},
        {"Preprocessing", samples.synthetic ? "none; there are no samples" : shown(samples.preprocessing)},
-       {"Outputs", describePorts(model.outputs)}});
+       {"Outputs", firstPorts(model.outputs)}});
 }
 
 QString describePorts(const std::vector<Port>& ports) {

@@ -1,0 +1,111 @@
+#include "ui/document/results.h"
+
+#include "core/backend/backend.h"
+#include "core/plan/plan_identity.h"
+#include "ui/document/document.h"
+#include "ui/document/exports.h"
+#include "ui/document/slide.h"
+#include "ui/document/studies.h"
+
+namespace quantscope {
+namespace {
+
+void overwrite(std::vector<MetricValue>& figures, const MetricValue& figure) {
+  const auto found = std::ranges::find(figures, figure.metric, &MetricValue::metric);
+  (found == figures.end() ? figures.emplace_back() : *found) = figure;
+}
+
+Totals totalsOf(const Document& document) {
+  const SharedPlan& plan = document.sharedPlan();
+  const Measurements& measurements = document.measurements();
+  Totals totals{.runsHere =
+                    backendOf(findTarget(plan->target)).runsHere && plan->precision == Precision::Float32};
+  if (const Measured<Preview>& preview = measurements.preview();
+      preview.isFor(plan) && preview.value->isFinal() && preview.value->notRun.empty()) {
+    totals.quality = {preview.value, &preview.value->quality};
+    totals.figures = totals.quality->figures;
+  }
+  if (const Measured<Estimate>& estimate = measurements.estimate(); estimate.isFor(plan)) {
+    totals.figures.push_back({&kMegabytes, static_cast<double>(estimate.value->fileBytes) / 1e6,
+                              static_cast<double>(document.model().fileBytes) / 1e6});
+  }
+  if (const auto& latency = measurements.latency(); latency.isFor(plan) && *latency.value)
+    totals.figures.push_back((*latency.value)->ratio);
+  if (const Measured<MetricValue>& own = document.studies().evaluation(); own.isFor(plan))
+    totals.figures.push_back(*own.value);
+
+  const Exports& exports = document.exports();
+  totals.isOfExport = exports.isLastCurrent() && exports.last().value->quality();
+  if (totals.isOfExport) {
+    totals.quality = {exports.last().value, exports.last().value->quality()};
+    for (const MetricValue& figure : exports.lastFigures()) overwrite(totals.figures, figure);
+  }
+  totals.goal = holdToGoal(plan->goal, totals.figures, totals.quality.get(), totals.runsHere);
+  for (GoalCheck::Part& part : totals.goal.parts) {
+    const GoalCheck::Part* checked = totals.isOfExport ? exports.lastGoal().on(*part.limit.metric) : nullptr;
+    if (checked && checked->figure) part = *checked;
+  }
+  return totals;
+}
+
+}  // namespace
+
+Result Totals::result() const {
+  return {goal, quality.get(), runsHere ? findValue(figures, kLatency) : nullptr};
+}
+
+Results::Results(Document& document) : document_(document) {
+  connect(&document, &Document::workspaceChanged, this, [this] {
+    latest_ = before_ = {};
+    edited_ = identityOf(document_.plan());
+  });
+  connect(&document, &Document::planChanged, this, &Results::update);
+  connect(&document.undoStack(), &QUndoStack::indexChanged, this, &Results::noteEdit);
+  connect(&document.measurements(), &Measurements::layersChanged, this, &Results::update);
+  connect(&document.measurements(), &Measurements::outputsChanged, this, &Results::update);
+  connect(&document.studies(), &Studies::evaluated, this, &Results::update);
+  connect(&document.exports(), &Exports::modelWritten, this, &Results::update);
+}
+
+void Results::update() {
+  totals_ = totalsOf(document_);
+  for (const MetricValue& figure : totals_.figures) overwrite(latest_, figure);
+  // Safeguards arrive unasked, and are part of the edit that called for them.
+  if (!totals_.figures.empty()) edited_ = identityOf(document_.plan());
+  Q_EMIT changed();
+}
+
+// A pin or a goal changes no figure.
+void Results::noteEdit() {
+  const Fingerprint identity = identityOf(document_.plan());
+  if (std::exchange(edited_, identity) != identity) before_ = latest_;
+}
+
+NextStep Results::nextStep() const {
+  using Kind = NextStep::Kind;
+  const Jobs& jobs = document_.jobs();
+  if (jobs.isRunning(JobKind::Tune)) return {Kind::Wait, "Tuning…"};
+  if (jobs.isRunning(JobKind::Export)) return {Kind::Wait, "Exporting…"};
+  if (document_.slide().isHeld()) return {Kind::Wait, "Let go to measure it."};
+  const SharedPlan& plan = document_.sharedPlan();
+  const Measurements& measurements = document_.measurements();
+  NextStep waiting{Kind::Wait, jobs.isIdle() ? "" : "Measuring…"};
+  if (!measurements.preview().isFor(plan)) return waiting;
+  const GoalCheck::Part* size = totals_.goal.on(kMegabytes);
+  const Preview& preview = *measurements.preview().value;
+  if (!totals_.quality && preview.notRun.empty()) {
+    return size && size->fallsShort() && !preview.quality.synthetic ? NextStep{Kind::Tune, "It is too large."}
+                                                                    : waiting;
+  }
+
+  const Measured<std::vector<Advice>>& advice = measurements.advice();
+  NextStep step = nextStepFor(totals_.result(), document_.studies().isTuned(),
+                              advice.isFor(plan) && !advice.value->empty());
+  if (step.kind != Kind::Export) return step;
+  if (totals_.isOfExport && !document_.exports().hasFailed()) return {Kind::Wait, "Exported. " + step.reason};
+  if (document_.exports().isLastCurrent()) return {Kind::ReadResult, "The export was not verified."};
+  // It may yet turn out to be slower.
+  return totals_.runsHere && !measurements.latency().isFor(plan) && !jobs.isIdle() ? waiting : step;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <QObject>
+
+#include "core/advise/guidance.h"
+
+namespace quantscope {
+
+class Document;
+
+// All that is known of one plan as a whole: from its export if there is one, and else from the preview.
+struct Totals {
+  std::vector<MetricValue> figures;
+  std::shared_ptr<const Quality> quality;  // null until it is known on all samples
+  GoalCheck goal;
+  bool runsHere = true;
+  bool isOfExport = false;
+
+  Result result() const;  // it points into these
+};
+
+// Holds the present plan against the goal, and against the plan before the last edit.
+class Results : public QObject {
+  Q_OBJECT
+
+ public:
+  explicit Results(Document& document);
+
+  const Totals& totals() const { return totals_; }
+  const std::vector<MetricValue>& before() const { return before_; }
+  NextStep nextStep() const;
+
+ Q_SIGNALS:
+  void changed();
+
+ private:
+  void update();
+  void noteEdit();
+
+  Document& document_;
+  Totals totals_;
+  Fingerprint edited_ = 0;           // the plan that the last edit made
+  std::vector<MetricValue> latest_;  // each metric's, of whichever plan
+  std::vector<MetricValue> before_;
+};
+
+}  // namespace quantscope
