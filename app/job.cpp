@@ -169,6 +169,7 @@ void Job::savePlans() const {
   const PlanFlags& flags = arguments_.plan;
   if (flags.saveTo.empty()) return;
   FolderPlan plans = plans_;
+  if (request_.goal) plans.common.goal = project_.members.front().plan.goal;  // which --require-goal reads
   for (const Project::Member& member : project_.members) {
     Plan plan = member.plan;
     if (!flags.keepAs.empty()) keepAs(plan, flags.keepAs);

@@ -97,9 +97,10 @@ ModelResult carryOutOne(Project::Member& member, const Request& request, const s
     const Tuned& tuned =
         result.tuned.emplace(searched ? *searched : tunePlan(workspace, plan, *request.goal, progress));
     const DataSettings data = plan.data;
+    const Goal goal = plan.goal;
     member.plan = tuned.best.plan;
     member.plan.data = data;
-    member.plan.goal = goalOf(request.goal->limits);
+    member.plan.goal = goal;
     findings = {.frontier = tuned.frontier, .warnings = tuned.warnings};
   } else {
     member.plan = withSafeguards(workspace, plan, progress);
@@ -162,6 +163,33 @@ void holdAllToLimits(std::span<ModelResult> results, const Request& request, con
   }
 }
 
+// A saved size is the total too, so no one model's report may call it met.
+void holdAllToSavedSize(std::span<ModelResult> results) {
+  const MetricValue total{&kMegabytes, megabytesOf(results)};
+  for (ModelResult& result : results) {
+    std::vector<Limit> limits = limitsOf(result.report.plan.goal);
+    const Limit* size = findLimit(limits, kMegabytes);
+    if (!size) continue;
+    if (!size->allows(total.value)) {
+      result.report.warnings.push_back(
+          {Diagnostic::Kind::Gate,
+           fmt::format("The goal of {} is missed: the folder's models together take {}.", describeWish(*size),
+                       formatValue(kMegabytes, total.value))});
+    }
+    std::erase_if(limits, [](const Limit& limit) { return limit.metric == &kMegabytes; });
+    result.report.plan.goal = goalOf(limits);
+  }
+}
+
+// The limits of a search take the place of the goal's on the same metrics, and the others stay.
+void aimAt(Goal& goal, const std::vector<Limit>& searched) {
+  if (searched.empty()) return;
+  std::vector<Limit> limits = limitsOf(goal);
+  std::erase_if(limits, [&](const Limit& limit) { return findLimit(searched, *limit.metric) != nullptr; });
+  std::ranges::copy(searched, std::back_inserter(limits));
+  goal = goalOf(limits);
+}
+
 std::vector<ModelResult> carryOutSeveral(Project& project, const Request& request,
                                          std::span<const std::optional<Tuned>> searched, Layout* layout,
                                          const Progress& progress) {
@@ -189,6 +217,7 @@ std::vector<ModelResult> carryOutSeveral(Project& project, const Request& reques
     }
   }
   holdAllToLimits(results, request, progress);
+  holdAllToSavedSize(results);
   return results;
 }
 
@@ -289,7 +318,10 @@ void place(std::span<ModelResult> results, Layout& layout, const Progress& progr
 
 std::vector<ModelResult> carryOut(Project& project, const Request& request, Layout* layout,
                                   const Progress& progress) {
-  for (const Project::Member& member : project.members) checkPlanFits(member.plan, *member.model);
+  for (Project::Member& member : project.members) {
+    checkPlanFits(member.plan, *member.model);
+    if (request.goal) aimAt(member.plan.goal, request.goal->limits);
+  }
   const std::optional<Generation> generation =
       request.verification == Verification::None ? std::nullopt : Generation::of(project, progress);
   Request each = request;

@@ -169,11 +169,12 @@ GoalCheck Report::goal() const {
   GoalCheck check =
       holdToGoal(plan.goal, figures, quality(), ranThere || backendOf(findTarget(plan.target)).runsHere);
   for (GoalCheck::Part& part : check.parts) {
-    if (part.standing != Standing::Met || !verdict() ||
-        applyLimits({&part.limit, 1}, figures, *verdict()).misses.empty())
-      continue;
+    if (part.standing != Standing::Met || !verdict()) continue;
+    const bool passed = verdict()->passed();
+    if (passed && applyLimits({&part.limit, 1}, figures, *verdict()).misses.empty()) continue;
     part.standing = Standing::NotSettled;
-    part.evidence += ", which was not confirmed as its users will run it";
+    part.evidence += passed ? ", which was not confirmed as its users will run it"
+                            : ", but the export failed its verification";
   }
   return check;
 }

@@ -68,6 +68,9 @@ class JudgingTest : public QObject {
     QVERIFY(readFile(folder / "short.csv").starts_with("\xef\xbb\xbfLayer,Op,Weights,"));
     QCOMPARE(run(folder, "quantize", widened + QStringList{"--require-goal"}).status, 1);
     QVERIFY(run(folder, "tune", widened).json()["size_bytes"].toDouble() <= 150'000);
+    const Finished added = run(folder, "tune", {"--plan", "plan.json", "--at-most", "kl=0.1"});
+    QVERIFY(added.json().value("goal").toObject().contains("mb"));
+    QVERIFY(added.json().value("goal").toObject().contains("kl"));
   }
 
   void aFileIsTriedAndAWrongOneWritesNothing() {

@@ -15,6 +15,7 @@
 #include "tests/support/suites.h"
 #include "tests/support/test_folders.h"
 #include "tests/ui/window_driver.h"
+#include "ui/document/exports.h"
 #include "ui/document/focus.h"
 #include "ui/document/slide.h"
 #include "ui/views/map_view.h"
@@ -154,6 +155,27 @@ class WindowGoalTest : public QObject {
     user.click("Yes");
     user.settle();
     QCOMPARE(user.label("totalOwnStanding"), "✓ met");
+
+    // Another goal needs neither the evaluation nor the export again.
+    user.setGoal("goalSize", "10 kB");
+    QCOMPARE(user.label("totalOwnStanding"), "✓ met");
+    QCOMPARE(user.label("totalSizeStanding"), "✗ missed");
+    QVERIFY(user.document.exports().isLastCurrent());
+  }
+
+  void aShortcutTakesTheGoalThatIsBeingTyped() {
+    WindowDriver user;
+    user.openSample();
+    user.document.setGoal({.atMost = {{"accuracy_drop", "3"}, {"kl", "0.5"}}});
+    user.settle();
+    user.setGoal("goalLoss", "4");
+    QCOMPARE(user.document.plan().goal.atMost, Goal::Limits({{"accuracy_drop", "4"}, {"kl", "0.5"}}));
+
+    user.find("goalSize").setFocus();
+    QTest::keyClicks(QApplication::focusWidget(), "150 kb");
+    user.press(Qt::Key_T, Qt::ControlModifier);
+    user.settle();
+    QCOMPARE(user.label("totalSizeStanding"), "✓ met");
   }
 
   void aDragShowsEachRungAndLettingGoIsOneStep() {

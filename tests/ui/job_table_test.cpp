@@ -68,10 +68,10 @@ class JobTableTest : public QObject {
   }
 
   void aChangeDropsWhatItOutdatesAndNeverAWrite() {
-    Kinds expected{Try,      Measure,  Predict, Refine,      Path,   Broken, Difference, Latency, Times,
-                   Outliers, Evaluate, Uniform, Sensitivity, Advice, Detail, Formats,    Inputs};
+    Kinds expected{Try,   Measure,  Predict, Refine,      Path,   Broken, Difference, Latency,
+                   Times, Outliers, Uniform, Sensitivity, Advice, Detail, Formats,    Inputs};
     QCOMPARE(droppedBy(Change::Plan), expected);
-    expected.insert({Tune, Allot, Ladder});
+    expected.insert({Tune, Allot, Ladder, Evaluate});
     QCOMPARE(droppedBy(Change::Target), expected);
     expected.insert({RestoreSamples, Compare, WeightOutliers, Channel});
     QCOMPARE(droppedBy(Change::Samples), expected);

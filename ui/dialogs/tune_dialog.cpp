@@ -143,7 +143,11 @@ void TuneDialog::accept() {
     Plan plan = document_.plan();
     if (!chosen.command.empty()) plan.judging.command = chosen.command;
     document_.edit("Set the evaluation", std::move(plan));
-    if (!chosen.limits.empty()) document_.setGoal(goalOf(chosen.limits));
+    std::vector<Limit> limits = limitsOf(document_.plan().goal);
+    for (const auto& row : limits_)
+      std::erase_if(limits, [&](const Limit& limit) { return limit.metric == row.first; });
+    std::ranges::copy(chosen.limits, std::back_inserter(limits));
+    if (!chosen.limits.empty()) document_.setGoal(goalOf(limits));
     document_.studies().tune(chosen);
     QDialog::accept();
   } catch (const InputError& error) {

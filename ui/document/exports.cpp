@@ -22,6 +22,12 @@ Notice noticeOf(std::span<const ModelResult> results, const std::filesystem::pat
     if (!verdict.passed()) failures += " " + name + " failed verification. " + joined(result.failures);
     for (const GoalCheck::Part& part : result.report.goal().parts)
       (part.standing == Standing::Missed ? misses : goals) += " " + describe(part);
+    for (const Diagnostic& warning : result.report.warnings) {
+      // The folder's size, of which each model tells.
+      if (results.size() > 1 && warning.kind == Diagnostic::Kind::Gate &&
+          misses.find(warning.message) == std::string::npos)
+        misses += " " + warning.message;
+    }
     if (!verdict.notRun.empty()) doubts += " " + name + " is unverified. " + verdict.notRun;
     if (const Samples& samples = *result.report.data.calibration;
         samples.synthetic && !result.report.plan.data.samples.empty())
@@ -53,11 +59,20 @@ Notice noticeOf(std::span<const ModelResult> results, const std::filesystem::pat
 
 Exports::Exports(Document& document) : document_(document) {
   connect(&document, &Document::modelChanged, this, [this] { last_ = {}; });
-  connect(&document, &Document::workspaceChanged, this, [this] { last_.plan = nullptr; });
+  connect(&document, &Document::workspaceChanged, this, [this] {
+    last_.plan = nullptr;
+    document_.jobs().workers().discard(std::exchange(lastReport_, nullptr));
+  });
 }
 
 bool Exports::isLastCurrent() const {
-  return last_.plan && *last_.plan == document_.plan();
+  return last_.plan && areAlikeButForGoal(*last_.plan, document_.plan());
+}
+
+GoalCheck Exports::lastGoal() const {
+  if (!lastReport_) return {};
+  lastReport_->plan.goal = document_.plan().goal;
+  return lastReport_->goal();
 }
 
 bool Exports::isWriting() const {
@@ -95,11 +110,11 @@ void Exports::write(const std::filesystem::path& path, Verification verification
     written->safeguards = open->plan.safeguards;  // which the window may not have had yet
     const Report& report = results[open - project.members.begin()].report;
     job.post([this, workspace, verdict = measured(*report.verdict(), written), figures = report.metrics(),
-              goal = report.goal()] {
+              kept = std::make_shared<Report>(report)] {
       if (workspace->sharedModel() != document_.workspace()->sharedModel()) return;
       last_ = {verdict.value, workspace == document_.workspace() ? verdict.plan : nullptr};
       lastFigures_ = figures;
-      lastGoal_ = goal;
+      lastReport_ = kept;
       Q_EMIT modelWritten();
     });
   };

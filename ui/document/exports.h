@@ -25,7 +25,7 @@ class Exports : public QObject {
 
   const Measured<Verdict>& last() const { return last_; }
   const std::vector<MetricValue>& lastFigures() const { return lastFigures_; }  // its verdict's, and more
-  const GoalCheck& lastGoal() const { return lastGoal_; }
+  GoalCheck lastGoal() const;  // the present goal, held against that export
   bool isLastCurrent() const;
   bool isWriting() const;                        // a model, a folder or a report
   bool hasFailed() const { return hasFailed_; }  // the verification of what was written last
@@ -42,7 +42,7 @@ class Exports : public QObject {
   Document& document_;
   Measured<Verdict> last_;
   std::vector<MetricValue> lastFigures_;
-  GoalCheck lastGoal_;
+  std::shared_ptr<Report> lastReport_;  // whose goal follows the document's
   bool hasFailed_ = false;
 };
 

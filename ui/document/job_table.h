@@ -83,11 +83,11 @@ inline const std::vector<JobRule>& jobTable() {
       {Tune,           Topic::Tune,    Change::Target},
       {Compare,        Topic::Comparison, Change::Samples},
       {Try,            Topic::Figures, Change::Plan,    Phase::Previewed},
-    {Measure,        Topic::Figures, Change::Plan,    Phase::Changed},
+      {Measure,        Topic::Figures, Change::Plan,    Phase::Changed},
       {Predict,        Topic::Figures, Change::Plan,    Phase::Changed,   false, {}, {}, {Measure}},
       {Allot,          Topic::Figures, Change::Target,  Phase::Unhurried},
       {Ladder,         Topic::Figures, Change::Target,  Phase::Unhurried, false, {}, {Allot}},
-    {Review,         Topic::Figures, Change::Model},
+      {Review,         Topic::Figures, Change::Model},
       {Refine,         Topic::Figures, Change::Plan,    Phase::Previewed},
       {Path,           Topic::Figures, Change::Plan,    Phase::Previewed},
       {Broken,         Topic::Figures, Change::Plan,    Phase::Previewed},
@@ -95,7 +95,7 @@ inline const std::vector<JobRule>& jobTable() {
       {Latency,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune, Export}, {Review, Allot}},
       {Times,          Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune, Export}, {Review, Latency}},
       {Outliers,       Topic::Figures, Change::Plan,    Phase::Complete,  false, {}, {Latency}},
-      {Evaluate,       Topic::Tune,    Change::Plan},
+      {Evaluate,       Topic::Tune,    Change::Target},  // and by any edit but the goal's: see Studies
       {Uniform,        Topic::Figures, Change::Plan,    Phase::Complete,  false, {Tune}, {Review, Latency, Export, Report}},
       // It is the longest, and would spoil an export's timings.
       {Sensitivity,    Topic::Figures, Change::Plan,    Phase::Complete,  false, {Review, Times, Uniform, Tune, Export, Report}, {Latency}},

@@ -10,6 +10,14 @@
 
 namespace quantscope {
 
+// What is costly to find again outlives a change of the goal.
+inline bool areAlikeButForGoal(const Plan& one, const Plan& other) {
+  if (one.goal == other.goal) return one == other;
+  Plan aimed = one;
+  aimed.goal = other.goal;
+  return aimed == other;
+}
+
 // A result, which stays on show, dimmed, until that of a newer plan replaces it.
 template <class Value>
 struct Measured {

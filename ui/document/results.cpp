@@ -41,8 +41,9 @@ Totals totalsOf(const Document& document) {
     for (const MetricValue& figure : exports.lastFigures()) overwrite(totals.figures, figure);
   }
   totals.goal = holdToGoal(plan->goal, totals.figures, totals.quality.get(), totals.runsHere);
+  const GoalCheck ofExport = exports.isLastCurrent() ? exports.lastGoal() : GoalCheck();
   for (GoalCheck::Part& part : totals.goal.parts) {
-    const GoalCheck::Part* checked = totals.isOfExport ? exports.lastGoal().on(*part.limit.metric) : nullptr;
+    const GoalCheck::Part* checked = ofExport.on(*part.limit.metric);
     if (checked && checked->figure) part = *checked;
   }
   return totals;
@@ -102,8 +103,10 @@ NextStep Results::nextStep() const {
   NextStep step = nextStepFor(totals_.result(), document_.studies().isTuned(),
                               advice.isFor(plan) && !advice.value->empty());
   if (step.kind != Kind::Export) return step;
-  if (totals_.isOfExport && !document_.exports().hasFailed()) return {Kind::Wait, "Exported. " + step.reason};
-  if (document_.exports().isLastCurrent()) return {Kind::ReadResult, "The export was not verified."};
+  const Exports& exports = document_.exports();
+  if (totals_.isOfExport && exports.last().value->passed() && !exports.hasFailed())
+    return {Kind::Wait, "Exported. " + step.reason};
+  if (exports.isLastCurrent()) return {Kind::ReadResult, "The export was not verified."};
   // It may yet turn out to be slower.
   return totals_.runsHere && !measurements.latency().isFor(plan) && !jobs.isIdle() ? waiting : step;
 }

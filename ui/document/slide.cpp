@@ -18,8 +18,7 @@ Slide::Slide(Document& document) : document_(document) {
   connect(&document, &Document::modelChanged, this, forget);
   connect(&document, &Document::targetChanged, this, forget);
   connect(&document, &Document::planChanged, this, [this, forget] {
-    const Plan& plan = document_.plan();
-    if (ladder_ && (plan.defaults != basis_.defaults || plan.precision != basis_.precision)) forget();
+    if (ladder_ && Ladder::basisOf(document_.model(), document_.plan()) != basis_) forget();
   });
   document.jobs().provide(JobKind::Ladder, [this] { price(); });
   connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind, Outcome outcome) {
@@ -34,7 +33,7 @@ void Slide::price() {
   if (ladder_ && basis == basis_) return;
   const auto work = [this, workspace = document_.workspace(), basis = std::move(basis)](const Job& job) {
     job.post([this, basis, made = std::make_shared<const Ladder>(*workspace, basis, job.progress)]() mutable {
-      if (held_ || basis.defaults != document_.plan().defaults) return;
+      if (held_ || basis != Ladder::basisOf(document_.model(), document_.plan())) return;
       ladder_.swap(made);
       std::swap(basis_, basis);
       Q_EMIT ladderChanged();

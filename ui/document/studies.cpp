@@ -29,6 +29,19 @@ std::vector<SharedPoint> shared(std::vector<FrontierPoint> points) {
 }  // namespace
 
 Studies::Studies(Document& document) : document_(document) {
+  // The user's evaluation may take hours, and the goal plays no part in it.
+  const auto carryOver = [this] {
+    if (evaluation_.plan && areAlikeButForGoal(*evaluation_.plan, document_.plan()))
+      evaluation_.plan = document_.sharedPlan();
+  };
+  connect(this, &Studies::evaluated, this, carryOver);
+  connect(&document, &Document::planChanged, this, [this, carryOver] {
+    if (evaluating_ && !areAlikeButForGoal(*evaluating_, document_.plan())) {
+      evaluating_ = nullptr;
+      document_.jobs().drop(JobKind::Evaluate);
+    }
+    carryOver();
+  });
   batch_.setSingleShot(true);
   batch_.setInterval(kStudyBatchMs);
   connect(&batch_, &QTimer::timeout, this, &Studies::sensitivityChanged);
@@ -151,6 +164,7 @@ void Studies::take(const LayerSensitivity& sensitivity, const SharedPlan& plan) 
 void Studies::evaluate(const std::string& command) {
   if (!document_.isOpen()) return;
   trustedCommand_ = command;
+  evaluating_ = document_.sharedPlan();
   measureInto(evaluation_, this, &Studies::evaluated, document_, JobKind::Evaluate, "Running your evaluation",
               [command](const Workspace& workspace, const Plan& plan, const Progress& progress) {
                 return evaluatePlan(workspace, command, plan, progress);

@@ -74,6 +74,7 @@ class Studies : public QObject {
   std::set<size_t> predicted_;
   Measured<Sensitivity> whole_;
   Measured<MetricValue> evaluation_;
+  SharedPlan evaluating_;  // the plan of the last evaluation that was started
   std::string trustedCommand_;
   std::optional<std::pair<Fingerprint, Goal>> tuned_;
   QTimer batch_;

@@ -25,6 +25,12 @@ Limit readSpeed(const std::string& text) {
   return limit;
 }
 
+// The field stands for one limit on the error: that on its metric, or else the one that it showed before.
+const Metric* metricReplacedBy(const Metric& chosen, std::span<const Limit> limits) {
+  const auto first = std::ranges::find_if(limits, &Limit::isOnError);
+  return findLimit(limits, chosen) || first == limits.end() ? &chosen : first->metric;
+}
+
 void showLimit(QLineEdit* field, const QString& text) {
   if (!field->isModified() && field->text() != text) field->setText(text);  // what is being typed stays
 }
@@ -39,7 +45,10 @@ GoalFields::GoalFields(Document& document, QObject* parent)
           "goalSize", [](const Limit& limit) { return limit.metric == &kMegabytes; },
           [](const std::string& text) { return limitOn(kMegabytes, Limit::Side::AtMost, text); })),
       loss_(makeField(
-          "goalLoss", &Limit::isOnError,
+          "goalLoss",
+          [this](const Limit& limit) {
+            return limit.metric == metricReplacedBy(*lossMetric(), limitsOf(document_.plan().goal));
+          },
           [this](const std::string& text) { return limitOn(*lossMetric(), sideOf(*lossMetric()), text); })),
       speed_(
           makeField("goalSpeed", [](const Limit& limit) { return limit.metric == &kLatency; }, readSpeed)) {

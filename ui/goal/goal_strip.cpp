@@ -121,7 +121,10 @@ Total::Text GoalStrip::sizeText() const {
   if (!estimate.value)
     return {"Size", shown(formatBytes(before) + " → " + kUnknown), {}, glossary::kFileSize, true};
 
-  const int64_t bytes = predicted ? predicted->fileBytes : estimate.value->fileBytes;
+  const Exports& exports = document_.exports();
+  const int64_t bytes = predicted                 ? predicted->fileBytes
+                        : exports.isLastCurrent() ? exports.last().value->bytes
+                                                  : estimate.value->fileBytes;
   Total::Text text{(predicted ? "Predicted size, " : "Size, ") + ratioOf(before, bytes),
                    shown(formatBytes(before) + (predicted ? " → ≈ " : " → ") + formatBytes(bytes)),
                    {},

@@ -34,15 +34,15 @@ namespace {
 
 enum PlanColumn : int { kPlanName, kPlanSize, kPlanFigure, kPlanSpeed, kPlanGoal };
 
-QStringList cellsOfPlan(const FrontierPoint& point, const Metric* metric, const Goal& goal,
-                        const Totals& totals) {
+QStringList cellsOfPlan(const FrontierPoint& point, const Metric* metric, const Document& document) {
   const MetricValue* figure = metric ? findValue(point.figures, *metric) : nullptr;
   const MetricValue* latency = findValue(point.figures, kLatency);
   const QString sign = point.measured ? "" : "≈ ";
   std::vector<MetricValue> figures = point.figures;
   figures.push_back({&kMegabytes, static_cast<double>(point.bytes) / 1e6});
-  const Quality basis{.synthetic = totals.quality && totals.quality->synthetic};
-  const Standing standing = holdToGoal(goal, figures, &basis, totals.runsHere).standing();
+  const Quality basis{.synthetic = document.workspace()->data().evaluation->synthetic};
+  const Standing standing =
+      holdToGoal(document.plan().goal, figures, &basis, document.results().totals().runsHere).standing();
   return {shown(point.label), sign + shown(formatBytes(point.bytes)),
           figure && !std::isnan(figure->value) ? sign + shown(formatValue(*metric, figure->value)) : "",
           latency ? shown(describeSpeed(latency->value)) : "", point.measured ? shown(nameOf(standing)) : ""};
@@ -207,8 +207,7 @@ void PlansView::showTable() {
       up_->count() > 0 ? &findMetric(up_->currentData().toString().toStdString()) : nullptr;
   std::vector<QStringList> rows;
   rows.reserve(points_.size());
-  for (const SharedPoint& point : points_)
-    rows.push_back(cellsOfPlan(*point, metric, document_.plan().goal, document_.results().totals()));
+  for (const SharedPoint& point : points_) rows.push_back(cellsOfPlan(*point, metric, document_));
   fillTable(table_, rows, false);
   table_->headerItem()->setText(kPlanFigure, up_->currentText());
   table_->setColumnHidden(kPlanGoal, document_.plan().goal.empty() || showsSearch());

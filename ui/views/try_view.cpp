@@ -93,7 +93,11 @@ TryView::TryView(Document& document)
   });
   connect(&document.diagnoses(), &Diagnoses::fileChanged, this, [this] {
     answers_.plan = nullptr;
+    document_.jobs().drop(JobKind::Try);
     document_.jobs().offerTurn(JobKind::Try);
+  });
+  connect(&document.jobs(), &Jobs::ended, this, [this](JobKind kind) {
+    if (kind == JobKind::Try) invalidate();
   });
   follow(document, &Document::planChanged);
   follow(document.measurements(), &Measurements::outputsChanged);
@@ -185,6 +189,7 @@ void TryView::showFields() {
 void TryView::refresh() {
   showFields();
   const auto& answers = answers_.value;
+  const bool isRunning = document_.jobs().isRunning(JobKind::Try);
   const bool isCurrent = answers_.isFor(document_.sharedPlan());
   const ComparedFile* file = document_.diagnoses().compared();
   expected_->showAnswers("Float model", answers);
@@ -195,7 +200,8 @@ void TryView::refresh() {
                     : isCurrent       ? shown(describeDifference(*answers))
                     : !input_         ? ""
                     : answers_.plan   ? "Of an earlier plan."
-                                      : "Running both models…");
+                    : isRunning       ? "Running both models…"
+                                      : "Stopped before the end.");
   setStale(summary_, !isCurrent && problem_.empty());
 }
 

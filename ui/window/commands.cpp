@@ -1,5 +1,7 @@
 #include "ui/window/commands.h"
 
+#include <QAction>
+#include <QLineEdit>
 #include <QMainWindow>
 #include <QMenuBar>
 #include <QToolBar>
@@ -62,7 +64,12 @@ Commands::Commands(Document& document, FileCommands& files, const RecentFiles& r
 
 QAction* Commands::add(QMenu* menu, const QString& text, const QList<QKeySequence>& keys,
                        const std::function<void()>& act, const Condition& condition) {
-  QAction* action = menu->addAction(text, this, act);
+  QAction* action = menu->addAction(text, this, [this, act] {
+    // Neither a shortcut nor the toolbar takes the focus, which is what ends a field's editing.
+    if (auto* field = qobject_cast<QLineEdit*>(window_.focusWidget()); field && field->isModified())
+      Q_EMIT field->editingFinished();
+    act();
+  });
   action->setShortcuts(keys);
   conditions_.emplace_back(action, condition ? condition : [this] { return document_.isOpen(); });
   return action;
@@ -160,7 +167,8 @@ void Commands::addPlanMenu() {
   steps_[Step::Evaluate] = add(
       menu, "Run Your &Evaluation", {Qt::CTRL | Qt::Key_R},
       [this] {
-        files_.confirmCommand([this] { document_.studies().evaluate(document_.plan().judging.command); });
+        files_.confirmCommand(
+            [this, command = document_.plan().judging.command] { document_.studies().evaluate(command); });
       },
       [this] { return !document_.plan().judging.command.empty(); });
   add(menu, "&Reset to the Target's Defaults", {},
