@@ -150,7 +150,8 @@ void MapPicture::draw(QPainter& painter, const LayerCosts& costs, const MapInks&
     if (spot.kind == leading) mostBytes = std::max(mostBytes, costs[spot.layers.front()].bytes);
     if (spot.kind == leading) mostLoss = std::max(mostLoss, costs[spot.layers.front()].loss());
   }
-  // But a layer whose shares are equal must not look harmful for want of worse ones: its disc is half as wide.
+  // But a layer whose shares are equal must not look harmful for want of worse ones: its disc is half as
+  // wide.
   mostLoss = std::max(mostLoss, 3 * all.loss() * mostBytes / std::max(all.bytes, 1.0));
 
   painter.setRenderHint(QPainter::Antialiasing);
