@@ -24,9 +24,14 @@ int64_t deployedBytes(const Model& model) {
   return loadedBytes(model) / 2 * 3;
 }
 
-int64_t reservedBytes(const Model& model, const Network* changed) {
-  return !changed || MemoryBudget::shared().holds(loadedBytes(model)) ? deployedBytes(model)
-                                                                      : loadingBytes(*changed);
+// A reservation that filled the budget would evict the results, such as GPTQ's codes, that took an hour to
+// make.
+int64_t makeRoomFor(const Model& model, const Network* changed) {
+  MemoryBudget& budget = MemoryBudget::shared();
+  const int64_t bytes =
+      !changed || budget.holds(loadedBytes(model)) ? deployedBytes(model) : loadingBytes(*changed);
+  if (deploysAlone(model)) budget.evictLowPriority();
+  return std::clamp<int64_t>(budget.limit() - budget.used() - budget.workingBytes(), 0, bytes);
 }
 
 }  // namespace
@@ -70,8 +75,7 @@ bool deploysAlone(const Model& model) {
 }
 
 DeploymentLock::DeploymentLock(const Model& model, const Progress& progress, const Network* changed)
-    : lock_(awaitLock(deploying, progress)), reservation_(reservedBytes(model, changed)) {
-  if (deploysAlone(model)) MemoryBudget::shared().evictLowPriority();
+    : lock_(awaitLock(deploying, progress)), reservation_(makeRoomFor(model, changed)) {
   returnFreedMemory();
 }
 

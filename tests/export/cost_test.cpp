@@ -247,6 +247,18 @@ class CostTest : public QObject {
     QCOMPARE(results.size(), 1U);
   }
 
+  void deployingAFileThatFillsTheBudgetKeepsThePlansEncoding() {
+    const Workspace workspace(chain(), dataOf(randomSamples({4, 256}, 4)));
+    const auto applied = workspace.quantizer().apply({}, {});
+    MemoryBudget& budget = MemoryBudget::shared();
+    const auto restore = qScopeGuard([&, limit = budget.limit()] { budget.setLimit(limit); });
+    budget.evictLowPriority();
+    budget.setLimit(budget.used() + loadingBytes(applied->network()) / 2);
+    const DeploymentLock outer(workspace.model(), {}, &applied->network());
+    const DeploymentLock inner(workspace.model(), {});
+    QVERIFY(workspace.quantizer().apply({}, {}) == applied);
+  }
+
   void aReservationEvictsNothingThatIsResident() {
     constexpr int64_t kModelBytes = 200'000'000;
     MemoryBudget budget(100 * kModelBytes);

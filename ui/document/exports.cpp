@@ -8,6 +8,13 @@
 namespace quantscope {
 namespace {
 
+// Each model tells of the folder's size, and once is enough.
+void addMissedGates(std::string& misses, const Diagnostics& warnings) {
+  for (const auto& [kind, message] : warnings) {
+    if (kind == Diagnostic::Kind::Gate && misses.find(message) == std::string::npos) misses += " " + message;
+  }
+}
+
 Notice noticeOf(std::span<const ModelResult> results, const std::filesystem::path& path,
                 const Diagnostics& warnings) {
   int64_t bytes = 0;
@@ -22,12 +29,7 @@ Notice noticeOf(std::span<const ModelResult> results, const std::filesystem::pat
     if (!verdict.passed()) failures += " " + name + " failed verification. " + joined(result.failures);
     for (const GoalCheck::Part& part : result.report.goal().parts)
       (part.standing == Standing::Missed ? misses : goals) += " " + describe(part);
-    for (const Diagnostic& warning : result.report.warnings) {
-      // The folder's size, of which each model tells.
-      if (results.size() > 1 && warning.kind == Diagnostic::Kind::Gate &&
-          misses.find(warning.message) == std::string::npos)
-        misses += " " + warning.message;
-    }
+    if (results.size() > 1) addMissedGates(misses, result.report.warnings);
     if (!verdict.notRun.empty()) doubts += " " + name + " is unverified. " + verdict.notRun;
     if (const Samples& samples = *result.report.data.calibration;
         samples.synthetic && !result.report.plan.data.samples.empty())
