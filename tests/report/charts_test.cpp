@@ -44,7 +44,8 @@ class ChartsTest : public QObject {
       path.costs.push_back({.weightLoss = layer == 41 ? 41.0 : 1});
     }
     QCOMPARE(path.steepestFall()->layer, 10);
-    QVERIFY(explainErrorPath(model, path).ends_with("on h.20.down: 41.0%."));
+    QVERIFY(
+        explainErrorPath(model, path).ends_with("h.20.down causes the largest share of the error: 41.0%."));
     const Series blocks = errorPathChart(model, path, {}).series.at(1);
     QCOMPARE(blocks.x.size(), 30);
     QCOMPARE(blocks.labels.at(20), "h.20");
