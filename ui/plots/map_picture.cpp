@@ -7,6 +7,7 @@
 #include <QPalette>
 #include <QRegularExpression>
 #include <cmath>
+#include <ranges>
 
 #include "ui/widgets/plain_text.h"
 #include "ui/widgets/theme.h"
@@ -133,9 +134,10 @@ void MapPicture::addLoneLayers(const Model& model, std::span<const size_t> layer
 
 // Cells lie over their rows, and columns over their stack's heading.
 const MapPicture::Spot* MapPicture::spotAt(QPointF place) const {
-  const auto found = std::find_if(spots_.rbegin(), spots_.rend(),
-                                  [&](const Spot& spot) { return spot.area.contains(place); });
-  return found == spots_.rend() ? nullptr : &*found;
+  for (const Spot& spot : spots_ | std::views::reverse) {
+    if (spot.area.contains(place)) return &spot;
+  }
+  return nullptr;
 }
 
 void MapPicture::draw(QPainter& painter, const LayerCosts& costs, const MapInks& inks, const QRectF& visible,

@@ -74,10 +74,9 @@ void boundMasks(GraphEditor& editor) {
     if (node.output().empty() || !afterWeights.contains(node.output(0))) continue;
     const bool masksScores = isAnyOp(node, {"Add", "Where", "Max"}) && scores.contains(node.output(0));
     for (int i = 0; i < node.input_size(); ++i) {
-      const std::string mask = node.input(i);
-      if (!masks.contains(mask) ||
-          !(masksScores || (node.op_type() == "MultiHeadAttention" && i == kAttentionBias)))
-        continue;
+      const std::string& mask = node.input(i);
+      const bool isApplied = masksScores || (node.op_type() == "MultiHeadAttention" && i == kAttentionBias);
+      if (!masks.contains(mask) || !isApplied) continue;
       if (floor.empty())
         floor = editor.addConstant(
             kMaskFloor, TensorSource::of(Tensor::of(ElementType::Float32, {}, std::vector{kMildestMask})));
