@@ -28,6 +28,7 @@ constexpr size_t kMostNodesNamed = 100;
 
 QString describeNodes(const Plan& plan) {
   std::vector<std::string> entries;
+  entries.reserve(plan.nodes.size() + plan.nodePrecisions.size());
   for (const auto& [name, activations] : plan.nodes)
     entries.push_back(name + " (" + nameOf(activations) + ")");
   for (const auto& [name, precision] : plan.nodePrecisions)
