@@ -1,3 +1,5 @@
+#include "core/plan/plan_identity.h"
+#include "core/project/tune_together.h"
 #include "tests/app/program.h"
 #include "tests/data/sample_files.h"
 #include "tests/support/scribes.h"
@@ -89,6 +91,27 @@ class GenerationTest : public QObject {
         run("tune pair --samples clips --eval ./clips --labels texts.tsv --max-size 1MB --at-most wer=14")
             .status,
         1);
+  }
+
+  void aCancelledSearchKeepsTheRoundThatItFinished() {
+    FolderPlan plans;
+    plans.common.data.samples = folder_ / "clips";
+    Project project = Project::open(listModelFolder(folder_ / "pair"), plans);
+    const Generation generation = Generation::of(project, {}).value();
+    std::stop_source stop;
+    std::atomic<int> rounds = 0;
+    const Progress untilSecondRound(stop.get_token(), [&](const std::string& stage, int64_t done, int64_t) {
+      if (stage == "Generating with the quantized models" && done == 0 && ++rounds == 2) stop.request_stop();
+    });
+    const Limit limit{&kSequenceError, Limit::Side::AtMost, 0.5};
+    const auto found =
+        tuneTogether(project, generation, {&limit, 1}, std::vector<TuneGoal>(2), untilSecondRound);
+    QCOMPARE(rounds, 2);
+    for (const size_t i : {0, 1}) {
+      QVERIFY(found.at(i) && found[i]->cancelled && found[i]->met);
+      VERIFY_MENTIONS(QString::fromStdString(found[i]->summary), "Together the models have");
+      QVERIFY(identityOf(project.members[i].plan) == identityOf(found[i]->best.plan));
+    }
   }
 
   void anEncoderIsJudgedAndSteeredByItsDecoder() {

@@ -30,6 +30,22 @@ Feed feedOf(int64_t keyHeads, int64_t batch, int64_t length, int64_t past) {
           {"past_key_values.0.value", randomTensor({batch, keyHeads, past, 8}, 7)}};
 }
 
+// Each step is a batch, a length and a past.
+void verifySameOutputs(const Model& model, const Network& changed, int64_t keyHeads,
+                       const std::vector<std::array<int, 3>>& steps) {
+  const Session before(model.path, Optimization::Off);
+  const Session after(changed, Optimization::Default);
+  for (const auto& [batch, length, past] : steps) {
+    const Feed feed = feedOf(keyHeads, batch, length, past);
+    const Tensors expected = before.run(feed);
+    const Tensors actual = after.run(feed);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      QCOMPARE(actual[i].shape(), expected[i].shape());
+      QVERIFY(measureError(expected[i].floats(), actual[i].floats()).sqnrDb() > 90);
+    }
+  }
+}
+
 }  // namespace
 
 class CachedAttentionTest : public QObject {
@@ -43,17 +59,7 @@ class CachedAttentionTest : public QObject {
       QCOMPARE(operatorsOf(fused).count("MultiHeadAttention"), 1);
       QCOMPARE(operatorsOf(fused).count("RotaryEmbedding"), 2);
       QVERIFY(!operatorsOf(fused).contains("Softmax"));
-      const Session before(model->path, Optimization::Off);
-      const Session after(fused, Optimization::Default);
-      for (const auto& [batch, length, past] : {std::array{1, 5, 0}, {1, 1, 7}, {3, 1, 4}, {3, 4, 6}}) {
-        const Feed feed = feedOf(keyHeads, batch, length, past);
-        const Tensors expected = before.run(feed);
-        const Tensors actual = after.run(feed);
-        for (size_t i = 0; i < expected.size(); ++i) {
-          QCOMPARE(actual[i].shape(), expected[i].shape());
-          QVERIFY(measureError(expected[i].floats(), actual[i].floats()).sqnrDb() > 90);
-        }
-      }
+      verifySameOutputs(*model, fused, keyHeads, {{1, 5, 0}, {1, 1, 7}, {3, 1, 4}, {3, 4, 6}});
     }
   }
 
@@ -63,15 +69,7 @@ class CachedAttentionTest : public QObject {
       const Network shared = withSharedCache(fuseForRuntime(*model->network).value()).value();
       QCOMPARE(operatorsOf(shared).count("GroupQueryAttention"), 1);
       QCOMPARE(GraphIndex(shared).uses("past_key_values.0.key").size(), 1);
-      const Session before(model->path, Optimization::Off);
-      const Session after(shared, Optimization::Default);
-      for (const auto& [batch, length, past] : {std::array{1, 5, 0}, {1, 1, 7}, {3, 1, 4}, {1, 4, 6}}) {
-        const Feed feed = feedOf(keyHeads, batch, length, past);
-        const Tensors expected = before.run(feed);
-        const Tensors actual = after.run(feed);
-        for (size_t i = 0; i < expected.size(); ++i)
-          QVERIFY(measureError(expected[i].floats(), actual[i].floats()).sqnrDb() > 90);
-      }
+      verifySameOutputs(*model, shared, keyHeads, {{1, 5, 0}, {1, 1, 7}, {3, 1, 4}, {1, 4, 6}});
     }
   }
 

@@ -283,6 +283,27 @@ class EditingTest : public QObject {
     });
   }
 
+  void aZoomedPlotKeepsItsSpanAndFitsTallerBars() {
+    const auto barsUpTo = [](double height) {
+      Chart chart;
+      chart.series = {{{}, Series::Look::Bars}};
+      for (int bar = 0; bar <= 100; ++bar) chart.series[0].add(bar, bar == 50 ? height : 1);
+      return chart;
+    };
+    Plot plot;
+    plot.resize(400, 200);
+    plot.setChart(barsUpTo(2));
+    plot.show();
+    QVERIFY(QTest::qWaitForWindowExposed(&plot));
+    const QPointF middle = plot.canvas()->rect().center();
+    QWheelEvent wheel(middle, middle, {}, {0, 1200}, Qt::NoButton, {}, Qt::NoScrollPhase, false);
+    QApplication::sendEvent(plot.canvas(), &wheel);
+
+    plot.setChart(barsUpTo(8));
+    QVERIFY(plot.positionOf({0, 0}).x() < 0);
+    QVERIFY(plot.canvas()->rect().contains(plot.positionOf({0, 50})));
+  }
+
   void aClickOnASensitivityBarSelectsItsLayer() {
     WindowDriver user;
     user.openSample();
