@@ -7,6 +7,7 @@
 
 #include "core/base/atomic_file.h"
 #include "core/plan/folder_plan.h"
+#include "tests/support/scribes.h"
 #include "tests/support/suites.h"
 #include "tests/ui/window_driver.h"
 
@@ -198,6 +199,36 @@ class FilesTest : public QObject {
     user.settle();
     QCOMPARE(user.document.plan().data.samples, sampleFile("calibration.npz"));
     QVERIFY(user.document.plan().data.images == plan.data.images);
+  }
+
+  void undoingAnOpenedPlanRestoresEveryModelOfAFolder() {
+    WindowDriver user;
+    user.leaveUntimed();
+    putScribes(user.scratch / "");
+    user.drop({user.scratch / "pair"});
+    user.settle();
+    const fs::path first = user.document.model().path;
+    const auto formatOfFirst = [&] {
+      const auto model = readModel(first);
+      return user.document.wholePlan().planFor(first).schemeOf(model->layers.front()).format;
+    };
+    user.clickCell(user.cell(user.document.model().layers.front().id.name));
+    user.press(Qt::Key_3);
+    user.document.moveTo(user.document.folder()->models.back());
+    user.settle();
+    QVERIFY(user.document.model().path != first);
+
+    saveFolderPlan({{.defaults = {.format = Format::Int5}}}, user.scratch / "plan.json");
+    user.drop({user.scratch / "plan.json"});
+    user.settle();
+    QCOMPARE(formatOfFirst(), Format::Int5);
+    QVERIFY(!user.document.isModified());
+    user.click("Undo");
+    QCOMPARE(formatOfFirst(), Format::Int3);
+    QCOMPARE(user.document.plan().defaults.format, Format::Int8);
+    QVERIFY(user.document.isModified());
+    user.click("Redo");
+    QCOMPARE(formatOfFirst(), Format::Int5);
   }
 
   void aNodesActivationsAreShownAndKeptUntilTheModelLacksIt() {

@@ -52,6 +52,12 @@ void reportMissing(Document& document, const Plan& fitting) {
        "The model no longer has " + listed(gone) + " that the plan named. Undo brings those settings back."});
 }
 
+Plan asEditOf(const Plan& present, Plan edited) {
+  edited.kept = present.kept;
+  edited.goal = present.goal;
+  return edited;
+}
+
 SharedPlan withData(const SharedPlan& plan, const DataSettings& settings) {
   return plan->data == settings ? plan : std::make_shared<const Plan>(withData(*plan, settings));
 }
@@ -82,16 +88,12 @@ class Document::PlanChange : public QUndoCommand {
 
 class Document::FolderChange : public QUndoCommand {
  public:
-  FolderChange(Document& document, PlansByName plans) : document_(document), others_(std::move(plans)) {}
+  FolderChange(Document& document, FolderPlan plans) : document_(document), absent_(std::move(plans)) {}
 
   void undo() override { redo(); }
   void redo() override {
-    for (auto& [name, other] : others_) {
-      Plan present = document_.plans_.planFor(document_.folder_->root / name);
-      other.goal = present.goal;
-      other.kept = present.kept;
-      document_.plans_.assign(name, std::exchange(other, std::move(present)));
-    }
+    absent_.setData(document_.plans_.common.data);  // the samples have undo steps of their own
+    std::swap(document_.plans_, absent_);
     document_.markSaved(nullptr, document_.planPath_);
     document_.exports().outdate();
     document_.announce(Change::Plan);
@@ -99,7 +101,7 @@ class Document::FolderChange : public QUndoCommand {
 
  private:
   Document& document_;
-  PlansByName others_;
+  FolderPlan absent_;
 };
 
 Document::Document()
@@ -236,8 +238,8 @@ void Document::loadPlan(const std::filesystem::path& path, const DataSettings& g
                 job.post([this, path, loaded = loadPlanFile(path, given, current, settings, job.progress)] {
                   const SharedPlan before = plan_;
                   if (loaded.workspace != workspace_) adoptSamples(loaded.workspace, loaded.plan.data);
-                  record("Open " + shown(path.filename().string()), before, loaded.plan);
-                  plans_ = loaded.plans;
+                  record("Open " + shown(path.filename().string()), before, loaded.plan,
+                         hasSeveralModels() ? std::optional(loaded.plans) : std::nullopt);
                   markSaved(plan_, path);
                   reportProblems(*this, loaded);
                 });
@@ -259,16 +261,12 @@ void Document::savePlan(const std::filesystem::path& path, const std::function<v
 }
 
 void Document::edit(const QString& name, Plan plan, const PlansByName& others) {
-  if (!others.empty()) {
-    undoStack_.beginMacro(name);
-    undoStack_.push(new FolderChange(*this, others));
-    edit(name, std::move(plan));
-    undoStack_.endMacro();
-    return;
-  }
-  plan.kept = plan_->kept;
-  plan.goal = plan_->goal;
-  if (isOpen()) record(name, plan_, withoutStaleSafeguards(std::move(plan), *plan_));
+  if (!isOpen()) return;
+  std::optional<FolderPlan> plans;
+  if (!others.empty()) plans = plans_;
+  for (const auto& [member, other] : others)
+    plans->assign(member, asEditOf(plans_.planFor(folder_->root / member), other));
+  record(name, plan_, withoutStaleSafeguards(asEditOf(*plan_, std::move(plan)), *plan_), std::move(plans));
 }
 
 void Document::adoptSafeguards(const std::map<LayerId, Safeguard>& safeguards) {
@@ -333,7 +331,15 @@ void Document::announce(Change change) {
   updateModified();
 }
 
-void Document::record(const QString& name, const SharedPlan& before, Plan after) {
+void Document::record(const QString& name, const SharedPlan& before, Plan after,
+                      std::optional<FolderPlan> plans) {
+  if (plans) {
+    undoStack_.beginMacro(name);
+    undoStack_.push(new FolderChange(*this, std::move(*plans)));
+    record(name, before, std::move(after));
+    undoStack_.endMacro();
+    return;
+  }
   after.data = plan_->data;
   if (after == *before) return;
   undoStack_.push(new PlanChange(name, *this, before, std::make_shared<const Plan>(std::move(after))));

@@ -116,7 +116,8 @@ class Document : public QObject {
   void adoptModel(const SharedWorkspace& workspace, const Plan& plan);
   void adoptSamples(const SharedWorkspace& workspace, const DataSettings& settings);
   void announce(Change change);
-  void record(const QString& name, const SharedPlan& before, Plan after);
+  void record(const QString& name, const SharedPlan& before, Plan after,
+              std::optional<FolderPlan> plans = {});
   void restore(const SharedPlan& plan);
   void openSamples(JobKind kind, const DataSettings& settings);
   void restoreSamples(const DataSettings& settings);
@@ -130,7 +131,7 @@ class Document : public QObject {
   SharedWorkspace workspace_;
   SharedPlan plan_ = std::make_shared<const Plan>();
   std::optional<ModelFolder> folder_;
-  FolderPlan plans_;  // of the folder: as when this model was opened, but with the samples last chosen
+  FolderPlan plans_;  // of the folder; this model's entry lacks the edits since it was opened
   SharedPlan savedPlan_ = plan_;
   std::filesystem::path planPath_;
   bool modified_ = false;
