@@ -19,7 +19,8 @@ set(environment LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/vulkan
 # Each FOLDER/NAME_test.cpp is one suite, FOLDER/NAME, which ctest runs in a process of its own.
 function(quantscope_tests label main suites)
   add_executable(${label}_tests EXCLUDE_FROM_ALL ${CMAKE_CURRENT_SOURCE_DIR}/${main} ${suites})
-  set_target_properties(${label}_tests PROPERTIES AUTOMOC ON)
+  # moc needs no header to list a suite's slots, and would spend its time in them.
+  set_target_properties(${label}_tests PROPERTIES AUTOMOC ON AUTOMOC_INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${label}_tests PRIVATE quantscope_test_support ${ARGN})
   quantscope_unify(${label}_tests)
   add_dependencies(tests ${label}_tests)
