@@ -1,5 +1,6 @@
 #include "core/base/error.h"
 #include "core/plan/folder_plan.h"
+#include "core/score/goal_check.h"
 
 using namespace quantscope;
 
@@ -8,6 +9,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   Plan plan;
   try {
     plan = folderPlanFromJson({reinterpret_cast<const char*>(data), size}).common;
+    limitsOf(plan.goal);
   } catch (const InputError&) {
     return 0;
   }
