@@ -64,7 +64,8 @@ def contest(
 def classifier(work: Path, photos: Path | None) -> Iterator[Row]:
     """ResNet-18, KL."""
     if not photos:
-        sys.exit("The classifier needs --photos: a folder of photographs of ImageNet's classes.")
+        print("Left out: it needs --photos, a folder of ImageNet's classes.", file=sys.stderr)
+        return
     files = sorted(file for file in photos.iterdir() if file.suffix.lower() in {".jpg", ".jpeg"})
     squares = (ImageOps.fit(Image.open(file).convert("RGB"), (256, 256)) for file in files)
     pixels = np.stack([square.crop((16, 16, 240, 240)) for square in squares]) / np.float32(255)
