@@ -207,6 +207,7 @@ std::vector<ModelResult> carryOutSeveral(Project& project, const Request& reques
   for (Project::Member& member : project.members) {
     Request own = withGoal(request, member.plan.goal, /*ofAll=*/false);
     std::erase_if(own.limits, [](const Limit& limit) { return limit.metric == &kMegabytes; });
+    if (!request.evaluated.empty() && request.evaluated != member.name) own.command.clear();
     if (size) {
       // What the earlier models left unused goes to the later ones.
       const double left = std::round((size->value - megabytesOf(results)) * 1e6);

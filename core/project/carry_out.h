@@ -12,6 +12,7 @@ struct Request {
   std::optional<TuneGoal> goal;  // then each plan is searched for first
   std::vector<Limit> limits;  // on the result. Here and in the goal, a size is that of all models together.
   std::string command;        // the user's own evaluation
+  std::filesystem::path evaluated;  // the one model of several that the command is for; empty for all
   Verification verification = Verification::Required;
   ReportDepth depth = ReportDepth::Estimate;
   bool sensitivity = false;

@@ -14,6 +14,7 @@
 #include "core/report/island_tables.h"
 #include "core/report/tabulator.h"
 #include "core/runtime/runtime.h"
+#include "core/score/goal_check.h"
 
 namespace quantscope {
 namespace {
@@ -260,12 +261,18 @@ FigureTable planTable(const Report& report) {
   return rows.table;
 }
 
+std::string valueCell(const MetricValue& figure) {
+  const bool isTiming = figure.metric == &kLatency && !std::isnan(figure.value);
+  return formatValue(*figure.metric, figure.value) +
+         (isTiming ? " (" + describeSpeed(figure.value) + ")" : "");
+}
+
 FigureTable metricsTable(std::span<const MetricValue> figures) {
   Tabulator rows(figures.size());
   rows.add("Metric", Text, [&](size_t i) { return std::string(figures[i].metric->title); });
   rows.add("Name", Text, [&](size_t i) { return std::string(figures[i].metric->name); });
   rows.add("Float", Number, [&](size_t i) { return formatValue(*figures[i].metric, figures[i].floatValue); });
-  rows.add("Quantized", Number, [&](size_t i) { return formatValue(*figures[i].metric, figures[i].value); });
+  rows.add("Quantized", Number, [&](size_t i) { return valueCell(figures[i]); });
   rows.add("95% interval", Number, [&](size_t i) { return describeInterval(figures[i]); });
   return rows.table;
 }

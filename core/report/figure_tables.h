@@ -49,6 +49,7 @@ FigureTable planTable(const Report& report);
 FigureTable keptReasonTable(const Model& model, std::span<const LayerReview> reviews);
 
 // A row for each figure, with the float model's value and the interval.
+std::string valueCell(const MetricValue& figure);  // a latency says its direction: "0.48× (2.1× faster)"
 FigureTable metricsTable(std::span<const MetricValue> figures);
 
 // A row for each output of the model. Either argument may be null.

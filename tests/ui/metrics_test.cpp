@@ -36,6 +36,7 @@ class MetricsTest : public QObject {
     QCOMPARE(user.label("totalHeadline"), shown(describeChange(previewed(user, kAgreement))));
     QVERIFY(
         user.label("totalLatency").contains(QRegularExpression(R"(^(as fast|\d+\.\d× (faster|slower))$)")));
+    QVERIFY(rowOf(user, "Latency").at(1).endsWith("(" + user.label("totalLatency") + ")"));
     QVERIFY(user.label("remarks").contains("It loads in"));
     // Weights that are unpacked at load take what they took in the float file.
     QVERIFY(std::abs(user.label("remarks").section("weights take ", 1).section(' ', 0, 0).toDouble() /
@@ -68,6 +69,26 @@ class MetricsTest : public QObject {
     user.click("Run");
     user.settle();
     QVERIFY(user.notices().contains("status 3") && user.notices().contains("no such data set"));
+  }
+
+  void aFoldersExportIsHeldToTheUsersEvaluationOfTheOpenModel() {
+    WindowDriver user;
+    user.leaveUntimed();
+    putScribes(user.scratch / "");
+    user.document.open({.model = user.scratch / "pair", .data = {.samples = user.scratch / "clips"}});
+    user.settle();
+    user.unfold("How the model is judged");
+    // The command fails for the decoder.
+    user.type(user.find("command"), "sh -c '! grep -qa logits \"$0\" && echo 3' {model}");
+    user.click("Run");
+    user.settle();
+    user.document.setGoal(goalOf(std::vector<Limit>{{&kCommand, Limit::Side::AtLeast, 4}}));
+    user.document.exports().writeFolder(user.scratch / "small", Verification::Required, LayoutKind::Same);
+    user.settle();
+    QVERIFY2(exists(user.scratch / "small/decoder_model.onnx"), qPrintable(user.notices()));
+    const GoalCheck checked = user.document.exports().lastGoal();
+    QVERIFY(checked.on(kCommand)->figure && checked.on(kCommand)->figure->value == 3);
+    QVERIFY2(user.notices().contains("is missed"), qPrintable(user.notices()));
   }
 
   void aLimitOnTranscriptsTunesTheEncoderAndItsDecoder() {

@@ -102,14 +102,13 @@ void Exports::write(const std::filesystem::path& path, Verification verification
   const std::optional<ModelFolder> folder = kind ? document_.folder() : std::nullopt;
   const auto work = [=, this, workspace = document_.workspace(), plan = document_.sharedPlan(),
                      alone = planOfModel(document_), plans = folder ? document_.wholePlan() : FolderPlan(),
-                     command = folder && document_.hasSeveralModels()
-                                   ? ""
-                                   : document_.studies().commandOfGoal()](const Job& job) {
+                     command = document_.studies().commandOfGoal()](const Job& job) {
     Project project = folder ? Project::open(*folder, plans, job.progress) : Project::of(workspace, alone);
     const Project::Member* open = project.adopt(workspace);
     const auto layout = kind ? folderLayout(project, path, job.progress, *kind) : fileLayout(project, path);
-    const std::vector<ModelResult> results =
-        carryOut(project, {.command = command, .verification = verification}, layout.get(), job.progress);
+    const Request request{
+        .command = open ? command : "", .evaluated = open ? open->name : "", .verification = verification};
+    const std::vector<ModelResult> results = carryOut(project, request, layout.get(), job.progress);
     job.post([this, notice = noticeOf(results, path, folder ? plans.strayEntries(*folder) : Diagnostics())] {
       tell(notice);
     });

@@ -9,6 +9,7 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/model/model_traits.h"
+#include "core/report/figure_tables.h"
 #include "ui/document/document.h"
 #include "ui/document/exports.h"
 #include "ui/document/results.h"
@@ -136,7 +137,7 @@ void ResultPane::showMetrics() {
   rows.reserve(figures.size());
   for (const MetricValue& figure : figures) {
     rows.push_back({shown(figure.metric->title), shown(formatValue(*figure.metric, figure.floatValue)),
-                    shown(formatValue(*figure.metric, figure.value)), shown(describeInterval(figure))});
+                    shown(valueCell(figure)), shown(describeInterval(figure))});
   }
   fillTable(metrics_, rows, !preview.isFor(document_.sharedPlan()) && !totals.isOfExport);
   metrics_->headerItem()->setText(2, totals.isOfExport ? "The export" : "This plan");
