@@ -213,6 +213,13 @@ Listing listSamples(const fs::path& path, const ReadRequest& request) {
   return listing;
 }
 
+std::vector<std::string_view> sampleExtensions() {
+  std::vector<std::string_view> all;
+  for (const FileKind& kind : kFileKinds)
+    std::ranges::copy(split(kind.extensions, " "), std::back_inserter(all));
+  return all;
+}
+
 bool isSampleFile(const fs::path& path) {
   return kindOf(path) != nullptr;
 }

@@ -31,6 +31,7 @@ Listing listSamples(const std::filesystem::path& path, const ReadRequest& reques
 // Whether the name's ending is that of a kind of samples.
 bool isSampleFile(const std::filesystem::path& path);
 bool isPictureFile(const std::filesystem::path& path);
+std::vector<std::string_view> sampleExtensions();  // those endings, without the dot
 
 // A folder's visible files and folders, each in natural order. Throws InputError.
 struct FolderEntries {

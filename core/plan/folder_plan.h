@@ -6,6 +6,8 @@
 
 namespace quantscope {
 
+using PlansByName = std::map<std::filesystem::path, Plan>;  // of a folder's models
+
 // What one plan file says about the models of a folder. They share their samples.
 struct FolderPlan {
   Plan common;                         // for each model without an entry

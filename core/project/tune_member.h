@@ -7,8 +7,7 @@ namespace quantscope {
 
 struct TunedMember {
   Tuned tuned;
-  std::map<std::filesystem::path, Plan>
-      partners;  // the plans of other models that were tuned, by their names
+  PlansByName partners;  // the other models that were tuned with it
 };
 
 // tunePlan() for one of a folder's models. It gets its share of a size, and a limit on what it writes with

@@ -158,7 +158,7 @@ class ViewsTest : public QObject {
     QVERIFY(spread >= reach / reaches[16] - 1 && spread <= reach / reaches[15] + 1);
 
     user.showTab("Channel peaks");
-    user.choose("Outliers of", "Weights");
+    user.choose("Peaks of", "Weights");
     user.settle();
     auto& map = user.view<HeatMap>("heatMap");
     QTest::mouseClick(&map, Qt::LeftButton, {}, map.positionOf(user.layer("head"), 20).value());

@@ -1,5 +1,7 @@
 #include "ui/dialogs/samples_dialog.h"
 
+#include <fmt/ranges.h>
+
 #include <QDialogButtonBox>
 #include <QGridLayout>
 #include <QLineEdit>
@@ -11,6 +13,7 @@
 #include "core/base/python.h"
 #include "core/base/text.h"
 #include "core/data/input_roles.h"
+#include "core/data/listing.h"
 #include "core/data/thumbnails.h"
 #include "core/project/model_data.h"
 #include "ui/dialogs/fields.h"
@@ -28,10 +31,11 @@ constexpr int kTypingPauseMs = 250;
 constexpr int kProgressPollMs = 100;
 constexpr size_t kMostInputsListed = 4;
 constexpr int64_t kThumbnailCount = 4;
-constexpr const char* kSampleFilter =
-    "Samples (*.npz *.npy *.csv *.tsv *.txt *.jsonl *.wav *.flac *.ogg *.mp3 *.jpg *.jpeg *.png *.yaml *.yml "
-    "*.json);;All files "
-    "(*)";
+// Labels are chosen through it too.
+QString sampleFilter() {
+  return QString::fromStdString(
+      fmt::format("Samples (*.{} *.yaml *.yml *.json);;All files (*)", fmt::join(sampleExtensions(), " *.")));
+}
 
 QString textOf(int64_t amount) {
   return amount > 0 ? QString::number(amount) : QString();
@@ -167,7 +171,7 @@ QLineEdit* SamplesDialog::addPath(QGridLayout& grid, const QString& name, const 
 void SamplesDialog::browse(QLineEdit* field, bool forFolder) {
   const QString near = field->text().isEmpty() ? fromPath(document_.model().path) : field->text();
   browseInto(field, forFolder, QFileInfo(near).absolutePath(),
-             forFolder || field == python_ ? "" : kSampleFilter);
+             forFolder || field == python_ ? "" : sampleFilter());
 }
 
 void SamplesDialog::setSettings(const DataSettings& settings) {

@@ -31,8 +31,6 @@ struct RuntimeChoice;
 using SharedPlan = std::shared_ptr<const Plan>;
 using SharedWorkspace = std::shared_ptr<const Workspace>;
 
-using PlansByName = std::map<std::filesystem::path, Plan>;  // of a folder's models
-
 struct OpenRequest {
   std::filesystem::path model;     // a file or a folder
   std::filesystem::path plan;      // may be empty

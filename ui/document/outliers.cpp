@@ -41,7 +41,7 @@ void Outliers::mapActivations() {
   if (map(OutlierMap::Of::Activations) || (!wanted_ && document_.workspace()->data().calibration->synthetic))
     return;
   document_.jobs().start(
-      JobKind::Outliers, "Looking for outliers", [this, workspace = document_.workspace()](const Job& job) {
+      JobKind::Outliers, "Finding channel peaks", [this, workspace = document_.workspace()](const Job& job) {
         const auto inputs = std::make_shared<const Inputs>(describeActivations(*workspace, job.progress));
         job.post([this, inputs, made = mapActivationOutliers(*inputs)]() mutable {
           inputs_ = inputs;

@@ -65,7 +65,7 @@ void addOutlierMap(Pages& pages, const Report& report) {
   if (rows.empty() || report.data.calibration->synthetic) return;
   std::ranges::stable_sort(rows, std::greater(), &OutlierMap::Row::spread);
   rows.resize(std::min(rows.size(), kMostStrips));
-  pages.heading("Activation outliers", std::string("The layers whose inputs are most uneven. ") + kHeatLegend,
+  pages.heading("Channel peaks", std::string("The layers whose inputs are most uneven. ") + kHeatLegend,
                 kSmall.lineHeight() * rows.size());
   for (const OutlierMap::Row& row : rows) {
     pages.place(kSmall.lineHeight(),

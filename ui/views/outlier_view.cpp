@@ -49,7 +49,7 @@ OutlierView::OutlierView(Document& document)
       area_(qobject_cast<QScrollArea*>(scrolling(map_))),
       channel_(paragraph()),
       plot_(new Plot) {
-  of_->setAccessibleName("Outliers of");
+  of_->setAccessibleName("Peaks of");
   of_->addItems({"Activations", "Weights"});  // in the order of OutlierMap::Of
   worstFirst_->setChecked(true);
   caption_->setForegroundRole(QPalette::PlaceholderText);
@@ -82,7 +82,7 @@ void OutlierView::refresh() {
       of == OutlierMap::Of::Activations && document_.workspace()->data().calibration->synthetic;
   caption_->setWholeText(!map                ? "Measuring…"
                          : map->rows.empty() ? "No layer has input channels that could be measured."
-                         : synthetic         ? "⚠ On synthetic inputs, which say little of real outliers."
+                         : synthetic         ? "⚠ On synthetic inputs, which say little of real peaks."
                                              : kHeatLegend);
   map_->showMap(of, worstFirst_->isChecked());
   showChannel();
