@@ -11,40 +11,58 @@ using namespace quantscope;
 
 namespace {
 
-// Each reader of what lies beside a model, or in its metadata.
-void readFolder(const std::filesystem::path& model, const std::map<std::string, std::string>& metadata) {
-  const std::vector<Port> inputs{{"pixel_values", ElementType::Float32, Shape{1, 3, -1, -1}}};
-  std::vector<Port> caches{{"past_key_values.0.key", ElementType::Float32, Shape{1, 2, -1, -1}}};
-  const std::vector<std::function<void()>> readers{
-      [&] { closeCacheShapes(caches, model); },
-      [&] { readPoolings(model); },
-      [&] { findCompanions({model.parent_path(), {model.filename()}}, {}); },
-      [&] { imageRecipe({inputs, model, {}, {}, metadata}); },
-      [&] { ClassNames(model, metadata).find("cat"); },
-      [&] { Vocabulary(model).textOf(std::array<int64_t, 5>{0, 1, 2, 3, -1}); },
-      [&] { ExportRecord(model.parent_path()).lists(model); }};
-  for (const auto& read : readers) {
-    try {
-      read();
-    } catch (const InputError&) {
-      continue;
-    }
+using Metadata = std::map<std::string, std::string>;
+
+void readRecipe(const std::filesystem::path& model, const Metadata& metadata) {
+  imageRecipe({{{"pixel_values", ElementType::Float32, Shape{1, 3, -1, -1}}}, model, {}, {}, metadata});
+}
+
+void readClasses(const std::filesystem::path& model, const Metadata& metadata) {
+  ClassNames(model, metadata).find("cat");
+}
+
+// What lies beside a model, and who reads it.
+struct Reader {
+  std::vector<std::string> files;
+  std::function<void(const std::filesystem::path& model)> read;
+};
+
+const std::vector<Reader> kReaders{
+    {{"config.json", "preprocessor_config.json", "processor_config.json"},
+     [](const auto& model) { readRecipe(model, {}); }},
+    {{"config.json"}, [](const auto& model) { readClasses(model, {}); }},
+    {{"tokenizer.json", "vocab.json"},
+     [](const auto& model) { Vocabulary(model).textOf(std::array<int64_t, 5>{0, 1, 2, 3, -1}); }},
+    {{ExportRecord::kFileName}, [](const auto& model) { ExportRecord(model.parent_path()).lists(model); }},
+    {{"modules.json", "1_Pooling/config.json"}, readPoolings},
+    {{"modules.json", "model_index.json", "labels.txt", "labels.json"},
+     [](const auto& model) { findCompanions({model.parent_path(), {model.filename()}}, {}); }},
+    {{"config.json", "genai_config.json"}, [](const auto& model) {
+       std::vector<Port> caches{{"past_key_values.0.key", ElementType::Float32, Shape{1, 2, -1, -1}}};
+       closeCacheShapes(caches, model);
+     }}};
+
+void mayRefuse(const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const InputError&) {
+    return;
   }
 }
 
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static const std::filesystem::path kModel = fuzz::fileHolding("model.onnx", "");
   const std::string text(fuzz::textOf(data, size));
-  for (const std::string name :
-       {"config.json", "preprocessor_config.json", "processor_config.json", "tokenizer.json", "vocab.json",
-        "genai_config.json", "modules.json", "model_index.json", "1_Pooling/config.json", "labels.txt",
-        "labels.json", ExportRecord::kFileName}) {
-    const std::filesystem::path folder = std::to_string(std::hash<std::string>()(name));
-    fuzz::fileHolding(folder / name, text);
-    readFolder(fuzz::fileHolding(folder / "model.onnx", ""), {});
+  for (const Reader& reader : kReaders) {
+    for (const std::string& name : reader.files) {
+      const std::filesystem::path file = fuzz::fileHolding(name, text);
+      mayRefuse([&] { reader.read(kModel); });
+      remove(file);
+    }
   }
-  readFolder(fuzz::fileHolding("alone/model.onnx", ""),
-             {{"author", "Ultralytics"}, {"task", "detect"}, {"names", text}, {"imgsz", text}});
+  const Metadata metadata{{"author", "Ultralytics"}, {"task", "detect"}, {"names", text}, {"imgsz", text}};
+  for (const auto read : {readRecipe, readClasses}) mayRefuse([&] { read(kModel, metadata); });
   return 0;
 }
