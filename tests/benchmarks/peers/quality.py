@@ -61,11 +61,8 @@ def contest(
         yield label, measures.megabytes(out), [loss], share
 
 
-def classifier(work: Path, photos: Path | None) -> Iterator[Row]:
+def classifier(work: Path, photos: Path) -> Iterator[Row]:
     """ResNet-18, KL."""
-    if not photos:
-        print("Left out: it needs --photos, a folder of ImageNet's classes.", file=sys.stderr)
-        return
     files = sorted(file for file in photos.iterdir() if file.suffix.lower() in {".jpg", ".jpeg"})
     squares = (ImageOps.fit(Image.open(file).convert("RGB"), (256, 256)) for file in files)
     pixels = np.stack([square.crop((16, 16, 240, 240)) for square in squares]) / np.float32(255)
@@ -171,6 +168,9 @@ def main() -> None:
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     for name in arguments.jobs or jobs:
+        if name == "classifier" and not arguments.photos:
+            print("The classifier is left out, since it needs --photos.", file=sys.stderr)
+            continue
         with tempfile.TemporaryDirectory() as work:
             given = [arguments.photos] if name == "classifier" else []
             rows = jobs[name](Path(work), *given)
