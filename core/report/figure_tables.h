@@ -48,8 +48,9 @@ FigureTable planTable(const Report& report);
 // The other tensors, counted by the reason why they stay float.
 FigureTable keptReasonTable(const Model& model, std::span<const LayerReview> reviews);
 
-// A row for each figure, with the float model's value and the interval.
 std::string valueCell(const MetricValue& figure);  // a latency says its direction: "0.48× (2.1× faster)"
+
+// A row for each figure, with the float model's value and the interval.
 FigureTable metricsTable(std::span<const MetricValue> figures);
 
 // A row for each output of the model. Either argument may be null.

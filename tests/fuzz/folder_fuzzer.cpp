@@ -42,14 +42,6 @@ const std::vector<Reader> kReaders{
        closeCacheShapes(caches, model);
      }}};
 
-void mayRefuse(const std::function<void()>& read) {
-  try {
-    read();
-  } catch (const InputError&) {
-    return;
-  }
-}
-
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -58,11 +50,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (const Reader& reader : kReaders) {
     for (const std::string& name : reader.files) {
       const std::filesystem::path file = fuzz::fileHolding(name, text);
-      mayRefuse([&] { reader.read(kModel); });
+      fuzz::mayRefuse([&] { reader.read(kModel); });
       remove(file);
     }
   }
   const Metadata metadata{{"author", "Ultralytics"}, {"task", "detect"}, {"names", text}, {"imgsz", text}};
-  for (const auto read : {readRecipe, readClasses}) mayRefuse([&] { read(kModel, metadata); });
+  for (const auto read : {readRecipe, readClasses}) fuzz::mayRefuse([&] { read(kModel, metadata); });
   return 0;
 }

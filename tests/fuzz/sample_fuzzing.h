@@ -21,6 +21,14 @@ inline std::string_view textOf(const uint8_t* data, size_t size) {
   return {reinterpret_cast<const char*>(data), size};
 }
 
+inline void mayRefuse(const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const InputError&) {
+    return;
+  }
+}
+
 // Opens the samples for a few kinds of model. They may be refused, but what is fed must fit.
 inline void feedModels(const DataSettings& settings) {
   using enum ElementType;
